@@ -1,0 +1,1 @@
+"""Is it right: runs, results and the evaluator."""

@@ -1,0 +1,1 @@
+"""Assay: continuous integration for data agents."""

@@ -1,0 +1,1 @@
+"""The agents that Assay can test. Imports no Django."""

@@ -1,0 +1,137 @@
+"""What every agent is given, and what it gives back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from threading import Event
+from typing import Any, Literal, Protocol
+
+from assay.charts import Chart
+from assay.errors import Unavailable
+from assay.llm.usage import Usage
+from assay.sql.catalog import Catalog
+from assay.sql.rows import Rows
+from assay.values import Value
+
+
+class Turn(Value):
+    role: Literal["user", "assistant"]
+    content: str
+
+
+class RecordedAnswer(Value):
+    question: str
+    key: str = ""  # Tells apart two cases that ask the same question.
+    sql: str = ""
+    text: str = ""
+    chart: Chart | None = None
+    action: Literal["answer", "clarify", "refuse"] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class GoldenAsset:
+    key: str
+    question: str
+    sql: str
+    chart: Chart | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Asker:
+    """The end user for whom a question is answered."""
+
+    name: str
+    tenant: str | None
+    attributes: Mapping[str, Any]
+
+
+class DataSource(Protocol):
+    """A warehouse as the asker may see it. Every query passes the guard."""
+
+    @property
+    def catalog(self) -> Catalog: ...
+
+    def query(self, sql: str) -> Rows: ...
+
+    def distinct_values(self, table: str, column: str) -> Sequence[Any] | None:
+        """The column's values, or None where it has too many to be worth listing."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Briefing:
+    """What an agent is told for every question of one asker."""
+
+    workspace: str
+    version: int | None = None
+    prompt: str = ""
+    skills: Mapping[str, str] = field(default_factory=dict)
+    descriptions: Mapping[str, str] = field(default_factory=dict)  # "orders", "orders.status"
+    golden: Sequence[GoldenAsset] = ()
+    scanned: Sequence[str] = ()  # "*", tables or columns whose distinct values are shown.
+    asker: Asker | None = None
+    data: DataSource | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Step:
+    name: str  # Such as "model", "run_sql" or "answer".
+    input: str = ""
+    output: str = ""
+    error: str = ""
+    seconds: float = 0.0
+    usage: Usage = field(default_factory=Usage)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Question:
+    text: str
+    instructions: str = ""  # Goes to the agent with the question.
+    history: Sequence[Turn] = ()
+    case_key: str = ""  # Set in a test, which is never shown its own answer.
+    attempt: int = 1
+    cancel: Event = field(default_factory=Event)
+    on_step: Callable[[Step], None] = lambda step: None
+
+
+class Action(StrEnum):
+    ANSWER = "answer"
+    CLARIFY = "clarify"
+    REFUSE = "refuse"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Answer:
+    sql: str = ""
+    text: str = ""
+    chart: Chart | None = None
+    action: Action | None = None  # None where the agent did not say which it took.
+    steps: Sequence[Step] = ()
+    usage: Usage = field(default_factory=Usage)
+    seconds: float = 0.0
+    model: str = ""
+    build: str = ""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.sql.strip() or self.text.strip() or self.chart)
+
+
+class AgentUnavailable(Unavailable):
+    """No answer came. `partial` keeps the steps taken and what they cost."""
+
+    code = "agent_unavailable"
+
+    def __init__(self, message: str, partial: Answer | None = None) -> None:
+        super().__init__(message)
+        self.partial = partial or Answer()
+
+
+class Agent(Protocol):
+    """Made once for a briefing, then asked from many threads at once."""
+
+    def ask(self, question: Question) -> Answer: ...
+
+
+def question_identity(text: str) -> str:
+    """Equal for two spellings of one question: letter case, spacing and the final mark aside."""
+    return " ".join(text.casefold().split()).rstrip("?.! ")

@@ -1,0 +1,1 @@
+"""The one model client: retries, usage and cost. Imports no Django."""

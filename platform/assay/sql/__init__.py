@@ -1,0 +1,1 @@
+"""Warehouses, the guard and the comparison of results. Imports no Django."""

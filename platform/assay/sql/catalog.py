@@ -1,0 +1,44 @@
+"""What a warehouse holds: tables, views, columns and keys."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Column:
+    name: str
+    type: str
+    nullable: bool = True
+    comment: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ForeignKey:
+    columns: tuple[str, ...]
+    table: str  # The other table's label.
+    references: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Table:
+    name: str
+    schema: str = ""
+    label: str  # What people call it: the name, after its schema where a query needs that.
+    columns: tuple[Column, ...]
+    primary_key: tuple[str, ...] = ()
+    unique_keys: tuple[tuple[str, ...], ...] = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    is_view: bool = False
+    comment: str = ""
+
+    def column(self, name: str) -> Column | None:
+        return next((c for c in self.columns if c.name.casefold() == name.casefold()), None)
+
+
+@dataclass(frozen=True)
+class Catalog:
+    dialect: str  # sqlglot's name for it.
+    tables: tuple[Table, ...]
+
+    def table(self, label: str) -> Table | None:
+        """The table that a person means by this label, in any letter case."""
+        return next((t for t in self.tables if t.label.casefold() == label.casefold()), None)

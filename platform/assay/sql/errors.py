@@ -1,0 +1,33 @@
+"""The ways in which a query can end without rows."""
+
+from assay.errors import AssayError, Unavailable
+
+
+class QueryError(AssayError):
+    """The query is at fault, not the warehouse."""
+
+    exit_status = 1
+
+
+class QueryRefused(QueryError):
+    """The guard did not let it run. The message holds no warehouse value."""
+
+    code = "query_refused"
+
+
+class QueryFailed(QueryError):
+    """The engine rejected it. The message is the engine's own, and may quote a row."""
+
+    code = "query_failed"
+
+
+class QueryTimeout(QueryError):
+    code = "query_timeout"
+
+
+class ResultTooLarge(QueryError):
+    code = "result_too_large"
+
+
+class WarehouseUnavailable(Unavailable):
+    code = "warehouse_unavailable"

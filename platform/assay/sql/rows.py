@@ -1,0 +1,70 @@
+"""A query's result, and the bounded form in which part of one is stored or shown."""
+
+import datetime
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from assay import limits
+
+Row = tuple[Any, ...]
+LARGEST_EXACT_JSON_INTEGER = 2**53
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """A whole result, in the driver's own Python values. It is never cut short."""
+
+    columns: tuple[str, ...]
+    rows: Sequence[Row]
+
+    def sample(self, size: int = limits.SAMPLE_ROWS) -> dict[str, Any]:
+        return {
+            "columns": list(self.columns),
+            "rows": sample_rows(self.rows, size),
+            "total": len(self.rows),
+        }
+
+
+RunQuery = Callable[[str], Rows]
+
+
+def sample_rows(rows: Sequence[Row], size: int = limits.SAMPLE_ROWS) -> list[list[Any]]:
+    return [[_shortened(json_cell(cell)) for cell in row] for row in rows[:size]]
+
+
+def json_cell(cell: Any) -> Any:
+    """The cell as JSON. What a JSON number would round becomes a string."""
+    match cell:
+        case None | bool():
+            return cell
+        case int():
+            return cell if abs(cell) <= LARGEST_EXACT_JSON_INTEGER else str(cell)
+        case float():
+            return cell if math.isfinite(cell) else str(cell)
+        case str():
+            return storable(cell)
+        case Decimal():
+            return format(cell, "f")
+        case datetime.date() | datetime.time():
+            return cell.isoformat()
+        case bytes() | bytearray() | memoryview():
+            return "\\x" + cell.hex()
+        case list() | tuple():
+            return [json_cell(part) for part in cell]
+        case dict():
+            return {storable(str(key)): json_cell(part) for key, part in cell.items()}
+    return storable(str(cell))
+
+
+def storable(text: str) -> str:
+    """The text without what no database or JSON reader takes: NUL and lone surrogates."""
+    return text.encode(errors="replace").decode().replace("\x00", "\ufffd")
+
+
+def _shortened(cell: Any) -> Any:
+    if isinstance(cell, str | list | dict) and len(str(cell)) > limits.SAMPLE_CELL_CHARACTERS:
+        return str(cell)[: limits.SAMPLE_CELL_CHARACTERS] + "…"
+    return cell

@@ -1,0 +1,30 @@
+"""The base of every value that people write and Assay stores as JSON."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+
+class Value(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False
+    )
+
+    def as_json(self) -> dict[str, Any]:
+        # Leaving defaults out keeps a stored value's digest when a release adds a field.
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+def explain(error: ValidationError) -> list[str]:
+    """One sentence for each fault. It names the key and never the value, which may be secret."""
+    sentences = []
+    for fault in error.errors():
+        path = ".".join(str(part) for part in fault["loc"])
+        if fault["type"] == "extra_forbidden":
+            sentences.append(f"unknown key '{path}'")
+        elif fault["type"] == "missing":
+            sentences.append(f"'{path}' is required")
+        else:
+            message = fault["msg"].removeprefix("Value error, ")
+            sentences.append(f"{path}: {message}" if path else message)
+    return sentences

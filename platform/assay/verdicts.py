@@ -1,0 +1,61 @@
+"""How a case can end."""
+
+from enum import StrEnum
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"  # The agent was wrong.
+    ERROR = "error"  # No verdict. It never passes, and is not the agent's regression.
+
+
+class Reason(StrEnum):
+    """Stable codes. People script against them, so none is ever renamed."""
+
+    MATCH = "match"
+    RUBRIC_MET = "rubric_met"
+
+    MISSING_ROWS = "missing_rows"
+    EXTRA_ROWS = "extra_rows"
+    DIFFERENT_VALUES = "different_values"
+    MISSING_COLUMNS = "missing_columns"
+    WRONG_ORDER = "wrong_order"
+    WRONG_CHART = "wrong_chart"
+    DIFFERENT_TEXT = "different_text"
+    EMPTY_ANSWER = "empty_answer"
+    NO_QUERY = "no_query"
+    SHOULD_CLARIFY = "should_clarify"
+    SHOULD_REFUSE = "should_refuse"
+    ANSWER_ERROR = "answer_error"
+    ANSWER_REFUSED = "answer_refused"
+    ANSWER_TIMEOUT = "answer_timeout"
+    RUBRIC_NOT_MET = "rubric_not_met"
+
+    AGENT_UNAVAILABLE = "agent_unavailable"
+    WAREHOUSE_UNAVAILABLE = "warehouse_unavailable"
+    REFERENCE_ERROR = "reference_error"
+    EMPTY_REFERENCE = "empty_reference"
+    UNSTABLE_REFERENCE = "unstable_reference"
+    RESULT_TOO_LARGE = "result_too_large"
+    EVALUATOR_COULD_NOT_RUN = "evaluator_could_not_run"
+    INTERNAL_ERROR = "internal_error"
+
+    @property
+    def outcome(self) -> Outcome:
+        if self in (Reason.MATCH, Reason.RUBRIC_MET):
+            return Outcome.PASSED
+        return Outcome.ERROR if self in _NO_VERDICT else Outcome.FAILED
+
+
+_NO_VERDICT = frozenset(
+    {
+        Reason.AGENT_UNAVAILABLE,
+        Reason.WAREHOUSE_UNAVAILABLE,
+        Reason.REFERENCE_ERROR,
+        Reason.EMPTY_REFERENCE,
+        Reason.UNSTABLE_REFERENCE,
+        Reason.RESULT_TOO_LARGE,
+        Reason.EVALUATOR_COULD_NOT_RUN,
+        Reason.INTERNAL_ERROR,
+    }
+)

@@ -1,0 +1,45 @@
+"""What tests need from outside the repository: PostgreSQL and the public data sets."""
+
+import os
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psycopg
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PUBLIC_DATA = Path(os.environ.get("ASSAY_TEST_DATA", ROOT.parent / "shared" / "data"))
+
+
+def missing_service(reason):
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def public_data(*parts):
+    path = PUBLIC_DATA.joinpath(*parts)
+    if not path.exists():
+        pytest.skip(f"set ASSAY_TEST_DATA to the public data sets; {Path(*parts)} is absent")
+    return path
+
+
+@contextmanager
+def postgres_database(script=""):
+    """The URL of a new database on the test server, dropped afterwards."""
+    server = os.environ.get("ASSAY_TEST_POSTGRES")
+    if not server:
+        missing_service("set ASSAY_TEST_POSTGRES to a superuser's URL to test on PostgreSQL")
+    name = f"assay_test_{uuid.uuid4().hex}"
+    url = urlsplit(server)._replace(path=f"/{name}").geturl()
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        try:
+            if script:
+                with psycopg.connect(url, autocommit=True) as connection:
+                    connection.execute(script)
+            yield url
+        finally:
+            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")

@@ -1,0 +1,1 @@
+"""Who and what: organizations, workspaces, the draft and its cases, and traces."""
