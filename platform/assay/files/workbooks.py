@@ -1,0 +1,146 @@
+"""Excel workbooks."""
+
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from datetime import datetime, time
+from typing import Any
+
+import openpyxl
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.utils import get_column_letter
+
+from assay.errors import InvalidInput
+from assay.files import limits
+from assay.files.tables import CONTINUED, Row, Unreadable
+
+_EXCEL_CELL_LENGTH = 32_767
+# The format writes a character that XML cannot hold as _xHHHH_. openpyxl leaves that to us.
+_NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+_ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
+_UNCALCULATED = Unreadable("holds a formula with no saved value; open and save the workbook")
+
+
+def read_sheets(data: bytes, name: str) -> dict[str, list[Row]]:
+    """The rows that hold something, for each visible sheet."""
+    try:
+        _check_expansion(data, name)
+        with warnings.catch_warnings(action="ignore"):  # About styles and extensions.
+            return _sheets(data, name)
+    except InvalidInput:
+        raise
+    except Exception as error:  # A damaged file raises nearly anything in zipfile or openpyxl.
+        raise InvalidInput(
+            f"{name} is not a readable Excel workbook ({error}). "
+            "Save it again as .xlsx, with no password."
+        ) from error
+
+
+def _check_expansion(data: bytes, name: str) -> None:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    if size > limits.XLSX_EXPANDED_BYTES:
+        limit = limits.XLSX_EXPANDED_BYTES >> 20
+        raise InvalidInput(f"{name} unpacks to more than the limit of {limit} MB.")
+
+
+def _sheets(data: bytes, name: str) -> dict[str, list[Row]]:
+    # openpyxl gives either formulas or their saved values, and the second pass is rarely needed.
+    sheets: dict[str, list[Row]] = {}
+    saved = None
+    for title, line, cells in _rows(data, name, data_only=False):
+        texts = [_text(cell) for cell in cells]
+        if _UNCALCULATED in texts:
+            saved = saved or _rows(data, name, data_only=True)
+            values = next(row[2] for row in saved if row[:2] == (title, line))
+            texts = [
+                text if value.value is None and value.data_type == "n" else _text(value)
+                for text, value in zip(texts, values, strict=True)
+            ]
+        if not (row := Row(line, texts)).is_empty:
+            sheets.setdefault(title, []).append(row)
+    return sheets
+
+
+def _rows(data: bytes, name: str, *, data_only: bool) -> Iterator[tuple[str, int, Sequence[Any]]]:
+    workbook: Any = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=data_only)
+    cells_read = 0
+    with closing(workbook):
+        for sheet in workbook.worksheets:
+            if sheet.sheet_state != "visible":
+                continue
+            sheet.reset_dimensions()  # Some programs state a size that leaves rows out.
+            for line, cells in enumerate(sheet.iter_rows(), start=1):
+                cells_read += len(cells) + 1
+                if cells_read > limits.FILE_CELLS:
+                    limit = limits.FILE_CELLS
+                    raise InvalidInput(f"{name} has more cells than the limit of {limit:,}.")
+                if cells:
+                    yield sheet.title, line, cells
+
+
+def _text(cell: Any) -> str | Unreadable:
+    value = cell.value
+    if value is None:
+        return ""
+    if cell.data_type == "f":
+        return _UNCALCULATED
+    if cell.data_type == "e":
+        return Unreadable(f"holds the spreadsheet error {value}")
+    if isinstance(value, str):
+        return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date().isoformat()
+    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
+        padded = re.fullmatch("0+", cell.number_format or "")  # 7 shown as 007
+        return str(int(value)).zfill(len(padded[0]) if padded else 0)
+    return str(value)
+
+
+def write_sheet(title: str, header: Sequence[str], rows: Sequence[Sequence[str | bool]]) -> bytes:
+    split_rows = [[_pieces(cell) for cell in row] for row in rows]
+    widths = [max((len(row[i]) for row in split_rows), default=1) for i in range(len(header))]
+    names = [
+        name + (CONTINUED if piece else "")
+        for name, width in zip(header, widths, strict=True)
+        for piece in range(width)
+    ]
+    workbook = openpyxl.Workbook(write_only=True)
+    sheet = workbook.create_sheet(title)
+    sheet.freeze_panes = "A2"
+    for number in range(1, len(names) + 1):
+        sheet.column_dimensions[get_column_letter(number)].width = 30
+    sheet.append(names)
+    for row in split_rows:
+        padded = (cut + [""] * (width - len(cut)) for cut, width in zip(row, widths, strict=True))
+        sheet.append([_cell(sheet, piece) for pieces in padded for piece in pieces])
+    output = io.BytesIO()
+    workbook.save(output)
+    return output.getvalue()
+
+
+def _pieces(cell: str | bool) -> list[str | bool]:
+    """The cell, escaped, in as many parts as Excel needs to hold it."""
+    if isinstance(cell, bool):
+        return [cell]
+    escaped = _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", cell)
+    if len(escaped.encode("utf-16-le")) // 2 <= _EXCEL_CELL_LENGTH:
+        return [escaped]
+    middle = len(cell) // 2
+    return _pieces(cell[:middle]) + _pieces(cell[middle:])
+
+
+def _cell(sheet: Any, value: str | bool) -> object:
+    if isinstance(value, bool):
+        return value
+    if not value:
+        return None
+    cell = WriteOnlyCell(sheet, value)
+    cell.data_type = "s"  # openpyxl takes text that starts with = for a formula.
+    cell.quotePrefix = True  # Keeps it text when someone edits the cell.
+    return cell

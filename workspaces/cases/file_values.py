@@ -1,0 +1,179 @@
+"""How each field of a case or a recorded answer is named and spelled in a file."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from assay.files import limits
+from assay.files.json_reader import load_json
+from assay.files.parsed import Malformed, excerpt, is_blank, trim
+from assay.files.tables import Columns, Unreadable
+
+# `id` is not a name for the key: two files numbered from 1 would overwrite each other's cases.
+_ALIASES = {
+    "key": ["case_key", "case_id"],
+    "question": ["questions", "user_question", "nl_question", "question_text", "input"],
+    "kind": ["case_kind", "case_type"],
+    "instructions": ["instruction", "evidence", "hint", "hints"],
+    "history": [],
+    "sql": [
+        "query",
+        "sql_query",
+        "reference_sql",
+        "reference_query",
+        "expected_sql",
+        "expected_query",
+        "gold_sql",
+        "golden_sql",
+        "ground_truth_sql",
+    ],
+    "alternatives": ["alternative", "alternative_sql"],
+    "chart": ["chart_config"],
+    "text": ["model_output", "expected_output", "expected_text"],
+    "order": ["ordered", "order_matters"],
+    "expects_empty": ["expect_empty"],
+    "example": ["example_question"],
+    "golden": ["golden_asset"],
+    "tags": ["tag", "labels"],
+}
+CASE_COLUMNS = Columns(_ALIASES, required="question")
+ANSWER_COLUMNS = Columns(
+    {
+        **{field: _ALIASES[field] for field in ("key", "question", "kind", "chart")},
+        "sql": [*_ALIASES["sql"], "answer_sql"],
+        "text": [*_ALIASES["text"], "answer_text"],
+        "action": [],
+    },
+    required="question",
+)
+
+_TRUTHS = {
+    **dict.fromkeys(["true", "t", "yes", "y", "on", "1", "1.0", "x", "✓", "✔"], True),
+    **dict.fromkeys(["false", "f", "no", "n", "off", "0", "0.0", "-"], False),
+}
+_ORDERS = {**_TRUTHS, "required": True, "any": False}
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+class BadValue(Exception):
+    """Says what is wrong, in words that follow the column's name."""
+
+
+def read_value(field: str, value: object) -> Any:
+    """The field's value, however it was spelled. None stands for an empty cell."""
+    if isinstance(value, Unreadable):
+        raise BadValue(value.cause)
+    if is_blank(value):
+        return None
+    if isinstance(value, str) and len(value) > limits.CELL_CHARACTERS:
+        raise BadValue(_too_long())
+    parsed = _READERS.get(field, as_text)(value)
+    texts = list(_texts_in(parsed))
+    if sum(map(len, texts)) > limits.CELL_CHARACTERS:
+        raise BadValue(_too_long())
+    for text in texts:
+        if found := _UNSTORABLE.search(text):
+            raise BadValue(f"holds U+{ord(found[0]):04X}, which is not a character of text")
+    return parsed
+
+
+def as_cell(field: str, value: object) -> str | bool:
+    """A field's JSON value, spelled for one cell of a table."""
+    if value is None or value == []:
+        return ""
+    if field == "order":
+        return "required" if value else "any"
+    if isinstance(value, str | bool):
+        return value
+    if field == "tags" and isinstance(value, list):
+        listed = ", ".join(value)
+        if not listed.startswith("[") and _split_tags(listed) == value:
+            return listed
+    return json.dumps(value, ensure_ascii=False)
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, str | int | float):
+        raise BadValue(f"must be text, not {excerpt(value)}")
+    return trim(str(value))
+
+
+def _too_long() -> str:
+    return f"is longer than the limit of {limits.CELL_CHARACTERS:,} characters"
+
+
+def _texts_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _texts_in(item)
+    elif isinstance(value, dict):
+        yield from _texts_in(list(value.items()))
+
+
+def _word(value: object) -> str:
+    return as_text(value).lower()
+
+
+def _truth(value: object) -> bool:
+    if _word(value) not in _TRUTHS:
+        raise BadValue(f"must be true or false, not {excerpt(value)}")
+    return _TRUTHS[_word(value)]
+
+
+def _order(value: object) -> bool:
+    if _word(value) not in _ORDERS:
+        raise BadValue(f"must be 'required' or 'any', not {excerpt(value)}")
+    return _ORDERS[_word(value)]
+
+
+def _json(value: object) -> Any:
+    try:
+        return load_json(trim(value), "") if isinstance(value, str) else value
+    except Malformed as error:
+        raise BadValue(f"cannot be read ({error.cause})") from None
+
+
+def _list_of_text(value: object, split: Callable[[str], list[str]]) -> list[str]:
+    if not isinstance(value, list | tuple):
+        text = as_text(value)
+        if not text.startswith("["):
+            return split(text)
+        value = list(_json(text))
+    return [as_text(item) for item in value]
+
+
+def _split_tags(text: str) -> list[str]:
+    return [tag for tag in map(trim, re.split("[,\n]", text)) if tag]
+
+
+def _history(value: object) -> object:
+    turns = _json(value)
+    if not isinstance(turns, list | tuple | None):
+        raise BadValue('must be a list such as [{"role": "user", "content": "..."}]')
+    return turns
+
+
+def _chart(value: object) -> object:
+    chart = _json(value)
+    if not isinstance(chart, dict | None):
+        raise BadValue('must look like {"type": "bar", "x": "region", "y": "revenue"}')
+    return chart
+
+
+_READERS: dict[str, Callable[[object], object]] = {
+    "kind": _word,
+    "action": _word,
+    "history": _history,
+    "chart": _chart,
+    "alternatives": lambda value: _list_of_text(value, lambda query: [query]),
+    "tags": lambda value: _list_of_text(value, _split_tags),
+    "order": _order,
+    "expects_empty": _truth,
+    "example": _truth,
+    "golden": _truth,
+}
