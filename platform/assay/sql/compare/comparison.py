@@ -1,0 +1,60 @@
+"""What a case expects, and how an answer stood against it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from assay import limits
+from assay.charts import Chart
+from assay.sql.rows import Row, Rows, sample_rows, storable
+from assay.verdicts import Reason
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reference:
+    sql: str
+    alternatives: tuple[str, ...] = ()  # Matching any one passes.
+    ordered: bool = False
+    expects_empty: bool = False
+    chart: Chart | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    reason: Reason
+    detail: str  # One sentence for a person. It may quote values and the engine's errors.
+    finding: str  # The same without either, so that it can go to a model.
+    reference_sql: str  # The reference or alternative that was matched, else the main one.
+    expected: Rows | None = None
+    actual: Rows | None = None
+    missing: Sequence[Row] = ()  # A sample of the reference's rows that the answer lacks.
+    extra: Sequence[Row] = ()  # A sample of the answer's rows that the reference lacks.
+    column_map: Mapping[int, int] = field(default_factory=dict)  # Reference to answer column.
+    missing_positions: Sequence[int] = ()  # Of every missing row, ascending.
+    extra_positions: Sequence[int] = ()
+
+    @property
+    def match(self) -> bool:
+        return self.reason is Reason.MATCH
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "reason": self.reason.value,
+            "detail": storable(self.detail),
+            "finding": storable(self.finding),
+            "reference_sql": storable(self.reference_sql),
+            "expected": _marked_sample(self.expected, self.missing_positions),
+            "actual": _marked_sample(self.actual, self.extra_positions),
+            "missing": sample_rows(self.missing),
+            "missing_total": len(self.missing_positions),
+            "extra": sample_rows(self.extra),
+            "extra_total": len(self.extra_positions),
+            "column_map": {str(ours): theirs for ours, theirs in self.column_map.items()},
+        }
+
+
+def _marked_sample(result: Rows | None, positions: Sequence[int]) -> dict[str, Any] | None:
+    if result is None:
+        return None
+    differing = [row for row in positions[: limits.SAMPLE_ROWS] if row < limits.SAMPLE_ROWS]
+    return {**result.sample(), "differing": differing}

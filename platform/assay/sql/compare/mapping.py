@@ -1,0 +1,174 @@
+"""Searches for the answer column that stands for each reference column."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from assay.sql.compare import labels
+from assay.sql.compare.columns import Column, columns_of
+from assay.sql.compare.pairing import Unpaired, unpaired
+from assay.sql.compare.pairs import NumberPair, Pair, pair_up
+from assay.sql.rows import Rows
+
+# The search gives up after reading this many cells for each cell in the two results, or the floor.
+SEARCH_PASSES = 40
+SEARCH_CELLS_FLOOR = 20_000_000
+PROBE_ROWS = 4
+
+ColumnMap = dict[int, int]
+Witnesses = dict[int, Sequence[int]]  # For a few answer rows, the reference rows they could be.
+
+
+class TooAlike(Exception):
+    """The columns can be paired in too many ways to try them all."""
+
+
+class Sides:
+    """Two results, with what has been learned about their columns and rows."""
+
+    def __init__(self, expected: Rows, actual: Rows) -> None:
+        self.expected, self.actual = expected, actual
+        self.left, self.right = columns_of(expected), columns_of(actual)
+        self.permitted = labels.permitted(tuple(expected.columns), tuple(actual.columns))
+        self._pairs: dict[tuple[int, int], Pair] = {}
+        self._unpaired: dict[frozenset[tuple[int, int]], Unpaired] = {}
+
+    def pair(self, i: int, j: int) -> Pair:
+        if (i, j) not in self._pairs:
+            self._pairs[i, j] = pair_up(self.left[i], self.right[j])
+        return self._pairs[i, j]
+
+    def pairs(self, column_map: Mapping[int, int]) -> list[Pair]:
+        return [self.pair(i, j) for i, j in column_map.items()]
+
+    def unpaired(self, column_map: Mapping[int, int]) -> Unpaired:
+        key = frozenset(column_map.items())
+        if key not in self._unpaired:
+            self._unpaired[key] = unpaired(self.pairs(column_map))
+        return self._unpaired[key]
+
+
+class Search:
+    """Finds a map under which each answer row has its own reference row.
+
+    With `ranks`, a row must also have its partner's rank. The reference may have rows to spare.
+    """
+
+    def __init__(
+        self,
+        sides: Sides,
+        *,
+        ranks: tuple[Sequence[int], Sequence[int]] | None = None,
+        permitted: Sequence[Sequence[int]] | None = None,
+    ) -> None:
+        self.sides = sides
+        self.fixed = [Pair(Column(list(ranks[0])), Column(list(ranks[1])))] if ranks else []
+        self.height = len(sides.expected.rows)
+        self.is_whole = self.height == len(sides.actual.rows)
+        self.candidates = [
+            [j for j in columns if not self.is_whole or sides.pair(i, j).could_match()]
+            for i, columns in enumerate(permitted or sides.permitted)
+        ]
+        cells = self.height * (len(sides.left) + len(sides.right))
+        self.budget = max(SEARCH_CELLS_FLOOR, SEARCH_PASSES * cells)
+
+    def find(self, accept: Callable[[ColumnMap], bool] = bool) -> ColumnMap | None:
+        if not all(self.candidates):
+            return None
+        for column_map in self._maps():
+            if self._fits(column_map) and accept(column_map):
+                return dict(sorted(column_map.items()))
+        return None
+
+    def _maps(self) -> Iterator[ColumnMap]:
+        if all(len(columns) == 1 for columns in self.candidates):
+            only = {i: columns[0] for i, columns in enumerate(self.candidates)}
+            if len(set(only.values())) == len(only):
+                yield only
+            return
+        # An explicit stack, as a result can have more columns than Python has frames.
+        stack = [self._extensions({}, self._first_witnesses())]
+        while stack:
+            if (step := next(stack[-1], None)) is None:
+                stack.pop()
+            elif len(step[0]) == len(self.candidates):
+                yield step[0]
+            else:
+                stack.append(self._extensions(*step))
+
+    @cached_property
+    def _sequence(self) -> list[int]:
+        """Columns with few candidates and varied values first, since they rule out the most."""
+        variety = [len(set(column.values[:200])) for column in self.sides.left]
+        return sorted(range(len(variety)), key=lambda i: (len(self.candidates[i]), -variety[i]))
+
+    @cached_property
+    def _twins(self) -> list[int]:
+        """For each answer column, the first that is interchangeable with it."""
+        right = self.sides.right
+        roles = [[j in columns for columns in self.candidates] for j in range(len(right))]
+        facts = [
+            (role, column.types, column.values) for role, column in zip(roles, right, strict=True)
+        ]
+        return [facts.index(fact) for fact in facts]
+
+    def _first_witnesses(self) -> Witnesses:
+        rows = len(self.sides.actual.rows)
+        witnesses: Witnesses = dict.fromkeys(
+            range(0, rows, rows // PROBE_ROWS + 1), range(self.height)
+        )
+        for pair in self.fixed:
+            witnesses = self._narrowed(witnesses, pair) or witnesses
+        return witnesses
+
+    def _extensions(
+        self, column_map: ColumnMap, witnesses: Witnesses
+    ) -> Iterator[tuple[ColumnMap, Witnesses]]:
+        i = self._sequence[len(column_map)]
+        used = set(column_map.values())
+        distinct: dict[int, int] = {}
+        for j in self.candidates[i]:
+            if j not in used:
+                distinct.setdefault(self._twins[j], j)
+        # With a row or so left for each probe, passing them is evidence enough to go on.
+        is_pinned = len(distinct) == 1 or all(len(rows) == 1 for rows in witnesses.values())
+        options = (
+            (j, narrowed)
+            for j in distinct.values()
+            if (narrowed := self._narrowed(witnesses, self.sides.pair(i, j)))
+        )
+        survivors = list(options) if is_pinned else None
+        for j, narrowed in options if survivors is None else survivors:
+            extended = {**column_map, i: j}
+            if (survivors and len(survivors) == 1) or self._could_fit(extended):
+                yield extended, narrowed
+
+    def _narrowed(self, witnesses: Witnesses, pair: Pair) -> Witnesses | None:
+        narrowed: Witnesses = {}
+        for probe, rows in witnesses.items():
+            self._spend(len(rows) // 4)
+            narrowed[probe] = pair.agreeing(pair.left, rows, pair.right.values[probe])
+            if not narrowed[probe]:
+                return None
+        return narrowed
+
+    def _could_fit(self, column_map: ColumnMap) -> bool:
+        pairs = self.fixed + self.sides.pairs(column_map)
+        if self.is_whole and len(pairs) == 1:
+            return True
+        if not self.is_whole or any(isinstance(pair, NumberPair) for pair in pairs):
+            return self._fits(column_map)
+        self._spend(self.height * len(pairs) // 4)
+        left = zip(*(pair.left.values for pair in pairs), strict=True)
+        right = zip(*(pair.right.values for pair in pairs), strict=True)
+        return sum(map(hash, left)) == sum(map(hash, right))
+
+    def _fits(self, column_map: ColumnMap) -> bool:
+        self._spend((self.height + 20) * len(column_map))
+        if self.fixed:
+            return not unpaired(self.fixed + self.sides.pairs(column_map)).extra
+        return not self.sides.unpaired(column_map).extra
+
+    def _spend(self, cells: int) -> None:
+        self.budget -= cells + 20
+        if self.budget < 0:
+            raise TooAlike

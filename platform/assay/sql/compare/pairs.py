@@ -1,0 +1,164 @@
+"""A reference column beside an answer column, with the rule by which their cells agree."""
+
+from array import array
+from collections.abc import Iterable, Sequence
+from copy import copy
+from functools import cached_property
+from itertools import compress, repeat
+from operator import eq, mul
+from typing import Any, Self
+
+from assay.sql.compare import tolerance
+from assay.sql.compare.columns import Column
+from assay.sql.compare.tolerance import Tolerance
+
+LOOSEST = Tolerance(noise=tolerance.SINGLE_NOISE, places=2, residue=1e-9)
+
+
+class Pair:
+    """Cells agree when they are equal. The reference is on the left."""
+
+    def __init__(self, left: Column, right: Column) -> None:
+        self.left = left
+        self.right = right
+
+    def could_match(self) -> bool:
+        """False only if the two columns cannot hold the same values."""
+        return self.left.digest == self.right.digest
+
+    def agree(self, a: Any, b: Any) -> bool:
+        return bool(a == b)
+
+    def keys(self) -> tuple[Iterable[Any], Iterable[Any]]:
+        """For each side, values to join its rows on."""
+        return self.left.values, self.right.values
+
+    def agreeing(self, side: Column, rows: Sequence[int], value: Any) -> list[int]:
+        """Those of one side's rows that agree with the value."""
+        return list(compress(rows, map(eq, map(side.values.__getitem__, rows), repeat(value))))
+
+    def narrowed(self, lefts: Sequence[int], rights: Sequence[int]) -> Self:
+        """Some of the rows, under the rule that holds for all of them."""
+        pair = copy(self)
+        pair.left = Column([self.left.values[row] for row in lefts])
+        pair.right = Column([self.right.values[row] for row in rights])
+        return pair
+
+    def mirrored(self) -> Self:
+        pair = copy(self)
+        pair.left, pair.right = self.right, self.left
+        return pair
+
+
+class NumberPair(Pair):
+    """Cells agree within a tolerance, which the two columns decide as wholes."""
+
+    def __init__(self, left: Column, right: Column) -> None:
+        super().__init__(left, right)
+        self._whole_columns = left, right
+
+    @cached_property
+    def tolerance(self) -> Tolerance:
+        return _tolerance_between(*self._whole_columns)
+
+    @property
+    def looks_identical(self) -> bool:
+        return self.left.digest == self.right.digest
+
+    def could_match(self) -> bool:
+        if self.looks_identical:
+            return True
+        # The first test spares most pairs the work of finding their tolerance.
+        return self._summaries_agree(LOOSEST) and self._summaries_agree(self.tolerance)
+
+    def agree(self, a: Any, b: Any) -> bool:
+        return bool(a == b) or self.tolerance.agree(a, b)
+
+    def keys(self) -> tuple[Iterable[Any], Iterable[Any]]:
+        """Numbers that agree nearly always share a key. `disagreeing` checks those that do."""
+        if self.looks_identical:
+            return super().keys()
+        return self._snapped(self.left), self._snapped(self.right)
+
+    def agreeing(self, side: Column, rows: Sequence[int], value: Any) -> list[int]:
+        if not tolerance.is_number(value):
+            return super().agreeing(side, rows, value)
+        number, floats, values = float(value), side.floats, side.values
+        reach = self.tolerance.reach(number)
+        low, high = number - reach, number + reach
+        return [
+            row for row in rows if low <= floats[row] <= high and self.agree(values[row], value)
+        ]
+
+    def disagreeing(self, lefts: Sequence[int], rights: Sequence[int]) -> list[int]:
+        """Of the rows that were joined by key, the right ones whose numbers differ after all."""
+        if self.looks_identical:
+            return []
+        left, right = self.left, self.right
+        largest = max(left.largest, right.largest)
+        doubtful: Iterable[tuple[int, int]] = zip(lefts, rights, strict=True)
+        if left.only_numbers and right.only_numbers and largest < tolerance.COARSE_FLOATS:
+            rounding = self.tolerance.rounding
+            share = 0.0 if rounding else self.tolerance.safe_share(largest)
+            ours, theirs = left.floats, right.floats
+            doubtful = [
+                (row, other)
+                for row, other in doubtful
+                if abs((a := ours[row]) - theirs[other]) > rounding + share * abs(a)
+            ]
+        return [
+            other
+            for row, other in doubtful
+            if not self.agree(left.values[row], right.values[other])
+        ]
+
+    def _snapped(self, side: Column) -> Iterable[Any]:
+        if self.tolerance.places is None:
+            return array("f", side.floats)
+        # The nudge sends halves away from zero, as SQL's ROUND does.
+        scale = 10**self.tolerance.places * (1 + 1e-14)
+        return map(float.__round__, map(mul, side.floats, repeat(scale)))
+
+    def _summaries_agree(self, within: Tolerance) -> bool:
+        left, right = self.left, self.right
+        reach = within.reach(max(left.largest, right.largest))
+        return (
+            len(left.numbers) == len(right.numbers)
+            and abs(left.extent[0] - right.extent[0]) <= reach
+            and abs(left.extent[1] - right.extent[1]) <= reach
+            and abs(left.total - right.total) <= reach * len(left.numbers)
+        )
+
+
+def pair_up(left: Column, right: Column) -> Pair:
+    if left.has_numbers != right.has_numbers:
+        left, right = left.as_integers or left, right.as_integers or right
+        return Pair(left, right)
+    if left.has_numbers:
+        is_exact = left.is_integer_typed and right.is_integer_typed
+        return Pair(left, right) if is_exact else NumberPair(left, right)
+    if left.moment_format and right.moment_format and left.moment_format != right.moment_format:
+        left, right = left.as_moments, right.as_moments
+        if left.has_zones != right.has_zones:
+            # An engine reads a moment without a zone in the zone in which it reports the others.
+            left, right = left.on_wall_clock, right.on_wall_clock
+    return Pair(left, right)
+
+
+def _tolerance_between(left: Column, right: Column) -> Tolerance:
+    places = _rounded_places(left, right) or _rounded_places(right, left)
+    if float not in left.types | right.types:
+        return Tolerance(tolerance.TIGHT_NOISE, places)
+    is_single = left.is_single_precision != right.is_single_precision
+    residue = min(1e-14 * max(left.largest, right.largest), LOOSEST.residue)
+    return Tolerance(
+        tolerance.SINGLE_NOISE if is_single else tolerance.DOUBLE_NOISE, places, residue
+    )
+
+
+def _rounded_places(coarse: Column, fine: Column) -> int | None:
+    """The decimals to which one column may have been rounded from the other, if any."""
+    # Rounding to decimals yields no integer type, and a column of zeros has kept nothing.
+    if coarse.is_integer_typed or not coarse.largest or coarse.places is None:
+        return None
+    return coarse.places if fine.places is None or fine.places > coarse.places else None

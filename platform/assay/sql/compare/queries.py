@@ -1,0 +1,177 @@
+"""Runs a reference and an answer, and decides whose fault a difference is."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from assay import limits
+from assay.charts import Chart
+from assay.sql.compare import charts, ties
+from assay.sql.compare.comparison import Comparison, Reference
+from assay.sql.compare.difference import Difference
+from assay.sql.compare.results import compare_rows
+from assay.sql.errors import QueryError, QueryRefused, QueryTimeout, ResultTooLarge
+from assay.sql.rows import Rows, RunQuery
+from assay.verdicts import Reason
+
+ATTEMPTS = 3
+ERROR_CHARACTERS = 500
+
+
+def compare_queries(
+    run: RunQuery,
+    dialect: str,
+    reference: Reference,
+    answer_sql: str,
+    answer_chart: Chart | None = None,
+) -> Comparison:
+    for _ in range(ATTEMPTS):
+        comparison = _Attempt(run, dialect, reference, answer_chart).compare(answer_sql)
+        if comparison.reason is not Reason.UNSTABLE_REFERENCE:
+            break
+    return comparison
+
+
+class _Reading:
+    """The reference or one alternative, with its result."""
+
+    def __init__(self, run: RunQuery, dialect: str, sql: str, ordered: bool) -> None:
+        self.run, self.dialect, self.sql, self.ordered = run, dialect, sql, ordered
+        self.result = run(sql)
+
+    @cached_property
+    def ties(self) -> ties.Ties:
+        return ties.Ties(self.run, self.dialect, self.sql, self.result, self.ordered)
+
+    def judge(self, actual: Rows) -> Difference:
+        difference = compare_rows(self.result, actual, ordered=self.ordered)
+        if difference.match or not self.result.rows or not actual.rows:
+            return difference
+        return self.ties.excuse(actual, difference) or difference
+
+    def is_stable(self) -> bool:
+        return self.judge(self.run(self.sql)).match
+
+
+class _Attempt:
+    def __init__(
+        self, run: RunQuery, dialect: str, reference: Reference, answer_chart: Chart | None
+    ) -> None:
+        self.run, self.dialect, self.reference = run, dialect, reference
+        self.answer_chart = answer_chart
+
+    def compare(self, answer_sql: str) -> Comparison:
+        try:
+            main = self._read(self.reference.sql)
+        except QueryError as error:
+            return self._reference_failed(error, "The reference")
+        try:
+            actual = self.run(answer_sql)
+        except QueryError as error:
+            return replace(self._answer_failed(error), expected=main.result)
+        if fault := self._fault_in_chart(main.result):
+            comparison = self._plain(Reason.REFERENCE_ERROR, fault)
+        else:
+            comparison = self._judge(main, actual)
+        if comparison.expected is None:
+            return replace(comparison, expected=main.result, actual=actual)
+        return comparison
+
+    def _judge(self, main: _Reading, actual: Rows) -> Comparison:
+        if main.result.rows or self.reference.expects_empty:
+            verdict = self._against(main, actual, self.reference.chart)
+        else:
+            # More often a broken reference than a fact, so it can neither pass nor fail an answer.
+            verdict = self._plain(Reason.EMPTY_REFERENCE, "The reference returns no rows.")
+        if verdict.match:
+            return verdict
+        readings, broken = [main], None
+        for number, sql in enumerate(self.reference.alternatives if actual.rows else (), start=1):
+            try:
+                readings.append(reading := self._read(sql))
+            except QueryError as error:
+                broken = broken or self._reference_failed(error, f"Alternative {number}")
+                continue
+            other = self._against(reading, actual, self._chart_for(reading.result, main.result))
+            if other.match:
+                return other
+            if other.reason is Reason.WRONG_CHART and verdict.reason is not Reason.WRONG_CHART:
+                verdict = other
+        if verdict.reason is Reason.WRONG_CHART:
+            return verdict
+        return broken or self._instability(readings) or verdict
+
+    def _against(self, reading: _Reading, actual: Rows, chart: Chart | None) -> Comparison:
+        expected, found = reading.result, reading.judge(actual)
+        if found.match and chart:
+            fault = charts.chart_fault(chart, self.answer_chart, expected, actual, found.column_map)
+            found = replace(found, reason=Reason.WRONG_CHART, finding=fault) if fault else found
+        return Comparison(
+            reason=found.reason,
+            detail=found.detail,
+            finding=found.finding,
+            reference_sql=reading.sql,
+            expected=expected,
+            actual=actual,
+            missing=[expected.rows[row] for row in found.missing[: limits.SAMPLE_ROWS]],
+            extra=[actual.rows[row] for row in found.extra[: limits.SAMPLE_ROWS]],
+            column_map=found.column_map,
+            missing_positions=found.missing,
+            extra_positions=found.extra,
+        )
+
+    def _fault_in_chart(self, expected: Rows) -> str | None:
+        for name in self.reference.chart.columns.values() if self.reference.chart else ():
+            if charts.position(expected, name) is None:
+                return f'The reference\'s chart draws "{name}", which its query does not return.'
+        return None
+
+    def _chart_for(self, alternative: Rows, main: Rows) -> Chart | None:
+        """The chart on an alternative's columns: by name, else by the place in the main query."""
+        if (chart := self.reference.chart) is None:
+            return None
+        in_its_place = dict(enumerate(alternative.columns))
+        renamed = {
+            role: in_its_place.get(charts.position(main, name) or 0, name)
+            for role, name in chart.columns.items()
+            if charts.position(alternative, name) is None
+        }
+        return chart.model_copy(update=renamed)
+
+    def _instability(self, readings: list[_Reading]) -> Comparison | None:
+        try:
+            if all(reading.is_stable() for reading in readings):
+                return None
+        except QueryError as error:
+            return self._reference_failed(error, "The reference")
+        finding = "The reference returns a different result each time that it runs."
+        return self._plain(Reason.UNSTABLE_REFERENCE, finding)
+
+    def _read(self, sql: str) -> _Reading:
+        return _Reading(self.run, self.dialect, sql, self.reference.ordered)
+
+    def _reference_failed(self, error: QueryError, subject: str) -> Comparison:
+        if isinstance(error, ResultTooLarge):
+            finding = f"{subject}'s result is too large to compare."
+            return self._plain(Reason.RESULT_TOO_LARGE, finding, error)
+        return self._plain(Reason.REFERENCE_ERROR, f"{subject} does not run.", error)
+
+    def _answer_failed(self, error: QueryError) -> Comparison:
+        match error:
+            case ResultTooLarge():
+                reason, what = Reason.RESULT_TOO_LARGE, "result is too large to compare"
+            case QueryRefused():
+                reason, what = Reason.ANSWER_REFUSED, "query was refused"
+            case QueryTimeout():
+                reason, what = Reason.ANSWER_TIMEOUT, "query ran past the time limit"
+            case _:
+                reason, what = Reason.ANSWER_ERROR, "query does not run"
+        return self._plain(reason, f"The answer's {what}.", error)
+
+    def _plain(self, reason: Reason, finding: str, error: QueryError | None = None) -> Comparison:
+        detail = finding
+        if error:
+            cause = " ".join(error.message[:ERROR_CHARACTERS].split()).removesuffix(".")
+            detail = f"{finding.removesuffix('.')}: {cause}."
+        return Comparison(
+            reason=reason, detail=detail, finding=finding, reference_sql=self.reference.sql
+        )
