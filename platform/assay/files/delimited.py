@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from assay.files import limits
-from assay.files.parsed import Malformed
-from assay.files.tables import Columns, Row
+from assay.files.tables import Columns, Row, check_cell_count
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n ])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
@@ -67,8 +66,9 @@ def _split(text: str, separator: str, name: str) -> Iterator[Row]:
             yield Row(line, problem=cause)
             continue
         cells_read += len(cells) + 1
-        if cells_read > limits.FILE_CELLS:
-            raise Malformed(name, line, f"more cells than the limit of {limits.FILE_CELLS:,}")
+        check_cell_count(cells_read, name)
+        if not any(cells):
+            continue
         row = Row(line, [_unguarded(cell) for cell in cells])
         if not row.is_empty:
             yield row

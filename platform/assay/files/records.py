@@ -30,6 +30,8 @@ _FORMATS = {
 def read_records(name: str, data: bytes, columns: Columns, *, under: Sequence[str]) -> list[Record]:
     """`columns` finds a table's header. JSON and YAML may hold their list `under` a key."""
     check_size(len(data), name)
+    if not data and _format(name) != "jsonl":  # There, no lines is the way to write no records.
+        raise InvalidInput(f"{name} is empty.")
     match _format(name):
         case "csv" | "tsv":
             records = _delimited_records(name, data, columns)
@@ -95,7 +97,7 @@ def _delimited_records(name: str, data: bytes, columns: Columns) -> Iterator[Rec
     top = list(islice(rows, limits.HEADER_SEARCH_ROWS))
     if not (header := columns.find_header(top)):
         raise _no_header(name, columns, top)
-    return records_under(header, chain(top, rows))
+    return records_under(header, chain(top, rows), name)
 
 
 def _workbook_records(name: str, data: bytes, columns: Columns) -> Iterator[Record]:
@@ -112,7 +114,7 @@ def _workbook_records(name: str, data: bytes, columns: Columns) -> Iterator[Reco
     # A sheet of notes may have a cell that reads "Question". It is no table of records.
     tables = {title: row for title, row in headers.items() if columns.fit(row) > 1} or headers
     for title, header in tables.items():
-        for record in records_under(header, sheets[title]):
+        for record in records_under(header, sheets[title], name):
             yield replace(record, sheet=title) if len(tables) > 1 else record
 
 
@@ -128,7 +130,10 @@ def _no_header(name: str, columns: Columns, rows: Sequence[Row]) -> InvalidInput
 
 
 def _json_lines_records(name: str, data: bytes) -> Iterator[Record]:
-    for line, text in enumerate(io.StringIO(decode(data, name), newline=None), start=1):
+    lines = decode(data, name)
+    if lines.lstrip().startswith("["):
+        raise InvalidInput(f"{name} holds a JSON list, not one object a line. Name it .json.")
+    for line, text in enumerate(io.StringIO(lines, newline=None), start=1):
         if is_blank(text):
             continue
         try:

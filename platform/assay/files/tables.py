@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from assay.errors import InvalidInput
+from assay.files import limits
 from assay.files.parsed import excerpt, is_blank, trim
 
 CONTINUED = " (continued)"  # Ends the name of a column that holds the rest of a long text.
@@ -68,11 +70,17 @@ class Columns:
         return max(candidates, key=lambda row: min(self.fit(row), 2), default=None)
 
 
-def records_under(header: Row, rows: Iterable[Row]) -> Iterator[Record]:
+def check_cell_count(number: int, name: str) -> None:
+    if number > limits.FILE_CELLS:
+        raise InvalidInput(f"{name} has more cells than the limit of {limits.FILE_CELLS:,}.")
+
+
+def records_under(header: Row, rows: Iterable[Row], name: str) -> Iterator[Record]:
     names = [trim(cell) if isinstance(cell, str) else "" for cell in header.cells]
     while not names[-1]:
         names.pop()
-    for row in rows:
+    for number, row in enumerate(rows):
+        check_cell_count(number * len(names), name)  # Short rows are filled out to the header.
         if row.line <= header.line or row.cells == header.cells:
             continue
         stray = [cell for cell in row.cells[len(names) :] if not is_blank(cell)]

@@ -7,20 +7,22 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from datetime import datetime, time
+from functools import cache
 from typing import Any
 
 import openpyxl
 from openpyxl.cell import WriteOnlyCell
-from openpyxl.utils import get_column_letter
+from openpyxl.utils import get_column_letter, range_boundaries
 
 from assay.errors import InvalidInput
 from assay.files import limits
-from assay.files.tables import CONTINUED, Row, Unreadable
+from assay.files.tables import CONTINUED, Row, Unreadable, check_cell_count
 
 _EXCEL_CELL_LENGTH = 32_767
 # The format writes a character that XML cannot hold as _xHHHH_. openpyxl leaves that to us.
 _NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
+_MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z0-9:]+)"')
 _UNCALCULATED = Unreadable("holds a formula with no saved value; open and save the workbook")
 
 
@@ -48,38 +50,62 @@ def _check_expansion(data: bytes, name: str) -> None:
 
 
 def _sheets(data: bytes, name: str) -> dict[str, list[Row]]:
-    # openpyxl gives either formulas or their saved values, and the second pass is rarely needed.
     sheets: dict[str, list[Row]] = {}
-    saved = None
-    for title, line, cells in _rows(data, name, data_only=False):
-        texts = [_text(cell) for cell in cells]
-        if _UNCALCULATED in texts:
-            saved = saved or _rows(data, name, data_only=True)
-            values = next(row[2] for row in saved if row[:2] == (title, line))
-            texts = [
-                text if value.value is None and value.data_type == "n" else _text(value)
-                for text, value in zip(texts, values, strict=True)
-            ]
-        if not (row := Row(line, texts)).is_empty:
-            sheets.setdefault(title, []).append(row)
-    return sheets
-
-
-def _rows(data: bytes, name: str, *, data_only: bool) -> Iterator[tuple[str, int, Sequence[Any]]]:
-    workbook: Any = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=data_only)
     cells_read = 0
-    with closing(workbook):
+    # openpyxl gives either formulas or their saved values, and the second pass is rarely needed.
+    saved_values = cache(lambda: _open(data, data_only=True))
+    with closing(_open(data, data_only=False)) as workbook:
         for sheet in workbook.worksheets:
             if sheet.sheet_state != "visible":
                 continue
-            sheet.reset_dimensions()  # Some programs state a size that leaves rows out.
-            for line, cells in enumerate(sheet.iter_rows(), start=1):
+            rows = []
+            for line, cells in _lines(sheet):
                 cells_read += len(cells) + 1
-                if cells_read > limits.FILE_CELLS:
-                    limit = limits.FILE_CELLS
-                    raise InvalidInput(f"{name} has more cells than the limit of {limit:,}.")
-                if cells:
-                    yield sheet.title, line, cells
+                check_cell_count(cells_read, name)
+                if not (row := Row(line, [_text(cell) for cell in cells])).is_empty:
+                    rows.append(row)
+            if any(_UNCALCULATED in row.cells for row in rows):
+                rows = _calculated(rows, saved_values()[sheet.title])
+            for saved, row in zip(rows, _merges_filled(rows, sheet), strict=True):
+                cells_read += len(row.cells) - len(saved.cells)
+                check_cell_count(cells_read, name)
+                sheets.setdefault(sheet.title, []).append(row)
+    return sheets
+
+
+def _open(data: bytes, *, data_only: bool) -> Any:
+    return openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=data_only)
+
+
+def _lines(sheet: Any) -> Iterator[tuple[int, Sequence[Any]]]:
+    sheet.reset_dimensions()  # Some programs state a size that leaves rows out.
+    return enumerate(sheet.iter_rows(), start=1)
+
+
+def _calculated(rows: list[Row], saved_sheet: Any) -> list[Row]:
+    by_line = {row.line: list(row.cells) for row in rows}
+    for line, cells in _lines(saved_sheet):
+        for column, cell in enumerate(cells):
+            if line in by_line and (cell.value is not None or cell.data_type != "n"):
+                by_line[line][column] = _text(cell)
+    return [row for line, cells in by_line.items() if not (row := Row(line, cells)).is_empty]
+
+
+def _merges_filled(rows: list[Row], sheet: Any) -> Iterator[Row]:
+    """A cell merged down a column stands for each of its rows, and is saved only in the first."""
+    with sheet._get_source() as source:  # A read-only sheet does not list its merged cells.
+        ranges = [range_boundaries(ref.decode()) for ref in _MERGED.findall(source.read())]
+    last_lines = {(top, left): bottom or 0 for left, top, _, bottom in ranges}
+    carried: dict[int, tuple[int, str | Unreadable]] = {}
+    for row in rows:
+        carried = {column: merge for column, merge in carried.items() if merge[0] >= row.line}
+        cells = [*row.cells, *[""] * (max(carried, default=0) - len(row.cells))]
+        for column, cell in enumerate(cells, start=1):
+            if column in carried:
+                cells[column - 1] = carried[column][1]
+            elif (row.line, column) in last_lines:
+                carried[column] = (last_lines[row.line, column], cell)
+        yield Row(row.line, cells)
 
 
 def _text(cell: Any) -> str | Unreadable:

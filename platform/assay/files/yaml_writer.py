@@ -44,6 +44,6 @@ _Dumper.add_representer(str, _text)
 _Dumper.add_representer(float, _float)
 _Dumper.add_multi_representer(str, _text)
 _Dumper.add_multi_representer(dict, _Dumper.represent_dict)
-_Dumper.add_implicit_resolver(  # type: ignore[no-untyped-call]
+_Dumper.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"-?[0-9.]+e[-+][0-9]+$"), list("-0123456789")
 )
