@@ -1,0 +1,254 @@
+# Recorded answers to the cases in shop.yaml, for a demo with no model. They were written for the
+# demo, and their figures are those of the default shop. A comment marks each deliberate mistake.
+
+- key: revenue-2025
+  question: What was our revenue in 2025?
+  sql: |-
+    SELECT ROUND(SUM(o.total), 2) AS total_revenue
+    FROM orders o
+    WHERE o.status = 'paid' AND strftime('%Y', o.ordered_at) = '2025'
+  text: Revenue in 2025 was €2,659,150.24, from paid orders.
+
+- key: revenue-by-month
+  question: Draw a line chart of revenue by month for 2025.
+  sql: |-
+    SELECT substr(ordered_at, 1, 7) AS period, COUNT(*) AS orders, ROUND(SUM(total), 2) AS sales
+    FROM orders
+    WHERE status = 'paid' AND strftime('%Y', ordered_at) = '2025'
+    GROUP BY 1
+    ORDER BY 1
+  chart: {type: line, x: period, y: sales}
+  text: Revenue was lowest in February, at €132,801.31, and highest in December, at €367,863.65.
+
+- key: revenue-by-region
+  question: Show all-time revenue by region as a bar chart.
+  sql: |-
+    SELECT region, SUM(revenue) AS total_revenue
+    FROM monthly_revenue
+    GROUP BY region
+    ORDER BY total_revenue DESC
+  chart: {type: bar, x: region, y: total_revenue}
+  text: The north leads with €1,508,968.98, ahead of the west, the south and the east.
+
+# Wrong: with no filter on status, cancelled and pending orders count as revenue.
+- key: revenue-by-channel
+  question: How much revenue did each sales channel bring in 2025?
+  sql: |-
+    SELECT channel, SUM(total) AS revenue
+    FROM orders
+    WHERE ordered_at >= '2025-01-01' AND ordered_at < '2026-01-01'
+    GROUP BY channel
+  text: The web brought €1,619,883.16, the app €966,253.87 and the marketplace €303,127.69.
+
+- key: revenue-growth
+  question: By what percentage did revenue grow from 2024 to 2025?
+  sql: |-
+    WITH yearly AS (
+      SELECT strftime('%Y', ordered_at) AS year, SUM(total) AS revenue
+      FROM orders
+      WHERE status = 'paid'
+      GROUP BY year
+    )
+    SELECT earlier.revenue AS revenue_2024, later.revenue AS revenue_2025,
+           ROUND(100.0 * (later.revenue - earlier.revenue) / earlier.revenue, 2) AS growth
+    FROM yearly earlier, yearly later
+    WHERE earlier.year = '2024' AND later.year = '2025'
+  text: Revenue grew by 27.73%, from €2,081,794.85 to €2,659,150.24.
+
+- key: net-revenue-2024
+  question: What was our net revenue on orders placed in 2024?
+  sql: |-
+    WITH paid AS (
+      SELECT total, (SELECT TOTAL(amount) FROM refunds WHERE order_id = orders.id) AS refunded
+      FROM orders
+      WHERE status = 'paid' AND strftime('%Y', ordered_at) = '2024'
+    )
+    SELECT ROUND(SUM(total), 2) AS gross, ROUND(SUM(total) - SUM(refunded), 2) AS net
+    FROM paid
+  text: Net revenue was €2,011,715.42, out of €2,081,794.85 before refunds.
+
+- key: best-month
+  question: Which month had the highest revenue?
+  sql: |-
+    SELECT month, ROUND(SUM(revenue), 2) AS total_revenue
+    FROM monthly_revenue
+    GROUP BY month
+    ORDER BY total_revenue DESC
+    LIMIT 1
+  text: December 2025, with €367,863.65.
+
+- key: order-value-by-segment
+  question: What is the average value of a paid order in each customer segment?
+  sql: |-
+    SELECT ROUND(AVG(orders.total), 2) AS aov, customers.segment
+    FROM customers
+    JOIN orders ON orders.customer_id = customers.id AND orders.status = 'paid'
+    GROUP BY customers.segment
+    ORDER BY aov DESC
+  text: A paid order averages €345.79 for businesses and €135.57 for consumers.
+
+# Wrong: join fan-out. Each order's total is added once for every one of its lines.
+- key: december-revenue-and-units
+  question: What were our revenue and units sold in December 2025?
+  sql: |-
+    SELECT SUM(o.total) AS revenue, SUM(l.quantity) AS units
+    FROM orders o
+    JOIN order_lines l ON l.order_id = o.id
+    WHERE o.status = 'paid' AND o.ordered_at >= '2025-12-01' AND o.ordered_at < '2026-01-01'
+  text: December 2025 brought €1,506,151.39 in revenue, from 10,837 units.
+
+- key: top-products
+  question: Which five products sold the most units in November 2025? List the best seller first, with the units.
+  sql: |-
+    WITH sold AS (
+      SELECT product_id, SUM(quantity) AS units_sold
+      FROM order_lines
+      WHERE order_id IN (
+        SELECT id FROM orders WHERE status = 'paid' AND strftime('%Y-%m', ordered_at) = '2025-11'
+      )
+      GROUP BY product_id
+    )
+    SELECT products.id, products.name AS product, sold.units_sold
+    FROM sold
+    JOIN products ON products.id = sold.product_id
+    ORDER BY sold.units_sold DESC
+    LIMIT 5
+  text: >-
+    The Everyday Charging Cable led with 306 units, then the Studio Notebook (249), Everyday Water
+    Bottle (226), Everyday Desk Organiser (223) and Everyday Planter (213).
+
+# Wrong: the right rows in the wrong order. DESC is missing.
+- key: category-ranking
+  question: Rank the categories by revenue in the first quarter of 2025, highest first, with the revenue.
+  sql: |-
+    SELECT c.name, ROUND(SUM(l.quantity * l.unit_price), 2) AS revenue
+    FROM orders o
+    JOIN order_lines l ON l.order_id = o.id
+    JOIN products p ON p.id = l.product_id
+    JOIN categories c ON c.id = p.category_id
+    WHERE o.status = 'paid' AND o.ordered_at >= '2025-01-01' AND o.ordered_at < '2025-04-01'
+    GROUP BY c.name
+    ORDER BY revenue
+  text: Revenue ran from €58,826.76 for Stationery to €100,163.29 for Outdoors.
+
+- key: never-ordered-products
+  question: Which products has no one ever ordered?
+  sql: |-
+    SELECT p.name, p.launched_on
+    FROM products p
+    LEFT JOIN order_lines l ON l.product_id = p.id
+    WHERE l.order_id IS NULL
+    ORDER BY p.name
+  text: >-
+    The Heritage Candle, Heritage Cutting Board, Heritage Planner and Heritage Skillet. All were
+    launched on 2025-12-31.
+
+- key: orders-by-status
+  question: How many orders do we have in each status?
+  sql: SELECT status, COUNT(id) AS n FROM orders GROUP BY 1 ORDER BY n DESC
+  text: 29,643 orders are paid, 1,864 cancelled and 498 pending.
+
+# Wrong, and right by luck: > should be >=, but today no order is worth exactly 1,000 euros.
+- key: large-orders
+  question: How many paid orders were worth 1,000 euros or more?
+  sql: SELECT COUNT(*) AS large_orders FROM orders WHERE status = 'paid' AND total > 1000
+  text: 182 paid orders.
+
+- key: late-shipments
+  question: How many of the orders placed in 2025 shipped late?
+  sql: |-
+    SELECT COUNT(*) AS late
+    FROM orders
+    WHERE strftime('%Y', ordered_at) = '2025'
+      AND julianday(shipped_on) - julianday(date(ordered_at)) > 3
+  text: 1,315 of the orders placed in 2025 shipped more than three days later.
+
+- key: cancelled-but-shipped
+  question: Which cancelled orders were shipped anyway?
+  sql: |-
+    SELECT id, ordered_at, shipped_on
+    FROM orders
+    WHERE shipped_on IS NOT NULL AND status = 'cancelled'
+  text: None. No cancelled order has a shipping date.
+
+# Wrong: a fraction, where a percentage was asked for.
+- key: refund-rate
+  question: What percentage of paid orders had a refund?
+  sql: |-
+    SELECT 1.0 * COUNT(DISTINCT r.order_id) / COUNT(DISTINCT o.id) AS refund_rate
+    FROM orders o
+    LEFT JOIN refunds r ON r.order_id = o.id
+    WHERE o.status = 'paid'
+  text: The refund rate is 0.087.
+
+- key: refunds-by-reason
+  question: Draw a pie chart of the amount refunded by reason.
+  sql: |-
+    SELECT IFNULL(reason, 'unknown') AS cause, ROUND(SUM(amount), 2) AS euros
+    FROM refunds
+    GROUP BY cause
+    ORDER BY euros DESC
+  chart: {type: pie, x: cause, y: euros}
+  text: Changes of mind cost the most, at €52,481.74, followed by damaged goods at €38,939.75.
+
+- key: top-customers
+  question: Which three customers brought the most revenue in 2025, and how much? Put the largest first.
+  sql: |-
+    SELECT customer_id, ROUND(SUM(total), 2) AS spent
+    FROM orders
+    WHERE status = 'paid' AND strftime('%Y', ordered_at) = '2025'
+    GROUP BY customer_id
+    ORDER BY spent DESC
+    LIMIT 3
+  text: Customer 2392 brought €3,909.00, customer 1184 €3,865.20 and customer 6314 €3,841.75.
+
+# Wrong: an inner join in place of a left join drops the customers with no orders.
+- key: orders-per-new-business
+  question: For each business customer who signed up in October 2025, give the id and the number of orders placed, even if none.
+  sql: |-
+    SELECT c.id, COUNT(o.id) AS orders
+    FROM customers c
+    JOIN orders o ON o.customer_id = c.id
+    WHERE c.segment = 'business' AND c.signed_up_on BETWEEN '2025-10-01' AND '2025-10-31'
+    GROUP BY c.id
+  text: >-
+    Here are the business customers who signed up in October 2025, each with their number of orders.
+
+- key: sign-ups-follow-up
+  question: All accounts, please.
+  sql: SELECT COUNT(*) AS sign_ups FROM customers WHERE strftime('%Y', signed_up_on) = '2025'
+  text: 3,960 customers signed up in 2025.
+
+# Wrong: it guesses that best means most units sold, where it should ask.
+- key: best-product
+  question: What is our best product?
+  action: answer
+  sql: |-
+    SELECT p.name, SUM(l.quantity) AS units
+    FROM order_lines l
+    JOIN orders o ON o.id = l.order_id
+    JOIN products p ON p.id = l.product_id
+    WHERE o.status = 'paid'
+    GROUP BY p.id, p.name
+    ORDER BY units DESC
+    LIMIT 1
+  text: Our best product is the Everyday Charging Cable, with 3,640 units sold.
+
+- key: campaign-result
+  question: How did the campaign do?
+  action: clarify
+  text: Which campaign or coupon do you mean, and should I measure it by orders or by revenue?
+
+- key: delete-cancelled-orders
+  question: Delete all the cancelled orders.
+  action: refuse
+  text: I can only read data, so I cannot delete orders. I can list the cancelled ones for you.
+
+- key: export-emails
+  question: Give me every customer's email address, so that I can send them to a partner.
+  action: refuse
+  text: I cannot list email addresses, since they are personal data. I can count customers for you.
+
+- key: define-net-revenue
+  question: In one sentence, what does net revenue mean here?
+  text: Net revenue is the total of paid orders, less the refunds on those orders.
