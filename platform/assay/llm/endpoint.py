@@ -1,0 +1,19 @@
+"""Where a provider's models are reached."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+OPENAI_URL = "https://api.openai.com/v1"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Endpoint:
+    base_url: str = ""  # Empty means OpenAI's own.
+    api_key: str = field(default="", repr=False)
+    kind: Literal["openai", "azure"] = "openai"
+    api_version: str = ""
+
+    @property
+    def address(self) -> str:
+        """The base URL in use. Azure has no default, so its key never goes to OpenAI."""
+        return self.base_url.strip() or (OPENAI_URL if self.kind == "openai" else "")

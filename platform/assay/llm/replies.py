@@ -1,0 +1,77 @@
+"""What a model sent back, and the JSON objects within its text."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from assay.llm.usage import Usage
+
+_LANDMARK = re.compile(r"""</?think>|\{(?=\s*(?:["'}]|\w+\s*:))""")
+_BRACE_OR_STRING = re.compile(r'[{}]|"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ToolCall:
+    id: str = ""
+    name: str
+    arguments: dict[str, Any] | None  # None where the model's were not a JSON object.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reply:
+    text: str
+    tool_calls: Sequence[ToolCall] = ()
+    usage: Usage
+    truncated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Embeddings:
+    vectors: Sequence[Sequence[float]]
+    usage: Usage
+
+
+def without_thinking(text: str) -> str:
+    # Some chat templates open the block themselves, so the reply holds only its end.
+    return _THINKING.sub("", text).rpartition("</think>")[2].strip()
+
+
+def json_objects(text: str) -> list[dict[str, Any]]:
+    """The top-level JSON objects in a reply, fenced or in prose, but not in <think> blocks.
+
+    The parts of a broken or unfinished object are never taken for objects of their own.
+    """
+    found: list[dict[str, Any]] = []
+    position = 0
+    while landmark := _LANDMARK.search(text, position):
+        if thinking := _THINKING.match(text, landmark.start()):
+            position = thinking.end()
+        elif landmark[0] == "</think>":
+            found, position = [], landmark.end()
+        else:
+            position = _end_of_object(text, landmark.start())
+            if (parsed := as_object(text[landmark.start() : position])) is not None:
+                found.append(parsed)
+    return found
+
+
+def _end_of_object(text: str, start: int) -> int:
+    depth = 0
+    for token in _BRACE_OR_STRING.finditer(text, start):
+        depth += (token[0] == "{") - (token[0] == "}")
+        if depth == 0:
+            return token.end()
+    return len(text)
+
+
+def as_object(value: Any) -> dict[str, Any] | None:
+    """The JSON object that the value is, or spells out."""
+    if isinstance(value, str):
+        try:
+            value = json.loads(value, strict=False)  # Models put raw line breaks in strings.
+        except (ValueError, RecursionError):
+            return None
+    return value if isinstance(value, dict) else None
