@@ -1,0 +1,132 @@
+"""One question's exchange with the model, until it answers or runs out of steps."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from threading import Event
+
+from assay.agents import limits
+from assay.agents.base import Answer
+from assay.agents.builtin import plain
+from assay.agents.builtin.prompt import Message
+from assay.agents.builtin.tools import TALKING_TOOLS, WAREHOUSE_TOOLS, ToolError, Workbench
+from assay.agents.trace import Trace, shortened
+from assay.llm.client import Model
+from assay.llm.replies import Reply, ToolCall, without_thinking
+
+LAST_STEP = "\n\nYour next reply is your last, so give your final answer in it."
+STEP_NAMES = {"clarify": "ask_back", "refuse": "decline"}
+
+
+class Conversation:
+    def __init__(
+        self,
+        model: Model,
+        messages: list[Message],
+        bench: Workbench,
+        trace: Trace,
+        *,
+        has_warehouse: bool,
+        cancel: Event,
+    ) -> None:
+        self._model, self._messages, self._bench, self._trace = model, messages, bench, trace
+        self._has_warehouse = has_warehouse
+        self._cancel = cancel
+        self._unusable = 0
+        self._pending_text = ""  # Written beside a query that ran, while its chart is repaired.
+
+    def run(self, max_steps: int) -> Answer:
+        stopped = f"The model had not finished within the step limit of {max_steps}."
+        for number in range(1, max_steps + 1):
+            if number == max_steps > 1:
+                self._messages[-1]["content"] += LAST_STEP
+            if answer := self._act_on(self._ask_model()):
+                name = STEP_NAMES.get(answer.action or "", "answer")
+                self._trace.add(name, input=answer.sql, output=answer.text)
+                return answer
+            if self._unusable >= limits.UNUSABLE_REPLIES:
+                stopped = "The model's replies were empty or cut short."
+                break
+        answer = self._bench.answer(self._pending_text, concluded=False)
+        self._trace.add("answer", input=answer.sql, output=answer.text, error=stopped)
+        return answer
+
+    def _ask_model(self) -> Reply:
+        tools = WAREHOUSE_TOOLS if self._has_warehouse else TALKING_TOOLS
+        reply = self._model.chat(self._messages, tools=tools, cancel=self._cancel)
+        calls = [f"{call.name}({_arguments(call)})" for call in reply.tool_calls]
+        self._trace.add(
+            "model",
+            input=self._messages[-1]["content"],
+            output="\n".join([reply.text, *calls]).strip(),
+            error="The reply was cut short." if reply.truncated else "",
+            usage=reply.usage,
+        )
+        return replace(reply, text=without_thinking(reply.text))
+
+    def _act_on(self, reply: Reply) -> Answer | None:
+        if reply.tool_calls:
+            return self._use_tools(reply)
+        if declared := plain.declared_action(reply.text):
+            return Answer(action=declared[0], text=declared[1])
+        if self._has_warehouse and (calls := plain.written_calls(reply.text)):
+            self._tell(reply, "\n\n".join(self._results(calls)))
+            return self._bench.ending
+        if self._has_warehouse:
+            return self._take_as_final(reply, plain.read_plain(reply.text))
+        return self._take_as_final(reply, plain.PlainReply(text=reply.text))
+
+    def _use_tools(self, reply: Reply) -> Answer | None:
+        calls = reply.tool_calls[: limits.TOOL_CALLS_PER_REPLY]
+        requests = [
+            {
+                "id": c.id,
+                "type": "function",
+                "function": {"name": c.name, "arguments": _arguments(c)},
+            }
+            for c in calls
+        ]
+        self._messages.append(
+            {"role": "assistant", "content": _said(reply), "tool_calls": requests}
+        )
+        for call, result in zip(calls, self._results(calls), strict=True):
+            self._messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+        return self._bench.ending
+
+    def _results(self, calls: Sequence[ToolCall]) -> list[str]:
+        self._pending_text = ""
+        return [self._bench.call(call) for call in calls[: limits.TOOL_CALLS_PER_REPLY]]
+
+    def _take_as_final(self, reply: Reply, said: plain.PlainReply) -> Answer | None:
+        # Half a query can still run, and would be graded as if the model had meant it.
+        if not reply.text or (reply.truncated and not said.is_fenced):
+            self._unusable += 1
+            self._tell(reply, "Your reply was empty or cut short. Answer again, briefly.")
+            return None
+        if said.sql and not said.is_fenced and self._bench.has_result and said.text:
+            said = replace(said, sql="", text=reply.text)  # Prose that quotes a bit of its query.
+        self._pending_text = "" if said.sql else self._pending_text
+        try:
+            if said.sql:
+                self._bench.run_sql(said.sql, is_final=True)
+            self._pending_text = said.text or self._pending_text
+            if said.chart:
+                self._bench.draw_chart(said.chart)
+        except ToolError as error:
+            self._tell(
+                reply, f"That failed: {error}\nCorrect it, and give your whole answer again."
+            )
+            return None
+        return self._bench.answer(self._pending_text, concluded=True)
+
+    def _tell(self, reply: Reply, outcome: str) -> None:
+        self._messages.append({"role": "assistant", "content": _said(reply) or "(nothing)"})
+        self._messages.append({"role": "user", "content": outcome})
+
+
+def _said(reply: Reply) -> str:
+    return shortened(reply.text, limits.STEP_CHARACTERS)
+
+
+def _arguments(call: ToolCall) -> str:
+    return json.dumps(call.arguments or {}, ensure_ascii=False)

@@ -1,0 +1,35 @@
+"""Answers that were produced elsewhere."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from assay.agents.base import Action, Answer, Question, RecordedAnswer, question_identity
+from assay.agents.trace import Trace
+
+
+class RecordedAgent:
+    def __init__(self, answers: Sequence[RecordedAnswer]) -> None:
+        self._by_key: dict[str, list[RecordedAnswer]] = defaultdict(list)
+        self._by_question: dict[str, list[RecordedAnswer]] = defaultdict(list)
+        for answer in answers:
+            self._by_question[question_identity(answer.question)].append(answer)
+            if answer.key:
+                self._by_key[answer.key].append(answer)
+
+    def ask(self, question: Question) -> Answer:
+        trace = Trace(question)
+        rows = self._rows_for(question)
+        if not rows:
+            trace.add("recorded", input=question.text, error="No answer is recorded for this.")
+            return trace.close(Answer())
+        row = rows[(question.attempt - 1) % len(rows)]
+        trace.add("recorded", input=question.text, output=row.sql or row.text)
+        action = Action(row.action) if row.action else None
+        return trace.close(Answer(sql=row.sql, text=row.text, chart=row.chart, action=action))
+
+    def _rows_for(self, question: Question) -> list[RecordedAnswer]:
+        if question.case_key in self._by_key:
+            return self._by_key[question.case_key]
+        rows = self._by_question.get(question_identity(question.text), [])
+        # A row with a key was meant for another case, so it serves only where no other does.
+        return [row for row in rows if not row.key] or rows
