@@ -29,6 +29,12 @@ class Table:
     foreign_keys: tuple[ForeignKey, ...] = ()
     is_view: bool = False
     comment: str = ""
+    definition: str = ""  # The CREATE statement of a view or a virtual table.
+    is_materialized: bool = False  # A view whose rows are stored.
+    parents: tuple[str, ...] = ()  # Labels of the tables that it is a partition or an heir of.
+
+    def is_called(self, label: str) -> bool:
+        return label.casefold() in (self.label.casefold(), f"{self.schema}.{self.name}".casefold())
 
     def column(self, name: str) -> Column | None:
         return next((c for c in self.columns if c.name.casefold() == name.casefold()), None)
@@ -38,6 +44,11 @@ class Table:
 class Catalog:
     dialect: str  # sqlglot's name for it.
     tables: tuple[Table, ...]
+    database: str = ""  # Set where a query may write it before a schema.
+    search_path: tuple[str, ...] = ("",)  # The schemas in which a bare name is looked up.
+    unreadable: tuple[Table, ...] = ()  # Closed to the connection's role, but not to its views.
+    own_functions: frozenset[str] = frozenset()  # Defined in the warehouse; they may read anything.
+    field_functions: frozenset[str] = frozenset()  # Those that `x.name` would call on x.
 
     def table(self, label: str) -> Table | None:
         """The table that a person means by this label, in any letter case."""

@@ -1,0 +1,27 @@
+"""What one reader of a warehouse may see."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from assay.values import Value
+
+
+class Rule(Value):
+    table: str = ""  # Empty: every table that has the columns that the filter names.
+    filter: str
+
+
+@dataclass(frozen=True)
+class Identity:
+    """The attributes that `{{user.NAME}}` and `{{tenant.NAME}}` read."""
+
+    user: Mapping[str, Any] = field(default_factory=dict)
+    tenant: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Access:
+    hidden: frozenset[str] = frozenset()  # Table labels, in any letter case.
+    rules: tuple[Rule, ...] = ()
+    identity: Identity | None = None  # None reads unfiltered.

@@ -1,0 +1,60 @@
+"""What a kind of warehouse implements. Pooling, deadlines and the guard are done for it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from assay.sql.catalog import Catalog
+from assay.sql.errors import QueryFailed
+from assay.sql.rows import Rows
+
+
+class EngineError(QueryFailed):
+    """A failure that can also be told without any value from a row."""
+
+    def __init__(self, message: str, without_values: str = "") -> None:
+        super().__init__(message)
+        self.without_values = without_values
+
+
+class Connection(ABC):
+    """Read-only. Used by one thread at a time, though not always the same one.
+
+    Methods raise WarehouseUnavailable when the connection is lost.
+    """
+
+    @abstractmethod
+    def read_catalog(self) -> Catalog: ...
+
+    @abstractmethod
+    def begin(self) -> None:
+        """From now until `end`, every query sees one state of the data, even after one fails."""
+
+    @abstractmethod
+    def execute(self, sql: str, values: Sequence[Any]) -> Rows:
+        """Runs one statement, between `begin` and `end`, and fetches it with `fetch_all`."""
+
+    @abstractmethod
+    def end(self) -> None: ...
+
+    @abstractmethod
+    def interrupt(self) -> None:
+        """Called from another thread, to make `execute` raise."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Engine(ABC):
+    dialect: ClassVar[str]  # sqlglot's name for it.
+    # Row security needs these two. Without them, a query that a rule applies to is refused.
+    placeholder: ClassVar[str] = ""  # A bound value, such as "${}", given its number from 1.
+    fence: ClassVar[str] = ""  # Ends a subquery, so that no outer condition is moved into it.
+
+    def __init__(self, url: str, timeout: float) -> None:
+        """Raises InvalidInput for a malformed URL. Does not connect."""
+        self.url = url
+        self.timeout = timeout
+
+    @abstractmethod
+    def connect(self) -> Connection: ...

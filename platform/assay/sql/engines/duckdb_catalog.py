@@ -1,0 +1,74 @@
+"""Reads a DuckDB file's tables, views, columns, keys and macros."""
+
+from collections import defaultdict
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from assay.sql.catalog import Catalog, Column, ForeignKey, Table
+from assay.sql.guard.names import SYSTEM_PREFIXES
+
+_HERE = "database_name = current_database()"
+_TABLES = f"""
+    SELECT schema_name, table_name, comment, '' FROM duckdb_tables() WHERE {_HERE}
+    UNION ALL
+    SELECT schema_name, view_name, comment, sql FROM duckdb_views() WHERE {_HERE} AND NOT internal
+    ORDER BY 1, 2
+"""
+_COLUMNS = f"""
+    SELECT schema_name, table_name, column_name, data_type, is_nullable, comment
+    FROM duckdb_columns() WHERE {_HERE} ORDER BY column_index
+"""
+_KEYS = f"""
+    SELECT schema_name, table_name, constraint_type, constraint_column_names,
+        referenced_table, referenced_column_names
+    FROM duckdb_constraints() WHERE {_HERE} ORDER BY constraint_index
+"""
+_MACROS = f"SELECT lower(function_name) FROM duckdb_functions() WHERE {_HERE} AND NOT internal"
+
+
+def read_catalog(db: DuckDBPyConnection) -> Catalog:
+    columns, keys = _by_table(db, _COLUMNS), _by_table(db, _KEYS)
+    tables = tuple(
+        Table(
+            name=name,
+            schema=schema,
+            label=_label(schema, name),
+            columns=tuple(
+                Column(name=column, type=declared, nullable=nullable, comment=note or "")
+                for column, declared, nullable, note in columns[schema, name]
+            ),
+            comment=comment or "",
+            is_view=bool(definition),
+            definition=definition,
+            **_keys(schema, keys[schema, name]),
+        )
+        for schema, name, comment, definition in db.execute(_TABLES).fetchall()
+    )
+    ((database,),) = db.execute("SELECT current_database()").fetchall()
+    macros = frozenset(name for (name,) in db.execute(_MACROS).fetchall())
+    return Catalog("duckdb", tables, database=database, search_path=("main",), own_functions=macros)
+
+
+def _label(schema: str, name: str) -> str:
+    is_bare = schema == "main" and not name.lower().startswith(SYSTEM_PREFIXES["duckdb"])
+    return name if is_bare else f"{schema}.{name}"
+
+
+def _keys(schema: str, rows: list[Any]) -> dict[str, Any]:
+    return {
+        "primary_key": next((tuple(row[1]) for row in rows if row[0] == "PRIMARY KEY"), ()),
+        "unique_keys": tuple(tuple(row[1]) for row in rows if row[0] == "UNIQUE"),
+        "foreign_keys": tuple(
+            ForeignKey(columns=tuple(own), table=_label(schema, other), references=tuple(theirs))
+            for kind, own, other, theirs in rows
+            if kind == "FOREIGN KEY"
+        ),
+    }
+
+
+def _by_table(db: DuckDBPyConnection, query: str) -> dict[tuple[str, str], list[Any]]:
+    grouped = defaultdict(list)
+    for schema, name, *rest in db.execute(query).fetchall():
+        grouped[schema, name].append(rest)
+    return grouped

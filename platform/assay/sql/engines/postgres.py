@@ -1,0 +1,148 @@
+"""PostgreSQL: each query is a cursor in a read-only transaction, and is then rolled back."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.sql import SQL, Literal
+
+from assay.errors import AssayError, InvalidInput
+from assay.sql import limits
+from assay.sql.catalog import Catalog
+from assay.sql.engines.base import Connection, Engine, EngineError
+from assay.sql.engines.fetching import fetch_all
+from assay.sql.engines.postgres_catalog import read_catalog
+from assay.sql.engines.postgres_values import accept_every_value, text_of
+from assay.sql.errors import QueryTimeout, WarehouseUnavailable
+from assay.sql.rows import Rows
+from assay.sql.urls import redact, without_secrets
+
+_DEFAULTS = {
+    "application_name": "assay",
+    "connect_timeout": limits.CONNECT_SECONDS,
+    "keepalives_idle": 30,
+}
+# Settings are local to the transaction, which keeps them right behind a connection pooler.
+_BEGIN = SQL("""
+    BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+    SET LOCAL statement_timeout = {milliseconds};
+    SET LOCAL standard_conforming_strings = on;
+    SET LOCAL cursor_tuple_fraction = 1;
+    SET LOCAL DateStyle = ISO;
+    SET LOCAL IntervalStyle = postgres;
+    SET LOCAL extra_float_digits = 1;
+    SELECT set_config('search_path', {path}, true);
+    {role}
+    SAVEPOINT assay
+""")
+# A superuser steps down to a role that cannot touch files, unless that would change what it reads.
+_SESSION = """
+    SELECT array_to_string(ARRAY(SELECT quote_ident(unnest(current_schemas(false)))), ','),
+        current_setting('is_superuser')::bool AND to_regrole('pg_read_all_data') IS NOT NULL
+        AND NOT EXISTS (SELECT FROM pg_class WHERE relrowsecurity OR relkind = 'f')
+"""
+_CANCEL_SECONDS = 1.0
+
+
+class Postgres(Engine):
+    dialect = "postgres"
+    placeholder = "${}"
+    fence = "OFFSET 0"
+
+    def __init__(self, url: str, timeout: float) -> None:
+        super().__init__(url, timeout)
+        try:
+            settings = conninfo_to_dict("postgresql://" + url.partition("://")[2])
+        except (psycopg.Error, UnicodeError):
+            # The driver's message quotes the URL.
+            raise InvalidInput(f"{redact(url)} is not a valid PostgreSQL URL.") from None
+        if "@" in f"{settings.get('host')}{settings.get('port')}":
+            raise InvalidInput("Write an @ in the warehouse's user or password as %40.")
+        self._settings: dict[str, Any] = _DEFAULTS | settings | {"client_encoding": "UTF8"}
+
+    def connect(self) -> Connection:
+        try:
+            db = psycopg.connect(autocommit=True, prepare_threshold=None, **self._settings)
+            return _Connection(db, self)
+        except (psycopg.Error, UnicodeError) as error:
+            raise _unavailable(error, self.url) from None
+
+
+class _Connection(Connection):
+    def __init__(self, db: psycopg.Connection[Any], engine: Postgres) -> None:
+        self._db = db
+        self._url = engine.url
+        self._is_used = False
+        ((path, steps_down),) = db.execute(_SESSION).fetchall()
+        self._begin = _BEGIN.format(
+            milliseconds=Literal(min(math.ceil(engine.timeout * 1000), 2**31 - 1)),
+            path=Literal(path),
+            role=SQL("SET LOCAL ROLE pg_read_all_data;" if steps_down else ""),
+        ).as_bytes(db)
+        accept_every_value(db)
+
+    def read_catalog(self) -> Catalog:
+        with self._own_statements():
+            self._db.execute(f"SET LOCAL statement_timeout = '{limits.CATALOG_SECONDS}s'".encode())
+            return read_catalog(self._db)
+
+    def begin(self) -> None:
+        with self._own_statements():
+            self._db.execute(self._begin)
+        self._is_used = False
+
+    def execute(self, sql: str, values: Sequence[Any]) -> Rows:
+        if self._is_used:  # Undoes the last query's failure, cursor and settings.
+            with self._own_statements():
+                self._db.execute("ROLLBACK TO assay")
+        self._is_used = True
+        try:
+            with psycopg.RawCursor(self._db) as cursor:
+                # A cursor takes only a query, and the binary protocol only one statement.
+                declare = f"DECLARE assay NO SCROLL CURSOR FOR {sql}".encode()
+                cursor.execute(declare, values, binary=True)
+                rows = fetch_all(lambda n: cursor.execute(b"FETCH %d FROM assay" % n).fetchall())
+                result = cursor.pgresult
+                assert result is not None
+                return Rows(tuple(text_of(result.fname(i)) for i in range(result.nfields)), rows)
+        except psycopg.Error as error:
+            raise self._explain(error) from None
+
+    def end(self) -> None:
+        with self._own_statements():
+            self._db.execute("ROLLBACK")
+
+    def interrupt(self) -> None:
+        with suppress(psycopg.Error):
+            self._db.cancel_safe(timeout=_CANCEL_SECONDS)
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def _own_statements(self) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            raise _unavailable(error, self._url) from None
+
+    def _explain(self, error: psycopg.Error) -> AssayError:
+        if self._db.closed:
+            return _unavailable(error, self._url)
+        if isinstance(error, psycopg.errors.QueryCanceled):
+            return QueryTimeout("The warehouse cancelled the query.")
+        message = error.diag.message_primary or str(error)
+        if error.diag.message_hint:
+            message += f". {error.diag.message_hint}"
+        # Only a fault found before any row is read has a position in the statement.
+        kind = re.sub(r"(?<=.)(?=[A-Z])", " ", type(error).__name__).lower()
+        return EngineError(message, message if error.diag.statement_position else kind)
+
+
+def _unavailable(error: Exception, url: str) -> WarehouseUnavailable:
+    cause = without_secrets(" ".join(str(error).split()), url)
+    return WarehouseUnavailable(f"The warehouse {redact(url)} cannot be reached: {cause}")

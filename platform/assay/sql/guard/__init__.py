@@ -1,0 +1,1 @@
+"""Decides whether a query may run. What it cannot understand, it refuses."""

@@ -1,0 +1,92 @@
+"""Allows known functions. Calls are found among the tokens, where no parser can rename them."""
+
+import tomllib
+from importlib.resources import files
+
+from sqlglot import exp
+from sqlglot.tokens import TokenType
+
+from assay.sql.errors import QueryRefused
+from assay.sql.guard.lexing import QUOTED
+from assay.sql.guard.names import Names, ascii_lower
+from assay.sql.guard.scopes import sources
+from assay.sql.guard.statement import Statement
+
+_LISTS = tomllib.loads(files(__package__).joinpath("functions.toml").read_text("utf-8"))
+TABLE_FUNCTIONS = frozenset(_LISTS["table"].split())
+ALLOWED = TABLE_FUNCTIONS | frozenset(" ".join(_LISTS["other"].values()).split())
+
+
+def check_functions(statement: Statement, names: Names) -> None:
+    for name in _called(statement):
+        if name not in ALLOWED or name in names.catalog.own_functions:
+            raise _not_allowed(name)
+    for node in statement.nodes:
+        if isinstance(node, exp.Table | exp.Lateral):
+            _check_table_function(node, statement)
+    if names.catalog.field_functions:
+        _check_fields(statement, names)
+
+
+def _called(statement: Statement) -> list[str]:
+    # In `AS t(a, b)` and `WITH t(a, b)`, t is no function.
+    aliases = {
+        node.this.meta_get("start")
+        for node in statement.nodes
+        if isinstance(node, exp.TableAlias) and node.this
+    }
+    called = []
+    for token, following in zip(statement.tokens, statement.tokens[1:], strict=False):
+        if following.token_type != TokenType.L_PAREN:
+            continue
+        if token.start in aliases:
+            continue
+        if token.token_type == TokenType.IDENTIFIER:
+            called.append(ascii_lower(token.text))
+        elif token.token_type == TokenType.VAR or (
+            token.token_type not in QUOTED and token.text[0].isalpha()
+        ):
+            called.append(ascii_lower(token.text.split()[-1]))  # ORDER BY is one token.
+    return called
+
+
+def _check_table_function(node: exp.Table | exp.Lateral, statement: Statement) -> None:
+    call = node.this
+    if call is None or isinstance(call, exp.Unnest | exp.Subquery | exp.Values):
+        return
+    if isinstance(call, exp.Identifier) and isinstance(node, exp.Table):
+        return
+    if not isinstance(call, exp.Anonymous) or ascii_lower(call.name) not in TABLE_FUNCTIONS:
+        raise QueryRefused(f"'{call.sql(statement.dialect)[:60]}' is not allowed in FROM.")
+
+
+def _check_fields(statement: Statement, names: Names) -> None:
+    """PostgreSQL reads `x.name` as the call `name(x)` where x has no such column."""
+    catalog = names.catalog
+    for index, token in enumerate(statement.tokens):
+        name = ascii_lower(token.text)
+        if statement.word(index - 1) != "." or name not in catalog.field_functions:
+            continue
+        if name in ALLOWED and name not in catalog.own_functions:
+            continue
+        if not _is_column_or_table(token.start, statement, names):
+            raise _not_allowed(name)
+
+
+def _is_column_or_table(position: int, statement: Statement, names: Names) -> bool:
+    node = next((n.parent for n in statement.nodes if n.meta_get("start") == position), None)
+    if not isinstance(node, exp.Column) or not node.table:
+        return isinstance(node, exp.Table)
+    # Every source of that name must have the column, whichever of them the engine picks.
+    qualifier = names.key(node.args["table"])
+    meant = [
+        source
+        for select in statement.tree.find_all(exp.Select)
+        for source in sources(select, names)
+        if source.key in (qualifier, "")
+    ]
+    return bool(meant) and all(names.key(node.this) in source.columns for source in meant)
+
+
+def _not_allowed(name: str) -> QueryRefused:
+    return QueryRefused(f"The function {name[:60]}() is not allowed.")

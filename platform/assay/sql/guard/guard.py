@@ -1,0 +1,53 @@
+"""The guard of one reader: a single read-only statement over the tables that it may see."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
+
+from assay.sql.catalog import Catalog, Table
+from assay.sql.errors import QueryRefused
+from assay.sql.guard.advice import unknown_table
+from assay.sql.guard.lineage import Lineage
+from assay.sql.guard.reads import Reference, references
+from assay.sql.guard.statement import Statement
+
+
+class Guard:
+    def __init__(self, lineage: Lineage, hidden: Collection[str]) -> None:
+        self._lineage = lineage
+        self._names = lineage.names
+        named = [t for t in self._names.tables if any(t.is_called(label) for label in hidden)]
+        self._hidden = {t.label for table in named for t in (table, *lineage.descendants(table))}
+        self._unreadable = {table.label for table in self._names.catalog.unreadable}
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        whole = self._names.catalog
+        shown = [table for table in whole.tables if self._is_visible(table)]
+        labels = {table.label for table in shown}
+        return replace(whole, tables=tuple(_within(t, labels) for t in shown), unreadable=())
+
+    def check(self, statement: Statement) -> list[Reference]:
+        found = references(statement, self._names)
+        for reference in found:
+            table = reference.table
+            if reference.cte or (table and self._is_visible(table)):
+                continue
+            if table is None or table.label in self._hidden | self._unreadable:
+                raise QueryRefused(unknown_table(reference.written, self.catalog))
+            raise QueryRefused(f"'{table.label}' is not allowed: it may show a hidden table.")
+        return found
+
+    def _is_visible(self, table: Table) -> bool:
+        if table.label in self._hidden or table.label in self._unreadable:
+            return False
+        if not self._hidden:
+            return True
+        beneath = self._lineage.beneath(table)
+        return beneath is not None and self._hidden.isdisjoint(t.label for t in beneath)
+
+
+def _within(table: Table, labels: set[str]) -> Table:
+    keys = tuple(key for key in table.foreign_keys if key.table in labels)
+    parents = tuple(label for label in table.parents if label in labels)
+    return replace(table, foreign_keys=keys, parents=parents)

@@ -1,0 +1,92 @@
+"""Checks that a statement only reads, and lists every place where it names a table."""
+
+from dataclasses import dataclass
+
+from sqlglot import exp
+from sqlglot.tokens import TokenType
+
+from assay.sql.catalog import Table
+from assay.sql.errors import QueryRefused
+from assay.sql.guard.functions import check_functions
+from assay.sql.guard.lexing import not_a_read
+from assay.sql.guard.names import Names
+from assay.sql.guard.scopes import find_cte
+from assay.sql.guard.statement import Statement
+
+_NOT_READS = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Describe, exp.Summarize, exp.Drop)
+# DuckDB takes these as subqueries, and sqlglot may take them for names.
+_DESCRIBERS = {"describe", "desc", "show", "summarize", "explain"}
+_BEFORE_A_TABLE = {"from", "join", "table", "pivot", "unpivot", "pivot_wider", "pivot_longer"}
+# A cast to one of these looks a name or a number up in PostgreSQL's system catalogs.
+_SYSTEM_TYPES = {
+    *("regclass", "regcollation", "regnamespace", "regoper", "regoperator", "regproc"),
+    *("regprocedure", "regrole", "regtype", "regdictionary", "aclitem"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    node: exp.Expr  # A table in FROM, or the name in SQLite's `x IN name`.
+    parts: list[exp.Expr]
+    table: Table | None = None
+    cte: exp.CTE | None = None
+
+    @property
+    def written(self) -> str:
+        return ".".join(part.name for part in self.parts)
+
+
+def references(statement: Statement, names: Names, home: str = "") -> list[Reference]:
+    """Every table and CTE that the statement names. One that is neither has no `table`."""
+    _require_read_only(statement)
+    check_functions(statement, names)
+    _require_nothing_dropped(statement)
+    found = []
+    for node in statement.nodes:
+        if parts := _table_name(node, statement):
+            cte = find_cte(node, names.key(parts[0]), names) if len(parts) == 1 else None
+            named = node.args["field"] if isinstance(node, exp.In) else node
+            found.append(Reference(named, parts, None if cte else names.find(parts, home), cte))
+    return found
+
+
+def _require_read_only(statement: Statement) -> None:
+    for node in statement.nodes:
+        if isinstance(node, _NOT_READS):
+            raise not_a_read(node.key)
+        if isinstance(node, exp.Lock):
+            raise not_a_read("a locking clause")
+        if isinstance(node, exp.CTE) and not node.alias:
+            raise QueryRefused("A CTE needs a name.")
+    if not isinstance(statement.tree, exp.Query | exp.Values | exp.Pivot):
+        raise QueryRefused("Only a query that reads is allowed: start it with SELECT or WITH.")
+    for index, token in enumerate(statement.tokens):
+        word = token.text.lower()
+        if statement.dialect == "postgres" and word.lstrip("_") in _SYSTEM_TYPES:
+            raise QueryRefused(f"The type {word} is not allowed.")
+        opens = statement.dialect == "duckdb" and statement.word(index - 1) == "("
+        if opens and statement.word(index) in _DESCRIBERS:
+            raise not_a_read(word)
+
+
+def _require_nothing_dropped(statement: Statement) -> None:
+    """A name that may be a table's must be in the tree, or sqlglot has left a subquery out."""
+    kept = {node.meta_get("start") for node in statement.nodes}
+    expects_table = False
+    for index, token in enumerate(statement.tokens):
+        is_name = token.token_type in (TokenType.VAR, TokenType.IDENTIFIER)
+        dropped = expects_table and is_name and token.start not in kept
+        if dropped and statement.word(index + 1) != "(" and statement.word(index) != "only":
+            raise QueryRefused(f"The way in which the query uses '{token.text}' is not supported.")
+        word = statement.word(index)
+        expects_table = word in _BEFORE_A_TABLE or (expects_table and word in ("(", "only"))
+
+
+def _table_name(node: exp.Expr, statement: Statement) -> list[exp.Expr]:
+    if isinstance(node, exp.Table) and node.arg_key != "indexed":
+        return list(node.parts) if isinstance(node.this, exp.Identifier) else []
+    if isinstance(node, exp.In) and statement.dialect == "sqlite" and node.args.get("field"):
+        if not isinstance(node.args["field"], exp.Column):
+            raise QueryRefused("IN must be followed by a list or a subquery in parentheses.")
+        return list(node.args["field"].parts)
+    return []

@@ -1,0 +1,147 @@
+"""What a name means where it stands: a CTE, a table, or a column of one of a SELECT's sources."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from assay.sql.catalog import Table
+from assay.sql.errors import QueryRefused
+from assay.sql.guard.names import Names
+
+# How many `SELECT *` in a row are followed to learn a source's columns.
+_STAR_DEPTH = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """One item of a FROM clause."""
+
+    node: exp.Expr
+    key: str  # What qualifies its columns.
+    columns: tuple[str, ...]  # Those that are known, folded.
+    table: Table | None = None
+
+
+def find_cte(node: exp.Expr, key: str, names: Names) -> exp.CTE | None:
+    """The CTE that a bare table name means at this node."""
+    path = [node]
+    while (parent := path[-1].parent) is not None:
+        if isinstance(parent, exp.With):
+            visible = _visible_within(parent, path, key, names)
+        else:
+            clause = parent.args.get("with_")
+            visible = clause.expressions if clause and clause is not path[-1] else []
+        for cte in visible:
+            if names.key(cte.args["alias"].this) == key:
+                return cte
+        path.append(parent)
+    return None
+
+
+def _visible_within(
+    clause: exp.With, path: list[exp.Expr], key: str, names: Names
+) -> list[exp.CTE]:
+    ctes: list[exp.CTE] = clause.expressions
+    recursive = clause.args.get("recursive")
+    if names.dialect == "sqlite" or (recursive and names.dialect == "postgres"):
+        return ctes
+    own = path[-1].index or 0
+    if not recursive:
+        return ctes[:own]
+    # DuckDB falls back to a real table wherever a CTE does not have the recursive form.
+    if names.is_taken(key) and any(names.key(c.args["alias"].this) == key for c in ctes[own:]):
+        raise QueryRefused(f"Give the recursive CTE '{key}' another name.")
+    return ctes[: own + 1]
+
+
+def sources(select: exp.Expr, names: Names, depth: int = _STAR_DEPTH) -> list[Source]:
+    return [_source(node, names, depth) for node in _from_items(select)]
+
+
+def _from_items(node: exp.Expr) -> Iterator[exp.Expr]:
+    clauses = [node.args.get("from_"), *(node.args.get("joins") or [])]
+    for clause in filter(None, clauses):
+        yield from _with_joined(clause.this)
+
+
+def _with_joined(item: exp.Expr) -> Iterator[exp.Expr]:
+    only_brackets = isinstance(item, exp.Subquery) and not item.alias
+    if only_brackets and isinstance(item.this, exp.Table | exp.Subquery):
+        yield from _with_joined(item.this)
+    else:
+        yield item
+    yield from _from_items(item)
+
+
+def _source(node: exp.Expr, names: Names, depth: int) -> Source:
+    key, table = "", None
+    columns: list[str] = []
+    if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
+        key = names.key(node.this)
+        if not node.db and (cte := find_cte(node, key, names)):
+            columns = _renamed(_outputs(cte.this, names, depth), cte, names)
+        elif table := names.find(list(node.parts)):
+            columns = [names.fold(column.name) for column in table.columns]
+    elif isinstance(node, exp.Subquery | exp.Lateral):
+        columns = _outputs(node.this, names, depth)
+    if (alias := node.args.get("alias")) and alias.this:
+        key = names.key(alias.this)
+    return Source(node, key, tuple(_renamed(columns, node, names)), table)
+
+
+def _renamed(columns: list[str], node: exp.Expr, names: Names) -> list[str]:
+    alias = node.args.get("alias")
+    given = alias.columns if isinstance(alias, exp.TableAlias) else []
+    given = [names.key(name.this if isinstance(name, exp.ColumnDef) else name) for name in given]
+    return given + columns[len(given) :]
+
+
+def _outputs(query: exp.Expr, names: Names, depth: int) -> list[str]:
+    while isinstance(query, exp.Subquery | exp.SetOperation):
+        query = query.this
+    outputs = []
+    for item in query.expressions if isinstance(query, exp.Select) else []:
+        if isinstance(item, exp.Star | exp.Column) and item.is_star:
+            for source in sources(query, names, depth - 1) if depth else []:
+                if isinstance(item, exp.Star) or source.key == names.key(item.args["table"]):
+                    outputs += source.columns
+        elif isinstance(item, exp.Alias | exp.Column):
+            outputs.append(names.key(item.args.get("alias") or item.this))
+        else:
+            outputs.append("")
+    return outputs
+
+
+class Scopes:
+    """Resolves the columns of one tree."""
+
+    def __init__(self, names: Names) -> None:
+        self._names = names
+        self._sources: dict[int, list[Source]] = {}
+
+    def sources(self, select: exp.Select) -> list[Source]:
+        if id(select) not in self._sources:
+            self._sources[id(select)] = sources(select, self._names)
+        return self._sources[id(select)]
+
+    def owners(self, column: exp.Column) -> list[Source]:
+        """The sources that may hold the column, in the nearest SELECT that has any."""
+        qualifier = column.args.get("table")
+        key = self._names.key(qualifier or column.this)
+        for visible in self._visible(column):
+            if found := [s for s in visible if (key == s.key if qualifier else key in s.columns)]:
+                return found
+        return []
+
+    def _visible(self, node: exp.Expr) -> Iterator[list[Source]]:
+        beside = False  # A derived table or a CTE does not see the sources beside it.
+        while (parent := node.parent) is not None:
+            derived = isinstance(node, exp.Subquery) and isinstance(parent, exp.From | exp.Join)
+            if isinstance(node, exp.With) or (derived and node.arg_key == "this"):
+                beside = isinstance(parent, exp.Select | exp.From | exp.Join)
+            if isinstance(parent, exp.Select):
+                if not beside:
+                    yield self.sources(parent)
+                beside = False
+            node = parent

@@ -1,0 +1,99 @@
+"""One statement as the guard reads it: its text, its tokens and a tree that drops nothing."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import cast
+
+from sqlglot import Dialect, Parser, exp
+from sqlglot.errors import ParseError
+from sqlglot.tokens import Token, TokenType
+
+from assay.sql.errors import QueryRefused
+from assay.sql.guard.lexing import not_a_read, tokenize
+
+# sqlglot backtracks, which on some inputs takes exponential time.
+_NODES_PER_TOKEN = 40
+_QUERY_OPENERS = {"select", "with", "values", "from", "table", "pivot", "unpivot", "("}
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    text: str  # As written, with comments and semicolons blanked.
+    dialect: str
+    tokens: list[Token]
+    tree: exp.Expression
+
+    @cached_property
+    def nodes(self) -> list[exp.Expr]:
+        return list(self.tree.walk())
+
+    @cached_property
+    def _index_at(self) -> dict[int, int]:
+        return {token.start: index for index, token in enumerate(self.tokens)}
+
+    def index(self, node: exp.Expr) -> int:
+        """The number of the token that holds this name."""
+        index = self._index_at.get(node.meta_get("start"))
+        if index is None:
+            raise QueryRefused(f"The way in which the query uses '{node.name}' is not supported.")
+        return index
+
+    def word(self, index: int) -> str:
+        """A token as written, in lower case. Empty beyond either end."""
+        if not 0 <= index < len(self.tokens):
+            return ""
+        return self.text[self.tokens[index].start : self.tokens[index].end + 1].lower()
+
+
+def read_statement(sql: str, dialect: str) -> Statement:
+    text, tokens = one_statement(sql, dialect)
+    first = tokens[0].text
+    if first.lower() not in _QUERY_OPENERS:
+        if tokens[0].token_type == TokenType.VAR:
+            raise QueryRefused(f"A query starts with SELECT or WITH, not '{first[:40]}'.")
+        raise not_a_read(first[:40])
+    return Statement(text, dialect, tokens, build_tree(text, tokens, dialect, _literal(dialect)))
+
+
+def one_statement(sql: str, dialect: str) -> tuple[str, list[Token]]:
+    text, tokens = tokenize(sql, dialect)
+    while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
+        tokens.pop()
+    if not tokens:
+        raise QueryRefused("The query is empty.")
+    if any(token.token_type == TokenType.SEMICOLON for token in tokens):
+        raise QueryRefused("Only one statement is allowed.")
+    return text[: tokens[-1].end + 1], tokens
+
+
+def build_tree(
+    text: str, tokens: list[Token], dialect: str, parser_class: type[Parser]
+) -> exp.Expression:
+    parser = parser_class(dialect=dialect, max_nodes=1000 + _NODES_PER_TOKEN * len(tokens))
+    try:
+        (tree,) = parser.parse(tokens, text)
+    except ParseError as error:
+        raise QueryRefused(_syntax_message(error)) from None
+    except RecursionError:
+        raise QueryRefused("The query is nested too deeply.") from None
+    except Exception:  # Odd input makes sqlglot raise nearly anything.
+        tree = None
+    if tree is None:
+        raise QueryRefused("The query could not be parsed.")
+    return cast(exp.Expression, tree)
+
+
+@cache
+def _literal(dialect: str) -> type[Parser]:
+    """A parser that keeps calls as written. sqlglot's own discards arguments it does not know."""
+    return type("LiteralParser", (Dialect.get_or_raise(dialect).parser_class,), {"FUNCTIONS": {}})
+
+
+def _syntax_message(error: ParseError) -> str:
+    fault = error.errors[0] if error.errors else {}
+    if not fault.get("line") or "number of AST nodes" in fault["description"]:
+        return "The query is too intricate to parse."
+    place = f"line {fault['line']}, near '{fault['highlight'][:40]}'"
+    if "<" in fault["description"]:  # It names one of sqlglot's own classes.
+        return f"Syntax error on {place}."
+    return f"Syntax error on {place}: {fault['description'].rstrip('.')}."

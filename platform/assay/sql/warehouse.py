@@ -1,0 +1,131 @@
+"""The one door to a warehouse: every query passes the guard, the rules and the limits."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from threading import TIMEOUT_MAX, Lock
+from typing import Any, Self
+
+from assay import limits
+from assay.errors import InvalidInput
+from assay.sql import limits as sql_limits
+from assay.sql.access import Access
+from assay.sql.catalog import Catalog
+from assay.sql.engines import engine_for
+from assay.sql.errors import QueryFailed, QueryRefused
+from assay.sql.guard.advice import unknown_table
+from assay.sql.guard.lineage import Lineage
+from assay.sql.guard.names import Names, quote
+from assay.sql.plans import Planner
+from assay.sql.pool import Pool, Session
+from assay.sql.rows import Rows, RunQuery
+
+_EVERYTHING = Access()
+
+
+class Warehouse:
+    """Safe to share between threads. Connects on first use."""
+
+    def __init__(self, url: str, *, timeout: float = limits.QUERY_SECONDS) -> None:
+        if not 0 < timeout < TIMEOUT_MAX:
+            raise InvalidInput("The query timeout must be a number of seconds above zero.")
+        self.pool = Pool(engine_for(url, timeout))
+        self.dialect = self.pool.engine.dialect
+        self._lineage: Lineage | None = None
+        self._lock = Lock()
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.lineage.names.catalog
+
+    @property
+    def lineage(self) -> Lineage:
+        with self._lock:
+            if self._lineage is None:
+                with self.pool.session() as session:
+                    self._lineage = Lineage(Names(session.read_catalog()))
+            return self._lineage
+
+    def reader(self, access: Access = _EVERYTHING) -> "Reader":
+        return Reader(self, access)
+
+    def close(self) -> None:
+        """Also stops the queries in flight, which raise WarehouseUnavailable."""
+        self.pool.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Reader:
+    """A warehouse as one asker may see it. Safe to share between threads."""
+
+    def __init__(self, warehouse: Warehouse, access: Access) -> None:
+        self.dialect = warehouse.dialect
+        self._warehouse = warehouse
+        self._access = access
+        self._distinct: dict[tuple[str, str], Sequence[Any] | None] = {}
+        self._made_planner: Planner | None = None
+
+    @property
+    def catalog(self) -> Catalog:
+        return self._planner.guard.catalog
+
+    def query(self, sql: str) -> Rows:
+        with self.snapshot() as run:
+            return run(sql)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[RunQuery]:
+        """Its queries all see the data as the first of them saw it."""
+        with self._warehouse.pool.session() as session:
+            yield partial(self._run, session)
+
+    @contextmanager
+    def unfiltered_snapshot(self) -> Iterator[tuple[RunQuery, RunQuery]]:
+        """Runs queries with the rules and without them, on one state of the data."""
+        with self._warehouse.pool.session() as session:
+            yield partial(self._run, session), partial(self._run, session, filtered=False)
+
+    def is_protected(self, sql: str) -> bool:
+        """Whether any rule applies to what the query reads. True where that cannot be told."""
+        return bool(self._access.rules) and self._planner.is_protected(sql)
+
+    def distinct_values(self, table: str, column: str) -> Sequence[Any] | None:
+        """The column's values without NULL, or None where they are too many to list."""
+        if (table, column) not in self._distinct:
+            self._distinct[table, column] = self._scan(table, column)
+        return self._distinct[table, column]
+
+    @property
+    def _planner(self) -> Planner:
+        if self._made_planner is None:
+            warehouse = self._warehouse
+            self._made_planner = Planner(warehouse.lineage, warehouse.pool.engine, self._access)
+        return self._made_planner
+
+    def _run(self, session: Session, sql: str, *, filtered: bool = True) -> Rows:
+        plan = self._planner.plan(sql, filtered)
+        try:
+            return session.execute(plan.sql, plan.values)
+        except QueryFailed as error:
+            failure = plan.explain(error)
+        raise failure  # Outside the handler, so that it does not carry the engine's own message.
+
+    def _scan(self, label: str, column_name: str) -> Sequence[Any] | None:
+        table = self.catalog.table(label)
+        if table is None:
+            raise QueryRefused(unknown_table(label, self.catalog))
+        column = table.column(column_name)
+        if column is None:
+            raise QueryRefused(f"The table '{table.label}' has no column '{column_name}'.")
+        name, source = quote(column.name, self.dialect), self._planner.names.qualified(table)
+        most = sql_limits.DISTINCT_VALUES
+        rows = self.query(
+            f"SELECT * FROM (SELECT DISTINCT {name} FROM {source} WHERE {name} IS NOT NULL "
+            f"LIMIT {most + 1}) AS found ORDER BY 1"
+        ).rows
+        return tuple(value for (value,) in rows) if len(rows) <= most else None
