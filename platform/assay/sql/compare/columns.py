@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cached_property
+from itertools import count
 from operator import eq, itemgetter, ne
 from types import NoneType
 from typing import Any
 
 from assay.sql.compare import cells
-from assay.sql.compare.tolerance import HUGE, NUMBER_TYPES, decimal_places, is_number
+from assay.sql.compare.tolerance import COARSE_FLOATS, NUMBER_TYPES, decimal_places, is_number
 from assay.sql.rows import Rows
 
 PLAIN_TYPES = NUMBER_TYPES | {str, bytes, date, datetime}
@@ -37,21 +38,32 @@ class Column:
         """Equal for columns that hold the same values, in any order."""
         return sum(map(hash, self.values))
 
+    def unique_rows(self) -> dict[Any, int] | None:
+        """The row of each value, if no value comes twice."""
+        sample = self.values[:1000] + self.values[1000::200]
+        if len(set(sample)) < len(sample):
+            return None
+        rows = dict(zip(self.values, count()))
+        return rows if len(rows) == len(self.values) else None
+
     @cached_property
     def present(self) -> list[Any]:
         return [cell for cell in self.values if cell is not None] if self.has_nulls else self.values
 
     @cached_property
     def numbers(self) -> Sequence[float]:
-        if self.types <= {int, bool, float}:
-            numbers = self.present
-            if not numbers or -HUGE < min(numbers) <= max(numbers) < HUGE:
-                return array("d", numbers)
-        elif self.types == {Decimal}:
-            floats = array("d", self.present)
-            if -HUGE < min(floats) <= max(floats) < HUGE:
-                return floats
-        return array("d", filter(is_number, self.present))
+        return array("d", self._plain_numbers[0])
+
+    @cached_property
+    def _plain_numbers(self) -> tuple[Sequence[Any], float, float]:
+        """The finite numbers, with the least and the greatest."""
+        numbers = self.present
+        if numbers and self.types <= NUMBER_TYPES:
+            least, greatest = min(numbers), max(numbers)
+            if is_number(least) and is_number(greatest):
+                return numbers, float(least), float(greatest)
+        numbers = list(filter(is_number, numbers))
+        return numbers, float(min(numbers, default=0)), float(max(numbers, default=0))
 
     @cached_property
     def only_numbers(self) -> bool:
@@ -68,7 +80,7 @@ class Column:
 
     @cached_property
     def extent(self) -> tuple[float, float]:
-        return min(self.numbers, default=0.0), max(self.numbers, default=0.0)
+        return self._plain_numbers[1:]
 
     @cached_property
     def largest(self) -> float:
@@ -87,7 +99,19 @@ class Column:
         )
 
     @cached_property
+    def is_whole(self) -> bool:
+        """Whole numbers of two such columns agree only when they are equal."""
+        if self.is_integer_typed:
+            return True
+        return self.largest < COARSE_FLOATS and all(
+            number == int(number) for number in self._plain_numbers[0]
+        )
+
+    @cached_property
     def places(self) -> int | None:
+        if self.types == {Decimal} and self.largest >= COARSE_FLOATS:
+            decimals = (format(cell, "f").partition(".")[2].rstrip("0") for cell in self.present)
+            return max(2, *map(len, decimals))
         return decimal_places(self.numbers)
 
     @cached_property

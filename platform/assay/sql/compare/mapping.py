@@ -68,6 +68,8 @@ class Search:
             [j for j in columns if not self.is_whole or sides.pair(i, j).could_match()]
             for i, columns in enumerate(permitted or sides.permitted)
         ]
+        if self.is_whole and sum(map(len, self.candidates)) > 3 * len(self.candidates):
+            self._add_row_sums()
         cells = self.height * (len(sides.left) + len(sides.right))
         self.budget = max(SEARCH_CELLS_FLOOR, SEARCH_PASSES * cells)
 
@@ -78,6 +80,20 @@ class Search:
             if self._fits(column_map) and accept(column_map):
                 return dict(sorted(column_map.items()))
         return None
+
+    def _add_row_sums(self) -> None:
+        """With no column to spare, the sum of a row's exact values is the same under every map.
+
+        It is then one more column that must agree, and it tells look-alikes apart early.
+        """
+        sides = self.sides
+        pairs = (sides.pair(i, j) for i, columns in enumerate(self.candidates) for j in columns)
+        as_fetched = {*sides.left, *sides.right}
+        if len(sides.left) != len(sides.right) or not all(
+            type(pair) is Pair and {pair.left, pair.right} <= as_fetched for pair in pairs
+        ):
+            return
+        self.fixed.append(Pair(_row_sums(sides.left), _row_sums(sides.right)))
 
     def _maps(self) -> Iterator[ColumnMap]:
         if all(len(columns) == 1 for columns in self.candidates):
@@ -172,3 +188,8 @@ class Search:
         self.budget -= cells + 20
         if self.budget < 0:
             raise TooAlike
+
+
+def _row_sums(columns: Sequence[Column]) -> Column:
+    hashes = (map(hash, column.values) for column in columns)
+    return Column(list(map(sum, zip(*hashes, strict=True))))

@@ -12,7 +12,7 @@ PLAIN_REQUEST = re.compile(
     r"|find|return|count|get|tell|name the|display|calculate|compute|provide|report|identify)\b"
 )
 ENGLISH = re.compile(
-    r"\b(the|of|each|every|per|are|is|were|all|many|much|have|has|did|does|do|for|by|with|and)\b"
+    r"\b(the|of|each|every|what|which|are|were|all|many|much|have|has|did|does|do|for|by|with|and)\b"
 )
 NOT_ABOUT_ORDER = re.compile(
     r"\b(first|last)( and (first|last))?[ _]?names?\b|\bfirst, middle,? and last names?\b"

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress, count, repeat
 from operator import is_not
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from assay.sql.compare.columns import Column
 from assay.sql.compare.pairs import NumberPair, Pair
@@ -29,21 +29,33 @@ def unpaired(pairs: Sequence[Pair]) -> Unpaired:
 
 def _join(pairs: Sequence[Pair]) -> list[int | None]:
     """For each right row, a left row that agrees with it, where a hash join finds one."""
-    left_keys, right_keys = zip(*(pair.keys() for pair in pairs), strict=True)
-    lefts = list(zip(*left_keys, strict=True))
-    rights: Iterable[Any] = zip(*right_keys, strict=True)
-    rows: dict[Any, int] = dict(zip(lefts, count()))
-    if len(rows) < len(lefts):
-        partners = _join_repeated(lefts, rights)
-    else:
-        partners = list(map(rows.pop, rights, repeat(None)))
-    if inexact := [pair for pair in pairs if isinstance(pair, NumberPair)]:
-        joined = list(compress(count(), map(is_not, partners, repeat(None))))
-        their_partners = [row for row in partners if row is not None]
-        for pair in inexact:
-            for row in pair.disagreeing(their_partners, joined):
-                partners[row] = None
+    for anchor in pairs:
+        if not isinstance(anchor, NumberPair) and (rows := anchor.left.unique_rows()):
+            partners = list(map(rows.pop, anchor.right.values, repeat(None)))
+            return _verified(partners, [pair for pair in pairs if pair is not anchor])
+    inexact = [pair for pair in pairs if isinstance(pair, NumberPair) and not pair.looks_identical]
+    sides = zip(*(pair.keys() for pair in pairs), strict=True)
+    lefts, rights = (zip(*keys, strict=True) for keys in sides)
+    if len(inexact) < len(pairs):
+        return _verified(_join_keys(list(lefts), rights), inexact)
+    # Every cell is about to be checked, so a row's hash will do, and it is cheaper to keep.
+    return _verified(_join_keys(list(map(hash, lefts)), map(hash, rights)), inexact)
+
+
+def _verified(partners: list[int | None], pairs: Sequence[Pair]) -> list[int | None]:
+    is_joined = list(map(is_not, partners, repeat(None)))
+    lefts = cast(list[int], list(compress(partners, is_joined)))
+    for pair in pairs:
+        for row in pair.disagreeing(lefts, is_joined):
+            partners[row] = None
     return partners
+
+
+def _join_keys(lefts: Sequence[Any], rights: Iterable[Any]) -> list[int | None]:
+    rows: dict[Any, int] = dict(zip(lefts, count()))
+    if len(rows) == len(lefts):
+        return list(map(rows.pop, rights, repeat(None)))
+    return _join_repeated(lefts, rights)
 
 
 def _join_repeated(lefts: Sequence[Any], rights: Iterable[Any]) -> list[int | None]:

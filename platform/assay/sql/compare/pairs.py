@@ -4,8 +4,8 @@ from array import array
 from collections.abc import Iterable, Sequence
 from copy import copy
 from functools import cached_property
-from itertools import compress, repeat
-from operator import eq, mul
+from itertools import compress, count, repeat
+from operator import eq, gt, itemgetter, mul, ne, sub
 from typing import Any, Self
 
 from assay.sql.compare import tolerance
@@ -36,6 +36,14 @@ class Pair:
     def agreeing(self, side: Column, rows: Sequence[int], value: Any) -> list[int]:
         """Those of one side's rows that agree with the value."""
         return list(compress(rows, map(eq, map(side.values.__getitem__, rows), repeat(value))))
+
+    def disagreeing(self, lefts: Sequence[int], is_joined: Sequence[bool]) -> Iterable[int]:
+        """Of the right rows that are joined, each to the next of `lefts`, those that differ."""
+        ours = _gathered(self.left.values, lefts)
+        theirs = tuple(compress(self.right.values, is_joined))
+        return (
+            () if ours == theirs else compress(compress(count(), is_joined), map(ne, ours, theirs))
+        )
 
     def narrowed(self, lefts: Sequence[int], rights: Sequence[int]) -> Self:
         """Some of the rows, under the rule that holds for all of them."""
@@ -90,27 +98,26 @@ class NumberPair(Pair):
             row for row in rows if low <= floats[row] <= high and self.agree(values[row], value)
         ]
 
-    def disagreeing(self, lefts: Sequence[int], rights: Sequence[int]) -> list[int]:
-        """Of the rows that were joined by key, the right ones whose numbers differ after all."""
-        if self.looks_identical:
+    def disagreeing(self, lefts: Sequence[int], is_joined: Sequence[bool]) -> Iterable[int]:
+        if self.looks_identical and not list(super().disagreeing(lefts, is_joined)):
             return []
         left, right = self.left, self.right
         largest = max(left.largest, right.largest)
-        doubtful: Iterable[tuple[int, int]] = zip(lefts, rights, strict=True)
+        doubtful: Iterable[tuple[int, int]] = zip(lefts, compress(count(), is_joined), strict=True)
         if left.only_numbers and right.only_numbers and largest < tolerance.COARSE_FLOATS:
-            rounding = self.tolerance.rounding
-            share = 0.0 if rounding else self.tolerance.safe_share(largest)
-            ours, theirs = left.floats, right.floats
-            doubtful = [
-                (row, other)
-                for row, other in doubtful
-                if abs((a := ours[row]) - theirs[other]) > rounding + share * abs(a)
-            ]
+            ours = _gathered(left.floats, lefts)
+            gaps = map(abs, map(sub, ours, compress(right.floats, is_joined)))
+            doubtful = compress(doubtful, map(gt, gaps, self._safe_gaps(ours, largest)))
         return [
             other
             for row, other in doubtful
             if not self.agree(left.values[row], right.values[other])
         ]
+
+    def _safe_gaps(self, numbers: Sequence[float], largest: float) -> Iterable[float]:
+        if self.tolerance.rounding:
+            return repeat(self.tolerance.rounding)
+        return map(mul, map(abs, numbers), repeat(self.tolerance.safe_share(largest)))
 
     def _snapped(self, side: Column) -> Iterable[Any]:
         if self.tolerance.places is None:
@@ -123,11 +130,16 @@ class NumberPair(Pair):
         left, right = self.left, self.right
         reach = within.reach(max(left.largest, right.largest))
         return (
-            len(left.numbers) == len(right.numbers)
-            and abs(left.extent[0] - right.extent[0]) <= reach
+            abs(left.extent[0] - right.extent[0]) <= reach
             and abs(left.extent[1] - right.extent[1]) <= reach
+            and len(left.numbers) == len(right.numbers)
             and abs(left.total - right.total) <= reach * len(left.numbers)
         )
+
+
+def _gathered(values: Sequence[Any], rows: Sequence[int]) -> tuple[Any, ...]:
+    """In one tight loop, which waits on memory far less than a chain of iterators does."""
+    return itemgetter(*rows)(values) if len(rows) > 1 else tuple(values[row] for row in rows)
 
 
 def pair_up(left: Column, right: Column) -> Pair:
@@ -135,8 +147,7 @@ def pair_up(left: Column, right: Column) -> Pair:
         left, right = left.as_integers or left, right.as_integers or right
         return Pair(left, right)
     if left.has_numbers:
-        is_exact = left.is_integer_typed and right.is_integer_typed
-        return Pair(left, right) if is_exact else NumberPair(left, right)
+        return Pair(left, right) if left.is_whole and right.is_whole else NumberPair(left, right)
     if left.moment_format and right.moment_format and left.moment_format != right.moment_format:
         left, right = left.as_moments, right.as_moments
         if left.has_zones != right.has_zones:

@@ -34,7 +34,9 @@ def _plainly_equal(expected: Rows, actual: Rows, ordered: bool) -> ColumnMap | N
     width, height = len(expected.columns), len(expected.rows)
     if width > len(actual.columns) or height != len(actual.rows):
         return None
-    likeliest = labels.likeliest(tuple(expected.columns), tuple(actual.columns))
+    likeliest = _by_first_row(expected, actual) or labels.likeliest(
+        tuple(expected.columns), tuple(actual.columns)
+    )
     if len(likeliest) < width:
         return None
     rows = actual.rows
@@ -50,6 +52,19 @@ def _plainly_equal(expected: Rows, actual: Rows, ordered: bool) -> ColumnMap | N
         return likeliest if Counter(expected.rows).items() == Counter(rows).items() else None
     except TypeError:  # A list or an object, which has to be made hashable first.
         return None
+
+
+def _by_first_row(expected: Rows, actual: Rows) -> ColumnMap | None:
+    column_map: ColumnMap = {}
+    ours, theirs = expected.rows[0], actual.rows[0]
+    for i, columns in enumerate(labels.permitted(tuple(expected.columns), tuple(actual.columns))):
+        for j in columns:
+            if ours[i] == theirs[j] and j not in column_map.values():
+                column_map[i] = j
+                break
+        else:
+            return None
+    return column_map
 
 
 def _compare(sides: Sides, ordered: bool) -> Difference:
