@@ -120,3 +120,18 @@ def test_a_search_that_runs_out_gives_no_verdict(monkeypatch):
     even, odd = ([row for row in bits if sum(row) % 2 == parity] for parity in (0, 1))
     padded = result([(*row, 9) for row in odd], "a")
     assert compare_rows(result(even), padded).reason is Reason.RESULT_TOO_LARGE
+
+
+def test_results_without_columns_compare_by_their_number_of_rows():
+    assert compare_rows(Rows((), [(), ()]), result([(1,), (2,)])).match
+    assert compare_rows(Rows((), [(), ()]), Rows((), [()])).reason is Reason.MISSING_ROWS
+
+
+def test_many_rounded_rows_are_paired_and_one_wrong_cent_is_found():
+    chance = random.Random(4)
+    fine = [(chance.randint(0, 3), chance.randint(0, 400) / 1000) for _ in range(3000)]
+    coarse = [(key, round(value, 2)) for key, value in fine]
+    assert compare_rows(result(fine), shuffled(coarse, chance)).match
+    coarse[0] = (coarse[0][0], 0.41)
+    difference = compare_rows(result(fine), shuffled(coarse, chance))
+    assert (len(difference.missing), len(difference.extra)) == (1, 1)

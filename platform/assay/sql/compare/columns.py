@@ -38,6 +38,10 @@ class Column:
         """Equal for columns that hold the same values, in any order."""
         return sum(map(hash, self.values))
 
+    @cached_property
+    def distinct(self) -> set[Any]:
+        return set(self.values)
+
     def unique_rows(self) -> dict[Any, int] | None:
         """The row of each value, if no value comes twice."""
         sample = self.values[:1000] + self.values[1000::200]

@@ -119,12 +119,12 @@ def _likeness(pair: Pair) -> float:
     if left.has_numbers and right.has_numbers and len(left.values) > SAMPLED_VALUES:
         ours, theirs = (side.total / (len(side.numbers) or 1) for side in (left, right))
         return 1 - abs(ours - theirs) / (abs(ours) + abs(theirs) or 1)
-    sample, others = left.values[:SAMPLED_VALUES], right.values
     if isinstance(pair, NumberPair):
-        sample = [round(number, 2) for number in left.floats]
-        others = [round(number, 2) for number in right.floats[: 100 * SAMPLED_VALUES]]
-    wanted = set(sample)
-    return len(wanted.intersection(others)) / len(wanted)
+        wanted = {round(number, 2) for number in left.floats}
+        offered = {round(number, 2) for number in right.floats[: 10 * SAMPLED_VALUES]}
+    else:
+        wanted, offered = set(left.values[:SAMPLED_VALUES]), right.distinct
+    return len(wanted & offered) / len(wanted)
 
 
 def _relabelled(sides: Sides) -> list[int]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import compress, count, repeat
-from operator import eq, gt, itemgetter, mul, ne, sub
+from operator import eq, gt, itemgetter, mul, ne, not_, sub
 from typing import Any, Self
 
 from assay.sql.compare import tolerance
@@ -83,7 +83,7 @@ class NumberPair(Pair):
         return bool(a == b) or self.tolerance.agree(a, b)
 
     def keys(self) -> tuple[Iterable[Any], Iterable[Any]]:
-        """Numbers that agree nearly always share a key. `disagreeing` checks those that do."""
+        """Numbers that agree nearly always share a key; those that share one may still differ."""
         if self.looks_identical:
             return super().keys()
         return self._snapped(self.left), self._snapped(self.right)
@@ -103,15 +103,19 @@ class NumberPair(Pair):
             return []
         left, right = self.left, self.right
         largest = max(left.largest, right.largest)
-        doubtful: Iterable[tuple[int, int]] = zip(lefts, compress(count(), is_joined), strict=True)
-        if left.only_numbers and right.only_numbers and largest < tolerance.COARSE_FLOATS:
-            ours = _gathered(left.floats, lefts)
-            gaps = map(abs, map(sub, ours, compress(right.floats, is_joined)))
-            doubtful = compress(doubtful, map(gt, gaps, self._safe_gaps(ours, largest)))
+        rights = compress(count(), is_joined)
+        if not (left.only_numbers and right.only_numbers and largest < tolerance.COARSE_FLOATS):
+            ours = map(left.values.__getitem__, lefts)
+            agreed = map(self.agree, ours, compress(right.values, is_joined))
+            return compress(rights, map(not_, agreed))
+        numbers = _gathered(left.floats, lefts)
+        gaps = list(map(abs, map(sub, numbers, compress(right.floats, is_joined))))
+        is_doubtful = map(gt, gaps, self._safe_gaps(numbers, largest))
+        reach = self.tolerance.reach(largest)
         return [
             other
-            for row, other in doubtful
-            if not self.agree(left.values[row], right.values[other])
+            for row, other, gap in compress(zip(lefts, rights, gaps, strict=True), is_doubtful)
+            if gap > reach or not self.agree(left.values[row], right.values[other])
         ]
 
     def _safe_gaps(self, numbers: Sequence[float], largest: float) -> Iterable[float]:

@@ -21,12 +21,18 @@ def compare_rows(expected: Rows, actual: Rows, *, ordered: bool = False) -> Diff
     """With `ordered`, rows are compared position by position: only a query can tell of ties."""
     if not expected.rows or not actual.rows:
         return explain.emptiness(expected, actual)
+    if not expected.columns:  # PostgreSQL allows it, and then only the number of rows is left.
+        return compare_rows(_blank(expected), _blank(actual))
     if column_map := _plainly_equal(expected, actual, ordered):
         return matched(column_map)
     try:
         return _compare(Sides(expected, actual), ordered)
     except TooAlike:
         return TOO_ALIKE
+
+
+def _blank(result: Rows) -> Rows:
+    return Rows(("",), [(None,)] * len(result.rows))
 
 
 def _plainly_equal(expected: Rows, actual: Rows, ordered: bool) -> ColumnMap | None:
