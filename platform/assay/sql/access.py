@@ -1,23 +1,8 @@
 """What one reader of a warehouse may see."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
-from assay.values import Value
-
-
-class Rule(Value):
-    table: str = ""  # Empty: every table that has the columns that the filter names.
-    filter: str
-
-
-@dataclass(frozen=True)
-class Identity:
-    """The attributes that `{{user.NAME}}` and `{{tenant.NAME}}` read."""
-
-    user: Mapping[str, Any] = field(default_factory=dict)
-    tenant: Mapping[str, Any] = field(default_factory=dict)
+from assay.sql.row_security.rules import Identity, Rule
 
 
 @dataclass(frozen=True, kw_only=True)

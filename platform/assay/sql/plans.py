@@ -1,27 +1,76 @@
+"""From the SQL that someone wrote to the SQL that the engine runs for one reader."""
+
 from dataclasses import dataclass
-from assay.sql.errors import QueryRefused
+from functools import lru_cache
+from typing import Any
+
+from assay.sql.access import Access
+from assay.sql.catalog import Table
+from assay.sql.engines.base import Engine
+from assay.sql.errors import QueryFailed, QueryRefused
+from assay.sql.guard.advice import column_advice
 from assay.sql.guard.guard import Guard
+from assay.sql.guard.lineage import Lineage
 from assay.sql.guard.statement import read_statement
+from assay.sql.parsing import LONGEST_CACHED_SQL
+from assay.sql.row_security.binding import Binder
+from assay.sql.row_security.policy import Policy
+from assay.sql.row_security.rewrite import Rewrite
+from assay.sql.row_security.withholding import without_values
+
+_CACHED_PLANS = 512
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Plan:
     sql: str
-    values: tuple = ()
-
-    def explain(self, error):
-        return error
+    values: tuple[Any, ...]
+    tables: tuple[Table, ...]
+    is_protected: bool
 
 
 class Planner:
-    def __init__(self, lineage, engine, access):
+    def __init__(self, lineage: Lineage, engine: Engine, access: Access) -> None:
         self.names = lineage.names
         self.guard = Guard(lineage, access.hidden)
-        self._access = access
+        self._engine = engine
+        self._identity = access.identity
+        self._policy = Policy(lineage, access.rules) if access.rules else None
+        self._cached_plan = lru_cache(_CACHED_PLANS)(self._plan)
 
-    def plan(self, sql, filtered):
-        if self._access.rules and self._access.identity:
-            raise QueryRefused("Row security is not available yet.")
+    def plan(self, sql: str, *, filtered: bool) -> Plan:
+        plan = self._cached_plan if len(sql) <= LONGEST_CACHED_SQL else self._plan
+        try:
+            return plan(sql, filtered)
+        except QueryRefused:
+            raise
+        except Exception as error:  # sqlglot can build a tree of nearly any shape.
+            raise QueryRefused("The query uses syntax that is not supported.") from error
+
+    def is_protected(self, sql: str) -> bool:
+        try:
+            return self.plan(sql, filtered=False).is_protected
+        except QueryRefused:
+            return True
+
+    def explain(self, plan: Plan, error: QueryFailed) -> QueryFailed:
+        message = without_values(error) if plan.is_protected and self._identity else error.message
+        if advice := column_advice(message, plan.tables):
+            message += f"\n{advice}"
+        return QueryFailed(message)
+
+    def _plan(self, sql: str, filtered: bool) -> Plan:
         statement = read_statement(sql, self.names.dialect)
-        self.guard.check(statement)
-        return Plan(statement.text)
+        references = self.guard.check(statement)
+        tables = tuple(reference.table for reference in references if reference.table)
+        policy = self._policy
+        if policy is None:
+            return Plan(statement.text, (), tables, is_protected=False)
+        is_protected = bool(policy.problems) or any(map(policy.protects, tables))
+        if not filtered or self._identity is None:
+            return Plan(statement.text, (), tables, is_protected)
+        if policy.problems:
+            raise QueryRefused(policy.problems[0], code="invalid_rule")
+        binder = Binder(self._identity, self._engine.placeholder)
+        text = Rewrite(policy, self._engine, binder).text(statement, references, is_view=False)
+        return Plan(text, tuple(binder.values), tables, is_protected)

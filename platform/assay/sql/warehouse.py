@@ -108,11 +108,11 @@ class Reader:
         return self._made_planner
 
     def _run(self, session: Session, sql: str, *, filtered: bool = True) -> Rows:
-        plan = self._planner.plan(sql, filtered)
+        plan = self._planner.plan(sql, filtered=filtered)
         try:
             return session.execute(plan.sql, plan.values)
         except QueryFailed as error:
-            failure = plan.explain(error)
+            failure = self._planner.explain(plan, error)
         raise failure  # Outside the handler, so that it does not carry the engine's own message.
 
     def _scan(self, label: str, column_name: str) -> Sequence[Any] | None:

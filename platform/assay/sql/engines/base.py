@@ -10,11 +10,12 @@ from assay.sql.rows import Rows
 
 
 class EngineError(QueryFailed):
-    """A failure that can also be told without any value from a row."""
+    """A failure, and what row security may tell of it: the message, or only its kind."""
 
-    def __init__(self, message: str, without_values: str = "") -> None:
+    def __init__(self, message: str, *, before_any_row: bool, kind: str = "") -> None:
         super().__init__(message)
-        self.without_values = without_values
+        self.before_any_row = before_any_row
+        self.kind = kind
 
 
 class Connection(ABC):

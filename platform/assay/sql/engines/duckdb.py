@@ -64,7 +64,7 @@ class _Connection(Connection):
             statements = self._db.extract_statements(sql)
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 message = "Only one SELECT can run. A PIVOT must list its values with IN."
-                raise EngineError(message, message)
+                raise EngineError(message, before_any_row=True)
             self._db.execute(statements[0], values)
             columns = tuple(column[0] for column in self._db.description)
             return Rows(columns, fetch_all(self._db.fetchmany))
@@ -89,4 +89,4 @@ class _Connection(Connection):
             return ResultTooLarge(f"The query needs more than {limits.DUCKDB_MEMORY} of memory.")
         message = str(error).partition("\n\nLINE ")[0].strip()
         kind = type(error).__name__.removesuffix("Exception") + " Error"
-        return EngineError(message, message if isinstance(error, _BEFORE_ANY_ROW) else kind)
+        return EngineError(message, before_any_row=isinstance(error, _BEFORE_ANY_ROW), kind=kind)

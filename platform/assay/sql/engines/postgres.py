@@ -138,9 +138,10 @@ class _Connection(Connection):
         message = error.diag.message_primary or str(error)
         if error.diag.message_hint:
             message += f". {error.diag.message_hint}"
-        # Only a fault found before any row is read has a position in the statement.
+        # Planning, like running, can try a condition on stored values. Parsing gives a position.
+        has_run = not error.diag.statement_position
         kind = re.sub(r"(?<=.)(?=[A-Z])", " ", type(error).__name__).lower()
-        return EngineError(message, message if error.diag.statement_position else kind)
+        return EngineError(message, before_any_row=not has_run, kind=kind)
 
 
 def _unavailable(error: Exception, url: str) -> WarehouseUnavailable:

@@ -125,6 +125,6 @@ class _Connection(Connection):
             return cell_too_large()
         try:
             self._db.execute(f"EXPLAIN {sql}", values).close()
-        except sqlite3.Error as before_any_row:
-            return EngineError(str(error), str(before_any_row))
-        return EngineError(str(error))
+        except sqlite3.Error as uncompiled:
+            return EngineError(str(error), before_any_row=str(uncompiled) == str(error))
+        return EngineError(str(error), before_any_row=False)

@@ -2,6 +2,7 @@
 
 import tomllib
 from importlib.resources import files
+from itertools import pairwise
 
 from sqlglot import exp
 from sqlglot.tokens import TokenType
@@ -36,7 +37,7 @@ def _called(statement: Statement) -> list[str]:
         if isinstance(node, exp.TableAlias) and node.this
     }
     called = []
-    for token, following in zip(statement.tokens, statement.tokens[1:], strict=False):
+    for token, following in pairwise(statement.tokens):
         if following.token_type != TokenType.L_PAREN:
             continue
         if token.start in aliases:

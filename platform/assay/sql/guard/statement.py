@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import cast
 
 from sqlglot import Dialect, Parser, exp
@@ -13,6 +14,7 @@ from assay.sql.guard.lexing import not_a_read, tokenize
 
 # sqlglot backtracks, which on some inputs takes exponential time.
 _NODES_PER_TOKEN = 40
+_OPERANDS = {TokenType.NUMBER, TokenType.VAR, TokenType.L_PAREN}
 _QUERY_OPENERS = {"select", "with", "values", "from", "table", "pivot", "unpivot", "("}
 
 
@@ -38,6 +40,10 @@ class Statement:
             raise QueryRefused(f"The way in which the query uses '{node.name}' is not supported.")
         return index
 
+    def span(self, first: exp.Expr, last: exp.Expr | None = None) -> tuple[int, int]:
+        """Where a name, or a dotted run of names, stands in the text."""
+        return self.tokens[self.index(first)].start, self.tokens[self.index(last or first)].end + 1
+
     def word(self, index: int) -> str:
         """A token as written, in lower case. Empty beyond either end."""
         if not 0 <= index < len(self.tokens):
@@ -52,6 +58,10 @@ def read_statement(sql: str, dialect: str) -> Statement:
         if tokens[0].token_type == TokenType.VAR:
             raise QueryRefused(f"A query starts with SELECT or WITH, not '{first[:40]}'.")
         raise not_a_read(first[:40])
+    # sqlglot takes the % in `LIMIT n % 2` for a percentage. This tree is only ever inspected.
+    for token, following in pairwise(tokens):
+        if token.token_type == TokenType.MOD and following.token_type in _OPERANDS:
+            token.token_type = TokenType.SLASH
     return Statement(text, dialect, tokens, build_tree(text, tokens, dialect, _literal(dialect)))
 
 

@@ -1,0 +1,128 @@
+"""Puts a filtered subquery wherever a query names a protected table."""
+
+from sqlglot import exp
+
+from assay.sql import limits
+from assay.sql.catalog import Table
+from assay.sql.engines.base import Engine
+from assay.sql.errors import QueryRefused
+from assay.sql.guard.names import quote
+from assay.sql.guard.reads import Reference
+from assay.sql.guard.scopes import Scopes
+from assay.sql.guard.statement import Statement
+from assay.sql.row_security.binding import Binder
+from assay.sql.row_security.filters import ROW
+from assay.sql.row_security.grouping import grouping_edits
+from assay.sql.row_security.policy import Policy
+from assay.sql.row_security.splicing import RESERVED, Edit, splice
+
+_ROW_IDS = {"rowid", "_rowid_", "oid"}
+_TABLE_OPTIONS = ("indexed", "sample", "when", "version")
+
+
+class Rewrite:
+    """The rewrite of one query. Its parameters gather in the binder."""
+
+    def __init__(self, policy: Policy, engine: Engine, binder: Binder) -> None:
+        self._policy = policy
+        self._names = policy.lineage.names
+        self._engine = engine
+        self._binder = binder
+        self._length = 0
+
+    def text(self, statement: Statement, references: list[Reference], *, is_view: bool) -> str:
+        protected = [r for r in references if r.table and self._policy.protects(r.table)]
+        edits = self._rename_ctes(statement, references)
+        for reference in references:
+            if reference.table and reference in protected:
+                edits.append(self._filter(statement, reference, reference.table))
+            elif reference.table and is_view:  # Or a CTE of the outer query could stand in for it.
+                span = statement.span(reference.parts[0], reference.parts[-1])
+                edits.append(Edit(*span, self._names.qualified(reference.table)))
+        if protected:
+            _require_plain_names(statement)
+            edits += self._mend_columns(statement)
+        if protected and statement.dialect == "postgres":
+            edits += grouping_edits(statement, self._names)
+        return splice(statement.text, edits)
+
+    def _rename_ctes(self, statement: Statement, references: list[Reference]) -> list[Edit]:
+        """Leaves no CTE with a table's name, so that a mistake about its scope is only an error."""
+        edits = []
+        renamed = {}
+        for cte in statement.nodes:
+            if not isinstance(cte, exp.CTE):
+                continue
+            name = cte.args["alias"].this
+            if self._names.is_taken(self._names.key(name)):
+                renamed[id(cte)] = f"{RESERVED}cte_{statement.index(name)}"
+                edits.append(Edit(*statement.span(name), renamed[id(cte)]))
+        for reference in references:
+            if id(reference.cte) in renamed:
+                edits.append(_replace(statement, reference, renamed[id(reference.cte)]))
+        return edits
+
+    def _filter(self, statement: Statement, reference: Reference, table: Table) -> Edit:
+        if not (self._engine.placeholder and self._engine.fence):
+            raise QueryRefused("This kind of warehouse does not support row security.")
+        if any(reference.node.args.get(option) is not None for option in _TABLE_OPTIONS):
+            raise QueryRefused(f"Under row security, '{table.label}' takes no sample or hint.")
+        rows = self._rows_of(table, only=bool(reference.node.args.get("only")))
+        if filters := self._policy.filters_on(table):
+            where = " AND ".join(each.condition(table, self._binder) for each in filters)
+            # The fence keeps the query's own conditions from being tried on other people's rows.
+            rows = f"(SELECT * FROM {rows} AS {ROW} WHERE {where} {self._engine.fence})"
+        self._length += len(rows)
+        if self._length > limits.FILTERED_SQL_CHARACTERS:
+            raise QueryRefused("With its views and rules written out, the query is too long.")
+        return _replace(statement, reference, rows)
+
+    def _rows_of(self, table: Table, *, only: bool) -> str:
+        view = self._policy.view_to_inline(table)
+        if view is None:
+            return ("ONLY " if only else "") + self._names.qualified(table)
+        columns = ", ".join(quote(column.name, self._names.dialect) for column in table.columns)
+        body = self.text(view.statement, view.references, is_view=True)
+        name = f"{RESERVED}view_{self._length}"
+        return f"(WITH {name}({columns}) AS ({body}) SELECT * FROM {name})"
+
+    def _mend_columns(self, statement: Statement) -> list[Edit]:
+        """A subquery has no schema to qualify a column with, and no rowid."""
+        edits = []
+        scopes = Scopes(self._names)
+        for column in statement.nodes:
+            if not isinstance(column, exp.Column):
+                continue
+            if statement.dialect == "sqlite" and column.name.lower() in _ROW_IDS:
+                key = self._names.key(column.this)
+                if not any(key in source.columns for source in scopes.owners(column)):
+                    raise QueryRefused(f"Under row security, {key} cannot be read. Use a key.")
+            if column.args.get("db"):
+                table = self._names.find(list(column.parts[:-1]))
+                if table and self._policy.protects(table):
+                    start, _ = statement.span(column.parts[0])
+                    edits.append(Edit(start, statement.span(column.args["table"])[0], ""))
+        return edits
+
+
+def _replace(statement: Statement, reference: Reference, source: str) -> Edit:
+    """Puts another source in a table's place, under the name by which the query knows it."""
+    first = statement.index(reference.parts[0])
+    name_start, end = statement.span(reference.parts[-1])
+    if isinstance(reference.node, exp.Table) and not reference.node.alias:
+        source += f" AS {statement.text[name_start:end]}"
+    if reference.node.args.get("only") and statement.word(first - 1) == "only":
+        first -= 1
+    if statement.word(first - 1) == "table":
+        first, source = first - 1, f"SELECT * FROM {source}"
+    return Edit(statement.tokens[first].start, end, source)
+
+
+def _require_plain_names(statement: Statement) -> None:
+    if RESERVED in statement.text.lower():
+        raise QueryRefused(f"Names with {RESERVED} are reserved.")
+    # To SQLite, TRUE in a rule would mean a column of that name in the query around it.
+    for node in statement.nodes if statement.dialect == "sqlite" else []:
+        is_alias = isinstance(node, exp.Identifier) and not isinstance(node.parent, exp.Column)
+        if is_alias and node.name.lower() in ("true", "false"):
+            raise QueryRefused(f"Under row security, nothing can be named '{node.name}'.")

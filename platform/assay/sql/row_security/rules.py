@@ -1,0 +1,20 @@
+"""A rule, and the end user for whom it is applied."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from assay.values import Value
+
+
+class Rule(Value):
+    table: str = ""  # Empty: every table that has the columns that the filter names.
+    filter: str
+
+
+@dataclass(frozen=True)
+class Identity:
+    """The attributes that `{{user.NAME}}` and `{{tenant.NAME}}` read."""
+
+    user: Mapping[str, Any] = field(default_factory=dict)
+    tenant: Mapping[str, Any] = field(default_factory=dict)
