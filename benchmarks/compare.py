@@ -5,16 +5,21 @@ python benchmarks/compare.py [--rows N] [--engine sqlite|duckdb] [--only WORD]
 
 import argparse
 import random
-import sqlite3
 import time
 import timeit
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from assay.sql.compare import compare_rows
-from assay.sql.rows import Rows
+from assay.sql.rows import Rows, RunQuery
+from assay.sql.warehouse import Warehouse
 
+DRIVERS = {"sqlite": "sqlite3", "duckdb": "duckdb"}
 SALES = """
 CREATE TABLE sales AS
 WITH RECURSIVE digit(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM digit WHERE n < 999),
@@ -24,6 +29,7 @@ SELECT id, 'customer ' || (id % 50021) AS customer, id % 12 AS quantity,
     CAST(id * 104729 % 999983 AS DOUBLE) / 13 AS cost
 FROM numbered WHERE id < {rows}
 """
+SHUFFLED = "CREATE TABLE shuffled AS SELECT * FROM sales ORDER BY id * 48271 % 1000003"
 REFERENCE = "SELECT id, customer, quantity, amount, cost FROM sales"
 ANSWER = "SELECT {} AS a, quantity AS b, {} AS c, id AS d, customer AS e FROM shuffled {}"
 FLOAT_COLUMNS = ["amount", "cost", "amount + cost", "amount - cost", "amount * 2"]
@@ -46,29 +52,29 @@ def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
     return work(*arguments), time.process_time() - start
 
 
-def large_results(engine: str, rows: int, only: str) -> None:
-    connection: Any
-    if engine == "duckdb":
-        import duckdb
+def create_sales(engine: str, path: Path, rows: int) -> str:
+    with closing(import_module(DRIVERS[engine]).connect(path)) as connection:
+        connection.execute(SALES.format(rows=rows))
+        connection.execute(SHUFFLED)
+        connection.commit()
+    return f"{engine}:///{path}"
 
-        connection = duckdb.connect()
-    else:
-        connection = sqlite3.connect(":memory:")
-    connection.execute(SALES.format(rows=rows))
-    connection.execute("CREATE TABLE shuffled AS SELECT * FROM sales ORDER BY id * 48271 % 1000003")
 
-    def fetch(sql: str) -> Rows:
-        cursor = connection.execute(sql)
-        return Rows(tuple(column[0] for column in cursor.description), cursor.fetchall())
+def large_results(url: str, only: str) -> None:
+    with Warehouse(url) as warehouse:
+        fetch = warehouse.reader().query
+        for name, queries in LARGE.items():
+            if only in name:
+                print(f"{name:<20} {fetch_and_compare(fetch, queries)}")
 
-    for name, queries in LARGE.items():
-        if only in name:
-            (expected, first), (actual, second) = (timed(fetch, sql) for sql in queries)
-            difference, seconds = timed(compare_rows, expected, actual)
-            print(
-                f"{name:<20} fetch {first + second:5.2f} s  compare {seconds:5.2f} s"
-                f"  {seconds / (first + second):4.1f} x  {difference.reason}"
-            )
+
+def fetch_and_compare(fetch: RunQuery, queries: tuple[str, str]) -> str:
+    (expected, first), (actual, second) = (timed(fetch, sql) for sql in queries)
+    difference, seconds = timed(compare_rows, expected, actual)
+    return (
+        f"fetch {first + second:5.2f} s  compare {seconds:5.2f} s"
+        f"  {seconds / (first + second):4.1f} x  {difference.reason}"
+    )
 
 
 def look_alikes(rows: int = 2000, width: int = 50) -> Iterator[tuple[str, Rows, Rows]]:
@@ -104,7 +110,7 @@ def tiny_results() -> Iterator[tuple[str, Rows, Rows]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000, help="at most 1,000,000")
-    parser.add_argument("--engine", choices=["sqlite", "duckdb"], default="sqlite")
+    parser.add_argument("--engine", choices=DRIVERS, default="sqlite")
     parser.add_argument("--only", default="", help="run the cases whose name has this word")
     options = parser.parse_args()
     for name, expected, actual in tiny_results():
@@ -115,7 +121,9 @@ def main() -> None:
         if options.only in name:
             difference, seconds = timed(compare_rows, expected, actual)
             print(f"{name:<32} {seconds:6.2f} s  {difference.reason}")
-    large_results(options.engine, options.rows, options.only)
+    with TemporaryDirectory() as folder:
+        url = create_sales(options.engine, Path(folder, "warehouse.db"), options.rows)
+        large_results(url, options.only)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from assay.sql.compare.columns import Column
 from assay.sql.compare.pairs import NumberPair, Pair
 
 FEW_ROWS = 200
+FEW_FAILURES = 5  # One proves a mismatch. Going on only makes the count of rows exact.
 
 
 class Unpaired(NamedTuple):
@@ -96,10 +97,12 @@ def _pair_within_tolerance(
         return rest
     among_the_rest = _Neighbours(pairs, rest.extra)
     stranded = [row for row in rest.missing if not _make_room(row, among_the_rest, partners)]
-    if stranded and _has_neighbour(pairs, stranded[0]):
+    if any(_has_neighbour(pairs, row) for row in stranded[:FEW_FAILURES]):
         among_all = _Neighbours(pairs, range(len(partners)))
+        failures = 0
         for row in stranded:
-            if not _make_room(row, among_all, partners):
+            failures += not _make_room(row, among_all, partners)
+            if failures == FEW_FAILURES:
                 break
     return _rest(pairs, partners)
 
