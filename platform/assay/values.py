@@ -1,8 +1,12 @@
 """The base of every value that people write and Assay stores as JSON."""
 
-from typing import Any
+from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+
+from assay.errors import InvalidInput
+
+T = TypeVar("T")
 
 
 class Value(BaseModel):
@@ -13,6 +17,10 @@ class Value(BaseModel):
     def as_json(self) -> dict[str, Any]:
         # Leaving defaults out keeps a stored value's digest when a release adds a field.
         return self.model_dump(mode="json", exclude_defaults=True)
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with these fields changed. Raises ValidationError where it would be invalid."""
+        return type(self)(**{**dict(self), **changes})
 
 
 def explain(error: ValidationError) -> list[str]:
@@ -28,3 +36,10 @@ def explain(error: ValidationError) -> list[str]:
             message = fault["msg"].removeprefix("Value error, ")
             sentences.append(f"{path}: {message}" if path else message)
     return sentences
+
+
+def validated(kind: type[T], data: object, *, what: str) -> T:
+    try:
+        return TypeAdapter(kind).validate_python(data)
+    except ValidationError as error:
+        raise InvalidInput(f"{what}: {'; '.join(explain(error))}.") from None

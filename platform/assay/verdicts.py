@@ -30,6 +30,7 @@ class Reason(StrEnum):
     ANSWER_REFUSED = "answer_refused"
     ANSWER_TIMEOUT = "answer_timeout"
     RUBRIC_NOT_MET = "rubric_not_met"
+    TENANT_LEAK = "tenant_leak"
 
     AGENT_UNAVAILABLE = "agent_unavailable"
     WAREHOUSE_UNAVAILABLE = "warehouse_unavailable"

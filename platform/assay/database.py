@@ -1,0 +1,48 @@
+"""Makes and migrates Assay's own database on first use."""
+
+import pkgutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from django.apps import apps
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.recorder import MigrationRecorder
+from filelock import FileLock
+
+MIGRATION_LOCK = 0xA55A1
+
+
+def ensure_migrated() -> None:
+    if not _is_behind():
+        return
+    with _only_migrator():
+        if _is_behind():
+            call_command("migrate", interactive=False, verbosity=0)
+
+
+def _is_behind() -> bool:
+    # Compares file names, since loading Django's migration graph would slow every command.
+    shipped = {
+        (app.label, module.name)
+        for app in apps.get_app_configs()
+        for module in pkgutil.iter_modules([str(Path(app.path, "migrations"))])
+    }
+    return bool(shipped - MigrationRecorder(connection).applied_migrations().keys())
+
+
+@contextmanager
+def _only_migrator() -> Iterator[None]:
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+            try:
+                yield
+            finally:
+                cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK])
+        else:
+            with FileLock(settings.ASSAY_HOME / "migration.lock"):
+                cursor.execute("PRAGMA journal_mode=WAL").fetchall()
+                yield

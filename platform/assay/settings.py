@@ -1,0 +1,137 @@
+"""Django's settings, read from the environment. docs/configuration.md lists the variables."""
+
+import os
+from datetime import timedelta
+from pathlib import Path
+
+import environ
+
+from assay.home import prepare_home, stored_secret_key
+
+env = environ.Env()
+PACKAGE = Path(__file__).resolve().parent
+
+ASSAY_HOME = prepare_home()
+ASSAY_MODEL = env.str("ASSAY_MODEL", "")
+OPENAI_API_KEY = os.environ.get("OPENAI_API_KEY", "")
+OPENAI_BASE_URL = env.str("OPENAI_BASE_URL", "")
+ASSAY_WAREHOUSE_DIRS = [
+    Path(folder) for folder in env.str("ASSAY_WAREHOUSE_DIRS", "").split(os.pathsep) if folder
+]
+ASSAY_PROXY_USER_HEADER = env.str("ASSAY_PROXY_USER_HEADER", "")
+ASSAY_TRUSTED_PROXIES = env.list("ASSAY_TRUSTED_PROXIES", default=[])
+
+SECRET_KEY = os.environ.get("ASSAY_SECRET_KEY") or stored_secret_key(ASSAY_HOME)
+DEBUG = env.bool("ASSAY_DEBUG", False)
+ALLOWED_HOSTS = env.list("ASSAY_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
+CSRF_TRUSTED_ORIGINS = [f"https://{host}" for host in ALLOWED_HOSTS if host != "*"]
+
+if env.str("DATABASE_URL", ""):
+    DATABASES = {"default": env.db("DATABASE_URL")}
+else:
+    DATABASES = {
+        "default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ASSAY_HOME / "assay.sqlite3"}
+    }
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    # SQLite ignores select_for_update, so each transaction takes the write lock as it starts.
+    DATABASES["default"]["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+        "init_command": "PRAGMA synchronous=NORMAL",
+    }
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "assay",
+    "unfold",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django_q",
+    "axes",
+    "workspaces",
+    "evals",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "workspaces.people.sign_in.ProxySignInMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
+]
+ROOT_URLCONF = "assay.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # A wheel holds the templates inside the package; a checkout, at its root.
+        "DIRS": [PACKAGE / "templates", PACKAGE.parents[1] / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+    "workspaces.people.sign_in.ProxyBackend",
+]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword")
+]
+LOGIN_URL = "admin:login"
+LOGIN_REDIRECT_URL = "admin:index"
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_CLIENT_IP_CALLABLE = "workspaces.people.sign_in.client_address"
+AXES_RESET_ON_SUCCESS = True
+AXES_ENABLE_ADMIN = False
+
+TIME_ZONE = env.str("ASSAY_TIME_ZONE", "UTC")
+USE_I18N = False
+
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # Serves from the installed packages, with no collectstatic step.
+
+Q_CLUSTER = {
+    "name": "assay",
+    "orm": "default",
+    "workers": env.int("ASSAY_WORKERS", 4),
+    "queue_limit": 1,
+    "timeout": 3600,
+    "retry": 3660,  # Above the timeout, or a slow task runs twice.
+    "max_attempts": 1,
+    "ack_failures": True,
+    "catch_up": False,
+    "save_limit": -1,
+    "recycle": 1_000_000,  # The supervisor takes a process that ends for one that was killed.
+    "log_level": "WARNING",
+}
+
+UNFOLD = {"SITE_TITLE": "Assay", "SITE_HEADER": "Assay", "SITE_URL": None}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    # sqlglot's warnings repeat the query, and the guard explains the same fault better.
+    "loggers": {"sqlglot": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+}

@@ -1,0 +1,82 @@
+"""Applies an asker's access to example queries, whose literals can name rows."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from assay.sql.catalog import Table
+from assay.sql.errors import QueryError
+from assay.sql.guard.names import quote
+from assay.sql.parsing import columns_read, parse
+from assay.sql.warehouse import Reader
+
+
+class ExampleFilter:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._is_of_others: dict[str, bool] = {}
+
+    def may_show(self, sql: str) -> bool:
+        """Not if the guard refuses it, or it names a value that only others' rows hold."""
+        if not self._reader.allows(sql):
+            return False
+        if not self._reader.is_filtered or not self._reader.is_protected(sql):
+            return True
+        return not any(map(self._finds_only_others, self._lookups(sql)))
+
+    def _lookups(self, sql: str) -> Iterator[str]:
+        """For each value that the query compares with a column, a query for a row that has it."""
+        catalog, dialect = self._reader.catalog, self._reader.dialect
+        tables = [table for label in columns_read(sql, catalog) if (table := catalog.table(label))]
+        for test in _value_tests(parse(sql, dialect)):
+            names = {column.name for column in test.find_all(exp.Column)}
+            condition = test.transform(_unqualified).sql(dialect)
+            for table in tables:
+                if all(map(table.column, names)):
+                    yield f"SELECT 1 FROM {_written(table, dialect)} WHERE {condition} LIMIT 1"
+
+    def _finds_only_others(self, lookup: str) -> bool:
+        if lookup not in self._is_of_others:
+            with self._reader.unfiltered_snapshot() as (filtered, unfiltered):
+                try:
+                    is_of_others = not filtered(lookup).rows and bool(unfiltered(lookup).rows)
+                except QueryError:
+                    is_of_others = True  # What cannot be checked is withheld.
+            self._is_of_others[lookup] = is_of_others
+        return self._is_of_others[lookup]
+
+
+def _value_tests(tree: exp.Expr) -> Iterator[exp.Expr]:
+    for node in tree.walk():
+        for subject, value in _compared(node):
+            if value.find(exp.Column) and not subject.find(exp.Column):
+                subject, value = value, subject
+            is_plain = not any(side.find(exp.Query, exp.AggFunc) for side in (subject, value))
+            if is_plain and subject.find(exp.Column) and _is_constant(value):
+                kind = type(node) if isinstance(node, exp.Like | exp.ILike) else exp.EQ
+                yield kind(this=subject.copy(), expression=value.copy())
+
+
+def _compared(node: exp.Expr) -> list[tuple[exp.Expr, exp.Expr]]:
+    if isinstance(node, exp.EQ | exp.NEQ | exp.NullSafeEQ | exp.NullSafeNEQ | exp.Like | exp.ILike):
+        if isinstance(node.expression, exp.Any | exp.All):
+            return [(node.this, value) for value in node.expression.find_all(exp.Literal)]
+        return [(node.this, node.expression)]
+    if isinstance(node, exp.In):
+        return [(node.this, value) for value in node.expressions]
+    if isinstance(node, exp.Case) and node.this:
+        return [(node.this, branch.this) for branch in node.args["ifs"]]
+    return []
+
+
+def _is_constant(value: exp.Expr) -> bool:
+    return bool(value.find(exp.Literal)) and not value.find(exp.Column)
+
+
+def _unqualified(node: exp.Expr) -> exp.Expr:
+    return exp.Column(this=node.this) if isinstance(node, exp.Column) else node
+
+
+def _written(table: Table, dialect: str) -> str:
+    parts = [table.name] if table.label == table.name else [table.schema, table.name]
+    return ".".join(quote(part, dialect) for part in parts)

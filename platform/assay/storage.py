@@ -1,0 +1,16 @@
+"""Makes text from agents, models and warehouses fit for any database to store."""
+
+from typing import Any
+
+from assay.sql.rows import storable
+
+
+def storable_json(value: Any) -> Any:
+    match value:
+        case str():
+            return storable(value)
+        case list() | tuple():
+            return [storable_json(part) for part in value]
+        case dict():
+            return {storable(str(key)): storable_json(part) for key, part in value.items()}
+    return value

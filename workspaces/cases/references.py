@@ -1,0 +1,80 @@
+"""What a case must go through before it is saved."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from assay.errors import InvalidInput
+from assay.sql.compare import order_required
+from assay.sql.errors import QueryError
+from assay.sql.rows import Rows
+from workspaces.cases.case import Case
+from workspaces.cases.files import CaseRow, Problem
+from workspaces.rig import NoWarehouse, Rig
+
+
+class BadCases(InvalidInput):
+    code = "bad_cases"
+
+    def __init__(self, source: str, problems: Sequence[Problem]) -> None:
+        self.problems = sorted(problems, key=lambda problem: problem.line)
+        lines = "".join(f"\n  line {each.line}: {each.cause}" for each in self.problems)
+        super().__init__(f"{source} has bad cases, so nothing was changed:{lines}")
+
+
+@dataclass
+class CheckedReferences:
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def with_order_decided(case: Case, dialect: str) -> Case:
+    if not case.sql or case.order is not None:
+        return case
+    return case.model_copy(update={"order": order_required(case.question, case.sql, dialect)})
+
+
+def check_references(
+    rows: Sequence[CaseRow], known: Mapping[str, Case], rig: Rig
+) -> CheckedReferences:
+    """Runs the references that are new or changed."""
+    checked = CheckedReferences()
+    for row in rows:
+        case, before = row.case, known.get(row.case.key)
+        if not case.sql or (before and _what_runs(before) == _what_runs(case)):
+            continue
+        try:
+            if not run_references(case, rig).rows and not case.expects_empty:
+                checked.warnings.append(
+                    f"line {row.line}: the reference of '{case.key}' returns no rows. "
+                    "The case will end in an error unless it sets expects_empty."
+                )
+        except (BadReference, NoWarehouse) as error:
+            checked.problems.append(Problem(row.line, error.message))
+    return checked
+
+
+class BadReference(InvalidInput):
+    code = "bad_reference"
+
+
+def run_references(case: Case, rig: Rig) -> Rows:
+    """The main reference's result, once it and every alternative have run."""
+    results = []
+    for number, sql in enumerate(case.references):
+        try:
+            results.append(rig.reader(None).query(sql))
+        except QueryError as error:
+            which = f"alternative {number}" if number else "the reference"
+            raise BadReference(f"{which} does not run: {error.message}") from None
+    columns = {column.casefold() for column in results[0].columns}
+    for role, column in case.chart.columns.items() if case.chart else ():
+        if column.casefold() not in columns:
+            raise BadReference(
+                f"the chart's {role} is '{column}', but the reference's columns are "
+                + ", ".join(results[0].columns)
+            )
+    return results[0]
+
+
+def _what_runs(case: Case) -> object:
+    return case.references, case.chart

@@ -1,0 +1,75 @@
+"""Imports cases into the draft, and exports them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from assay.values import explain
+from workspaces.cases.case import Case
+from workspaces.cases.files import CaseRow, Problem, read_cases, write_cases
+from workspaces.cases.keys import with_keys
+from workspaces.cases.references import BadCases, check_references, with_order_decided
+from workspaces.context.context import Kind, case_items
+from workspaces.context.draft import edit_draft, read_draft
+from workspaces.models import Role, Workspace
+from workspaces.people.access import Actor, require
+from workspaces.rig import Rig
+from workspaces.settings.store import read_connections
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported:
+    added: int
+    updated: int
+    unchanged: int
+    ignored_columns: list[str]
+    warnings: list[str]
+
+
+def import_cases(
+    workspace: Workspace, name: str, data: bytes, *, where: Mapping[str, str], by: Actor
+) -> Imported:
+    """Adds or updates every case of the file, or none."""
+    require(by, Role.EDITOR, workspace, to="import cases")
+    file = read_cases(name, data, where=where)
+    draft = read_draft(workspace, leaving_out=[Kind.ANSWER])
+    keyed, problems = with_keys(file.rows, draft.cases)
+    rows = []
+    for row in keyed:
+        try:
+            rows.append(CaseRow(row.line, _updated(draft.cases.get(row.case.key), row.case)))
+        except ValidationError as error:
+            problems.append(Problem(row.line, "; ".join(explain(error))))
+    with Rig(draft, read_connections(workspace)) as rig:
+        checked = check_references(rows, draft.cases, rig)
+    if problems := [*file.problems, *problems, *checked.problems]:
+        raise BadCases(name, problems)
+    dialect = rig.connections.warehouse.dialect
+    cases = [with_order_decided(row.case, dialect) for row in rows]
+    changes = edit_draft(workspace, case_items(cases), seen=draft.digests, by=by)
+    added = sum(change.before is None for change in changes)
+    return Imported(
+        added=added,
+        updated=len(changes) - added,
+        unchanged=len(cases) - len(changes),
+        ignored_columns=file.ignored_columns,
+        warnings=checked.warnings,
+    )
+
+
+def export_cases(workspace: Workspace, name: str, *, by: Actor) -> tuple[bytes, int]:
+    """A file in the format that `name` ends with, and the number of cases in it."""
+    require(by, Role.VIEWER, workspace, to="export cases")
+    cases = list(read_draft(workspace, leaving_out=[Kind.ANSWER]).cases.values())
+    return write_cases(name, cases), len(cases)
+
+
+def _updated(known: Case | None, given: Case) -> Case:
+    """A field for which the file has no column keeps its value."""
+    if known is None or known.kind != given.kind:
+        return given
+    changes = {name: getattr(given, name) for name in given.model_fields_set}
+    if (given.question, given.sql) != (known.question, known.sql):
+        changes.setdefault("order", None)
+    return known.but(**changes)

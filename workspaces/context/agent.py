@@ -1,0 +1,55 @@
+"""Which agent a context tests, and how it is reached."""
+
+import re
+from typing import Annotated, Literal
+from urllib.parse import parse_qsl, urlsplit
+
+from pydantic import AfterValidator, Field
+
+from assay.values import Value
+
+
+def _checked_address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("an address starts with http:// or https:// and names a host")
+    if "@" in parts.netloc:
+        raise ValueError("an address holds no credentials; give them as a header or a key")
+    return url
+
+
+def _without_secret(url: str) -> str:
+    for name, _ in parse_qsl(urlsplit(url).query):
+        if re.search("key|token|secret|password", name, re.IGNORECASE):
+            raise ValueError(f"addresses are stored in the clear; send '{name}' as a header")
+    return url
+
+
+HttpAddress = Annotated[str, Field(max_length=2000), AfterValidator(_checked_address)]
+PublicAddress = Annotated[HttpAddress, AfterValidator(_without_secret)]
+
+
+class BuiltinAgentSettings(Value):
+    kind: Literal["builtin"]
+    model: str = ""  # Empty follows the workspace's.
+    provider: str = ""
+    max_steps: int = Field(default=8, ge=1, le=50)
+    embedding_model: str = ""
+
+
+class HttpAgentSettings(Value):
+    kind: Literal["http"]
+    url: PublicAddress
+    timeout: float = Field(default=120, gt=0, le=1800)
+
+
+class RecordedAgentSettings(Value):
+    kind: Literal["recorded"]
+
+
+AgentSettings = BuiltinAgentSettings | HttpAgentSettings | RecordedAgentSettings
+AGENT_KINDS: dict[str, type[AgentSettings]] = {
+    "builtin": BuiltinAgentSettings,
+    "http": HttpAgentSettings,
+    "recorded": RecordedAgentSettings,
+}

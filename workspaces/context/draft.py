@@ -1,0 +1,129 @@
+"""The one editable context of a workspace. Every edit goes through `edit_draft`."""
+
+from collections.abc import Mapping, Sequence
+
+from django.db import transaction
+from django.db.models import Max
+from django.utils import timezone
+
+from assay.errors import Refused
+from workspaces.context.agent import HttpAgentSettings
+from workspaces.context.context import Context, Items, Kind, digest_of
+from workspaces.context.diff import Change, diff
+from workspaces.context.signals import evaluator_changed
+from workspaces.context.snapshots import batches, store_items
+from workspaces.models import DraftItem, Role, Workspace
+from workspaces.people import audit
+from workspaces.people.access import Actor, require
+
+
+class EditConflict(Refused):
+    code = "edit_conflict"
+
+
+def read_draft(workspace: Workspace, *, leaving_out: Sequence[Kind] = ()) -> Context:
+    rows = workspace.draft_items.all()
+    for kind in leaving_out:
+        rows = rows.exclude(name__startswith=kind.named(""))
+    return Context(dict(rows.values_list("name", "item__content")))
+
+
+def read_draft_items(workspace: Workspace, names: Sequence[str]) -> Context:
+    rows = workspace.draft_items.values_list("name", "item__content")
+    return Context({n: c for batch in batches(names) for n, c in rows.filter(name__in=batch)})
+
+
+@transaction.atomic
+def edit_draft(
+    workspace: Workspace, items: Items, *, seen: Mapping[str, str], by: Actor
+) -> list[Change]:
+    """Sets these items, or removes those given as None.
+
+    `seen` holds the digests of the items as the editor last saw them. If someone else has changed
+    one of them since, nothing is written.
+    """
+    workspace = workspace.locked()
+    require(by, Role.EDITOR, workspace, to="change its draft")
+    before = read_draft_items(workspace, list(items))
+    after = before.changed(items)
+    changes = diff(before.items, after.items)
+    if not changes:
+        return []
+    _refuse_overwriting(workspace, changes, seen)
+    check_may_use(workspace, after, instead_of=before, by=by)
+    _write(workspace, changes, by)
+    summary = str(changes[0]) if len(changes) == 1 else f"made {len(changes)} changes"
+    audit.record(workspace, by.username, "draft.edited", f"Draft: {summary}", changes)
+    if any(change.name == Kind.EVALUATOR for change in changes):
+        evaluator_changed.send(Workspace, workspace=workspace, settings=after.evaluator)
+    return changes
+
+
+@transaction.atomic
+def replace_draft(
+    workspace: Workspace, context: Context, *, seen: Mapping[str, str], by: Actor
+) -> list[Change]:
+    """Makes the draft equal to a context, in that context's order."""
+    workspace = workspace.locked()
+    absent = dict.fromkeys(workspace.draft_items.values_list("name", flat=True))
+    changes = edit_draft(workspace, {**absent, **context.items}, seen=seen, by=by)
+    positions = {name: position for position, name in enumerate(context.items)}
+    moved = [row for row in workspace.draft_items.all() if row.position != positions[row.name]]
+    for row in moved:
+        row.position, row.pk = positions[row.name], None
+    _upsert(moved, ["position"])
+    return changes
+
+
+def check_may_use(
+    workspace: Workspace, context: Context, *, instead_of: Context, by: Actor
+) -> None:
+    """The parts of a context that an editor's role does not cover."""
+    agent, known = context.agent, instead_of.agent
+    if isinstance(agent, HttpAgentSettings) and agent.url != getattr(known, "url", None):
+        require(by, Role.ADMIN, workspace, to="change the agent's address")
+    if context.evaluator.sample_data and workspace.organization.confidential:
+        raise Refused(
+            f"Sample data cannot be switched on: '{workspace.organization.name}' is confidential.",
+            code="confidential",
+        )
+
+
+def _refuse_overwriting(
+    workspace: Workspace, changes: Sequence[Change], seen: Mapping[str, str]
+) -> None:
+    for change in changes:
+        if digest_of(change.name, change.before) != seen.get(change.name, ""):
+            row = workspace.draft_items.filter(name=change.name).first()
+            what = f"{row.edited_by} changed" if row else "Someone removed"
+            raise EditConflict(f"{what} '{change.name}' since you loaded it. Nothing was saved.")
+
+
+def _write(workspace: Workspace, changes: Sequence[Change], by: Actor) -> None:
+    for batch in batches([change.name for change in changes if change.after is None]):
+        workspace.draft_items.filter(name__in=batch).delete()
+    kept = Context({change.name: change.after for change in changes if change.after is not None})
+    end = workspace.draft_items.aggregate(last=Max("position", default=-1))["last"] + 1
+    now = timezone.now()
+    rows = [
+        DraftItem(
+            workspace=workspace,
+            name=name,
+            item_id=item_id,
+            position=position,
+            edited_by=by.username,
+            edited_at=now,
+        )
+        for position, (name, item_id) in enumerate(store_items(workspace, kept).items(), end)
+    ]
+    _upsert(rows, ["item", "edited_by", "edited_at"])
+
+
+def _upsert(rows: list[DraftItem], fields: list[str]) -> None:
+    DraftItem.objects.bulk_create(
+        rows,
+        batch_size=1000,
+        update_conflicts=True,
+        unique_fields=["workspace", "name"],
+        update_fields=fields,
+    )

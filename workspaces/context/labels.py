@@ -1,0 +1,29 @@
+"""Checks the tables and columns that a context names against the catalog."""
+
+from collections.abc import Sequence
+
+from assay.errors import InvalidInput
+from assay.sql.catalog import Catalog
+from workspaces.context.context import EVERY_TABLE, Kind, key_of, kind_of
+from workspaces.context.diff import Change
+from workspaces.rig import Rig
+
+
+def check_labels(changes: Sequence[Change], rig: Rig) -> list[str]:
+    """Warnings about new labels that name nothing. A misspelt hidden table is an error."""
+    warnings = []
+    for change in changes:
+        kind, label = kind_of(change.name), key_of(change.name)
+        if change.before is not None or not rig.has_warehouse:
+            continue
+        if kind == Kind.HIDDEN and rig.warehouse.catalog.table(label) is None:
+            raise InvalidInput(f"Cannot hide '{label}': the warehouse has no such table.")
+        if kind in (Kind.DESCRIPTION, Kind.SCAN) and not _exists(label, rig.warehouse.catalog):
+            warnings.append(f"{change.name} names no table or column of the warehouse.")
+    return warnings
+
+
+def _exists(label: str, catalog: Catalog) -> bool:
+    table_label, _, column = label.rpartition(".")
+    table = catalog.table(table_label)
+    return label == EVERY_TABLE or bool(catalog.table(label) or (table and table.column(column)))

@@ -1,0 +1,1 @@
+"""The workspace file: its keys, reading it, and push and pull."""

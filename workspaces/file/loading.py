@@ -1,0 +1,108 @@
+"""Reads a workspace file with all that it points to: other files and environment variables."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from assay.agents.base import RecordedAnswer
+from assay.errors import InvalidInput
+from assay.files.documents import load_yaml, read_file
+from assay.sql.urls import anchored
+from assay.values import validated
+from workspaces.cases.files import CaseFile, cases_from_yaml, read_answers, read_cases
+from workspaces.file.schema import WorkspaceFile
+from workspaces.settings.connections import WarehouseLink
+
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadedFile:
+    """Complete in itself: using it reads no file and no variable."""
+
+    name: str
+    keys: WorkspaceFile
+    warehouse: WarehouseLink
+    environment_warehouses: Mapping[str, WarehouseLink]
+    cases: CaseFile
+    cases_source: str
+    answers: Sequence[RecordedAnswer] | None  # None where the file gives none.
+
+
+def load_workspace_file(
+    path: Path, environ: Mapping[str, str], *, for_testing: bool = False
+) -> LoadedFile:
+    """For testing, what only deployment uses is left out, so its variables need not be set."""
+    document = load_yaml(read_file(path), str(path))
+    if not isinstance(document, dict):
+        raise InvalidInput(f"{path} is not a workspace file, which starts with 'workspace: NAME'.")
+    if for_testing:
+        document = {key: document[key] for key in document if key not in _ONLY_FOR_DEPLOYMENT}
+    keys = validated(WorkspaceFile, _with_connections_filled(document, environ), what=str(path))
+    folder = path.resolve().parent
+    cases, cases_source = _read_cases(keys.cases, path)
+    return LoadedFile(
+        name=str(path),
+        keys=keys,
+        warehouse=_link(keys.warehouse, folder, environ),
+        environment_warehouses={
+            name: _link(entry.warehouse, folder, environ)
+            for name, entry in keys.environments.items()
+        },
+        cases=cases,
+        cases_source=cases_source,
+        answers=_read_answers(keys.agent.get("answers"), path),
+    )
+
+
+_ONLY_FOR_DEPLOYMENT = ("environments", "webhook")
+
+
+def _with_connections_filled(
+    document: dict[str, Any], environ: Mapping[str, str]
+) -> dict[str, Any]:
+    filled = _fill_keys(document, ("providers", "webhook"), environ)
+    if isinstance(filled.get("agent"), dict):
+        filled["agent"] = _fill_keys(filled["agent"], ("url", "headers"), environ)
+    return filled
+
+
+def _fill_keys(
+    mapping: dict[str, Any], keys: Sequence[str], environ: Mapping[str, str]
+) -> dict[str, Any]:
+    return {key: _fill(value, environ) if key in keys else value for key, value in mapping.items()}
+
+
+def _fill(value: Any, environ: Mapping[str, str]) -> Any:
+    def look_up(variable: re.Match[str]) -> str:
+        # CI systems give a withheld secret as an empty variable.
+        if not environ.get(variable[1]):
+            raise InvalidInput(f"The file uses {variable[0]}, and that variable is not set.")
+        return environ[variable[1]]
+
+    if isinstance(value, dict):
+        return {key: _fill(part, environ) for key, part in value.items()}
+    return VARIABLE.sub(look_up, value) if isinstance(value, str) else value
+
+
+def _link(written: str, folder: Path, environ: Mapping[str, str]) -> WarehouseLink:
+    if not written:
+        return WarehouseLink()
+    url = anchored(_fill(written, environ), folder)
+    return WarehouseLink(url=url, variable=written if VARIABLE.fullmatch(written) else "")
+
+
+def _read_cases(cases: list[Any] | str | None, path: Path) -> tuple[CaseFile, str]:
+    if isinstance(cases, str):
+        return read_cases(cases, read_file(path.parent / cases)), str(path.parent / cases)
+    return cases_from_yaml(cases or []), str(path)
+
+
+def _read_answers(answers: Any, path: Path) -> list[RecordedAnswer] | None:
+    if isinstance(answers, str):
+        return read_answers(answers, read_file(path.parent / answers))
+    if answers is None:
+        return None
+    return validated(list[RecordedAnswer], answers, what=f"{path}: agent.answers")

@@ -1,0 +1,86 @@
+"""Writes the draft and the settings as a workspace file, without any secret."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from django.db import transaction
+
+from assay.files.documents import dump_yaml
+from assay.sql.urls import relative_to
+from workspaces.context.context import EVERY_TABLE, Context
+from workspaces.context.draft import read_draft
+from workspaces.file.push import sync_digests
+from workspaces.models import Role, Workspace
+from workspaces.people.access import Actor, require
+from workspaces.settings.connections import WarehouseLink
+from workspaces.settings.settings import Settings
+from workspaces.settings.store import read_settings
+
+
+@transaction.atomic
+def pull(workspace: Workspace, write: Callable[[bytes], None], *, folder: Path, by: Actor) -> None:
+    """The edits so far count as seen only once `write` has succeeded."""
+    require(by, Role.EDITOR, workspace, to="pull it")
+    workspace = workspace.locked()
+    draft, settings = read_draft(workspace), read_settings(workspace)
+    document = {
+        "workspace": workspace.name,
+        "organization": workspace.organization.name,
+        **_settings_keys(settings, folder),
+        **_context_keys(draft),
+    }
+    write(dump_yaml({key: value for key, value in document.items() if value not in ("", [], {})}))
+    workspace.synced = sync_digests(draft, settings)
+    workspace.save(update_fields=["synced"])
+
+
+def _settings_keys(settings: Settings, folder: Path) -> dict[str, Any]:
+    connections = settings.connections
+    changed = {**settings.as_json(), **connections.as_json()}
+    plain = ("query_timeout", "model", "prices", "concurrency", "screen_run_limit", "test_as")
+    return {
+        "warehouse": _written(connections.warehouse, folder),
+        **{key: changed[key] for key in plain if key in changed},
+        "providers": {
+            name: provider.but(api_key=None).as_json()
+            for name, provider in connections.providers.items()
+        },
+        "ci": settings.ci,
+        "tenants": settings.tenants,
+        "users": settings.users,
+        "environments": {
+            name: {
+                "warehouse": _written(environment.warehouse, folder) or None,
+                "require_tests": environment.require_tests,
+                "test_as": list(environment.test_as),
+            }
+            for name, environment in settings.environments.items()
+        },
+    }
+
+
+def _written(link: WarehouseLink, folder: Path) -> str:
+    return link.variable or (link.url and relative_to(link.address, folder))
+
+
+def _context_keys(draft: Context) -> dict[str, Any]:
+    agent = draft.agent.as_json()
+    if draft.agent.kind == "recorded":
+        agent["answers"] = [answer.as_json() for answer in draft.answers]
+    return {
+        "agent": agent,
+        "evaluator": draft.evaluator.as_json(),
+        "prompt": draft.prompt,
+        "skills": draft.skills,
+        "descriptions": draft.descriptions,
+        "hidden_tables": draft.hidden_tables,
+        "scan_values": draft.scanned,
+        "row_security_by": "agent" if draft.agent_filters_rows else "assay",
+        "row_security": [
+            {"filter": text} if table == EVERY_TABLE else {"table": table, "filter": text}
+            for table, filters in draft.filters.items()
+            for text in filters
+        ],
+        "cases": [case.as_json() for case in draft.cases.values()],
+    }

@@ -1,0 +1,81 @@
+"""The keys of a workspace file. docs/workspace-file.md describes each."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from assay.llm.usage import Price
+from assay.values import Value
+from workspaces.context.context import EVERY_TABLE
+from workspaces.names import Name
+from workspaces.settings.connections import Provider, Webhook
+
+
+def _as_list(value: Any) -> Any:
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+# A key with nothing after it is empty, and one name need not be written as a list.
+BlankText = BeforeValidator(lambda value: "" if value is None else value)
+BlankMapping = BeforeValidator(lambda value: {} if value is None else value)
+Label = Annotated[str, Field(min_length=1)]
+Labels = Annotated[list[Label], BeforeValidator(_as_list)]
+Text = Annotated[str, BlankText]
+Keys = Annotated[dict[str, Any], BlankMapping]
+
+
+class RuleEntry(Value):
+    table: Label = EVERY_TABLE
+    filter: Label
+
+
+class EnvironmentEntry(Value):
+    warehouse: Text = Field(default="", repr=False)
+    require_tests: bool = True
+    test_as: Labels = []
+
+
+class WorkspaceFile(Value):
+    """Defaults here only stand in for missing keys; `model_fields_set` says which were given."""
+
+    workspace: Name
+    organization: Name | None = None
+
+    warehouse: Text = Field(default="", repr=False)
+    query_timeout: float | None = None
+    model: Text = ""
+    providers: Annotated[dict[Label, Provider], BlankMapping] = {}
+    prices: Annotated[dict[Label, Price], BlankMapping] = {}
+    webhook: Webhook | None = None
+    ci: bool = True
+    test_as: Labels = []
+    concurrency: int | None = None
+    screen_run_limit: int | None = None
+    tenants: Annotated[dict[Label, Keys], BlankMapping] = {}
+    users: Annotated[dict[Label, Keys], BlankMapping] = {}
+    environments: Annotated[
+        dict[Name, Annotated[EnvironmentEntry, BlankMapping]], BlankMapping
+    ] = {}
+
+    agent: Keys = Field(default={}, repr=False)
+    evaluator: Keys = {}
+    prompt: Text = ""
+    skills: Annotated[dict[Label, Text], BlankMapping] = {}
+    descriptions: Annotated[dict[Label, Text], BlankMapping] = {}
+    hidden_tables: Labels = []
+    scan_values: Labels = []
+    row_security_by: Literal["assay", "agent"] = "assay"
+    row_security: Annotated[list[RuleEntry], BeforeValidator(_as_list)] = []
+    cases: Any = None
+
+    @field_validator("cases")
+    @classmethod
+    def _list_or_file(cls, cases: Any) -> Any:
+        if not isinstance(cases, list | str | None):
+            raise ValueError("give a list of cases, or the name of a file that holds them")
+        return cases
+
+    def has(self, key: str) -> bool:
+        return key in self.model_fields_set

@@ -1,0 +1,24 @@
+from workspaces.models.audit import AuditEntry
+from workspaces.models.context import DraftItem, Item, Snapshot
+from workspaces.models.end_users import EndUser, Tenant
+from workspaces.models.traces import Trace
+from workspaces.models.versions import Checks, Environment, Version
+from workspaces.models.workspaces import Membership, Organization, Role, Staff, Workspace
+
+__all__ = [
+    "AuditEntry",
+    "Checks",
+    "DraftItem",
+    "EndUser",
+    "Environment",
+    "Item",
+    "Membership",
+    "Organization",
+    "Role",
+    "Snapshot",
+    "Staff",
+    "Tenant",
+    "Trace",
+    "Version",
+    "Workspace",
+]

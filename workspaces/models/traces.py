@@ -1,0 +1,49 @@
+"""One question put to an agent, and all that came of it."""
+
+import uuid
+
+from django.db import models
+from django.utils import timezone
+
+from workspaces.models.versions import Version
+from workspaces.models.workspaces import Workspace
+
+
+class Trace(models.Model):
+    class Source(models.TextChoices):
+        TEST = "test"
+        PLAYGROUND = "playground"
+        LIVE = "live"
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="traces", db_index=False)
+    source = models.CharField(max_length=10, choices=Source)
+    version = models.ForeignKey(Version, models.SET_NULL, null=True, related_name="+")
+    conversation = models.UUIDField(default=uuid.uuid4, db_index=True)
+    end_user = models.CharField(max_length=200, blank=True)
+    tenant = models.CharField(max_length=200, blank=True)
+    asked_by = models.CharField(max_length=150, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    question = models.TextField()
+    history = models.JSONField(default=list)
+    sql = models.TextField(blank=True)
+    text = models.TextField(blank=True)
+    chart = models.JSONField(null=True)
+    action = models.CharField(max_length=10, blank=True)
+    rows = models.JSONField(null=True)  # A sample. A test keeps its rows with the attempt instead.
+    steps = models.JSONField(default=list)
+    error = models.TextField(blank=True)  # Why no answer came.
+
+    model = models.TextField(blank=True)
+    build = models.TextField(blank=True)
+    input_tokens = models.PositiveBigIntegerField(default=0)
+    cached_tokens = models.PositiveBigIntegerField(default=0)
+    output_tokens = models.PositiveBigIntegerField(default=0)
+    cost_usd = models.FloatField(null=True)
+    seconds = models.FloatField(default=0)
+
+    class Meta:
+        indexes = [models.Index(fields=["workspace", "source", "-id"])]
+
+    def __str__(self) -> str:
+        return self.question

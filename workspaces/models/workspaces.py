@@ -1,0 +1,79 @@
+"""Organizations, their workspaces, and who belongs to each."""
+
+import uuid
+
+from django.conf import settings
+from django.db import models
+
+
+class Organization(models.Model):
+    name = models.CharField(max_length=100, unique=True)
+    confidential = models.BooleanField(default=False)
+    require_ci = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Staff(models.Model):
+    """An account's place in an organization. Its admins administer all of its workspaces."""
+
+    organization = models.ForeignKey(Organization, models.CASCADE, related_name="staff")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    is_admin = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("organization", "user", name="one_staff_place")]
+
+    def __str__(self) -> str:
+        return f"{self.user} in {self.organization}"
+
+
+class Workspace(models.Model):
+    uuid = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)
+    # Unique across organizations, because commands and files name a workspace by this alone.
+    name = models.CharField(max_length=100, unique=True)
+    organization = models.ForeignKey(Organization, models.PROTECT, related_name="workspaces")
+    sealed_connections = models.TextField(blank=True)
+    ci = models.BooleanField(default=True)
+    test_as = models.JSONField(default=list)
+    concurrency = models.PositiveIntegerField(default=3)
+    screen_run_limit = models.PositiveIntegerField(default=50)
+    # The digest of each item and setting at the last push or pull.
+    synced = models.JSONField(default=dict)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def locked(self) -> "Workspace":
+        """A fresh copy, held until the transaction ends. Changes to a workspace queue here."""
+        rows = Workspace.objects.select_for_update(of=["self"], no_key=True)
+        return rows.select_related("organization").get(pk=self.pk)
+
+    @property
+    def checks_on_save(self) -> bool:
+        return self.ci or self.organization.require_ci
+
+
+class Role(models.IntegerChoices):
+    VIEWER = 1
+    EDITOR = 2
+    ADMIN = 3
+
+
+class Membership(models.Model):
+    """A role in a workspace. It hangs on the staff place, so it ends when that does."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="memberships")
+    staff = models.ForeignKey(Staff, models.CASCADE, related_name="memberships")
+    role = models.PositiveSmallIntegerField(choices=Role)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("workspace", "staff", name="one_membership")]
+
+    def __str__(self) -> str:
+        return f"{self.staff.user}: {self.get_role_display()} of {self.workspace}"

@@ -1,0 +1,56 @@
+"""Gives and takes places in organizations and roles in workspaces."""
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from assay.errors import NotFound, Refused
+from workspaces.models import Organization, Role, Staff, Workspace
+from workspaces.people import audit
+from workspaces.people.access import Actor, require, require_organization_admin
+from workspaces.people.accounts import account_for
+
+
+@transaction.atomic
+def add_staff(organization: Organization, username: str, *, admin: bool, by: Actor) -> Staff:
+    require_organization_admin(by, organization, to="change its staff")
+    user = account_for(username)
+    if not admin:
+        _keep_own_admin_place(user, by)
+    staff, _ = organization.staff.update_or_create(user=user, defaults={"is_admin": admin})
+    place = "an admin" if admin else "staff"
+    audit.record(organization, by.username, "staff.set", f"Made {username} {place}")
+    return staff
+
+
+@transaction.atomic
+def remove_staff(organization: Organization, username: str, *, by: Actor) -> None:
+    require_organization_admin(by, organization, to="change its staff")
+    staff = _staff_named(organization, username)
+    _keep_own_admin_place(staff.user, by)
+    staff.delete()
+    audit.record(organization, by.username, "staff.removed", f"Removed {username}")
+
+
+@transaction.atomic
+def set_role(workspace: Workspace, username: str, role: Role | None, *, by: Actor) -> None:
+    """Gives one of the organization's staff a role, or with None takes it away."""
+    require(by, Role.ADMIN, workspace, to="change its members")
+    staff = _staff_named(workspace.organization, username)
+    if role is None:
+        workspace.memberships.filter(staff=staff).delete()
+        audit.record(workspace, by.username, "member.removed", f"Removed {username}")
+    else:
+        workspace.memberships.update_or_create(staff=staff, defaults={"role": role})
+        audit.record(workspace, by.username, "member.set", f"Made {username} {role.label.lower()}")
+
+
+def _staff_named(organization: Organization, username: str) -> Staff:
+    staff = organization.staff.filter(user__username=username).first()
+    if staff is None:
+        raise NotFound(f"'{username}' is not on the staff of '{organization.name}'.")
+    return staff
+
+
+def _keep_own_admin_place(user: User, by: Actor) -> None:
+    if user == by and not by.is_superuser:
+        raise Refused("Ask another admin to do that, so that the organization always has one.")

@@ -1,0 +1,76 @@
+"""Which model an agent or evaluator uses, and at which provider."""
+
+from django.conf import settings
+
+from assay.errors import InvalidInput
+from assay.llm.client import Endpoint, Model
+from workspaces.context.agent import BuiltinAgentSettings
+from workspaces.context.context import Context, Kind, ModelChoice, Models
+from workspaces.settings.connections import DEFAULT_PROVIDER, Connections
+
+
+class NoModel(InvalidInput):
+    code = "no_model"
+
+
+def workspace_model(context: Context, connections: Connections) -> ModelChoice | None:
+    """The model that whatever is not pinned follows."""
+    agent = context.agent
+    if connections.model:
+        return ModelChoice(name=connections.model)
+    if isinstance(agent, BuiltinAgentSettings) and agent.model:
+        return ModelChoice(name=agent.model, provider=agent.provider)
+    return ModelChoice(name=settings.ASSAY_MODEL) if settings.ASSAY_MODEL else None
+
+
+def has_model(context: Context, connections: Connections) -> bool:
+    choice = workspace_model(context, connections)
+    return choice is not None and _endpoint(choice.provider, connections) is not None
+
+
+def with_models_in_force(context: Context, connections: Connections) -> Context:
+    """The context with its models named, so that a later default cannot change a frozen one."""
+    default = workspace_model(context, connections)
+
+    def choose(pinned: str, provider: str) -> ModelChoice | None:
+        if pinned:
+            return ModelChoice(name=pinned, provider=provider)
+        return default and default.but(provider=provider or default.provider)
+
+    agent, evaluator = context.agent, context.evaluator
+    models = Models(
+        agent=choose(agent.model, agent.provider) if agent.kind == "builtin" else None,
+        evaluator=choose(evaluator.model, evaluator.provider)
+        if evaluator.kind == "model"
+        else None,
+    )
+    return context.changed({Kind.MODELS: models.as_json() or None})
+
+
+def open_model(choice: ModelChoice | None, connections: Connections, *, user: str) -> Model:
+    """`user` says who needs it, such as "The built-in agent"."""
+    if choice is None:
+        raise NoModel(f"{user} needs a model. Set ASSAY_MODEL, or name one in the workspace.")
+    endpoint = _endpoint(choice.provider, connections)
+    if endpoint is None and choice.provider not in ("", DEFAULT_PROVIDER):
+        raise NoModel(f"{user} uses the provider '{choice.provider}', which is not set up.")
+    if endpoint is None:
+        raise NoModel(
+            f"{user} has no provider for '{choice.name}'. Set OPENAI_API_KEY or OPENAI_BASE_URL, "
+            "or give the workspace a provider named 'default'."
+        )
+    return Model(endpoint, choice.name, price=connections.prices.get(choice.name))
+
+
+def _endpoint(name: str, connections: Connections) -> Endpoint | None:
+    name = name or DEFAULT_PROVIDER
+    if provider := connections.providers.get(name):
+        return Endpoint(
+            base_url=provider.base_url or "",
+            api_key=provider.api_key or "",
+            kind=provider.kind,
+            api_version=provider.api_version,
+        )
+    if name == DEFAULT_PROVIDER and (settings.OPENAI_BASE_URL or settings.OPENAI_API_KEY):
+        return Endpoint(base_url=settings.OPENAI_BASE_URL, api_key=settings.OPENAI_API_KEY)
+    return None

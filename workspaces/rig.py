@@ -1,0 +1,167 @@
+"""A context wired to its connections. It touches no ORM, so any thread can use it."""
+
+from threading import Lock, RLock
+from types import TracebackType
+from typing import Self
+
+from assay.agents.base import Agent, Briefing, GoldenAsset
+from assay.agents.builtin import BuiltinAgent
+from assay.agents.http import HttpAgent
+from assay.agents.recorded import RecordedAgent
+from assay.errors import InvalidInput
+from assay.llm.client import Model
+from assay.sql.access import Access
+from assay.sql.examples import ExampleFilter
+from assay.sql.row_security import Rule
+from assay.sql.warehouse import Reader, Warehouse
+from workspaces.context.agent import BuiltinAgentSettings, HttpAgentSettings
+from workspaces.context.context import EVERY_TABLE, Context
+from workspaces.providers import open_model
+from workspaces.settings.connections import Connections
+from workspaces.settings.end_users import Profile
+from workspaces.warehouses import open_warehouse
+
+
+class NoWarehouse(InvalidInput):
+    code = "no_warehouse"
+
+    def __init__(self) -> None:
+        super().__init__("The workspace has no warehouse, so SQL cannot run. Connect one first.")
+
+
+def rules_of(context: Context) -> tuple[Rule, ...]:
+    return tuple(
+        Rule(table="" if table == EVERY_TABLE else table, filter=text)
+        for table, filters in context.filters.items()
+        for text in filters
+    )
+
+
+class Rig:
+    """Opens what it needs on first use. What it keeps for one end user is never given another."""
+
+    def __init__(
+        self,
+        context: Context,
+        connections: Connections,
+        *,
+        workspace: str = "",
+        version: int | None = None,
+    ) -> None:
+        self.context = context
+        self.connections = connections
+        self.rules = rules_of(context)
+        self._workspace, self._version = workspace, version
+        self._warehouse: Warehouse | None = None
+        self._readers: dict[str, Reader] = {}
+        self._agents: dict[str, Agent] = {}
+        self._opening, self._briefing = RLock(), Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._warehouse:
+            self._warehouse.close()
+
+    @property
+    def has_warehouse(self) -> bool:
+        return bool(self.connections.warehouse.url)
+
+    @property
+    def warehouse(self) -> Warehouse:
+        with self._opening:
+            if not self.has_warehouse:
+                raise NoWarehouse
+            if self._warehouse is None:
+                link, timeout = self.connections.warehouse, self.connections.query_timeout
+                self._warehouse = open_warehouse(link.url, timeout=timeout)
+            return self._warehouse
+
+    def connect(self) -> None:
+        """Finds out now whether the warehouse, if there is one, can be reached."""
+        if self.has_warehouse:
+            self.reader(None)
+
+    def reader(self, user: Profile | None) -> Reader:
+        """The warehouse as this end user may see it; with None, unfiltered."""
+        with self._opening:
+            key = _cache_key(user)
+            if key not in self._readers:
+                access = Access(
+                    hidden=frozenset(self.context.hidden_tables),
+                    rules=self.rules,
+                    identity=user.identity if user else None,
+                )
+                self._readers[key] = self.warehouse.reader(access)
+            return self._readers[key]
+
+    def agent(self, user: Profile | None) -> Agent:
+        with self._briefing:
+            key = _cache_key(user)
+            if key not in self._agents:
+                self._agents[key] = self._new_agent(user)
+            return self._agents[key]
+
+    def agent_model(self) -> Model:
+        return open_model(self.context.models.agent, self.connections, user="The built-in agent")
+
+    def evaluator_model(self) -> Model:
+        choice = self.context.models.evaluator
+        return open_model(choice, self.connections, user="The model evaluator")
+
+    def embedding_model(self) -> Model | None:
+        agent, choice = self.context.agent, self.context.models.agent
+        if not (isinstance(agent, BuiltinAgentSettings) and agent.embedding_model and choice):
+            return None
+        embedder = choice.but(name=agent.embedding_model)
+        return open_model(embedder, self.connections, user="The built-in agent")
+
+    def _new_agent(self, user: Profile | None) -> Agent:
+        settings = self.context.agent
+        if isinstance(settings, BuiltinAgentSettings):
+            return BuiltinAgent(
+                self._brief(user),
+                self.agent_model(),
+                max_steps=settings.max_steps,
+                embedder=self.embedding_model(),
+            )
+        if isinstance(settings, HttpAgentSettings):
+            headers = self.connections.agent_headers.get(settings.url, {})
+            briefing = self._brief(user)
+            return HttpAgent(briefing, settings.url, headers=headers, timeout=settings.timeout)
+        return RecordedAgent(self.context.answers)
+
+    def _brief(self, user: Profile | None) -> Briefing:
+        reader = self.reader(user) if self.has_warehouse else None
+        hidden = {table.casefold() for table in self.context.hidden_tables}
+        return Briefing(
+            workspace=self._workspace,
+            version=self._version,
+            prompt=self.context.prompt,
+            skills=self.context.skills,
+            descriptions={
+                label: text
+                for label, text in self.context.descriptions.items()
+                if not {label.casefold(), label.casefold().rpartition(".")[0]} & hidden
+            },
+            golden=self._golden_assets(reader) if reader else (),
+            scanned=self.context.scanned,
+            asker=user.asker if user else None,
+            data=reader,
+        )
+
+    def _golden_assets(self, reader: Reader) -> list[GoldenAsset]:
+        examples = ExampleFilter(reader)
+        return [
+            GoldenAsset(key=case.key, question=case.question, sql=case.sql, chart=case.chart)
+            for case in self.context.cases.values()
+            if case.golden and case.sql and examples.may_show(case.sql)
+        ]
+
+
+def _cache_key(user: Profile | None) -> str:
+    return user.model_dump_json() if user else ""

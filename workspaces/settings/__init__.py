@@ -1,0 +1,1 @@
+"""What an admin sets for a workspace: connections, end users, environments and switches."""

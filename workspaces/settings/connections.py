@@ -1,0 +1,105 @@
+"""The services that a workspace reaches, with their secrets. Stored encrypted, as one value."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from assay import limits
+from assay.errors import InvalidInput
+from assay.llm.usage import Price
+from assay.sealing import seal, unseal
+from assay.sql.urls import redact
+from assay.sql.warehouse import Warehouse
+from assay.values import Value
+from workspaces.context.agent import HttpAddress, PublicAddress
+
+DEFAULT_PROVIDER = "default"
+
+
+class Sealed(Value):
+    def sealed(self) -> str:
+        return seal(self.as_json())
+
+    @classmethod
+    def unsealed(cls, sealed: str) -> Self:
+        return cls(**unseal(sealed)) if sealed else cls()
+
+
+class WarehouseLink(Sealed):
+    url: str = Field(default="", repr=False)
+    variable: str = ""  # The "${NAME}" that a workspace file gave in place of the URL.
+
+    @property
+    def address(self) -> str:
+        return redact(self.url) if self.url else ""
+
+    @property
+    def dialect(self) -> str:
+        """Told from the URL, without connecting."""
+        return Warehouse(self.url).dialect if self.url else ""
+
+    def keeping_password_of(self, stored: "WarehouseLink") -> "WarehouseLink":
+        """The stored link, where this is only its address as a page or a pulled file shows it."""
+        if self.url == stored.address and self.url != stored.url:
+            return stored
+        if "***" in self.url and self.url == self.address:
+            raise InvalidInput(
+                f"The warehouse's address changed to {self.address}: enter its password again."
+            )
+        return self
+
+
+class Provider(Value):
+    kind: Literal["openai", "azure"] = "openai"
+    base_url: PublicAddress | None = None  # None is OpenAI's own.
+    api_version: str = ""
+    api_key: str | None = Field(default=None, repr=False)  # None keeps the stored one.
+
+    @model_validator(mode="after")
+    def _azure_is_complete(self) -> Self:
+        if self.kind == "azure" and not self.base_url:
+            raise ValueError("an Azure provider needs its endpoint in 'base_url'")
+        return self
+
+    def keeping_key_of(self, stored: "Provider | None") -> "Provider":
+        if self.api_key is not None or stored is None or not stored.api_key:
+            return self
+        if self.base_url != stored.base_url:
+            raise InvalidInput(
+                f"The provider's address changed to {self.base_url or 'OpenAI'}: "
+                "enter its key again, or an empty key for none."
+            )
+        return self.model_copy(update={"api_key": stored.api_key})
+
+
+class Webhook(Value):
+    url: HttpAddress = Field(repr=False)  # Slack's is itself the secret.
+    secret: str = Field(min_length=1, repr=False)
+
+
+def checked_headers(headers: dict[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if not (name.isascii() and name.replace("-", "").replace("_", "").isalnum()):
+            raise ValueError("a header's name has only letters, digits, - and _")
+        if not (value.isascii() and value.isprintable()):
+            raise ValueError(f"the header '{name}' must be one line of ASCII text")
+    return {name: value.strip() for name, value in headers.items()}
+
+
+class Connections(Sealed):
+    warehouse: WarehouseLink = WarehouseLink()
+    query_timeout: float = Field(default=limits.QUERY_SECONDS, gt=0, le=limits.MOST_QUERY_SECONDS)
+    model: str = ""
+    providers: dict[str, Provider] = {}
+    prices: dict[str, Price] = {}
+    # By the agent's address, so that no other address can ever be sent them.
+    agent_headers: dict[str, dict[str, str]] = Field(default={}, repr=False)
+    webhook: Webhook | None = None
+
+    @field_validator("agent_headers")
+    @classmethod
+    def _headers_are_sendable(cls, by_address: dict[str, Any]) -> dict[str, Any]:
+        return {url: checked_headers(headers) for url, headers in by_address.items() if headers}
+
+    def on_warehouse(self, warehouse: WarehouseLink) -> "Connections":
+        return self.but(warehouse=warehouse) if warehouse.url else self

@@ -1,0 +1,115 @@
+"""End users and tenants, with the attributes that row security reads."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
+
+from assay.agents.base import Asker
+from assay.errors import NotFound
+from assay.sql.row_security import Identity
+from assay.values import Value
+from workspaces.models import EndUser, Tenant, Workspace
+
+
+def _checked_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
+    for name, value in attributes.items():
+        if not name.isidentifier():
+            raise ValueError(f"the attribute name '{name}' must be letters, digits and _")
+        for part in value if isinstance(value, list) else [value]:
+            if not isinstance(part, str | int | float) or "\x00" in str(part):
+                raise ValueError(f"'{name}' must be text, a number, true, false or a list of them")
+    return attributes
+
+
+# A user's "tenant" is one of them, and names the tenant.
+Attributes = Annotated[dict[str, Any], AfterValidator(_checked_attributes)]
+
+
+class Profile(Value):
+    """An end user as they are at one moment, so that a run can pin them."""
+
+    name: str
+    tenant: str | None = None
+    attributes: dict[str, Any] = {}
+    tenant_attributes: dict[str, Any] = {}
+
+    @property
+    def asker(self) -> Asker:
+        return Asker(name=self.name, tenant=self.tenant, attributes=self.attributes)
+
+    @property
+    def identity(self) -> Identity:
+        if self.tenant is None:
+            return Identity(user={"name": self.name, **self.attributes}, tenant={})
+        return Identity(
+            user={"name": self.name, "tenant": self.tenant, **self.attributes},
+            tenant={"name": self.tenant, **self.tenant_attributes},
+        )
+
+
+def profiles_from(
+    users: Mapping[str, Mapping[str, Any]], tenants: Mapping[str, Mapping[str, Any]]
+) -> dict[str, Profile]:
+    return {name: _profile(name, attributes, tenants) for name, attributes in users.items()}
+
+
+def find_profile(workspace: Workspace, name: str) -> Profile:
+    user = workspace.end_users.select_related("tenant").filter(name=name).first()
+    if user is None:
+        raise unknown_end_user(name)
+    tenants = {user.tenant.name: user.tenant.attributes} if user.tenant else {}
+    return _profile(name, _with_tenant(user), tenants)
+
+
+def unknown_end_user(name: str) -> NotFound:
+    return NotFound(f"There is no end user named '{name}'.")
+
+
+def read_tenants(workspace: Workspace) -> dict[str, dict[str, Any]]:
+    return dict(workspace.tenants.values_list("name", "attributes"))
+
+
+def read_users(workspace: Workspace) -> dict[str, dict[str, Any]]:
+    return {user.name: _with_tenant(user) for user in workspace.end_users.select_related("tenant")}
+
+
+def write_end_users(
+    workspace: Workspace,
+    users: Mapping[str, Mapping[str, Any]],
+    tenants: Mapping[str, Mapping[str, Any]],
+) -> None:
+    # Traces and runs refer to them by name, so the rows can simply be replaced.
+    workspace.end_users.all().delete()
+    workspace.tenants.all().delete()
+    rows = [Tenant(workspace=workspace, name=name, attributes=a) for name, a in tenants.items()]
+    by_name = {row.name: row for row in Tenant.objects.bulk_create(rows, batch_size=1000)}
+    EndUser.objects.bulk_create(
+        (
+            EndUser(
+                workspace=workspace,
+                name=profile.name,
+                tenant=by_name[profile.tenant] if profile.tenant else None,
+                attributes=profile.attributes,
+            )
+            for profile in profiles_from(users, tenants).values()
+        ),
+        batch_size=1000,
+    )
+
+
+def _with_tenant(user: EndUser) -> dict[str, Any]:
+    return {"tenant": user.tenant.name, **user.attributes} if user.tenant else dict(user.attributes)
+
+
+def _profile(
+    name: str, attributes: Mapping[str, Any], tenants: Mapping[str, Mapping[str, Any]]
+) -> Profile:
+    own = dict(attributes)
+    tenant = own.pop("tenant", None)
+    return Profile(
+        name=name,
+        tenant=tenant,
+        attributes=own,
+        tenant_attributes=dict(tenants[tenant]) if tenant else {},
+    )

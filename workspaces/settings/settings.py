@@ -1,0 +1,84 @@
+"""A workspace's settings as one value, which can be compared before it is stored."""
+
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from assay import limits
+from assay.sealing import fingerprint
+from assay.values import Value
+from workspaces.names import Name
+from workspaces.settings.connections import Connections, WarehouseLink
+from workspaces.settings.end_users import Attributes, Profile, profiles_from
+
+EndUserName = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
+
+
+class EnvironmentSettings(Value):
+    warehouse: WarehouseLink = WarehouseLink()  # Empty uses the workspace's.
+    require_tests: bool = True
+    test_as: tuple[str, ...] = ()
+
+
+class Settings(Value):
+    connections: Connections = Connections()
+    ci: bool = True
+    test_as: tuple[str, ...] = ()  # For checks on save.
+    concurrency: int = Field(default=3, ge=1, le=limits.CONCURRENCY)
+    screen_run_limit: int = Field(default=50, ge=1, le=1_000_000)
+    tenants: dict[EndUserName, Attributes] = {}
+    users: dict[EndUserName, Attributes] = {}
+    environments: dict[Name, EnvironmentSettings] = {}
+
+    @field_validator("users")
+    @classmethod
+    def _tenant_is_a_name(cls, users: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        return {
+            name: {**user, "tenant": str(user["tenant"])} if "tenant" in user else user
+            for name, user in users.items()
+        }
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        for name, user in self.users.items():
+            if "tenant" in user and user["tenant"] not in self.tenants:
+                raise ValueError(f"the tenant '{user['tenant']}' of '{name}' is not in 'tenants'")
+        for testers in (self.test_as, *(each.test_as for each in self.environments.values())):
+            for name in testers:
+                if name not in self.users:
+                    raise ValueError(f"'test_as' names '{name}', who is not in 'users'")
+        return self
+
+    @cached_property
+    def profiles(self) -> dict[str, Profile]:
+        return profiles_from(self.users, self.tenants)
+
+    @cached_property
+    def items(self) -> dict[str, str]:
+        """A fingerprint of each setting that is not at its default, by the setting's name."""
+        stored = self.as_json()
+        stored |= stored.pop("connections", {})
+        named = {name: value for name, value in stored.items() if name not in _COLLECTIONS}
+        for collection, prefix in _COLLECTIONS.items():
+            named |= {f"{prefix}:{key}": one for key, one in stored.get(collection, {}).items()}
+        return {name: fingerprint(_without_variable(value)) for name, value in named.items()}
+
+
+_COLLECTIONS = {
+    "providers": "provider",
+    "prices": "price",
+    "agent_headers": "headers",
+    "tenants": "tenant",
+    "users": "user",
+    "environments": "environment",
+}
+
+
+def _without_variable(value: Any) -> Any:
+    """How a file spelt a warehouse's URL is no change to the warehouse."""
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {"url", "variable"}:
+        return {"url": value["url"]}
+    return {key: _without_variable(part) for key, part in value.items()}

@@ -1,0 +1,173 @@
+"""Reads and changes a workspace's settings. Every change goes through `change_settings`."""
+
+from collections.abc import Callable
+
+from django.db import transaction
+from pydantic import ValidationError
+
+from assay.errors import InvalidInput, Refused
+from assay.values import explain
+from workspaces.context.diff import Change, diff
+from workspaces.models import Environment, Role, Workspace
+from workspaces.people import audit
+from workspaces.people.access import Actor, require
+from workspaces.settings.connections import Connections, WarehouseLink
+from workspaces.settings.end_users import read_tenants, read_users, write_end_users
+from workspaces.settings.settings import EnvironmentSettings, Settings
+from workspaces.warehouses import check_warehouse_url
+
+State = Environment.State
+
+
+def read_connections(workspace: Workspace) -> Connections:
+    return Connections.unsealed(workspace.sealed_connections)
+
+
+def environment_connections(environment: Environment) -> Connections:
+    own = WarehouseLink.unsealed(environment.sealed_warehouse)
+    return read_connections(environment.workspace).on_warehouse(own)
+
+
+def read_settings(workspace: Workspace) -> Settings:
+    return Settings(
+        connections=read_connections(workspace),
+        ci=workspace.ci,
+        test_as=workspace.test_as,
+        concurrency=workspace.concurrency,
+        screen_run_limit=workspace.screen_run_limit,
+        tenants=read_tenants(workspace),
+        users=read_users(workspace),
+        environments={
+            environment.name: EnvironmentSettings(
+                warehouse=WarehouseLink.unsealed(environment.sealed_warehouse),
+                require_tests=environment.require_tests,
+                test_as=environment.test_as,
+            )
+            for environment in workspace.environments.filter(state=State.DECLARED)
+        },
+    )
+
+
+def revised(settings: Settings, change: Callable[[Settings], Settings]) -> Settings:
+    try:
+        return change(settings)
+    except ValidationError as error:
+        raise InvalidInput(f"The settings are not valid: {'; '.join(explain(error))}.") from None
+
+
+@transaction.atomic
+def change_settings(
+    workspace: Workspace,
+    change: Callable[[Settings], Settings],
+    *,
+    by: Actor,
+    may_take_offline: bool = False,
+) -> list[Change]:
+    """Applies `change` to the settings as they are now. The changes returned hold no values."""
+    current = workspace.locked()
+    before = read_settings(current)
+    after = revised(before, change)
+    changes = check_may_change(current, before, after, by=by)
+    if not changes:
+        return []
+    current.sealed_connections = after.connections.sealed()
+    current.ci, current.test_as = after.ci, list(after.test_as)
+    current.concurrency, current.screen_run_limit = after.concurrency, after.screen_run_limit
+    current.save()
+    if (after.users, after.tenants) != (before.users, before.tenants):
+        write_end_users(current, after.users, after.tenants)
+    if after.environments != before.environments:
+        _write_environments(current, after.environments, may_take_offline)
+    summary = str(changes[0]) if len(changes) == 1 else f"made {len(changes)} changes"
+    details = [_in_words(change, after) for change in changes]
+    audit.record(current, by.username, "settings.changed", f"Settings: {summary}", details)
+    workspace.refresh_from_db()
+    return changes
+
+
+def check_may_change(
+    workspace: Workspace, before: Settings, after: Settings, *, by: Actor
+) -> list[Change]:
+    changes = diff(before.items, after.items)
+    if changes:
+        names = ", ".join(change.name for change in changes[:5])
+        require(by, Role.ADMIN, workspace, to=f"change its settings ({names})")
+        _keep_required_checks(workspace, before, after)
+        check_warehouses(before, after, by=by)
+    return changes
+
+
+def check_warehouses(before: Settings, after: Settings, *, by: Actor) -> None:
+    for url in _warehouse_urls(after) - _warehouse_urls(before):
+        check_warehouse_url(url, by=by)
+
+
+def _warehouse_urls(settings: Settings) -> set[str]:
+    links = [settings.connections.warehouse, *(e.warehouse for e in settings.environments.values())]
+    return {link.url for link in links if link.url}
+
+
+def _keep_required_checks(workspace: Workspace, before: Settings, after: Settings) -> None:
+    switched_off = _switches_off(after) - _switches_off(before)
+    if switched_off and workspace.organization.require_ci:
+        raise Refused(
+            f"{min(switched_off)} cannot be switched off: "
+            f"the organization '{workspace.organization.name}' requires checks.",
+            code="required_by_organization",
+        )
+
+
+def _switches_off(settings: Settings) -> set[str]:
+    environments = settings.environments.items()
+    off = {f"'require_tests' in '{name}'" for name, e in environments if not e.require_tests}
+    return off if settings.ci else off | {"'ci'"}
+
+
+def _write_environments(
+    workspace: Workspace, declared: dict[str, EnvironmentSettings], may_take_offline: bool
+) -> None:
+    for gone in workspace.environments.exclude(name__in=declared).exclude(state=State.REMOVED):
+        if gone.live and not may_take_offline:
+            raise Refused(
+                f"The environment '{gone.name}' serves {gone.live}, and this would take it "
+                "offline. Keep it among the environments, or remove it with --force.",
+                code="environment_is_live",
+            )
+        _set_environment(workspace, gone.name, EnvironmentSettings(), State.REMOVED, live=None)
+    for name, settings in declared.items():
+        _set_environment(workspace, name, settings, State.DECLARED)
+    if not declared:
+        _set_environment(workspace, Environment.PRODUCTION, EnvironmentSettings(), State.IMPLICIT)
+
+
+def _set_environment(
+    workspace: Workspace, name: str, settings: EnvironmentSettings, state: str, **more: None
+) -> None:
+    fields = {
+        "state": state,
+        "sealed_warehouse": settings.warehouse.sealed() if settings.warehouse.url else "",
+        "require_tests": settings.require_tests,
+        "test_as": list(settings.test_as),
+    }
+    workspace.environments.update_or_create(name=name, defaults={**fields, **more})
+
+
+def _in_words(change: Change, after: Settings) -> str:
+    """For the audit log: the new value too, where the gate depends on it and it is no secret."""
+    kind, _, key = change.name.partition(":")
+    if kind == "ci":
+        return f"switched checks on save {'on' if after.ci else 'off'}"
+    if kind == "warehouse" and change.after:
+        return f"{change}: {after.connections.warehouse.address}"
+    if kind == "user" and change.after:
+        return f"{change}: {after.users[key]}"
+    if kind == "tenant" and change.after:
+        return f"{change}: {after.tenants[key]}"
+    if kind == "environment" and change.after:
+        environment = after.environments[key]
+        return (
+            f"{change}: tests {'required' if environment.require_tests else 'not required'}, "
+            f"as {', '.join(environment.test_as) or 'no one'}, "
+            f"on {environment.warehouse.address or 'the warehouse of the workspace'}"
+        )
+    return str(change)
