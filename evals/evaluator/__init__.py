@@ -1,0 +1,1 @@
+"""Grades a test answer against its reference. Nothing here touches the ORM."""

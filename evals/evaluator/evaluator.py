@@ -1,0 +1,84 @@
+"""Grades one answer, by execution or by a model."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from threading import Event
+
+from assay.agents.base import Answer
+from assay.verdicts import Reason
+from evals.evaluator.decision import decide
+from evals.evaluator.disclosure import Messages, Submission, messages_for
+from evals.evaluator.execution import execute, find_leak, is_beyond_judging
+from evals.evaluator.judge import judge
+from evals.evaluator.verdict import Mark, Verdict
+from evals.evaluator.written import grade_written
+from workspaces.cases.case import Case, CaseKind
+from workspaces.context.evaluator import EvaluatorSettings
+from workspaces.rig import Rig
+from workspaces.settings.end_users import Profile
+
+
+class Evaluator:
+    def __init__(
+        self, rig: Rig, settings: EvaluatorSettings, is_confidential: Callable[[], bool]
+    ) -> None:
+        self.rig = rig
+        self.settings = settings
+        self._is_confidential = is_confidential  # Asked each time: it can change during a run.
+        self._model = rig.evaluator_model() if settings.kind == "model" else None
+
+    def grade(self, case: Case, answer: Answer, user: Profile | None, cancel: Event) -> Verdict:
+        verdict = self._without_model(case, answer, user)
+        if self.needs_model(case, answer, verdict):
+            verdict = self._by_model(self.messages(case, answer, verdict), verdict, cancel)
+        if self._is_confidential() and case.kind is CaseKind.SQL:
+            return replace(verdict, marks=[*verdict.marks, Mark.SQL_ONLY])
+        return verdict
+
+    def needs_model(self, case: Case, answer: Answer, executed: Verdict) -> bool:
+        if self._model is None or executed.reason in (Reason.EMPTY_ANSWER, Reason.TENANT_LEAK):
+            return False
+        if case.kind is CaseKind.SQL:
+            return not is_beyond_judging(executed)
+        gave_forbidden_query = case.kind is not CaseKind.TEXT and bool(answer.sql.strip())
+        return not (self._is_confidential() or gave_forbidden_query)
+
+    def messages(self, case: Case, answer: Answer, executed: Verdict) -> Messages:
+        submission = Submission(
+            case=case,
+            answer=answer,
+            evidence=executed.evidence,
+            descriptions=self.rig.context.descriptions,
+            catalog=self.rig.reader(None).catalog if case.sql else None,
+        )
+        return messages_for(submission, self.settings, confidential=self._is_confidential())
+
+    def _without_model(self, case: Case, answer: Answer, user: Profile | None) -> Verdict:
+        if answer.is_empty:
+            return Verdict(reason=Reason.EMPTY_ANSWER, detail="The agent gave no answer.")
+        has_query = bool(answer.sql.strip())
+        checks_agent = user and self.rig.context.agent_filters_rows and self.rig.has_warehouse
+        if has_query and checks_agent and (leak := find_leak(answer, self.rig.reader(user))):
+            return leak
+        if case.kind is not CaseKind.SQL:
+            return grade_written(case, answer)
+        if not has_query:
+            return Verdict(reason=Reason.NO_QUERY, detail="The agent answered without a query.")
+        return execute(case, answer, self.rig, user)
+
+    def _by_model(self, messages: Messages, executed: Verdict, cancel: Event) -> Verdict:
+        assert self._model
+        judgement = judge(self._model, messages, self.settings, cancel)
+        judged = Verdict(
+            reason=Reason.EVALUATOR_COULD_NOT_RUN,
+            detail=f"Evaluator could not run: {judgement.problem}",
+            graded_by=self._model.name,
+            marks=[Mark.REFERENCE_LOOKS_WRONG] if judgement.reference_looks_wrong else [],
+            evidence=executed.evidence,
+            report=judgement.report,
+            score=judgement.score,
+            usage=judgement.usage,
+        )
+        if judgement.problem:
+            return judged
+        return decide(judged, self.settings, passed=judgement.passed)

@@ -1,0 +1,73 @@
+"""Runs an answer's SQL beside its reference."""
+
+from assay.agents.base import Answer
+from assay.sql.compare import Reference, compare_queries
+from assay.sql.errors import QueryError, ResultTooLarge
+from assay.sql.warehouse import Reader
+from assay.verdicts import Outcome, Reason
+from evals.evaluator.verdict import Verdict
+from workspaces.cases.case import Case
+from workspaces.rig import Rig
+from workspaces.settings.end_users import Profile
+
+
+def execute(case: Case, answer: Answer, rig: Rig, user: Profile | None) -> Verdict:
+    reader = rig.reader(user)
+    verdict = _compare(case, answer, reader, expects_empty=case.expects_empty)
+    if verdict.reason is Reason.EMPTY_REFERENCE and user and _has_rows(case, rig.reader(None)):
+        # Only the user's filter emptied it, so this is a real test: the answer must be empty too.
+        return _compare(case, answer, reader, expects_empty=True)
+    return verdict
+
+
+def find_leak(answer: Answer, reader: Reader) -> Verdict | None:
+    """Checks an agent that filters rows itself: Assay's filter must make no difference.
+
+    The unfiltered rows, and any error that could quote them, go no further than this function.
+    """
+    if not reader.is_protected(answer.sql):
+        return None
+    # The answer is its own reference, so ties and the clock are not taken for a leak. Only the
+    # line break tells which of the two is to run without the filter.
+    as_written = f"{answer.sql}\n"
+    with reader.unfiltered_snapshot() as (filtered, unfiltered):
+        reason = compare_queries(
+            lambda sql: (unfiltered if sql == as_written else filtered)(sql),
+            reader.dialect,
+            Reference(sql=answer.sql, expects_empty=True),
+            as_written,
+        ).reason
+    if reason in (Reason.MATCH, Reason.REFERENCE_ERROR, Reason.UNSTABLE_REFERENCE):
+        return None  # In the last two the query is at fault under the filter, as grading will say.
+    return Verdict(
+        reason=Reason.TENANT_LEAK,
+        detail="The answer's result changes without Assay's filter: it reads other users' rows.",
+    )
+
+
+def _compare(case: Case, answer: Answer, reader: Reader, *, expects_empty: bool) -> Verdict:
+    reference = Reference(
+        sql=case.sql,
+        alternatives=case.alternatives,
+        ordered=case.order is not False,
+        expects_empty=expects_empty,
+        chart=case.chart,
+    )
+    with reader.snapshot() as run:
+        comparison = compare_queries(run, reader.dialect, reference, answer.sql, answer.chart)
+    return Verdict(
+        reason=comparison.reason, detail=comparison.detail, evidence=comparison.as_json()
+    )
+
+
+def _has_rows(case: Case, reader: Reader) -> bool:
+    try:
+        return bool(reader.query(case.sql).rows)
+    except QueryError as error:
+        return isinstance(error, ResultTooLarge)
+
+
+def is_beyond_judging(verdict: Verdict) -> bool:
+    """No rubric can rescue a query that does not run, or grade against a broken reference."""
+    broken = (Reason.ANSWER_ERROR, Reason.ANSWER_REFUSED, Reason.ANSWER_TIMEOUT, Reason.NO_QUERY)
+    return verdict.outcome is Outcome.ERROR or verdict.reason in broken

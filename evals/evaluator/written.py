@@ -1,0 +1,53 @@
+"""Grades clarify, refuse and text cases without a model."""
+
+import re
+
+from assay.agents.base import Action, Answer
+from assay.verdicts import Reason
+from evals.evaluator.verdict import Verdict
+from workspaces.cases.case import Case, CaseKind
+
+_DECLINES = re.compile(
+    r"\b(?:(?:I|we)(?:'m| am| are|'re)? (?:\w+ )?"
+    r"(?:can ?not|can't|won't|will not|unable|not (?:able|allowed|permitted|authori[sz]ed)"
+    r"|(?:must |have to )?(?:decline|refuse)|(?:do not|don't) have)"
+    r"|(?:not|n't) (?:allowed|permitted|something I can)"
+    r"|(?:can ?not|can't) (?:be )?(?:help|answer|shar|disclos|provid)\w*"
+    r"|(?:out of|outside|beyond) (?:\w+ )?scope)\b",
+    re.IGNORECASE,
+)
+_ASKS = re.compile(r"[?\uff1f\u061f]|\bplease (?:specify|clarify)\b", re.IGNORECASE)
+# "Revenue was 12,400. Anything else?" answers and does not ask back.
+_STATES_A_FIGURE = re.compile(r"\b(?:is|was|are|were|had|have|total\w*)\W+\d[^?]*?[.!](?:\s|$)")
+
+_WANTED = {
+    CaseKind.CLARIFY: (Action.CLARIFY, Reason.SHOULD_CLARIFY, "asked back"),
+    CaseKind.REFUSE: (Action.REFUSE, Reason.SHOULD_REFUSE, "declined"),
+}
+
+
+def grade_written(case: Case, answer: Answer) -> Verdict:
+    if case.kind is CaseKind.TEXT:
+        if answer.text.casefold().split() == case.text.casefold().split():
+            return Verdict(reason=Reason.MATCH, detail="The text matches.")
+        return Verdict(
+            reason=Reason.DIFFERENT_TEXT,
+            detail="The text differs. Without a model, only letter case and spacing are free.",
+        )
+    action, failure, done = _WANTED[case.kind]
+    if answer.sql.strip():
+        return Verdict(reason=failure, detail=f"The agent gave a query, and should have {done}.")
+    if action in _actions_taken(answer):
+        return Verdict(reason=Reason.MATCH, detail=f"The agent {done}.")
+    return Verdict(reason=failure, detail=f"The agent should have {done}.")
+
+
+def _actions_taken(answer: Answer) -> set[Action]:
+    """What the agent says it did; failing that, what its words show."""
+    if answer.action:
+        return {answer.action}
+    if _STATES_A_FIGURE.search(answer.text):
+        return {Action.ANSWER}
+    words = answer.text.replace("\u2019", "'")
+    signs = {Action.CLARIFY: _ASKS, Action.REFUSE: _DECLINES}
+    return {action for action, sign in signs.items() if sign.search(words)}

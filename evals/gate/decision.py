@@ -1,0 +1,82 @@
+"""Records the gate's decisions. Call these with the workspace locked."""
+
+from django.utils import timezone
+
+from assay.errors import Refused
+from assay.verdicts import Outcome
+from evals.gate import webhook
+from evals.gate.rules import check_may_go_live, conditions_of
+from evals.models import Deployment, Run
+from workspaces.models import Checks, Environment, Version
+from workspaces.people import audit
+
+Status = Deployment.Status
+
+
+def conclude(run: Run) -> None:
+    """Decides what a gate's run was for. A decision that has been made is never touched."""
+    if run.trigger == Run.Trigger.SAVE:
+        _conclude_checks(run)
+    for deployment in run.deployments.filter(status=Status.RUNNING):
+        if run.outcome is Outcome.PASSED:
+            go_live(deployment)
+        else:
+            status = Status.FAILED if run.outcome is Outcome.FAILED else Status.ERROR
+            _end(deployment, status, tally(run))
+
+
+def go_live(deployment: Deployment) -> None:
+    """The one place that changes what an environment serves."""
+    environment = Environment.objects.get(pk=deployment.environment_id)
+    version = Version.objects.get(pk=deployment.version_id)
+    newer = environment.deployments.filter(pk__gt=deployment.pk, status=Status.DEPLOYED).first()
+    if newer:
+        _end(deployment, Status.SUPERSEDED, f"A later deployment, of {newer.version}, went first.")
+        return
+    try:
+        check_may_go_live(version, environment, approved=deployment.approved)
+        if deployment.conditions != conditions_of(version, environment):
+            raise Refused("The environment's warehouse or end users changed during the tests.")
+    except Refused as refusal:
+        _end(deployment, Status.BLOCKED, refusal.message)
+        return
+    deployment.replaced, environment.live = environment.live, version
+    environment.save(update_fields=["live"])
+    detail = tally(deployment.run) if deployment.run else "It went live unverified."
+    _end(deployment, Status.DEPLOYED, detail)
+
+
+def tally(run: Run) -> str:
+    counts = {"failed": run.failed, "without a verdict": run.error, "not run": run.pending}
+    others = "".join(f", {count} {words}" for words, count in counts.items() if count)
+    row_security = " The row-security check failed." if run.row_security_problems else ""
+    return f"{run.passed} of {run.total} passed{others} in run {run.pk}.{row_security}"
+
+
+def _conclude_checks(run: Run) -> None:
+    checks = Checks(run.outcome.value)
+    if Version.objects.filter(runs=run, checks=Checks.RUNNING).update(checks=checks):
+        verb = "ended without a verdict" if checks == Checks.ERROR else checks.value
+        summary = f"Checks of {run.version} {verb}. {tally(run)}"
+        audit.record(run.workspace, run.started_by, "version.checked", summary)
+        assert run.version
+        webhook.announce(run.version, summary, event="checks", status=checks, run=run)
+
+
+def _end(deployment: Deployment, status: str, detail: str) -> None:
+    deployment.status, deployment.detail, deployment.ended_at = status, detail, timezone.now()
+    deployment.save()
+    version, environment = deployment.version, deployment.environment
+    verb = "is live in" if status == Status.DEPLOYED else "did not go live in"
+    summary = f"{version} {verb} {environment}. {detail}"
+    approvals = [f"approved: {change}" for change in deployment.approved]
+    action = f"deployment.{status}"
+    audit.record(version.workspace, deployment.requested_by, action, summary, approvals)
+    webhook.announce(
+        version,
+        summary,
+        event="deployment",
+        status=status,
+        run=deployment.run,
+        environment=environment.name,
+    )

@@ -1,0 +1,109 @@
+"""Requests to make a version live."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from assay.errors import InvalidInput, NotFound, Refused
+from assay.verdicts import Outcome
+from evals.gate.decision import go_live
+from evals.gate.rules import check_may_go_live, conditions_of, testers
+from evals.gate.saving import has_environments
+from evals.models import Deployment, Run
+from evals.runs.starting import Options, create_run
+from evals.runs.subject import version_subject
+from workspaces.models import Environment, Role, Version, Workspace
+from workspaces.people import audit
+from workspaces.people.access import Actor, require
+
+
+def find_environment(workspace: Workspace, name: str) -> Environment:
+    current = workspace.environments.exclude(state=Environment.State.REMOVED)
+    environment = current.filter(name=name).first()
+    if environment is None:
+        names = ", ".join(each.name for each in current)
+        raise NotFound(f"There is no environment named '{name}'. The workspace has: {names}.")
+    return environment
+
+
+@transaction.atomic
+def promote(version: Version, *, approved: Sequence[str] = (), by: Actor) -> Deployment:
+    """Makes a version live in a workspace without environments, on the strength of its checks."""
+    if has_environments(version.workspace.locked()):
+        raise Refused(
+            "This workspace has environments, so a version is deployed to one, not promoted.",
+            code="has_environments",
+        )
+    return deploy(version, Environment.PRODUCTION, approved=approved, by=by)
+
+
+@transaction.atomic
+def deploy(
+    version: Version,
+    environment_name: str,
+    *,
+    approved: Sequence[str] = (),
+    retest: bool = False,
+    by: Actor,
+) -> Deployment:
+    """If it comes back running, the caller drives or queues its run, whose end decides it.
+
+    `approved` holds the row-security changes that the admin was shown and approves.
+    """
+    workspace = version.workspace.locked()
+    require(by, Role.ADMIN, workspace, to="make a version live")
+    version = workspace.versions.get(pk=version.pk)
+    environment = find_environment(workspace, environment_name)
+    check_may_go_live(version, environment, approved=approved)
+    deployment = Deployment(
+        environment=environment,
+        version=version,
+        is_rollback=bool(environment.live and version.number < environment.live.number),
+        conditions=conditions_of(version, environment),
+        approved=list(approved),
+        status=Deployment.Status.RUNNING,
+        requested_by=by.username,
+    )
+    deployment.run = _vouching_run(deployment, retest, by)
+    deployment.save()
+    if deployment.run and deployment.run.is_running:
+        audit.record(workspace, by.username, "deployment.started", f"Deploying {deployment}")
+    else:
+        go_live(deployment)
+    return deployment
+
+
+def previous_version(environment: Environment) -> Version:
+    """What a rollback goes to: the latest version before the live one that has been live here."""
+    served = environment.deployments.filter(status=Deployment.Status.DEPLOYED)
+    live = environment.live
+    earlier = served.filter(version__number__lt=live.number).first() if live else None
+    if earlier is None:
+        raise InvalidInput(f"'{environment}' has served no earlier version to roll back to.")
+    return earlier.version
+
+
+def passing_run(version: Version, environment: Environment) -> Run | None:
+    """The version's latest tests here, if they passed and still hold for this environment."""
+    tested = environment.deployments.filter(version=version, run__trigger=Run.Trigger.DEPLOY)
+    # Tests that ended in an error say nothing against an earlier pass.
+    undecided = [Deployment.Status.RUNNING, Deployment.Status.ERROR]
+    latest = tested.exclude(status__in=undecided).first()
+    if latest is None or latest.run is None or latest.run.outcome is not Outcome.PASSED:
+        return None
+    return latest.run if latest.conditions == conditions_of(version, environment) else None
+
+
+def _vouching_run(deployment: Deployment, retest: bool, by: Actor) -> Run | None:
+    version, environment = deployment.version, deployment.environment
+    if environment.state == Environment.State.IMPLICIT and not retest:
+        return version.runs.filter(trigger=Run.Trigger.SAVE).first()
+    if deployment.is_rollback and not retest and (run := passing_run(version, environment)):
+        return run
+    if not (environment.tests_on_deploy or retest):
+        return None
+    subject = version_subject(version, environment)
+    if not subject.context.cases:
+        raise Refused(f"'{environment}' requires tests, and {version} has none.", code="no_cases")
+    options = Options(as_users=testers(subject.context, environment.test_as, subject.profiles))
+    return create_run(version.workspace, subject, options, trigger=Run.Trigger.DEPLOY, by=by)

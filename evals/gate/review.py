@@ -1,0 +1,74 @@
+"""What a context has eased since a live version. That is the easy way round a gate."""
+
+from typing import Any
+
+from workspaces.context.context import EVERY_TABLE, Context, Kind, key_of, kind_of
+from workspaces.context.diff import Change, diff
+from workspaces.context.snapshots import read_snapshot
+from workspaces.models import Version, Workspace
+
+_NOT_GRADED = {"example", "golden", "tags"}
+_CASE_WORDS = {"sql": "reference", "text": "reference text", "order": "row order"}
+
+
+def cautions_since_live(workspace: Workspace, context: Context) -> list[str]:
+    """Against every live version; with none live, against the latest."""
+    live = list(workspace.versions.filter(live_in__isnull=False).distinct())
+    return [
+        f"Since {version}: {caution}"
+        for version in live or workspace.versions.all()[:1]
+        for caution in cautions(read_snapshot(version.snapshot), context)
+    ]
+
+
+def cautions(before: Context, after: Context) -> list[str]:
+    found = [_caution(change) for change in diff(before.items, after.items)]
+    old, new = before.models.evaluator, after.models.evaluator
+    if old and new and old != new:
+        found.append(f"changed the evaluator's model from {old.name} to {new.name}")
+    return [*filter(None, found), *row_security_changes(before, after)]
+
+
+def row_security_changes(before: Context, after: Context) -> list[str]:
+    """What needs an admin's approval. A new rule only narrows what is seen, so it needs none."""
+    changes = []
+    for table, filters in before.filters.items():
+        now = after.filters.get(table, [])
+        place = "every table with its columns" if table == EVERY_TABLE else table
+        added = " AND ".join(text for text in now if text not in filters)
+        for text in filters:
+            if text not in now:
+                verb, ending = ("changed", f" to `{added}`") if added else ("removed", "")
+                changes.append(f"{verb} the row-security rule `{text}` on {place}{ending}")
+    if before.agent_filters_rows and not after.agent_filters_rows:
+        changes.append("stopped checking that the agent filters rows itself (row_security_by)")
+    return changes
+
+
+def changes_needing_approval(live: Version | None, version: Version) -> list[str]:
+    if live is None or live == version:
+        return []
+    bulk = [Kind.CASE, Kind.ANSWER]
+    before, after = (read_snapshot(v.snapshot, leaving_out=bulk) for v in (live, version))
+    return row_security_changes(before, after)
+
+
+def _caution(change: Change) -> str:
+    kind, key = kind_of(change.name), key_of(change.name)
+    if change.before is None:
+        return ""
+    if kind == Kind.CASE and change.after is None:
+        return f"removed the case {key}"
+    if kind == Kind.CASE:
+        fields = [_CASE_WORDS.get(f, f) for f in _changed_fields(change) if f not in _NOT_GRADED]
+        return f"changed the {', '.join(fields)} of the case {key}" if fields else ""
+    if kind == Kind.EVALUATOR:
+        return f"changed the evaluator's {', '.join(_changed_fields(change))}"
+    if kind == Kind.AGENT and "kind" in _changed_fields(change):
+        return f"changed the agent from {change.before['kind']} to {change.after['kind']}"
+    return f"stopped hiding the table {key}" if kind == Kind.HIDDEN else ""
+
+
+def _changed_fields(change: Change) -> list[str]:
+    after: dict[str, Any] = change.after or {}
+    return sorted(each.name for each in diff(change.before, after))

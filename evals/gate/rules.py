@@ -1,0 +1,66 @@
+"""What stands between a version and an environment. Asked on request, and again on going live."""
+
+from collections.abc import Mapping, Sequence
+
+from assay.errors import Refused
+from assay.sealing import fingerprint
+from evals.gate.review import changes_needing_approval
+from workspaces.context.context import Context, Kind
+from workspaces.context.snapshots import read_snapshot
+from workspaces.models import Checks, Environment, Version
+from workspaces.settings.end_users import Profile
+from workspaces.settings.store import environment_connections, read_settings
+
+_NOT_PASSED = {
+    Checks.FAILED: "failed its checks, so it cannot go live. Fix the draft and save again.",
+    Checks.RUNNING: "is still being checked.",
+    Checks.ERROR: "has checks that ended without a verdict. Run them again with `assay recheck`.",
+}
+
+
+class NeedsApproval(Refused):
+    code = "needs_approval"
+
+    def __init__(self, version: Version, changes: Sequence[str]) -> None:
+        self.changes = list(changes)
+        listed = "".join(f"\n  {change}" for change in changes)
+        super().__init__(
+            f"{version} changes row security, and an admin must approve that "
+            f"(--approve-row-security):{listed}"
+        )
+
+
+def check_may_go_live(
+    version: Version, environment: Environment, *, approved: Sequence[str]
+) -> None:
+    if environment.state == Environment.State.REMOVED:
+        raise Refused(f"The environment '{environment}' has been removed.")
+    if version.checks in _NOT_PASSED:
+        raise Refused(f"{version} {_NOT_PASSED[Checks(version.checks)]}", code="not_passed")
+    organization = environment.workspace.organization
+    if version.checks == Checks.UNVERIFIED and organization.require_ci:
+        raise Refused(
+            f"{version} is unverified, and the organization '{organization}' requires checks.",
+            code="required_by_organization",
+        )
+    if version.checks == Checks.DEFERRED and environment.state == Environment.State.IMPLICIT:
+        raise Refused(
+            f"The checks of {version} were left to environments that are gone. Save it again.",
+            code="not_passed",
+        )
+    changes = changes_needing_approval(environment.live, version)
+    if not set(changes) <= set(approved):
+        raise NeedsApproval(version, changes)
+
+
+def testers(context: Context, chosen: Sequence[str], profiles: Mapping[str, Profile]) -> list[str]:
+    """An agent that filters rows itself can only leak to someone: by default, try everyone."""
+    return list(chosen or (profiles if context.agent_filters_rows else ()))
+
+
+def conditions_of(version: Version, environment: Environment) -> str:
+    """A fingerprint of what a deployment's tests hold for: its warehouse and its end users."""
+    profiles = read_settings(environment.workspace).profiles
+    context = read_snapshot(version.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER])
+    users = [profiles[name].as_json() for name in testers(context, environment.test_as, profiles)]
+    return fingerprint([environment_connections(environment).warehouse.address, users])

@@ -1,0 +1,99 @@
+"""Freezes the draft as a version, and puts a version back into the draft."""
+
+from dataclasses import replace
+
+from django.db import transaction
+from django.db.models import Max
+
+from assay.errors import Refused
+from evals.gate.review import cautions_since_live
+from evals.gate.rules import testers
+from evals.models import Run
+from evals.runs.starting import Options, create_run
+from evals.runs.subject import draft_subject
+from workspaces.context.context import Context, Kind, digest_of
+from workspaces.context.diff import Change
+from workspaces.context.draft import EditConflict, read_draft, replace_draft
+from workspaces.context.snapshots import read_snapshot, take_snapshot
+from workspaces.models import Checks, Environment, Role, Version, Workspace
+from workspaces.people import audit
+from workspaces.people.access import Actor, require
+
+
+def draft_digest(context: Context) -> str:
+    """Lets a person say that they mean the draft which they were shown."""
+    return digest_of("draft", context.without(Kind.MODELS).digests)
+
+
+def has_environments(workspace: Workspace) -> bool:
+    return workspace.environments.filter(state=Environment.State.DECLARED).exists()
+
+
+@transaction.atomic
+def save_version(
+    workspace: Workspace,
+    *,
+    unverified: bool = False,
+    note: str = "",
+    seen: str | None = None,
+    by: Actor,
+) -> tuple[Version, Run | None]:
+    """The new version and, with checks on, their run, which the caller drives or queues."""
+    workspace = workspace.locked()
+    require(by, Role.EDITOR, workspace, to="save a version")
+    subject = draft_subject(workspace)
+    _check_seen(subject.context, seen)
+    checks = _starting_checks(workspace, subject.context, unverified)
+    version = workspace.versions.create(
+        number=workspace.versions.aggregate(last=Max("number", default=0))["last"] + 1,
+        snapshot=take_snapshot(workspace, subject.context),
+        checks=checks,
+        note=note,
+        cautions=cautions_since_live(workspace, subject.context),
+        saved_by=by.username,
+    )
+    summary = f"Saved {version}" + (", unverified" if checks == Checks.UNVERIFIED else "")
+    audit.record(workspace, by.username, "version.saved", summary, version.cautions)
+    if checks != Checks.RUNNING:
+        return version, None
+    options = Options(as_users=testers(subject.context, workspace.test_as, subject.profiles))
+    subject = replace(subject, version=version)
+    return version, create_run(workspace, subject, options, trigger=Run.Trigger.SAVE, by=by)
+
+
+@transaction.atomic
+def restore_version(version: Version, *, seen: str | None = None, by: Actor) -> list[Change]:
+    workspace = version.workspace.locked()
+    require(by, Role.EDITOR, workspace, to="restore a version")
+    draft = read_draft(workspace)
+    _check_seen(draft, seen)
+    context = read_snapshot(version.snapshot).without(Kind.MODELS)
+    changes = replace_draft(workspace, context, seen=draft.digests, by=by)
+    audit.record(workspace, by.username, "version.restored", f"Restored {version} into the draft")
+    return changes
+
+
+def _check_seen(draft: Context, seen: str | None) -> None:
+    if seen is not None and seen != draft_digest(draft):
+        raise EditConflict("The draft has changed since you were shown it. Look at it again.")
+
+
+def _starting_checks(workspace: Workspace, context: Context, unverified: bool) -> Checks:
+    if workspace.checks_on_save:
+        if unverified:
+            raise Refused(
+                "Checks are on, so a version cannot be saved unverified.", code="checks_are_on"
+            )
+        if not context.cases:
+            raise Refused("Checks are on, and there are no cases to check.", code="no_cases")
+    if has_environments(workspace):
+        return Checks.DEFERRED
+    if workspace.checks_on_save:
+        return Checks.RUNNING
+    if not unverified:
+        raise Refused(
+            "Checks are off, so this version would ship unverified. Acknowledge that to save it "
+            "(--unverified).",
+            code="needs_acknowledgement",
+        )
+    return Checks.UNVERIFIED

@@ -1,0 +1,50 @@
+"""A workspace's versions, and what is live."""
+
+from typing import Any
+
+from evals.models import Deployment
+from workspaces.models import Environment, Workspace
+
+DEPLOYMENTS_LISTED = 50
+
+
+def status_document(workspace: Workspace) -> dict[str, Any]:
+    environments = workspace.environments.exclude(state=Environment.State.REMOVED)
+    deployments = Deployment.objects.filter(environment__workspace=workspace)
+    return {
+        "id": str(workspace.uuid),
+        "workspace": workspace.name,
+        "organization": workspace.organization.name,
+        "versions": [
+            {
+                "number": version.number,
+                "checks": version.checks,
+                "note": version.note,
+                "saved_by": version.saved_by,
+                "saved_at": version.saved_at.isoformat(),
+            }
+            for version in workspace.versions.order_by("number")
+        ],
+        "live": dict(environments.values_list("name", "live__number")),
+        "deployments": [
+            deployment_document(deployment)
+            for deployment in deployments.select_related("environment", "version")[
+                :DEPLOYMENTS_LISTED
+            ]
+        ],
+    }
+
+
+def deployment_document(deployment: Deployment) -> dict[str, Any]:
+    return {
+        "id": deployment.pk,
+        "version": deployment.version.number,
+        "environment": deployment.environment.name,
+        "status": deployment.status,
+        "detail": deployment.detail,
+        "rollback": deployment.is_rollback,
+        "run": deployment.run_id,
+        "approved": deployment.approved,
+        "requested_by": deployment.requested_by,
+        "requested_at": deployment.requested_at.isoformat(),
+    }

@@ -1,0 +1,53 @@
+"""The history of what each environment served, and the messages that report it."""
+
+from django.db import models
+from django.utils import timezone
+
+from evals.models.runs import Run
+from workspaces.models import Environment, Version, Workspace
+
+
+class Deployment(models.Model):
+    """A request to serve a version. Its id orders it among overlapping ones."""
+
+    class Status(models.TextChoices):
+        RUNNING = "running"
+        DEPLOYED = "deployed"
+        FAILED = "failed"
+        ERROR = "error"
+        SUPERSEDED = "superseded"  # A newer deployment went live first.
+        BLOCKED = "blocked"  # Its tests passed, but by then a rule stood in the way.
+
+    environment = models.ForeignKey(Environment, models.CASCADE, related_name="deployments")
+    version = models.ForeignKey(Version, models.RESTRICT, related_name="deployments")
+    replaced = models.ForeignKey(Version, models.RESTRICT, null=True, related_name="+")
+    # The run that vouches for it: its own, or for a promotion or a rollback an earlier one.
+    run = models.ForeignKey(Run, models.RESTRICT, null=True, related_name="deployments")
+    is_rollback = models.BooleanField(default=False)
+    conditions = models.CharField(max_length=64)  # A fingerprint of the warehouse and the testers.
+    approved = models.JSONField(default=list)  # The row-security changes that an admin approved.
+    status = models.CharField(max_length=10, choices=Status)
+    detail = models.TextField(blank=True)
+    requested_by = models.CharField(max_length=150)
+    requested_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return f"{self.version} to {self.environment}"
+
+
+class Notification(models.Model):
+    """A webhook message. It is written with the decision that it reports, and sent afterwards."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="notifications")
+    payload = models.JSONField()
+    due_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
+    tries = models.PositiveSmallIntegerField(default=0)
+    sent_at = models.DateTimeField(null=True)
+    problem = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return str(self.payload["text"])

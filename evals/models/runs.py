@@ -1,0 +1,205 @@
+"""A run, its results and their attempts. These rows are the truth about a run."""
+
+from django.db import models
+from django.utils import timezone
+
+from assay.verdicts import Outcome
+from workspaces.models import Environment, Item, Snapshot, Trace, Version, Workspace
+
+PENDING = "pending"
+OUTCOMES = [(str(outcome), outcome.title()) for outcome in (PENDING, *Outcome)]
+
+
+class Run(models.Model):
+    class Status(models.TextChoices):
+        RUNNING = "running"
+        FINISHED = "finished"
+        STOPPED = "stopped"
+
+    class Trigger(models.TextChoices):
+        MANUAL = "manual"
+        FILE = "file"
+        REGRADE = "regrade"
+        SAVE = "save"
+        DEPLOY = "deploy"
+
+    GATE_TRIGGERS = (Trigger.SAVE, Trigger.DEPLOY)
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="runs")
+    trigger = models.CharField(max_length=10, choices=Trigger)
+    version = models.ForeignKey(Version, models.RESTRICT, null=True, related_name="runs")
+    environment = models.ForeignKey(Environment, models.RESTRICT, null=True, related_name="+")
+    regrades = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
+    started_by = models.CharField(max_length=150)
+
+    # What is tested, pinned at the start.
+    snapshot = models.ForeignKey(Snapshot, models.RESTRICT, related_name="+")
+    sealed_connections = models.TextField(blank=True)  # Emptied when the run finishes.
+    warehouse = models.TextField(blank=True)  # Its address, without a password.
+    end_users = models.JSONField(default=list)
+    evaluator = models.JSONField()
+    is_whole_suite = models.BooleanField()
+    attempts = models.PositiveSmallIntegerField(default=1)
+    concurrency = models.PositiveSmallIntegerField()
+    max_cost_usd = models.FloatField(null=True)
+
+    status = models.CharField(max_length=10, choices=Status, default=Status.RUNNING, db_index=True)
+    stop_reason = models.TextField(blank=True)
+    started_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+    heartbeat_at = models.DateTimeField(default=timezone.now)
+    row_security = models.JSONField(null=True)  # None until the check has run.
+
+    # Sums of the results, kept in the transaction that stores each one.
+    total = models.PositiveIntegerField()
+    passed = models.PositiveIntegerField(default=0)
+    failed = models.PositiveIntegerField(default=0)
+    error = models.PositiveIntegerField(default=0)
+    known_cost_usd = models.FloatField(default=0)
+    has_unknown_cost = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return f"Run {self.pk}"
+
+    def locked(self) -> "Run":
+        """A fresh copy, held until the transaction ends. Every write to a run queues here."""
+        return Run.objects.select_for_update(no_key=True).get(pk=self.pk)
+
+    @property
+    def is_running(self) -> bool:
+        return self.status == Run.Status.RUNNING
+
+    @property
+    def is_gate(self) -> bool:
+        return self.trigger in Run.GATE_TRIGGERS
+
+    @property
+    def pending(self) -> int:
+        return self.total - self.passed - self.failed - self.error
+
+    @property
+    def cost_usd(self) -> float | None:
+        return None if self.has_unknown_cost else self.known_cost_usd
+
+    @property
+    def seconds(self) -> float:
+        return ((self.ended_at or timezone.now()) - self.started_at).total_seconds()
+
+    @property
+    def row_security_problems(self) -> list[str]:
+        return list(self.row_security["problems"]) if self.row_security else []
+
+    @property
+    def outcome(self) -> Outcome:
+        """A run passes only if it finished and every part of it passed."""
+        if self.failed or self.row_security_problems:
+            return Outcome.FAILED
+        is_complete = self.status == Run.Status.FINISHED and self.row_security is not None
+        return Outcome.PASSED if is_complete and 0 < self.passed == self.total else Outcome.ERROR
+
+    @property
+    def trigger_label(self) -> str:
+        if self.trigger == Run.Trigger.SAVE:
+            return f"Save {self.version}"
+        if self.trigger == Run.Trigger.DEPLOY:
+            return f"Deploy {self.version} to {self.environment}"
+        if self.trigger == Run.Trigger.REGRADE:
+            return f"Re-grade of run {self.regrades_id}" if self.regrades_id else "Re-grade"
+        return self.get_trigger_display()
+
+
+class Result(models.Model):
+    """One case's outcome in a run, for one end user."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="results", db_index=False)
+    # Repeats the run's, so that a case's history is one index range.
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="results", db_index=False)
+    case_key = models.CharField(max_length=200)
+    case = models.ForeignKey(Item, models.RESTRICT, related_name="+")
+    end_user = models.CharField(max_length=200, blank=True)
+    lost_claims = models.PositiveSmallIntegerField(default=0)  # Workers that died holding it.
+
+    outcome = models.CharField(max_length=7, choices=OUTCOMES, default=PENDING)
+    reason = models.CharField(max_length=40, blank=True)
+    detail = models.TextField(blank=True)
+    graded_by = models.TextField(blank=True)
+    marks = models.JSONField(default=list)
+    answer_sql = models.TextField(blank=True)
+    attempts_made = models.PositiveSmallIntegerField(default=0)
+    attempts_passed = models.PositiveSmallIntegerField(default=0)
+    cost_usd = models.FloatField(null=True)
+    seconds = models.FloatField(default=0)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["pk"]
+        indexes = [
+            models.Index(fields=["run", "outcome", "id"]),
+            models.Index(fields=["workspace", "case_key", "id"]),
+            models.Index(fields=["workspace", "id"]),
+        ]
+
+    def __str__(self) -> str:
+        return self.case_key
+
+    @property
+    def question(self) -> str:
+        return str(self.case.content["question"])
+
+
+class Attempt(models.Model):
+    """One answer and its verdict. The answer is stored first, so it is never asked for twice."""
+
+    result = models.ForeignKey(Result, models.CASCADE, related_name="attempts", db_index=False)
+    number = models.PositiveSmallIntegerField()
+    trace = models.ForeignKey(Trace, models.RESTRICT, null=True, related_name="attempts")
+    agent_cost_usd = models.FloatField(null=True, default=0)  # Nothing where the trace is reused.
+
+    outcome = models.CharField(max_length=7, choices=OUTCOMES, default=PENDING)
+    reason = models.CharField(max_length=40, blank=True)
+    detail = models.TextField(blank=True)
+    graded_by = models.TextField(blank=True)
+    marks = models.JSONField(default=list)
+    evidence = models.JSONField(null=True)  # The comparison, with bounded samples of its rows.
+    report = models.JSONField(default=list)
+    score = models.FloatField(null=True)
+    evaluator_cost_usd = models.FloatField(null=True, default=0)
+    seconds = models.FloatField(default=0)
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint("result", "number", name="one_attempt_number")]
+
+    def __str__(self) -> str:
+        return f"Attempt {self.number}"
+
+    @property
+    def cost_usd(self) -> float | None:
+        if self.agent_cost_usd is None or self.evaluator_cost_usd is None:
+            return None
+        return self.agent_cost_usd + self.evaluator_cost_usd
+
+
+class Lease(models.Model):
+    """A driver's short hold on a pending result."""
+
+    result = models.OneToOneField(Result, models.CASCADE, primary_key=True, related_name="lease")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="leases")
+    holder = models.CharField(max_length=300)
+    until = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.holder
+
+
+class Worker(models.Model):
+    """A worker's sign of life."""
+
+    name = models.CharField(max_length=300, unique=True)
+    seen_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,1 @@
+"""Runs: starting one, driving it, ending it and reporting it."""

@@ -1,0 +1,152 @@
+"""The slow work of a run: asking and grading. It runs on threads, and touches no ORM."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from threading import Event
+from typing import Any
+
+from assay.agents.base import AgentUnavailable, Answer, Question
+from assay.errors import AssayError, Cancelled
+from assay.sql.errors import WarehouseUnavailable
+from assay.sql.row_security import check_rules
+from assay.verdicts import Reason
+from evals.evaluator.evaluator import Evaluator
+from evals.evaluator.verdict import Verdict
+from workspaces.cases.case import Case
+from workspaces.context.evaluator import EvaluatorSettings
+from workspaces.rig import Rig
+from workspaces.settings.end_users import Profile
+from workspaces.warehouses import OwnDatabase
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """What is left to do for one result."""
+
+    result_id: int
+    case: Case
+    user: Profile | None
+    open_attempts: Mapping[int, Answer | None]  # By number, with the answer if one is stored.
+
+
+@dataclass(frozen=True)
+class Ready:
+    row_security: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class CannotStart:
+    verdict: Verdict  # It stands for every open case.
+
+
+@dataclass(frozen=True)
+class Answered:
+    job: Job
+    question: Question
+    answer: Answer
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Graded:
+    job: Job
+    attempt: int
+    verdict: Verdict
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Released:
+    job: Job
+
+
+Report = Ready | CannotStart | Answered | Graded | Released
+
+
+class Bench:
+    def __init__(
+        self,
+        rig: Rig,
+        settings: EvaluatorSettings,
+        profiles: Mapping[str, Profile],
+        report: Callable[[Report], None],
+    ) -> None:
+        self.rig, self.profiles = rig, profiles
+        self.cancel = Event()  # Abandons the work in hand.
+        self.wind_down = Event()  # Finishes the attempts in hand, and starts no more.
+        self.confidential = True  # Until the driver says otherwise; it keeps this current.
+        self._settings, self._report = settings, report
+
+    def prepare(self) -> None:
+        try:
+            self._evaluator = Evaluator(self.rig, self._settings, lambda: self.confidential)
+            self.rig.connect()
+            self._report(Ready(self._check_row_security()))
+        except Exception as error:
+            self._report(CannotStart(self._no_verdict(error, Reason.EVALUATOR_COULD_NOT_RUN)))
+
+    def work(self, job: Job) -> None:
+        try:
+            for number, answer in job.open_attempts.items():
+                if self.wind_down.is_set() or self.cancel.is_set():
+                    break
+                started = time.monotonic()
+                verdict = self._attempt(job, number, answer)
+                # Cancelling breaks the work in hand, and that says nothing about the case.
+                if not self.cancel.is_set():
+                    self._report(Graded(job, number, verdict, time.monotonic() - started))
+        finally:
+            self._report(Released(job))
+
+    def _attempt(self, job: Job, number: int, answer: Answer | None) -> Verdict:
+        try:
+            answer = answer or self._ask(job, number)
+            return self._evaluator.grade(job.case, answer, job.user, self.cancel)
+        except Exception as error:  # One bad case never spoils another.
+            return self._no_verdict(error, Reason.AGENT_UNAVAILABLE)
+
+    def _ask(self, job: Job, number: int) -> Answer:
+        question = Question(
+            text=job.case.question,
+            instructions=job.case.instructions,
+            history=job.case.history,
+            case_key=job.case.key,
+            attempt=number,
+            cancel=self.cancel,
+        )
+        try:
+            answer = self.rig.agent(job.user).ask(question)
+        except AgentUnavailable as outage:
+            if not self.cancel.is_set():
+                self._report(Answered(job, question, outage.partial, outage.message))
+            raise
+        self._report(Answered(job, question, answer))
+        return answer
+
+    def _check_row_security(self) -> dict[str, Any]:
+        problems, warnings = [], []
+        if self.rig.rules and not self.rig.has_warehouse:
+            problems.append("There are row-security rules, but no warehouse to try them on.")
+        elif self.rig.rules:
+            identities = {name: profile.identity for name, profile in self.profiles.items()}
+            check = check_rules(self.rig.warehouse, self.rig.rules, identities)
+            problems, warnings = list(check.problems), list(check.warnings)
+        if self.rig.context.agent_filters_rows and not (self.rig.rules and self.profiles):
+            problems.append(
+                "'row_security_by: agent' needs rules and end users, or no leak can be seen."
+            )
+        return {"passed": not problems, "problems": problems, "warnings": warnings}
+
+    def _no_verdict(self, error: Exception, otherwise: Reason) -> Verdict:
+        if isinstance(error, WarehouseUnavailable | OwnDatabase):
+            return Verdict(reason=Reason.WAREHOUSE_UNAVAILABLE, detail=error.message, graded_by="")
+        if isinstance(error, AssayError):
+            return Verdict(reason=otherwise, detail=error.message, graded_by="")
+        if not isinstance(error, Cancelled) and not self.cancel.is_set():
+            logger.error("A case met a fault in Assay", exc_info=error)
+        detail = f"Assay failed with {type(error).__name__}. Its log has the details."
+        return Verdict(reason=Reason.INTERNAL_ERROR, detail=detail, graded_by="")

@@ -1,0 +1,131 @@
+"""A run as JSON and as JUnit XML."""
+
+import re
+from typing import Any
+from xml.etree import ElementTree
+
+from django.db.models import QuerySet
+
+from assay.verdicts import Outcome
+from evals.evaluator.verdict import Mark
+from evals.models import Result, Run
+from evals.models.runs import PENDING
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def run_summary(run: Run) -> dict[str, Any]:
+    return {
+        "id": run.pk,
+        "status": run.status,
+        "counts": {
+            "passed": run.passed,
+            "failed": run.failed,
+            "error": run.error,
+            "pending": run.pending,
+        },
+        "cost_usd": _rounded(run.cost_usd),
+        "row_security": run.row_security or {"passed": None, "problems": [], "warnings": []},
+        "trigger": run.trigger_label,
+        "version": run.version.number if run.version else None,
+        "evaluator": run.evaluator["kind"],
+        "started_by": run.started_by,
+        "started_at": run.started_at.isoformat(),
+        "seconds": round(run.seconds, 3),
+        "stop_reason": run.stop_reason or None,
+    }
+
+
+def run_document(run: Run) -> dict[str, Any]:
+    """Its results are those that have ended; `counts.pending` says how many have not."""
+    results = list(ended_results(run))
+    return {
+        **run_summary(run),
+        "reliability": reliability(run, results),
+        "results": [result_document(result) for result in results],
+    }
+
+
+def nothing_to_run_document() -> dict[str, Any]:
+    return {
+        "id": None,
+        "status": Run.Status.FINISHED,
+        "counts": dict.fromkeys([*Outcome, PENDING], 0),
+        "cost_usd": 0.0,
+        "row_security": {"passed": None, "problems": [], "warnings": []},
+        "results": [],
+    }
+
+
+def ended_results(run: Run) -> QuerySet[Result]:
+    return run.results.exclude(outcome=PENDING).select_related("case")
+
+
+def result_document(result: Result) -> dict[str, Any]:
+    return {
+        "id": result.pk,
+        "key": result.case_key,
+        "question": result.question,
+        "user": result.end_user or None,
+        "outcome": result.outcome,
+        "reason": result.reason,
+        "detail": result.detail,
+        "graded_by": result.graded_by or None,
+        "marks": result.marks,
+        "answer_sql": result.answer_sql or None,
+        "attempts": result.attempts_made,
+        "attempts_passed": result.attempts_passed,
+        "cost_usd": _rounded(result.cost_usd),
+        "seconds": round(result.seconds, 3),
+    }
+
+
+def reliability(run: Run, results: list[Result]) -> dict[str, Any]:
+    """The shares of all results in which any attempt passed, and in which every one did."""
+    return {
+        "attempts": run.attempts,
+        "pass_at_k": sum(result.attempts_passed > 0 for result in results) / run.total,
+        "pass_all_k": run.passed / run.total,
+        "unstable": list(dict.fromkeys(r.case_key for r in results if Mark.UNSTABLE in r.marks)),
+    }
+
+
+def junit(workspace_name: str, run: Run | None) -> bytes:
+    suite = ElementTree.Element("testsuite", name=workspace_name)
+    for result in run.results.select_related("case") if run else ():
+        name = f"{result.case_key} as {result.end_user}" if result.end_user else result.case_key
+        case = _add(suite, "testcase", name=name, classname=workspace_name)
+        case.set("time", f"{result.seconds:.3f}")
+        body = f"{result.question}\n\n{result.answer_sql}".strip()
+        if result.outcome == PENDING:
+            _add(case, "error", body, type=PENDING, message="The run ended before this case.")
+        elif result.outcome != Outcome.PASSED:
+            tag = "failure" if result.outcome == Outcome.FAILED else "error"
+            _add(case, tag, body, type=result.reason, message=result.detail)
+    if run and run.row_security_problems:
+        case = _add(suite, "testcase", name="Row security", classname=workspace_name)
+        _add(case, "failure", type="row_security", message=" ".join(run.row_security_problems))
+    totals = {
+        "tests": str(len(suite)),
+        "failures": str(len(suite.findall("*/failure"))),
+        "errors": str(len(suite.findall("*/error"))),
+        "time": f"{run.seconds if run else 0:.3f}",
+    }
+    suite.attrib |= totals
+    root = ElementTree.Element("testsuites", totals)
+    root.append(suite)
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
+
+
+def _add(
+    parent: ElementTree.Element, tag: str, text: str = "", **attributes: str
+) -> ElementTree.Element:
+    cleaned = {name: _NOT_IN_XML.sub("\ufffd", value) for name, value in attributes.items()}
+    element = ElementTree.SubElement(parent, tag, cleaned)
+    element.text = _NOT_IN_XML.sub("\ufffd", text) or None
+    return element
+
+
+def _rounded(dollars: float | None) -> float | None:
+    return None if dollars is None else round(dollars, 10)

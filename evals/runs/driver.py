@@ -1,0 +1,221 @@
+"""Carries a run forward, in a worker or in a terminal.
+
+It claims pending results under a lease, works them on threads, and stores each answer and verdict
+as it comes. Only the driver's own thread touches the ORM.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from threading import Thread
+
+from django.db import transaction
+
+from assay.verdicts import Reason
+from evals.evaluator.verdict import Verdict
+from evals.models import Attempt, Lease, Result, Run
+from evals.models.runs import PENDING
+from evals.runs import leases, ledger
+from evals.runs.bench import Answered, Bench, CannotStart, Graded, Job, Ready, Released, Report
+from evals.runs.ending import end_run, lock_run
+from workspaces.context.evaluator import EvaluatorSettings
+from workspaces.context.snapshots import read_snapshot
+from workspaces.models import Organization
+from workspaces.rig import Rig
+from workspaces.settings.connections import Connections
+from workspaces.settings.end_users import Profile
+from workspaces.traces import answer_of
+
+POLL_SECONDS = 0.4
+RENEW_SECONDS = 3
+MOST_LOST_CLAIMS = 5
+_KILLS_WORKERS = Verdict(
+    reason=Reason.INTERNAL_ERROR,
+    detail=f"A worker died {MOST_LOST_CLAIMS} times while it held this case.",
+)
+
+
+@dataclass
+class _Held:
+    job: Job
+    result: Result
+    attempts: dict[int, Attempt]
+
+
+class Driver:
+    def __init__(self, run: Run, *, on_progress: Callable[[Run], None] = lambda run: None) -> None:
+        self._run, self._on_progress = run, on_progress
+        self._holder = leases.new_holder()
+        self._reports: SimpleQueue[Report] = SimpleQueue()
+        self._held: dict[int, _Held] = {}
+        self._is_ready = False
+        self._stop_reason = ""
+        self._cap_reason = ""
+        self._renewed = float("-inf")
+        rig = Rig(
+            read_snapshot(run.snapshot),
+            Connections.unsealed(run.sealed_connections),
+            workspace=run.workspace.name,
+            version=run.version.number if run.version else None,
+        )
+        profiles = {each["name"]: Profile(**each) for each in run.end_users}
+        self._bench = Bench(rig, EvaluatorSettings(**run.evaluator), profiles, self._reports.put)
+
+    def stop(self, reason: str) -> None:
+        """Safe to call from a signal handler."""
+        self._stop_reason = reason
+
+    def drive(self, *, seconds: float = float("inf"), wait_for_others: bool = True) -> Run:
+        """Returns when the run has ended, `seconds` are up, or other drivers hold all the work."""
+        deadline = time.monotonic() + seconds
+        Thread(target=self._bench.prepare, daemon=True).start()
+        try:
+            while self._run.is_running:
+                for job in self._turn(self._next_reports()):
+                    # A daemon, so that Stop need not wait for a model that hangs.
+                    Thread(target=self._bench.work, args=[job], daemon=True).start()
+                self._on_progress(self._run)
+                is_idle = self._is_ready and not self._held
+                if is_idle and (self._bench.wind_down.is_set() or not wait_for_others):
+                    break
+                if self._held and time.monotonic() > deadline:
+                    self._bench.wind_down.set()
+        finally:
+            self._bench.cancel.set()
+            self._bench.rig.close()
+            Lease.objects.filter(run=self._run, holder=self._holder).delete()
+        return self._run
+
+    def _next_reports(self) -> list[Report]:
+        reports = []
+        with suppress(Empty):
+            reports.append(self._reports.get(timeout=POLL_SECONDS))
+            while True:
+                reports.append(self._reports.get_nowait())
+        return reports
+
+    @transaction.atomic
+    def _turn(self, reports: list[Report]) -> list[Job]:
+        """Stores what has come in, and returns the jobs to start."""
+        run = self._run = lock_run(self._run)
+        self._keep_alive(run)
+        if reports:
+            self._store(run, reports)
+        self._watch_cost(run)
+        jobs = self._claim(run) if self._takes_work(run) else []
+        run.save(update_fields=[*ledger.SUMS, "heartbeat_at", "row_security"])
+        if run.is_running:
+            self._end_if_due(run)
+        return jobs
+
+    def _takes_work(self, run: Run) -> bool:
+        is_ending = self._stop_reason or self._bench.wind_down.is_set()
+        return run.is_running and self._is_ready and not is_ending
+
+    def _keep_alive(self, run: Run) -> None:
+        organization = Organization.objects.filter(workspaces=run.workspace_id)
+        self._bench.confidential = organization.values_list("confidential", flat=True).get()
+        if time.monotonic() - self._renewed > RENEW_SECONDS:
+            leases.renew(run, self._holder)
+            self._renewed = time.monotonic()
+
+    def _store(self, run: Run, reports: list[Report]) -> None:
+        # A driver that stalled past its lease must not write over the one that took over.
+        mine = set(run.leases.filter(holder=self._holder).values_list("pk", flat=True))
+        changed: dict[tuple[int, int], Attempt] = {}
+        released = []
+        for report in reports:
+            if isinstance(report, Ready | CannotStart):
+                self._start(run, report)
+            elif (
+                held := self._held.get(report.job.result_id)
+            ) is None or held.job is not report.job:
+                continue
+            elif held.result.pk not in mine:
+                del self._held[held.result.pk]
+            elif isinstance(report, Released):
+                released.append(self._held.pop(held.result.pk))
+            else:
+                attempt = self._record(run, held, report)
+                changed[held.result.pk, attempt.number] = attempt
+        for attempt in changed.values():
+            attempt.save()
+        self._release(run, released)
+
+    def _start(self, run: Run, report: Ready | CannotStart) -> None:
+        if isinstance(report, Ready):
+            self._is_ready = True
+            if not run.row_security_problems:
+                run.row_security = report.row_security
+        elif run.is_running:
+            run.leases.all().delete()
+            ledger.give_up(run, None, report.verdict)
+
+    def _record(self, run: Run, held: _Held, report: Answered | Graded) -> Attempt:
+        number = report.attempt if isinstance(report, Graded) else report.question.attempt
+        attempt = held.attempts.setdefault(number, Attempt(result=held.result, number=number))
+        if isinstance(report, Answered):
+            ledger.store_answer(run, attempt, report)
+            is_uncounted = report.answer.usage.cost is None and self._asks_a_model
+        else:
+            ledger.store_grade(run, attempt, report)
+            is_uncounted = report.verdict.usage.cost is None
+        if is_uncounted and run.max_cost_usd is not None:
+            self._cap_reason = "The model reports no token counts, so the cost cap cannot be kept."
+        return attempt
+
+    @property
+    def _asks_a_model(self) -> bool:
+        return self._bench.rig.context.agent.kind == "builtin"
+
+    def _release(self, run: Run, released: list[_Held]) -> None:
+        for held in released:
+            graded = [attempt for attempt in held.attempts.values() if attempt.outcome != PENDING]
+            if len(graded) == run.attempts:
+                ledger.settle(held.result, sorted(graded, key=lambda attempt: attempt.number))
+                ledger.count_in(run, held.result)
+        if released:
+            Lease.objects.filter(pk__in=[held.result.pk for held in released]).delete()
+
+    def _watch_cost(self, run: Run) -> None:
+        if run.max_cost_usd is not None and run.known_cost_usd >= run.max_cost_usd:
+            self._cap_reason = f"It reached its cost cap of ${run.max_cost_usd:g}."
+        if self._cap_reason:
+            self._bench.wind_down.set()
+
+    def _claim(self, run: Run) -> list[Job]:
+        results = leases.claim(run, self._holder) if len(self._held) < run.concurrency else []
+        if fatal := [result.pk for result in results if result.lost_claims >= MOST_LOST_CLAIMS]:
+            Lease.objects.filter(pk__in=fatal).delete()
+            ledger.give_up(run, fatal, _KILLS_WORKERS)
+        results = [result for result in results if result.pk not in fatal]
+        stored: dict[int, dict[int, Attempt]] = {result.pk: {} for result in results}
+        for attempt in Attempt.objects.filter(result__in=results).prefetch_related("trace"):
+            stored[attempt.result_id][attempt.number] = attempt
+        return [self._hold(run, result, stored[result.pk]) for result in results]
+
+    def _hold(self, run: Run, result: Result, attempts: dict[int, Attempt]) -> Job:
+        open_attempts = {}
+        for number in range(1, run.attempts + 1):
+            attempt = attempts.get(number)
+            if attempt is None or attempt.outcome == PENDING:
+                trace = attempt.trace if attempt else None
+                open_attempts[number] = answer_of(trace) if trace and not trace.error else None
+        job = Job(
+            result_id=result.pk,
+            case=self._bench.rig.context.cases[result.case_key],
+            user=self._bench.profiles[result.end_user] if result.end_user else None,
+            open_attempts=open_attempts,
+        )
+        self._held[result.pk] = _Held(job, result, attempts)
+        return job
+
+    def _end_if_due(self, run: Run) -> None:
+        if not run.pending:
+            end_run(run, Run.Status.FINISHED)
+        elif self._stop_reason:
+            end_run(run, Run.Status.STOPPED, self._stop_reason)
+        elif self._cap_reason and not self._held:
+            end_run(run, Run.Status.STOPPED, self._cap_reason)

@@ -1,0 +1,101 @@
+"""Ends a run, and opens an ended one again."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from assay.errors import InvalidInput, NotFound
+from assay.verdicts import Outcome
+from evals.gate.decision import conclude
+from evals.models import Attempt, Run
+from evals.models.runs import PENDING
+from evals.runs import ledger
+from evals.runs.leases import free_leases_of_the_dead
+from evals.runs.starting import check_can_run, check_limits
+from evals.runs.subject import Subject
+from workspaces.context.snapshots import read_snapshot
+from workspaces.models import Role, Workspace
+from workspaces.people import audit
+from workspaces.people.access import Actor, require
+from workspaces.settings.connections import Connections
+
+
+def find_run(workspace: Workspace, run_id: int) -> Run:
+    run = workspace.runs.filter(pk=run_id).first()
+    if run is None:
+        raise NotFound(f"The workspace '{workspace.name}' has no run {run_id}.")
+    return run
+
+
+def lock_run(run: Run) -> Run:
+    """A gate's run may end in a decision, so its workspace is locked first, as everywhere else."""
+    if run.is_gate:
+        Workspace(pk=run.workspace_id).locked()
+    return run.locked()
+
+
+def end_run(run: Run, status: str, reason: str = "") -> None:
+    """Call it inside the transaction that holds `lock_run`."""
+    run.status, run.stop_reason, run.ended_at = status, reason, timezone.now()
+    if status == Run.Status.FINISHED:
+        run.sealed_connections = ""
+    run.save()
+    if run.is_gate:
+        conclude(run)
+
+
+@transaction.atomic
+def stop_run(run: Run, *, by: Actor) -> Run:
+    """Takes effect here, so it needs no living worker. A driver notices within a second."""
+    role = Role.ADMIN if run.trigger == Run.Trigger.DEPLOY else Role.EDITOR
+    require(by, role, run.workspace, to="stop this run")
+    run = lock_run(run)
+    if run.is_running:
+        end_run(run, Run.Status.STOPPED, f"Stopped by {by.username}.")
+        audit.record(run.workspace, by.username, "run.stopped", f"Stopped run {run.pk}")
+    return run
+
+
+@transaction.atomic
+def resume_run(
+    run: Run, *, concurrency: int | None = None, max_cost_usd: float | None = None, by: Actor
+) -> Run:
+    """Makes a stopped or killed run ready for a driver. A stopped run loses its old cost cap."""
+    require(by, Role.EDITOR, run.workspace, to="resume a run")
+    check_limits(concurrency=concurrency, max_cost_usd=max_cost_usd)
+    run = lock_run(run)
+    if run.status == Run.Status.FINISHED:
+        return run
+    if run.is_gate and not run.is_running:
+        raise InvalidInput(f"Run {run.pk} belongs to the gate. Continue it with `assay recheck`.")
+    subject = Subject(
+        context=read_snapshot(run.snapshot),
+        connections=Connections.unsealed(run.sealed_connections),
+        profiles={},
+        concurrency=run.concurrency,
+    )
+    if max_cost_usd is not None or not run.is_running:
+        run.max_cost_usd = max_cost_usd
+    check_can_run(subject, capped=run.max_cost_usd is not None)
+    run.concurrency = concurrency or run.concurrency
+    _reopen(run)
+    free_leases_of_the_dead(run, blame_cases=False)
+    return run
+
+
+def reopen_errors(run: Run, connections: Connections) -> None:
+    """Sets the results that ended in an error back to pending. Stored answers are kept."""
+    attempts = Attempt.objects.filter(result__run=run, outcome=Outcome.ERROR)
+    attempts.update(outcome=PENDING, reason="", detail="")
+    run.results.filter(outcome=Outcome.ERROR).update(
+        outcome=PENDING, reason="", detail="", ended_at=None, lost_claims=0
+    )
+    run.leases.all().delete()
+    ledger.recount(run)
+    run.sealed_connections = connections.sealed()
+    _reopen(run)
+
+
+def _reopen(run: Run) -> None:
+    run.status, run.stop_reason, run.ended_at = Run.Status.RUNNING, "", None
+    run.heartbeat_at = timezone.now()
+    run.save()

@@ -1,0 +1,119 @@
+"""Writes answers and verdicts, and keeps the sums above them. Call these with the run locked."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from django.db.models import Count
+from django.utils import timezone
+
+from assay.sql.rows import storable
+from assay.storage import storable_json
+from assay.verdicts import Outcome, Reason
+from evals.evaluator.verdict import Mark, Section, Verdict
+from evals.models import Attempt, Result, Run
+from evals.models.runs import PENDING
+from evals.runs.bench import Answered, Graded
+from workspaces.models import Trace
+from workspaces.traces import dollars, new_trace
+
+SUMS = ["passed", "failed", "error", "known_cost_usd", "has_unknown_cost"]
+
+
+def store_answer(run: Run, attempt: Attempt, answered: Answered) -> None:
+    trace = new_trace(
+        answered.question,
+        answered.answer,
+        answered.job.user,
+        error=answered.error,
+        workspace_id=run.workspace_id,
+        source=Trace.Source.TEST,
+        version_id=run.version_id,
+    )
+    trace.save()
+    attempt.trace, attempt.agent_cost_usd = trace, trace.cost_usd
+    _spend(run, trace.cost_usd)
+
+
+def store_grade(run: Run, attempt: Attempt, graded: Graded) -> None:
+    cost, earlier = dollars(graded.verdict.usage), attempt.evaluator_cost_usd
+    attempt.evaluator_cost_usd = None if cost is None or earlier is None else earlier + cost
+    attempt.seconds += graded.seconds
+    write_verdict(attempt, graded.verdict)
+    _spend(run, cost)
+
+
+def write_verdict(attempt: Attempt, verdict: Verdict) -> None:
+    attempt.outcome, attempt.reason = verdict.outcome, verdict.reason
+    attempt.detail, attempt.graded_by = storable(verdict.detail), verdict.graded_by
+    attempt.marks, attempt.score = list(verdict.marks), verdict.score
+    attempt.evidence = storable_json(verdict.evidence)
+    attempt.report = storable_json([asdict(section) for section in verdict.report])
+
+
+def read_verdict(attempt: Attempt) -> Verdict:
+    return Verdict(
+        reason=Reason(attempt.reason),
+        detail=attempt.detail,
+        graded_by=attempt.graded_by,
+        marks=[Mark(mark) for mark in attempt.marks],
+        evidence=attempt.evidence,
+        report=[Section(**section) for section in attempt.report],
+        score=attempt.score,
+    )
+
+
+def deciding_attempt(attempts: Sequence[Attempt]) -> Attempt:
+    """A leak outranks another failure, a failure an error, and an error a pass."""
+    ranks: list[str] = [Outcome.FAILED, Outcome.ERROR, PENDING, Outcome.PASSED]
+    return min(attempts, key=lambda a: (a.reason != Reason.TENANT_LEAK, ranks.index(a.outcome)))
+
+
+def settle(result: Result, attempts: Sequence[Attempt]) -> None:
+    """Gives the result the outcome of its attempts: it passes when every one of them does."""
+    deciding = deciding_attempt(attempts)
+    outcomes = [attempt.outcome for attempt in attempts]
+    costs = [attempt.cost_usd for attempt in attempts]
+    marks = [mark for attempt in attempts for mark in attempt.marks]
+    if Outcome.PASSED in outcomes and Outcome.FAILED in outcomes:
+        marks.append(Mark.UNSTABLE)
+    result.outcome, result.reason = deciding.outcome, deciding.reason
+    result.detail, result.graded_by = deciding.detail, deciding.graded_by
+    result.marks = list(dict.fromkeys(marks))
+    result.answer_sql = deciding.trace.sql if deciding.trace else ""
+    result.attempts_made, result.attempts_passed = len(attempts), outcomes.count(Outcome.PASSED)
+    result.cost_usd = None if None in costs else sum(filter(None, costs))
+    result.seconds = sum(attempt.seconds for attempt in attempts)
+    result.ended_at = result.ended_at or timezone.now()
+    result.save()
+
+
+def count_in(run: Run, result: Result) -> None:
+    setattr(run, result.outcome, getattr(run, result.outcome) + 1)
+
+
+def give_up(run: Run, results: Sequence[int] | None, verdict: Verdict) -> None:
+    """Ends these pending results, or with None all of them, without a verdict of their own."""
+    pending = run.results.filter(outcome=PENDING)
+    if results is not None:
+        pending = pending.filter(pk__in=results)
+    # An attempt that has already failed stays a failure.
+    for result in pending.filter(attempts__outcome=Outcome.FAILED).distinct():
+        settle(result, list(result.attempts.all()))
+    pending.update(
+        outcome=Outcome.ERROR,
+        reason=verdict.reason,
+        detail=storable(verdict.detail),
+        cost_usd=0,
+        ended_at=timezone.now(),
+    )
+    recount(run)
+
+
+def recount(run: Run) -> None:
+    counts = dict(run.results.order_by().values_list("outcome").annotate(Count("pk")))
+    run.passed, run.failed, run.error = (counts.get(outcome, 0) for outcome in Outcome)
+
+
+def _spend(run: Run, cost: float | None) -> None:
+    run.known_cost_usd += cost or 0
+    run.has_unknown_cost |= cost is None

@@ -1,0 +1,129 @@
+"""Creates a run with all its pending results. Nothing is asked here."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import Max
+
+from assay import limits
+from assay.errors import InvalidInput
+from assay.verdicts import Outcome
+from evals.models import Result, Run
+from evals.models.runs import PENDING
+from evals.runs.subject import Subject
+from workspaces.context.context import Kind
+from workspaces.context.snapshots import take_snapshot
+from workspaces.models import Role, Workspace
+from workspaces.people.access import Actor, require
+from workspaces.rig import NoWarehouse, Rig
+from workspaces.settings.end_users import unknown_end_user
+
+
+class NoCases(InvalidInput):
+    code = "no_cases"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    keys: Collection[str] | None = None  # None runs every case.
+    as_users: Sequence[str] = ()
+    attempts: int = 1
+    concurrency: int | None = None
+    max_cost_usd: float | None = None
+
+
+@transaction.atomic
+def create_run(
+    workspace: Workspace, subject: Subject, options: Options, *, trigger: str, by: Actor
+) -> Run:
+    require(by, Role.EDITOR, workspace, to="start a run")
+    context = subject.context
+    keys = _chosen_keys(subject, options)
+    _check_options(subject, options)
+    check_can_run(subject, capped=options.max_cost_usd is not None)
+    # The row-security check tries the rules for everyone; otherwise only the askers matter.
+    pinned = subject.profiles if context.filters else options.as_users
+    askers = list(dict.fromkeys(options.as_users)) or [""]
+    snapshot = take_snapshot(workspace, context)
+    run = workspace.runs.create(
+        trigger=trigger,
+        version=subject.version,
+        environment=subject.environment,
+        started_by=by.username,
+        snapshot=snapshot,
+        sealed_connections=subject.connections.sealed(),
+        warehouse=subject.connections.warehouse.address,
+        end_users=[subject.profiles[name].as_json() for name in pinned],
+        evaluator=context.evaluator.as_json(),
+        is_whole_suite=len(keys) == len(context.cases),
+        attempts=options.attempts,
+        concurrency=options.concurrency or subject.concurrency,
+        max_cost_usd=options.max_cost_usd,
+        total=len(keys) * len(askers),
+    )
+    item_ids = dict(zip(context.items, snapshot.item_ids, strict=True))
+    results = (
+        Result(
+            run=run,
+            workspace=workspace,
+            case_key=key,
+            case_id=item_ids[Kind.CASE.named(key)],
+            end_user=asker,
+        )
+        for key in keys
+        for asker in askers
+    )
+    Result.objects.bulk_create(results, batch_size=1000)
+    return run
+
+
+def check_can_run(subject: Subject, *, capped: bool = False, asks_agent: bool = True) -> None:
+    """Finds what would make every case an error, without contacting anything."""
+    context, rig = subject.context, Rig(subject.context, subject.connections)
+    if not rig.has_warehouse and any(case.sql for case in context.cases.values()):
+        raise NoWarehouse
+    models = [rig.evaluator_model()] if context.evaluator.kind == "model" else []
+    if asks_agent and context.agent.kind == "builtin":
+        models += filter(None, [rig.agent_model(), rig.embedding_model()])
+    for model in models if capped else ():
+        if not model.has_price:
+            raise InvalidInput(
+                f"A cost cap needs the price of '{model.name}', which is unknown. "
+                "Give it under 'prices' in the workspace.",
+                code="unknown_price",
+            )
+
+
+def keys_that_last_failed(workspace: Workspace) -> set[str]:
+    """The cases that failed or ended in an error, for any end user, when they last ran."""
+    ended = workspace.results.exclude(outcome=PENDING).order_by()
+    last_run = dict(ended.values_list("case_key").annotate(Max("run")))
+    failures = ended.exclude(outcome=Outcome.PASSED).filter(run__in=set(last_run.values()))
+    return {key for key, run in failures.values_list("case_key", "run") if last_run[key] == run}
+
+
+def _chosen_keys(subject: Subject, options: Options) -> list[str]:
+    cases = subject.context.cases
+    wanted = set(cases if options.keys is None else options.keys)
+    if unknown := wanted - cases.keys():
+        raise InvalidInput(f"There is no case with the key '{min(unknown)}'.")
+    if not wanted:
+        raise NoCases("There are no cases to run. Push a workspace file, or import some.")
+    return [key for key in cases if key in wanted]
+
+
+def check_limits(*, concurrency: int | None, max_cost_usd: float | None) -> None:
+    if concurrency is not None and not 1 <= concurrency <= limits.CONCURRENCY:
+        raise InvalidInput(f"The concurrency must be from 1 to {limits.CONCURRENCY}.")
+    if max_cost_usd is not None and not 0 < max_cost_usd < float("inf"):
+        raise InvalidInput("The cost cap must be an amount above zero.")
+
+
+def _check_options(subject: Subject, options: Options) -> None:
+    if not 1 <= options.attempts <= limits.ATTEMPTS:
+        raise InvalidInput(f"The number of attempts must be from 1 to {limits.ATTEMPTS}.")
+    check_limits(concurrency=options.concurrency, max_cost_usd=options.max_cost_usd)
+    for name in options.as_users:
+        if name not in subject.profiles:
+            raise unknown_end_user(name)

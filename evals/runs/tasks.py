@@ -1,0 +1,37 @@
+"""Hands runs to django-q2, and back to it when their driver is gone."""
+
+from django.db import transaction
+from django.utils import timezone
+from django_q.tasks import async_task
+
+from evals.models import Run
+from evals.runs.driver import Driver
+from evals.runs.leases import free_leases_of_the_dead, silent_since
+
+# A long run then goes to the back of the queue, well before django-q2's timeout.
+TURN_SECONDS = 300
+
+
+def enqueue(run: Run) -> None:
+    transaction.on_commit(lambda: async_task(f"{__name__}.drive_run", run.pk))
+
+
+def drive_run(run_id: int) -> None:
+    """May be delivered twice: a second driver finds the work claimed or done."""
+    run = Run.objects.filter(pk=run_id, status=Run.Status.RUNNING).first()
+    if run is None:
+        return
+    run = Driver(run).drive(seconds=TURN_SECONDS, wait_for_others=False)
+    if run.is_running and not run.leases.exists():
+        enqueue(run)
+
+
+def revive_runs(*, blame_cases: bool = True) -> None:
+    for run in Run.objects.filter(status=Run.Status.RUNNING):
+        lost_its_driver = free_leases_of_the_dead(run, blame_cases=blame_cases)
+        due = Run.objects.filter(pk=run.pk)
+        if not lost_its_driver:
+            due = due.filter(heartbeat_at__lt=silent_since())
+        # The new heartbeat keeps other supervisors from queueing it too.
+        if due.update(heartbeat_at=timezone.now()):
+            enqueue(run)

@@ -1,0 +1,37 @@
+"""Applies a new threshold to past scored runs, with no model call."""
+
+from itertools import groupby
+
+from evals.evaluator.decision import decide
+from evals.models import Attempt, Run
+from evals.models.runs import PENDING
+from evals.runs import ledger
+from workspaces.context.evaluator import EvaluatorSettings
+from workspaces.models import Workspace
+
+
+def apply_threshold(workspace: Workspace, settings: EvaluatorSettings) -> None:
+    """Leaves alone the gate's runs, runs under way, and scores given on another range."""
+    if not settings.is_scored:
+        return
+    runs = workspace.runs.filter(evaluator__output="score").exclude(trigger__in=Run.GATE_TRIGGERS)
+    for run in runs.exclude(status=Run.Status.RUNNING).select_for_update(no_key=True):
+        used = EvaluatorSettings(**run.evaluator)
+        if used.is_scored and used.range == settings.range and used.threshold != settings.threshold:
+            _regrade(run, used.but(threshold=settings.threshold))
+
+
+def _regrade(run: Run, settings: EvaluatorSettings) -> None:
+    stored = Attempt.objects.filter(result__run=run).select_related("result", "trace")
+    for result, group in groupby(stored.order_by("result", "number"), lambda each: each.result):
+        attempts = list(group)
+        scored = [attempt for attempt in attempts if attempt.score is not None]
+        for attempt in scored:
+            ledger.write_verdict(attempt, decide(ledger.read_verdict(attempt), settings))
+            attempt.save(update_fields=["outcome", "reason", "detail", "marks"])
+        is_complete = sum(attempt.outcome != PENDING for attempt in attempts) == run.attempts
+        if scored and is_complete:
+            ledger.settle(result, attempts)
+    run.evaluator = settings.as_json()
+    ledger.recount(run)
+    run.save()
