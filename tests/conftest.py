@@ -1,4 +1,14 @@
+import os
+import shutil
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.support.commands import Install
+from tests.support.services import postgres_database
+from tests.support.shop import write_workspace_file
 
 settings.register_profile(
     "seeded",
@@ -8,3 +18,64 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def push_shop(db, tmp_path):
+    """Pushes the shop's workspace file with these keys changed, and returns the workspace."""
+    from workspaces.file.loading import load_workspace_file
+    from workspaces.file.push import push
+    from workspaces.people.access import LOCAL
+
+    def push_shop(*, by=LOCAL, force=False, **keys):
+        file = load_workspace_file(write_workspace_file(tmp_path, **keys), os.environ)
+        return push(file, force=force, by=by).workspace
+
+    return push_shop
+
+
+@pytest.fixture
+def shop(push_shop):
+    return push_shop()
+
+
+@pytest.fixture
+def cast(shop, django_user_model):
+    """Olga administers the shop, Ed edits it, Vera views it, and Sam runs another organization."""
+    from workspaces.lifecycle import ensure_organization
+    from workspaces.models import Role
+    from workspaces.people.access import LOCAL
+    from workspaces.people.members import add_staff, set_role
+
+    for name, role in {"olga": Role.ADMIN, "ed": Role.EDITOR, "vera": Role.VIEWER}.items():
+        add_staff(shop.organization, name, admin=False, by=LOCAL)
+        set_role(shop, name, role, by=LOCAL)
+    add_staff(ensure_organization("elsewhere", by=LOCAL), "sam", admin=True, by=LOCAL)
+    return SimpleNamespace(**{user.username: user for user in django_user_model.objects.all()})
+
+
+@pytest.fixture(scope="session")
+def migrated_home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("migrated") / "home"
+    assert Install(home).run("organization", "default").status == 0
+    return home
+
+
+@pytest.fixture
+def install(tmp_path, migrated_home):
+    """Assay on SQLite, for tests that need real processes."""
+    shutil.copytree(migrated_home, tmp_path / "home")
+    with closing(Install(tmp_path / "home")) as install:
+        yield install
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def any_install(request, install):
+    """The same, once on each of the databases that Assay itself can live in."""
+    if request.param == "sqlite":
+        yield install
+        return
+    with postgres_database() as url, closing(install):
+        install.variables["DATABASE_URL"] = url
+        assert install.run("organization", "default").status == 0
+        yield install

@@ -1,0 +1,1 @@
+"""A sample web shop, with a suite and recorded answers."""

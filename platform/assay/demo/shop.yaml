@@ -1,4 +1,7 @@
 workspace: demo
+warehouse: sqlite:///shop.sqlite
+agent: {kind: recorded, answers: answers.yaml}
+evaluator: {kind: execution}
 
 prompt: |-
   You answer questions about our web shop, for its managers. The warehouse covers 2024 and 2025,
@@ -51,6 +54,23 @@ scan_values:
   - orders.channel
   - orders.coupon
   - refunds.reason
+
+users:
+  north-manager: {region: north}
+  south-manager: {region: south}
+  east-manager: {region: east}
+  west-manager: {region: west}
+
+row_security:
+  - filter: region = {{user.region}}
+  - table: order_lines
+    filter: order_id IN (SELECT id FROM orders WHERE region = {{user.region}})
+  - table: refunds
+    filter: order_id IN (SELECT id FROM orders WHERE region = {{user.region}})
+
+environments:
+  staging: {test_as: [north-manager, south-manager]}
+  production: {test_as: north-manager}
 
 cases:
   - key: revenue-2025

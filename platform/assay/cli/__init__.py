@@ -1,0 +1,1 @@
+"""The `assay` command: its entry point, and what all commands share."""

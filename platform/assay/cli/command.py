@@ -1,0 +1,106 @@
+"""The base of Assay's commands: one way to take --json, report errors and exit."""
+
+import logging
+import sys
+from argparse import Namespace
+from typing import Any, NoReturn
+
+from django.core.management.base import BaseCommand, CommandParser
+from django.db import OperationalError
+
+from assay.cli.output import fail, print_json
+from assay.database import ensure_migrated
+from assay.errors import AssayError, InvalidInput, Unavailable
+from assay.sql.rows import storable
+from workspaces.models import Workspace
+from workspaces.people.access import LOCAL, find_workspace
+
+logger = logging.getLogger(__name__)
+Document = Any  # What --json prints.
+
+
+class _Parser(CommandParser):
+    def error(self, message: str) -> NoReturn:
+        raise InvalidInput(f"{message}\n{self.format_usage().strip()}", code="usage")
+
+
+class AssayCommand(BaseCommand):
+    """A command makes a document. What it shows people, and its exit status, follow from that."""
+
+    needs_database = True
+
+    def perform(self, args: Namespace) -> Document:
+        raise NotImplementedError
+
+    def show(self, document: Document) -> None:
+        raise NotImplementedError
+
+    def exit_status(self, document: Document) -> int:
+        return 0
+
+    def afterwards(self, args: Namespace) -> None:
+        """What goes on once the document is out, such as serving."""
+
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        parser = _Parser(prog=f"assay {subcommand}", description=self.help, allow_abbrev=False)
+        self.add_arguments(parser)
+        parser.add_argument("--json", action="store_true", help="print one JSON document")
+        return parser
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        try:
+            status = self._run(argv)
+        except BrokenPipeError:
+            status = 3
+        except (Exception, KeyboardInterrupt) as error:
+            fail(_explained(error), as_json="--json" in argv)
+        sys.exit(status)
+
+    def _run(self, argv: list[str]) -> int:
+        if any(storable(argument) != argument for argument in argv):
+            raise InvalidInput("An argument is not valid UTF-8 text.", code="usage")
+        args = self.create_parser(argv[0], argv[1]).parse_args(argv[2:])
+        if self.needs_database:
+            ensure_migrated()
+        document = self.perform(args)
+        if args.json:
+            print_json(document)
+        else:
+            self.show(document)
+        sys.stdout.flush()
+        self.afterwards(args)
+        return self.exit_status(document)
+
+
+class WorkspaceCommand(AssayCommand):
+    """A command whose first argument names a workspace."""
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("workspace", metavar="WORKSPACE")
+        self.add_own_arguments(parser)
+
+    def add_own_arguments(self, parser: CommandParser) -> None:
+        pass
+
+    def perform(self, args: Namespace) -> Document:
+        return self.perform_in(find_workspace(args.workspace, by=LOCAL), args)
+
+    def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
+        raise NotImplementedError
+
+
+def version_number(argument: str) -> int:
+    """Takes 7 or v7."""
+    return int(argument.lower().removeprefix("v"))
+
+
+def _explained(error: BaseException) -> AssayError:
+    if isinstance(error, AssayError):
+        return error
+    if isinstance(error, KeyboardInterrupt):
+        return AssayError("Interrupted.", code="interrupted")
+    if isinstance(error, OperationalError):
+        return Unavailable(f"Assay's own database cannot be used: {error}")
+    # Python would exit with 1, which a pipeline would read as a verdict.
+    logger.error("A command met a fault in Assay", exc_info=error)
+    return AssayError(f"Assay failed with {type(error).__name__}.", code="internal_error")

@@ -1,0 +1,86 @@
+"""The entry point of `assay` and of manage.py."""
+
+import difflib
+import os
+import sys
+from importlib.metadata import version
+
+from assay.cli.output import fail
+from assay.errors import InvalidInput
+
+HELP = """\
+Assay: continuous integration for data agents.
+
+usage: assay COMMAND [ARGUMENTS]        `assay COMMAND --help` explains one
+
+Start
+  demo           Build a sample workspace, run its suite and serve the screens
+  serve          Serve the screens, with a worker
+  worker         Run a worker alone
+
+Write
+  push           Make the draft equal to a workspace file
+  pull           Write the draft out as a workspace file
+  import_cases   Add or update cases from CSV, XLSX, JSON, JSON Lines or YAML
+  export_cases   Write the cases out
+  catalog        List the tables and columns that the agent sees
+  query          Run one query through the guard
+
+Test
+  run            Run the cases of a workspace or a workspace file
+  runs           List runs
+  stop           Stop a run
+  compare        Compare two queries
+
+Ship
+  save           Save the draft as the next version
+  recheck        Run again the checks that ended without a verdict
+  promote        Make a version live, in a workspace without environments
+  deploy         Test a version in an environment, and make it live there
+  rollback       Put an environment back on an earlier version
+  status         List versions, and what is live
+  diff           Show what differs between two versions, or one and the draft
+  restore        Put a version back into the draft
+
+Administer
+  organization   Make or change an organization, and its staff
+  member         Give an account a role in a workspace
+  audit_log      List who changed what
+
+Django's commands work too, such as createsuperuser and changepassword.
+
+Exit status: 0 done and passed; 1 failed or refused; 2 bad input; 3 no verdict."""
+
+_NEED_THE_DATABASE = {"createsuperuser", "changepassword", "axes_reset", "axes_reset_username"}
+
+
+def main() -> None:
+    name = sys.argv[1] if len(sys.argv) > 1 else "--help"
+    if name in ("-h", "--help") or sys.argv[1:] == ["help"]:
+        print(HELP)
+    elif name == "--version":
+        print(f"assay {version('assay')}")
+    else:
+        _run_command(name)
+
+
+def _run_command(name: str) -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "assay.settings"
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import execute_from_command_line, get_commands
+
+    as_json = "--json" in sys.argv
+    try:
+        django.setup()
+    except (OSError, ValueError, ImproperlyConfigured) as error:
+        fail(InvalidInput(f"Assay cannot start with these settings: {error}"), as_json=as_json)
+    if name != "help" and name not in get_commands():
+        near = difflib.get_close_matches(name, get_commands(), n=1)
+        hint = f"Did you mean '{near[0]}'?" if near else "`assay --help` lists them."
+        fail(InvalidInput(f"There is no command '{name}'. {hint}", code="usage"), as_json=as_json)
+    if name in _NEED_THE_DATABASE:
+        from assay.database import ensure_migrated
+
+        ensure_migrated()
+    execute_from_command_line(["assay", *sys.argv[1:]])

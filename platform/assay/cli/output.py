@@ -1,0 +1,58 @@
+"""Writes to the terminal. Text from agents and warehouses is never read as markup or escapes."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from assay.errors import AssayError
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+STYLES = {
+    **dict.fromkeys(["passed", "deployed", "added"], "green"),
+    **dict.fromkeys(["failed", "blocked", "removed"], "red"),
+    **dict.fromkeys(["error", "stopped", "unverified", "superseded", "changed"], "yellow"),
+}
+PIPE_WIDTH = 1000
+
+
+def text(value: object, style: str = "") -> Text:
+    return value if isinstance(value, Text) else Text(_CONTROL.sub("\ufffd", str(value)), style)
+
+
+def state(word: str) -> Text:
+    return text(word, STYLES.get(word, ""))
+
+
+def say(*parts: object, stderr: bool = False) -> None:
+    Console(stderr=stderr).print(Text().join(text(part) for part in parts), soft_wrap=True)
+
+
+def warn(message: str) -> None:
+    say(text("Warning: ", "yellow"), message, stderr=True)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for header in headers:
+        grid.add_column(text(header), overflow="fold")
+    for row in rows:
+        grid.add_row(*map(text, row))
+    Console(width=None if sys.stdout.isatty() else PIPE_WIDTH).print(grid)
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2 if sys.stdout.isatty() else None))
+
+
+def fail(error: AssayError, *, as_json: bool) -> NoReturn:
+    if as_json:
+        print_json({"error": {"code": error.code, "message": error.message}})
+    say(text("Error: ", "bold red"), error.message, stderr=True)
+    sys.exit(error.exit_status)

@@ -1,0 +1,41 @@
+from argparse import Namespace
+
+from django.core.management.base import CommandParser
+
+from assay.cli.command import Document, WorkspaceCommand
+from assay.cli.output import say
+from assay.wording import minute
+from workspaces.models import Workspace
+
+DETAILS_SHOWN = 10
+
+
+class Command(WorkspaceCommand):
+    help = "List who changed what in a workspace and its organization, newest first."
+
+    def add_own_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--limit", metavar="N", type=int, default=100)
+
+    def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
+        entries = workspace.audit_log.all() | workspace.organization.audit_log.filter(
+            workspace=None
+        )
+        return [
+            {
+                "at": entry.at.isoformat(),
+                "actor": entry.actor,
+                "action": entry.action,
+                "summary": entry.summary,
+                "details": entry.details,
+            }
+            for entry in entries[: max(args.limit, 0)]
+        ]
+
+    def show(self, document: Document) -> None:
+        for entry in document:
+            say(f"{minute(entry['at'])}  {entry['actor']}  {entry['summary']}")
+            details = [detail for detail in entry["details"] if detail not in entry["summary"]]
+            for detail in details[:DETAILS_SHOWN]:
+                say(f"    {detail}")
+            if len(details) > DETAILS_SHOWN:
+                say(f"    and {len(details) - DETAILS_SHOWN:,} more")

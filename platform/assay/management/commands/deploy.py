@@ -1,0 +1,30 @@
+from argparse import Namespace
+
+from django.core.management.base import CommandParser
+
+from assay.cli.command import Document, version_number
+from assay.cli.shipping import DeploymentCommand
+from evals.gate.deploying import deploy
+from evals.runs.subject import find_version
+from workspaces.models import Workspace
+from workspaces.people.access import LOCAL
+
+
+class Command(DeploymentCommand):
+    help = "Test version N in an environment and, if it passes, make it live there."
+
+    def add_own_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("number", metavar="N", type=version_number)
+        parser.add_argument("environment", metavar="ENVIRONMENT")
+        parser.add_argument(
+            "--retest", action="store_true", help="run the tests even where none are needed"
+        )
+
+    def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
+        version = find_version(workspace, args.number)
+        return self.request(
+            args,
+            lambda approved: deploy(
+                version, args.environment, approved=approved, retest=args.retest, by=LOCAL
+            ),
+        )

@@ -1,0 +1,27 @@
+from argparse import Namespace
+from pathlib import Path
+
+from django.core.management.base import CommandParser
+
+from assay.cli.command import Document, WorkspaceCommand
+from assay.cli.output import say
+from assay.files.documents import write_file
+from assay.wording import counted
+from workspaces.cases.transfer import export_cases
+from workspaces.models import Workspace
+from workspaces.people.access import LOCAL
+
+
+class Command(WorkspaceCommand):
+    help = "Write the draft's cases out, in the format that the file's name ends with."
+
+    def add_own_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", metavar="FILE", type=Path)
+
+    def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
+        data, count = export_cases(workspace, args.file.name, by=LOCAL)
+        write_file(args.file, data)
+        return {"file": str(args.file), "cases": count}
+
+    def show(self, document: Document) -> None:
+        say(f"Wrote {counted(document['cases'], 'case')} to {document['file']}.")

@@ -1,0 +1,48 @@
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+
+from django.core.management.base import CommandParser
+
+from assay.cli.command import Document, WorkspaceCommand
+from assay.cli.output import say, warn
+from assay.errors import InvalidInput
+from assay.files.documents import read_file
+from workspaces.cases.transfer import import_cases
+from workspaces.models import Workspace
+from workspaces.people.access import LOCAL
+
+
+class Command(WorkspaceCommand):
+    help = "Add or update cases from CSV, XLSX, JSON, JSON Lines or YAML: all of them, or none."
+
+    def add_own_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", metavar="FILE", type=Path)
+        parser.add_argument(
+            "--where",
+            metavar="COLUMN=VALUE",
+            action="append",
+            default=[],
+            help="take only the rows with this value; repeat it for more columns",
+        )
+
+    def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
+        where = {}
+        for condition in args.where:
+            column, equals, value = condition.partition("=")
+            if not (column and equals) or column in where:
+                raise InvalidInput(f"--where takes COLUMN=VALUE, once a column; not '{condition}'.")
+            where[column] = value
+        data = read_file(args.file)
+        return asdict(import_cases(workspace, str(args.file), data, where=where, by=LOCAL))
+
+    def show(self, document: Document) -> None:
+        for warning in document["warnings"]:
+            warn(warning)
+        say(
+            "Cases: {added:,} added, {updated:,} updated, {unchanged:,} unchanged.".format(
+                **document
+            )
+        )
+        if document["ignored_columns"]:
+            say(f"Ignored columns: {', '.join(document['ignored_columns'])}.")

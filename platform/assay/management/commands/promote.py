@@ -1,0 +1,21 @@
+from argparse import Namespace
+
+from django.core.management.base import CommandParser
+
+from assay.cli.command import Document, version_number
+from assay.cli.shipping import DeploymentCommand
+from evals.gate.deploying import promote
+from evals.runs.subject import find_version
+from workspaces.models import Workspace
+from workspaces.people.access import LOCAL
+
+
+class Command(DeploymentCommand):
+    help = "Make version N live, in a workspace without environments."
+
+    def add_own_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("number", metavar="N", type=version_number)
+
+    def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
+        version = find_version(workspace, args.number)
+        return self.request(args, lambda approved: promote(version, approved=approved, by=LOCAL))

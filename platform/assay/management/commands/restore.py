@@ -1,0 +1,28 @@
+from argparse import Namespace
+
+from django.core.management.base import CommandParser
+
+from assay.cli.command import Document, WorkspaceCommand, version_number
+from assay.cli.output import say
+from assay.cli.reports import show_changes
+from assay.wording import counted
+from evals.gate.saving import restore_version
+from evals.runs.subject import find_version
+from workspaces.models import Workspace
+from workspaces.people.access import LOCAL
+
+
+class Command(WorkspaceCommand):
+    help = "Make the draft equal to version N. What is live does not change."
+
+    def add_own_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("number", metavar="N", type=version_number)
+
+    def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
+        changes = restore_version(find_version(workspace, args.number), by=LOCAL)
+        return {"version": args.number, "changes": [change.as_json() for change in changes]}
+
+    def show(self, document: Document) -> None:
+        changes = counted(len(document["changes"]), "change")
+        say(f"Restored v{document['version']} into the draft: {changes}.")
+        show_changes(document["changes"])

@@ -1,0 +1,38 @@
+from argparse import Namespace
+
+from assay.cli.command import Document, WorkspaceCommand
+from assay.cli.output import say, state, table
+from assay.wording import duration, minute, money
+from evals.runs.documents import run_summary
+from workspaces.models import Workspace
+
+
+class Command(WorkspaceCommand):
+    help = "List a workspace's runs, newest first."
+
+    def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
+        runs = workspace.runs.select_related("version", "environment").defer("end_users")
+        return [run_summary(run) for run in runs]
+
+    def show(self, document: Document) -> None:
+        if not document:
+            say("There are no runs yet.")
+            return
+        headers = ["Run", "Started", "Trigger", "Version", "Status", "Passed", "Failed", "Errors"]
+        table([*headers, "Time", "Cost"], map(_row, document))
+
+
+def _row(run: Document) -> list[object]:
+    counts = run["counts"]
+    return [
+        run["id"],
+        minute(run["started_at"]),
+        run["trigger"],
+        f"v{run['version']}" if run["version"] else "",
+        state(run["status"]),
+        f"{counts['passed']} of {sum(counts.values())}",
+        counts["failed"],
+        counts["error"],
+        duration(run["seconds"]),
+        money(run["cost_usd"]),
+    ]

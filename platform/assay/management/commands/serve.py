@@ -1,0 +1,29 @@
+from argparse import Namespace
+
+from django.core.management.base import CommandParser
+
+from assay.cli.command import AssayCommand, Document
+from assay.cli.output import say
+from assay.serving.web import DEFAULT_PORT, Site
+from workspaces.people.accounts import has_superuser
+
+
+class Command(AssayCommand):
+    help = "Serve the screens, with a worker."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--host", metavar="H", default="127.0.0.1")
+        parser.add_argument("--port", metavar="N", type=int, default=DEFAULT_PORT)
+        parser.add_argument("--no-worker", action="store_true", help="leave runs to `assay worker`")
+
+    def perform(self, args: Namespace) -> Document:
+        self._site = Site(args.host, args.port)
+        return {"url": self._site.url}
+
+    def show(self, document: Document) -> None:
+        say(f"Assay is at {document['url']} (Ctrl-C stops it).")
+        if not has_superuser():
+            say("No one can sign in yet: make an account with `assay createsuperuser`.")
+
+    def afterwards(self, args: Namespace) -> None:
+        self._site.serve(with_worker=not args.no_worker)

@@ -1,0 +1,40 @@
+from argparse import Namespace
+
+from assay.cli.command import Document, WorkspaceCommand
+from assay.cli.output import say, state, table
+from assay.wording import minute
+from evals.gate.status import status_document
+from workspaces.models import Workspace
+
+DEPLOYMENTS_SHOWN = 10
+
+
+class Command(WorkspaceCommand):
+    help = "List a workspace's versions, what is live, and the latest deployments."
+
+    def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
+        return status_document(workspace)
+
+    def show(self, document: Document) -> None:
+        for environment, number in document["live"].items():
+            say(f"{environment}: ", f"v{number}" if number else "nothing is live")
+        say()
+        if not document["versions"]:
+            say("There are no versions yet. `assay save` makes one.")
+            return
+        table(
+            ["Version", "Checks", "Saved", "By", "Note"], map(_version, document["versions"][::-1])
+        )
+        if deployments := document["deployments"][:DEPLOYMENTS_SHOWN]:
+            say()
+            table(["Deployment", "Status", "Asked", "By", "Detail"], map(_deployment, deployments))
+
+
+def _version(row: Document) -> list[object]:
+    saved = minute(row["saved_at"])
+    return [f"v{row['number']}", state(row["checks"]), saved, row["saved_by"], row["note"]]
+
+
+def _deployment(row: Document) -> list[object]:
+    name, asked = f"v{row['version']} to {row['environment']}", minute(row["requested_at"])
+    return [name, state(row["status"]), asked, row["requested_by"], row["detail"]]

@@ -1,0 +1,23 @@
+from argparse import Namespace
+
+from django.core.management.base import CommandParser
+
+from assay.cli.command import Document, WorkspaceCommand
+from assay.cli.output import say
+from evals.runs.documents import run_summary
+from evals.runs.ending import find_run, stop_run
+from workspaces.models import Workspace
+from workspaces.people.access import LOCAL
+
+
+class Command(WorkspaceCommand):
+    help = "Stop a run, wherever it is being driven, and keep what is done."
+
+    def add_own_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("run", metavar="RUN", type=int)
+
+    def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
+        return run_summary(stop_run(find_run(workspace, args.run), by=LOCAL))
+
+    def show(self, document: Document) -> None:
+        say(f"Run {document['id']} is {document['status']}.")

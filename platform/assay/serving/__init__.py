@@ -1,0 +1,1 @@
+"""The web server, the django-q2 cluster, and the supervisor that keeps it working."""

@@ -1,0 +1,67 @@
+"""Keeps work moving: restarts a broken cluster, revives abandoned runs and sends webhooks."""
+
+import logging
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from threading import Event, Thread
+from typing import Self
+
+from django.db import connection
+
+from assay.serving.cluster import ClusterProcess
+from evals.gate.webhook import send_due
+from evals.runs import workers
+from evals.runs.tasks import revive_runs
+
+logger = logging.getLogger(__name__)
+TICK_SECONDS = 1
+
+
+class Supervisor:
+    def __enter__(self) -> Self:
+        self._stopping = Event()
+        self._cluster = ClusterProcess()
+        self._name = workers.own_name()
+        self._watcher = Thread(target=self._repeat, args=[self._watch])
+        self._watcher.start()
+        # Apart from the watcher, since a slow webhook must not delay a revival.
+        Thread(target=self._repeat, args=[send_due], daemon=True).start()
+        return self
+
+    def wait(self) -> None:
+        self._stopping.wait()
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._watcher.join()
+        self._cluster.kill()
+        workers.sign_off(self._name)
+        revive_runs(blame_cases=False)  # Hands this worker's runs back to the queue.
+
+    def _watch(self) -> None:
+        if not self._cluster.is_whole():
+            logger.warning("A process of the worker ended, so the worker is being restarted.")
+            self._cluster.kill()
+            self._cluster = ClusterProcess()
+        workers.report_alive(self._name)
+        revive_runs()
+
+    def _repeat(self, duty: Callable[[], object]) -> None:
+        while not self._stopping.is_set():
+            try:
+                duty()
+            except Exception:  # Such as the database being restarted.
+                logger.exception("The supervisor met a fault, and will try again.")
+                connection.close()
+            self._stopping.wait(TICK_SECONDS)
+        connection.close()
+
+
+@contextmanager
+def until_signalled() -> Iterator[None]:
+    """Ends the block quietly on Ctrl-C or SIGTERM."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        yield

@@ -1,0 +1,20 @@
+"""Assay's own settings, in a scratch home and with no model set up."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+for _name in list(os.environ):
+    if _name.startswith(("OPENAI_", "ASSAY_", "DATABASE_URL")) and "ASSAY_TEST_" not in _name:
+        del os.environ[_name]
+os.environ["ASSAY_HOME"] = _home = tempfile.mkdtemp(prefix="assay-test-")
+atexit.register(shutil.rmtree, _home, ignore_errors=True)
+
+from assay.settings import *  # noqa: E402, F403
+from assay.settings import DATABASES  # noqa: E402
+
+# A file, since threads and live servers cannot share a database in memory.
+DATABASES["default"]["TEST"] = {"NAME": f"{_home}/test.sqlite3"}
+DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
