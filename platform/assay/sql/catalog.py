@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+_WITHOUT_EQUALITY = {"json", "xml", "point", "line", "lseg", "box", "path", "polygon", "circle"}
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Column:
@@ -9,6 +11,10 @@ class Column:
     type: str
     nullable: bool = True
     comment: str = ""
+
+    @property
+    def can_be_grouped(self) -> bool:
+        return self.type.removesuffix("[]") not in _WITHOUT_EQUALITY
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

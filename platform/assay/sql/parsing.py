@@ -1,5 +1,6 @@
 """Parsed SQL, for code that reasons about a query."""
 
+from contextlib import suppress
 from functools import lru_cache
 
 from sqlglot import Dialect, exp
@@ -8,7 +9,7 @@ from assay.sql.catalog import Catalog
 from assay.sql.errors import QueryRefused
 from assay.sql.guard.names import Names
 from assay.sql.guard.scopes import Scopes, Source
-from assay.sql.guard.statement import build_tree, one_statement, read_statement
+from assay.sql.guard.statement import build_tree, one_statement, read_statement, refusing_surprises
 
 # A tree takes some hundred times the memory of its text, so long queries are not kept.
 LONGEST_CACHED_SQL = 5_000
@@ -30,16 +31,15 @@ def columns_read(sql: str, catalog: Catalog) -> dict[str, set[str]]:
     names = Names(catalog)
     scopes = Scopes(names)
     read: dict[str, set[str]] = {}
-    try:
+    with suppress(QueryRefused), refusing_surprises():
         for node in read_statement(sql, catalog.dialect).nodes:
             for source, keys in _uses(node, scopes, names):
                 if table := source.table:
                     columns = zip(table.columns, source.columns, strict=False)
                     used = (column.name for column, key in columns if key in keys)
                     read.setdefault(table.label, set()).update(used)
-    except QueryRefused:
-        return {}
-    return read
+        return read
+    return {}
 
 
 def _uses(node: exp.Expr, scopes: Scopes, names: Names) -> list[tuple[Source, set[str]]]:

@@ -11,7 +11,7 @@ from assay.sql.errors import QueryFailed, QueryRefused
 from assay.sql.guard.advice import column_advice
 from assay.sql.guard.guard import Guard
 from assay.sql.guard.lineage import Lineage
-from assay.sql.guard.statement import read_statement
+from assay.sql.guard.statement import read_statement, refusing_surprises
 from assay.sql.parsing import LONGEST_CACHED_SQL
 from assay.sql.row_security.binding import Binder
 from assay.sql.row_security.policy import Policy
@@ -40,12 +40,8 @@ class Planner:
 
     def plan(self, sql: str, *, filtered: bool) -> Plan:
         plan = self._cached_plan if len(sql) <= LONGEST_CACHED_SQL else self._plan
-        try:
+        with refusing_surprises():
             return plan(sql, filtered)
-        except QueryRefused:
-            raise
-        except Exception as error:  # sqlglot can build a tree of nearly any shape.
-            raise QueryRefused("The query uses syntax that is not supported.") from error
 
     def is_protected(self, sql: str) -> bool:
         try:

@@ -122,6 +122,8 @@ class Reader:
         column = table.column(column_name)
         if column is None:
             raise QueryRefused(f"The table '{table.label}' has no column '{column_name}'.")
+        if not column.can_be_grouped:
+            return None
         name, source = quote(column.name, self.dialect), self._planner.names.qualified(table)
         most = sql_limits.DISTINCT_VALUES
         rows = self.query(

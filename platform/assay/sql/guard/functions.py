@@ -5,7 +5,7 @@ from importlib.resources import files
 from itertools import pairwise
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from assay.sql.errors import QueryRefused
 from assay.sql.guard.lexing import QUOTED

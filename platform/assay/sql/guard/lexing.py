@@ -9,7 +9,7 @@ import re
 
 from sqlglot import Dialect
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from assay.sql import limits
 from assay.sql.errors import QueryRefused
@@ -17,7 +17,7 @@ from assay.sql.errors import QueryRefused
 _LETTER = r"A-Za-z_\x80-\U0010ffff"
 _STANDARD_QUOTES = r"""'(?:[^']|'')*+'|"(?:[^"]|"")*+" """
 _POSTGRES_QUOTES = rf"""{_STANDARD_QUOTES}
-    |[eE]'(?:[^'\\]|''|\\[^'])*+'(?!\s*(?:--[^\n\r]*\s*)*+')
+    |[eE]'(?:[^'\\]|''|\\[^'])*+'(?!\s*')
     |(?P<tag>\$(?:[{_LETTER}][{_LETTER}0-9]*)?\$).*?(?P=tag)"""
 
 
@@ -55,6 +55,8 @@ def tokenize(sql: str, dialect: str) -> tuple[str, list[Token]]:
     if _UNSENDABLE.search(sql):
         raise QueryRefused("The query holds a NUL or a character that is not valid Unicode.")
     text, quotes = _scan(sql, dialect)
+    if text != sql:  # With the comment between them gone, two strings can become one.
+        text, quotes = _scan(text, dialect)
     try:
         tokens = Dialect.get_or_raise(dialect).tokenize(text)
     except SqlglotError as error:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from assay.sql import limits
 from assay.sql.catalog import Table
@@ -11,7 +11,7 @@ from assay.sql.errors import QueryRefused
 from assay.sql.guard.lexing import nesting_step, tokenize
 from assay.sql.guard.names import Names
 from assay.sql.guard.reads import Reference, references
-from assay.sql.guard.statement import Statement, read_statement
+from assay.sql.guard.statement import Statement, read_statement, refusing_surprises
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,8 +75,9 @@ class Lineage:
 
     def _read_view(self, table: Table) -> View | None:
         try:
-            statement = read_statement(self._query_of(table), self.names.dialect)
-            found = references(statement, self.names, home=table.schema)
+            with refusing_surprises():
+                statement = read_statement(self._query_of(table), self.names.dialect)
+                found = references(statement, self.names, home=table.schema)
         except QueryRefused:
             return None
         return View(statement, found) if all(r.table or r.cte for r in found) else None

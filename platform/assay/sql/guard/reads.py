@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from assay.sql.catalog import Table
 from assay.sql.errors import QueryRefused
@@ -16,7 +16,7 @@ from assay.sql.guard.statement import Statement
 _NOT_READS = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Describe, exp.Summarize, exp.Drop)
 # DuckDB takes these as subqueries, and sqlglot may take them for names.
 _DESCRIBERS = {"describe", "desc", "show", "summarize", "explain"}
-_BEFORE_A_TABLE = {"from", "join", "table", "pivot", "unpivot", "pivot_wider", "pivot_longer"}
+_BEFORE_A_TABLE = {"from", "join", "in", "table", "pivot", "unpivot", "pivot_wider", "pivot_longer"}
 # A cast to one of these looks a name or a number up in PostgreSQL's system catalogs.
 _SYSTEM_TYPES = {
     *("regclass", "regcollation", "regnamespace", "regoper", "regoperator", "regproc"),
@@ -41,6 +41,7 @@ def references(statement: Statement, names: Names, home: str = "") -> list[Refer
     _require_read_only(statement)
     check_functions(statement, names)
     _require_nothing_dropped(statement)
+    _require_distinct_ctes(statement, names)
     found = []
     for node in statement.nodes:
         if parts := _table_name(node, statement):
@@ -56,8 +57,6 @@ def _require_read_only(statement: Statement) -> None:
             raise not_a_read(node.key)
         if isinstance(node, exp.Lock):
             raise not_a_read("a locking clause")
-        if isinstance(node, exp.CTE) and not node.alias:
-            raise QueryRefused("A CTE needs a name.")
     if not isinstance(statement.tree, exp.Query | exp.Values | exp.Pivot):
         raise QueryRefused("Only a query that reads is allowed: start it with SELECT or WITH.")
     for index, token in enumerate(statement.tokens):
@@ -80,6 +79,14 @@ def _require_nothing_dropped(statement: Statement) -> None:
             raise QueryRefused(f"The way in which the query uses '{token.text}' is not supported.")
         word = statement.word(index)
         expects_table = word in _BEFORE_A_TABLE or (expects_table and word in ("(", "only"))
+
+
+def _require_distinct_ctes(statement: Statement, names: Names) -> None:
+    for node in statement.nodes:
+        if isinstance(node, exp.With):
+            keys = {names.key(cte.args["alias"].this) for cte in node.expressions if cte.alias}
+            if len(keys) < len(node.expressions):
+                raise QueryRefused("Each CTE needs a name of its own.")
 
 
 def _table_name(node: exp.Expr, statement: Statement) -> list[exp.Expr]:

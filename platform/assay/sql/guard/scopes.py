@@ -100,7 +100,7 @@ def _renamed(columns: list[str], node: exp.Expr, names: Names) -> list[str]:
 def _outputs(query: exp.Expr, names: Names, depth: int) -> list[str]:
     while isinstance(query, exp.Subquery | exp.SetOperation):
         query = query.this
-    outputs = []
+    outputs: list[str] = []
     for item in query.expressions if isinstance(query, exp.Select) else []:
         if isinstance(item, exp.Star | exp.Column) and item.is_star:
             for source in sources(query, names, depth - 1) if depth else []:

@@ -1,5 +1,7 @@
 """One statement as the guard reads it: its text, its tokens and a tree that drops nothing."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import pairwise
@@ -7,7 +9,7 @@ from typing import cast
 
 from sqlglot import Dialect, Parser, exp
 from sqlglot.errors import ParseError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from assay.sql.errors import QueryRefused
 from assay.sql.guard.lexing import not_a_read, tokenize
@@ -51,6 +53,17 @@ class Statement:
         return self.text[self.tokens[index].start : self.tokens[index].end + 1].lower()
 
 
+@contextmanager
+def refusing_surprises() -> Iterator[None]:
+    """On odd input, sqlglot can raise nearly anything or build a tree of nearly any shape."""
+    try:
+        yield
+    except QueryRefused:
+        raise
+    except Exception as error:
+        raise QueryRefused("The query uses syntax that is not supported.") from error
+
+
 def read_statement(sql: str, dialect: str) -> Statement:
     text, tokens = one_statement(sql, dialect)
     first = tokens[0].text
@@ -80,14 +93,11 @@ def build_tree(
     text: str, tokens: list[Token], dialect: str, parser_class: type[Parser]
 ) -> exp.Expression:
     parser = parser_class(dialect=dialect, max_nodes=1000 + _NODES_PER_TOKEN * len(tokens))
-    try:
-        (tree,) = parser.parse(tokens, text)
-    except ParseError as error:
-        raise QueryRefused(_syntax_message(error)) from None
-    except RecursionError:
-        raise QueryRefused("The query is nested too deeply.") from None
-    except Exception:  # Odd input makes sqlglot raise nearly anything.
-        tree = None
+    with refusing_surprises():
+        try:
+            (tree,) = parser.parse(tokens, text)
+        except ParseError as error:
+            raise QueryRefused(_syntax_message(error)) from None
     if tree is None:
         raise QueryRefused("The query could not be parsed.")
     return cast(exp.Expression, tree)
@@ -103,6 +113,8 @@ def _syntax_message(error: ParseError) -> str:
     fault = error.errors[0] if error.errors else {}
     if not fault.get("line") or "number of AST nodes" in fault["description"]:
         return "The query is too intricate to parse."
+    if "recursion" in fault["description"]:
+        return "The query is nested too deeply."
     place = f"line {fault['line']}, near '{fault['highlight'][:40]}'"
     if "<" in fault["description"]:  # It names one of sqlglot's own classes.
         return f"Syntax error on {place}."

@@ -8,7 +8,7 @@ columns a reserved alias.
 import re
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from assay.sql.catalog import Table
 from assay.sql.errors import QueryRefused

@@ -4,25 +4,12 @@ A filtered subquery has no key, so those columns are added to GROUP BY. That cha
 """
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from assay.sql.guard.names import Names, quote
 from assay.sql.guard.scopes import Scopes, Source
 from assay.sql.guard.statement import Statement
 from assay.sql.row_security.splicing import Edit
-
-_UNGROUPABLE = {
-    "json",
-    "json[]",
-    "xml",
-    "point",
-    "line",
-    "lseg",
-    "box",
-    "path",
-    "polygon",
-    "circle",
-}
 
 
 def grouping_edits(statement: Statement, names: Names) -> list[Edit]:
@@ -74,7 +61,7 @@ def _dependents(
     return [
         key
         for column, key in columns
-        if key not in keys and (every or key in used) and column.type not in _UNGROUPABLE
+        if key not in keys and (every or key in used) and column.can_be_grouped
     ]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from assay.sql.catalog import Table
 from assay.sql.errors import QueryRefused
 from assay.sql.guard.lineage import Lineage, View
+from assay.sql.guard.statement import refusing_surprises
 from assay.sql.row_security.filters import Filter
 from assay.sql.row_security.rules import Rule
 
@@ -17,7 +18,8 @@ class Policy:
         self._unreadable = {table.label for table in lineage.names.catalog.unreadable}
         for rule in rules:
             try:
-                self.filters.append(self._compile(rule))
+                with refusing_surprises():
+                    self.filters.append(self._compile(rule))
             except QueryRefused as error:
                 self.problems.append(f"{describe(rule)} is not valid. {error.message}")
 
