@@ -30,7 +30,7 @@ def reported_tokens(report: Any, *, has_output: bool = True) -> Usage | None:
 
 
 def _count(report: Any, *names: str) -> int | None:
-    counts = (report.get(name) for name in names) if isinstance(report, dict) else ()
+    counts: list[Any] = [report.get(name) for name in names] if isinstance(report, dict) else []
     return next((int(n) for n in counts if type(n) in (int, float) and 0 <= n <= MOST_TOKENS), None)
 
 

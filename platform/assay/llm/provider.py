@@ -17,7 +17,7 @@ class _Client(openai.OpenAI):
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
         # The inherited ones carry OPENAI_ORG_ID, OPENAI_PROJECT_ID and OPENAI_CUSTOM_HEADERS.
-        return {**transport.JSON_HEADERS, "User-Agent": self.user_agent}
+        return {**transport.JSON_HEADERS, "User-Agent": f"OpenAI/Python {openai.__version__}"}
 
 
 class Provider:

@@ -11,6 +11,7 @@ from functools import cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from threading import Event, Thread
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx2
 
@@ -65,7 +66,7 @@ def timeouts(seconds: float) -> httpx2.Timeout:
 def check_address(url: str, owner: str) -> None:
     with suppress(httpx2.InvalidURL, ValueError):
         parsed = httpx2.URL(url)
-        if parsed.scheme in ("http", "https") and parsed.host:
+        if parsed.scheme in ("http", "https") and urlsplit(url).hostname:
             return
     raise InvalidInput(f"The address of {owner} must be a valid http:// or https:// URL.")
 

@@ -22,9 +22,10 @@ _QUERY_IN_PROSE = re.compile(
     re.MULTILINE,
 )
 _CLAUSE = "Select|From|Where|Group|Order|Having|Limit|Join|Left|Inner|On|And|Or|Union"
+_OPERATOR = "as|on|like|ilike|in|not|between|asc|desc|from|is null|is not null"
 _END_OF_QUERY = re.compile(
     r"""(?P<inside>'[^']*'|"[^"]*"|--[^\n]*)|;"""
-    rf"|\n(?=(?!(?:{_CLAUSE})\b)(?:[A-Z][a-z']+|I)[,:]?[ ](?!(?i:as|on)\b)[a-z\d])"
+    rf"|\n(?=(?!(?:{_CLAUSE})\b)(?:[A-Z][a-z']+|I)[,:]?[ ](?!(?i:{_OPERATOR})\b)[a-z\d])"
     r"|(?<!\d)\.(?=\s|\Z)"
 )
 _ACTION = re.compile(r"[\s*_#]*(clarify|decline|refuse)[*_]*:[*_]*", re.IGNORECASE)
