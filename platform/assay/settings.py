@@ -43,14 +43,16 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "assay",
-    "unfold",
-    "django.contrib.admin",
+    "unfold.apps.BasicAppConfig",
+    # No autodiscovery: django-q2's own admin would let staff schedule any Python function.
+    "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "django_ace",
     "django_q",
     "axes",
     "workspaces",
@@ -80,7 +82,8 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-            ]
+            ],
+            "builtins": ["assay.screens.tags"],
         },
     }
 ]
@@ -124,7 +127,31 @@ Q_CLUSTER = {
     "log_level": "WARNING",
 }
 
-UNFOLD = {"SITE_TITLE": "Assay", "SITE_HEADER": "Assay", "SITE_URL": None}
+UNFOLD = {
+    "SITE_TITLE": "Assay",
+    "SITE_HEADER": "Assay",
+    "SITE_URL": None,
+    "SITE_SYMBOL": "science",
+    "SITE_FAVICONS": [{"rel": "icon", "href": f"{STATIC_URL}assay/icon.svg"}],
+    "COLORS": {
+        "primary": {
+            str(weight): f"oklch({lightness}% {chroma} 264)"
+            for weight, lightness, chroma in [
+                (50, 97, 0.015),
+                (100, 93, 0.033),
+                (200, 88, 0.06),
+                (300, 80, 0.1),
+                (400, 71, 0.15),
+                (500, 62, 0.19),
+                (600, 53, 0.21),
+                (700, 47, 0.2),
+                (800, 41, 0.17),
+                (900, 36, 0.13),
+                (950, 27, 0.09),
+            ]
+        }
+    },
+}
 
 LOGGING = {
     "version": 1,

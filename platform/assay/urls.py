@@ -1,8 +1,9 @@
-from django.contrib import admin
 from django.urls import path
 from django.views.generic import RedirectView
 
+from assay.screens.site import site
+
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
-    path("admin/", admin.site.urls),
+    path("admin/", site.urls),
 ]

@@ -90,6 +90,18 @@ class Reader:
         with self._warehouse.pool.session() as session:
             yield partial(self._run, session), partial(self._run, session, filtered=False)
 
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self._access.rules) and self._access.identity is not None
+
+    def allows(self, sql: str) -> bool:
+        """Whether the guard and the rules would let the query run. It is not run."""
+        try:
+            self._planner.plan(sql, True)
+        except QueryRefused:
+            return False
+        return True
+
     def is_protected(self, sql: str) -> bool:
         """Whether any rule applies to what the query reads. True where that cannot be told."""
         return bool(self._access.rules) and self._planner.is_protected(sql)

@@ -1,0 +1,1 @@
+"""The screens. Each parses its input, calls one service, and renders the result."""

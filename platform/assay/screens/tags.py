@@ -1,0 +1,112 @@
+"""Template tags and filters, available in every template."""
+
+import json
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+from django.utils.timesince import timesince
+from pygments import highlight
+from pygments.formatters.html import HtmlFormatter
+from pygments.lexers.sql import SqlLexer
+
+from assay import wording
+from assay.charts import Chart
+from assay.screens.charts import chart_data
+from evals.evaluator.verdict import Mark
+
+register = template.Library()
+register.filter("money", wording.money)
+register.filter("duration", wording.duration)
+register.filter("counted", wording.counted)
+register.filter("json", json.dumps)
+
+LONGEST_COLOURED_SQL = 20_000
+# Each state's tone and icon. An error is shown as a failure, with a mark of its own.
+STATES = {
+    **dict.fromkeys(["passed", "deployed", "live", "added"], ("good", "check_circle")),
+    **dict.fromkeys(["failed", "blocked", "removed"], ("bad", "cancel")),
+    "error": ("bad", "warning"),
+    **dict.fromkeys(["unverified", "changed"], ("caution", "error")),
+    **dict.fromkeys(["stopped", "superseded"], ("caution", "stop_circle")),
+    "running": ("busy", "progress_activity"),
+    **dict.fromkeys(["pending", "deferred"], ("quiet", "schedule")),
+}
+
+
+@register.simple_tag(takes_context=True)
+def screen_url(context: template.Context, route: str, *args: object, **query: Any) -> str:
+    return str(context["screen"].url(route, *args, **query))
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html('<span class="material-symbols-outlined" aria-hidden="true">{}</span>', name)
+
+
+@register.simple_tag
+def badge(state: str, label: str = "") -> SafeString:
+    tone, symbol = STATES.get(state, ("quiet", ""))
+    shown = label or state.capitalize()
+    return format_html('<span class="badge {}">{}{}</span>', tone, symbol and icon(symbol), shown)
+
+
+@register.filter
+def mark_label(mark: str) -> str:
+    return Mark(mark).label
+
+
+@register.filter
+def age(moment: datetime | None) -> str:
+    if moment is None:
+        return ""
+    is_new = (timezone.now() - moment).total_seconds() < 60
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>',
+        moment.isoformat(),
+        f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S %Z}",
+        "just now" if is_new else f"{timesince(moment, depth=1)} ago",
+    )
+
+
+@register.filter
+def cell(value: Any) -> str:
+    """A warehouse value as text, with every digit."""
+    if value is None:
+        return mark_safe('<span class="null">NULL</span>')
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+@register.simple_tag
+def sql(text: str) -> SafeString:
+    if len(text) <= LONGEST_COLOURED_SQL:
+        # Pygments escapes the text that it colours.
+        text = mark_safe(highlight(text, SqlLexer(), HtmlFormatter(nowrap=True)).rstrip("\n"))
+    return format_html('<pre class="code sql" tabindex="0">{}</pre>', text)
+
+
+@register.inclusion_tag("screens/parts/rows.html")
+def rows_table(sample: Mapping[str, Any]) -> dict[str, Any]:
+    """Shows `Rows.sample()`. The positions under its key "differing" are marked."""
+    differing = set(sample.get("differing", ()))
+    return {
+        "sample": sample,
+        "rows": [(row, position in differing) for position, row in enumerate(sample["rows"])],
+    }
+
+
+@register.inclusion_tag("screens/parts/chart.html")
+def chart(config: Chart | Mapping[str, Any], sample: Mapping[str, Any]) -> dict[str, Any]:
+    described = config if isinstance(config, Chart) else Chart(**config)
+    return {"data": chart_data(described, sample), "sample": sample}
+
+
+@register.inclusion_tag("screens/parts/field.html")
+def field(bound_field: Any) -> dict[str, Any]:
+    return {"field": bound_field}

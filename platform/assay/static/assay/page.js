@@ -1,0 +1,65 @@
+// Behaviour that any screen can ask for with an attribute.
+"use strict";
+
+document.addEventListener("htmx:configRequest", (event) => {
+  event.detail.headers["X-CSRFToken"] = document.querySelector("meta[name=csrf-token]").content;
+});
+
+document.addEventListener("htmx:beforeSwap", (event) => {
+  // A session that has ended sends the sign-in page, which belongs in no fragment.
+  if (new URL(event.detail.xhr.responseURL).pathname.endsWith("/admin/login/")) {
+    event.preventDefault();
+    location.reload();
+  }
+});
+
+document.addEventListener("htmx:afterRequest", (event) => {
+  if (event.detail.xhr.readyState === XMLHttpRequest.DONE) {
+    document.getElementById("connection-lost").hidden = Boolean(event.detail.successful);
+  }
+});
+
+htmx.onLoad((part) => {
+  const selector = "dialog[data-open]";
+  for (const dialog of part.matches(selector) ? [part] : part.querySelectorAll(selector)) {
+    dialog.showModal();
+  }
+});
+
+document.addEventListener("click", (event) => {
+  for (const menu of document.querySelectorAll(".menu[open]")) {
+    if (!menu.contains(event.target)) menu.open = false;
+  }
+  const opener = event.target.closest("[data-opens]");
+  if (opener) document.getElementById(opener.dataset.opens).showModal();
+  event.target.closest("[data-closes]")?.closest("dialog").close();
+  if (event.target.closest("[data-toggles-sidebar]")) {
+    document.getElementById("sidebar").classList.toggle("open");
+  }
+  const guarded = event.target.closest("[data-confirm]");
+  if (guarded && !confirm(guarded.dataset.confirm)) event.preventDefault();
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") {
+    for (const menu of document.querySelectorAll(".menu[open]")) {
+      menu.open = false;
+      menu.querySelector("summary").focus();
+    }
+  }
+  const isTyping = event.target.closest("input:not([type=checkbox]), textarea, select, dialog");
+  if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+  const target = document.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`);
+  if (target) {
+    event.preventDefault();
+    target.matches("input, textarea") ? target.focus() : target.click();
+  }
+});
+
+// A form marked data-unsaved asks before its edits are left behind.
+let hasUnsavedEdits = false;
+document.addEventListener("input", (event) => {
+  hasUnsavedEdits ||= Boolean(event.target.closest("form[data-unsaved]"));
+});
+document.addEventListener("submit", () => (hasUnsavedEdits = false));
+window.addEventListener("beforeunload", (event) => hasUnsavedEdits && event.preventDefault());
