@@ -97,7 +97,7 @@ class Reader:
     def allows(self, sql: str) -> bool:
         """Whether the guard and the rules would let the query run. It is not run."""
         try:
-            self._planner.plan(sql, True)
+            self._planner.plan(sql, filtered=True)
         except QueryRefused:
             return False
         return True
