@@ -57,6 +57,7 @@ INSTALLED_APPS = [
     "axes",
     "workspaces",
     "evals",
+    "feedback",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -111,6 +112,11 @@ USE_I18N = False
 
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # Serves from the installed packages, with no collectstatic step.
+
+# The function that performs each kind of job.
+ASSAY_JOBS = {
+    "grading": "feedback.graders.grading.perform_gradings",
+}
 
 Q_CLUSTER = {
     "name": "assay",

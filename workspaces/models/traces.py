@@ -14,10 +14,15 @@ class Trace(models.Model):
         TEST = "test"
         PLAYGROUND = "playground"
         LIVE = "live"
+        GRADER = "grader"  # What a grader's model was asked, and what that cost.
+
+    CHAT_SOURCES = (Source.PLAYGROUND, Source.LIVE)
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="traces", db_index=False)
     source = models.CharField(max_length=10, choices=Source)
     version = models.ForeignKey(Version, models.SET_NULL, null=True, related_name="+")
+    environment = models.CharField(max_length=100, blank=True, default="", db_default="")
+    is_sample = models.BooleanField(default=False, db_default=False)  # Made up, for the demo.
     conversation = models.UUIDField(default=uuid.uuid4, db_index=True)
     end_user = models.CharField(max_length=200, blank=True)
     tenant = models.CharField(max_length=200, blank=True)

@@ -97,6 +97,7 @@ class Action(StrEnum):
     ANSWER = "answer"
     CLARIFY = "clarify"
     REFUSE = "refuse"
+    WITHHOLD = "withhold"  # A blocking exit validator kept the answer back.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

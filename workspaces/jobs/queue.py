@@ -1,0 +1,50 @@
+"""Queues, stops and revives jobs."""
+
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+from django_q.tasks import async_task
+
+from workspaces.jobs.performing import LEASE
+from workspaces.models import Job, Role
+from workspaces.people.access import Actor, require
+
+# A queued job may only be waiting its turn, so it is queued again much later than a dead one.
+QUEUED_PATIENCE = LEASE * 20
+
+
+def enqueue_job(job: Job) -> Job:
+    task = "workspaces.jobs.performing.perform_job"
+    transaction.on_commit(lambda: async_task(task, job.pk))
+    return job
+
+
+def stop_job(job: Job, *, by: Actor) -> Job:
+    require(by, Role.EDITOR, job.workspace, to="stop a job")
+    still_open = Job.objects.filter(pk=job.pk, status__in=Job.OPEN)
+    still_open.update(status=Job.Status.STOPPED, progress="", ended_at=timezone.now())
+    job.refresh_from_db()
+    return job
+
+
+def revive_jobs() -> None:
+    now = timezone.now()
+    for status, patience in [(Job.Status.RUNNING, LEASE), (Job.Status.QUEUED, QUEUED_PATIENCE)]:
+        silent = Job.objects.filter(status=status, heartbeat_at__lt=now - patience)
+        for job in silent.only("pk"):
+            if silent.filter(pk=job.pk).update(status=Job.Status.QUEUED, heartbeat_at=now):
+                enqueue_job(job)
+
+
+def job_document(job: Job) -> dict[str, Any]:
+    return {
+        "id": job.pk,
+        "kind": job.kind,
+        "status": job.status,
+        "progress": job.progress,
+        "result": job.result,
+        "problem": job.problem or None,
+        "started_by": job.started_by,
+        "created_at": job.created_at.isoformat(),
+    }

@@ -1,0 +1,41 @@
+"""Slow work other than a run, such as an audit or a grading."""
+
+from django.db import models
+from django.utils import timezone
+
+from workspaces.models.workspaces import Workspace
+
+
+class Job(models.Model):
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        FINISHED = "finished"
+        STOPPED = "stopped"
+        ERROR = "error"
+
+    OPEN = (Status.QUEUED, Status.RUNNING)
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="jobs", db_index=False)
+    kind = models.CharField(max_length=30)  # A key of settings.ASSAY_JOBS.
+    arguments = models.JSONField(default=dict)
+    started_by = models.CharField(max_length=150)
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED, db_index=True)
+    claims = models.PositiveSmallIntegerField(default=0)  # Only the latest claim may write.
+    progress = models.TextField(blank=True)
+    result = models.JSONField(null=True)
+    problem = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    heartbeat_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-pk"]
+        indexes = [models.Index(fields=["workspace", "kind", "-id"])]
+
+    def __str__(self) -> str:
+        return f"{self.kind.capitalize()} {self.pk}"
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in Job.OPEN

@@ -1,0 +1,6 @@
+"""How the layers above hear of what happens here, since this one may not import them."""
+
+from django.dispatch import Signal
+
+# Sent with `workspace`, the stored `traces`, and the `context` that answered, if Assay's own did.
+traces_recorded = Signal()
