@@ -11,6 +11,8 @@ class Column:
     type: str
     nullable: bool = True
     comment: str = ""
+    collation: str = ""  # As SQL, where it has its own. SQLite's are in its table's `creation`.
+    generated: str = ""  # The expression that computes it, on the same terms.
 
     @property
     def can_be_grouped(self) -> bool:
@@ -38,6 +40,8 @@ class Table:
     definition: str = ""  # The CREATE statement of a view or a virtual table.
     is_materialized: bool = False  # A view whose rows are stored.
     parents: tuple[str, ...] = ()  # Labels of the tables that it is a partition or an heir of.
+    checks: tuple[str, ...] = ()  # The conditions of its CHECK constraints, except on SQLite.
+    creation: tuple[str, ...] = ()  # On SQLite, the statements that make it and its unique indexes.
 
     def is_called(self, label: str) -> bool:
         return label.casefold() in (self.label.casefold(), f"{self.schema}.{self.name}".casefold())

@@ -1,6 +1,7 @@
 """Applies an asker's access to example queries, whose literals can name rows."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from sqlglot import exp
 
@@ -27,15 +28,29 @@ class ExampleFilter:
     def _lookups(self, sql: str) -> Iterator[str]:
         """For each value that the query compares with a column, a query for a row that has it."""
         catalog, dialect = self._reader.catalog, self._reader.dialect
-        tables = [table for label in columns_read(sql, catalog) if (table := catalog.table(label))]
-        for test in _value_tests(parse(sql, dialect)):
+        read = [
+            (table, columns)
+            for label, columns in columns_read(sql, catalog).items()
+            if (table := catalog.table(label))
+        ]
+        tree = parse(sql, dialect)
+        texts = set(_texts(tree, [table for table, _ in read]))
+        for test in _value_tests(tree):
             names = {column.name for column in test.find_all(exp.Column)}
-            condition = test.transform(_unqualified).sql(dialect)
-            for table in tables:
+            for table, _ in read:
                 if all(map(table.column, names)):
-                    yield f"SELECT 1 FROM {_written(table, dialect)} WHERE {condition} LIMIT 1"
+                    texts.discard(test.expression.name)
+                    yield _lookup(table, test.transform(_unqualified).sql(dialect), dialect)
+        # What the other texts are compared with is unknown, so every column that is read is tried.
+        for text, (table, columns) in product(sorted(texts), read):
+            cells = ", ".join(f"CAST({quote(name, dialect)} AS TEXT)" for name in sorted(columns))
+            if cells:
+                literal = exp.Literal.string(text).sql(dialect)
+                yield _lookup(table, f"{literal} IN ({cells})", dialect)
 
     def _finds_only_others(self, lookup: str) -> bool:
+        if not self._reader.is_protected(lookup):
+            return False
         if lookup not in self._is_of_others:
             with self._reader.unfiltered_snapshot() as (filtered, unfiltered):
                 try:
@@ -44,6 +59,18 @@ class ExampleFilter:
                     is_of_others = True  # What cannot be checked is withheld.
             self._is_of_others[lookup] = is_of_others
         return self._is_of_others[lookup]
+
+
+def _lookup(table: Table, condition: str, dialect: str) -> str:
+    return f"SELECT 1 FROM {_written(table, dialect)} WHERE {condition} LIMIT 1"
+
+
+def _texts(tree: exp.Expr, tables: list[Table]) -> Iterator[str]:
+    """Strings, and the quoted words that SQLite reads as strings because they name no column."""
+    for node in tree.walk():
+        is_quoted = isinstance(node, exp.Column) and not node.table and node.this.args.get("quoted")
+        if node.is_string or (is_quoted and not any(table.column(node.name) for table in tables)):
+            yield node.name
 
 
 def _value_tests(tree: exp.Expr) -> Iterator[exp.Expr]:

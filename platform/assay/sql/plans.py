@@ -10,15 +10,18 @@ from assay.sql.engines.base import Engine
 from assay.sql.errors import QueryFailed, QueryRefused
 from assay.sql.guard.advice import column_advice
 from assay.sql.guard.guard import Guard
+from assay.sql.guard.lexing import tokenize
 from assay.sql.guard.lineage import Lineage
 from assay.sql.guard.statement import read_statement, refusing_surprises
 from assay.sql.parsing import LONGEST_CACHED_SQL
 from assay.sql.row_security.binding import Binder
 from assay.sql.row_security.policy import Policy
 from assay.sql.row_security.rewrite import Rewrite
+from assay.sql.row_security.splicing import Edit, splice
 from assay.sql.row_security.withholding import without_values
 
 _CACHED_PLANS = 512
+GIVEN_ROWS = "assay_given_rows"  # In a query that names no table, stands for one bound value.
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +45,20 @@ class Planner:
         plan = self._cached_plan if len(sql) <= LONGEST_CACHED_SQL else self._plan
         with refusing_surprises():
             return plan(sql, filtered)
+
+    def plan_over_given_rows(self, sql: str) -> str:
+        plan = self.plan(sql, filtered=False)
+        if plan.tables or not self._engine.placeholder:
+            raise QueryRefused("The query cannot be run on rows that are given to it.")
+        text, tokens = tokenize(plan.sql, self.names.dialect)
+        marks = (token for token in tokens if text[token.start : token.end + 1] == GIVEN_ROWS)
+        value = self._engine.placeholder.format(1)
+        return splice(text, (Edit(mark.start, mark.end + 1, value) for mark in marks))
+
+    def rule_columns(self, table: Table) -> set[str]:
+        filters = self._policy.filters_on(table) if self._policy and self._identity else []
+        found = (table.column(name) for each in filters for name in each.columns)
+        return {column.name for column in found if column}
 
     def is_protected(self, sql: str) -> bool:
         try:

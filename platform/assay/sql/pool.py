@@ -1,5 +1,6 @@
 """Connections to one warehouse, and the deadline on all that they do."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -99,8 +100,8 @@ class Session:
         self._is_over = False
         self._lock = Lock()
 
-    def execute(self, sql: str, values: Sequence[Any] = ()) -> Rows:
-        seconds = self._pool.engine.timeout
+    def execute(self, sql: str, values: Sequence[Any] = (), seconds: float = math.inf) -> Rows:
+        seconds = min(seconds, self._pool.engine.timeout)
         try:
             return self._call(lambda connection: connection.execute(sql, values), seconds)
         except (TimeoutError, QueryTimeout):

@@ -1,8 +1,9 @@
 """The one door to a warehouse: every query passes the guard, the rules and the limits."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from threading import TIMEOUT_MAX, Lock
 from typing import Any, Self
 
@@ -10,13 +11,13 @@ from assay import limits
 from assay.errors import InvalidInput
 from assay.sql import limits as sql_limits
 from assay.sql.access import Access
-from assay.sql.catalog import Catalog
+from assay.sql.catalog import Catalog, Table
 from assay.sql.engines import engine_for
 from assay.sql.errors import QueryFailed, QueryRefused
 from assay.sql.guard.advice import unknown_table
 from assay.sql.guard.lineage import Lineage
 from assay.sql.guard.names import Names, quote
-from assay.sql.plans import Planner
+from assay.sql.plans import GIVEN_ROWS, Planner
 from assay.sql.pool import Pool, Session
 from assay.sql.rows import Rows, RunQuery
 
@@ -74,9 +75,23 @@ class Reader:
     def catalog(self) -> Catalog:
         return self._planner.guard.catalog
 
-    def query(self, sql: str) -> Rows:
-        with self.snapshot() as run:
-            return run(sql)
+    def query(self, sql: str, *, seconds: float = math.inf) -> Rows:
+        """`seconds` can shorten the warehouse's time limit."""
+        with self._warehouse.pool.session() as session:
+            return self._run(session, sql, seconds=seconds)
+
+    @contextmanager
+    def over_given_rows(self) -> Iterator[Callable[[str, str, float], Rows]]:
+        """Runs queries that name no table, each given the text for GIVEN_ROWS and its seconds."""
+        plan = cache(self._planner.plan_over_given_rows)
+        with self._warehouse.pool.session() as session:
+            yield lambda sql, rows, seconds: session.execute(
+                plan(sql), [rows] if GIVEN_ROWS in sql else [], seconds
+            )
+
+    def rule_columns(self, table: Table) -> set[str]:
+        """The names of the table's columns by which this reader's rows are filtered."""
+        return self._planner.rule_columns(table)
 
     @contextmanager
     def snapshot(self) -> Iterator[RunQuery]:
@@ -119,10 +134,12 @@ class Reader:
             self._made_planner = Planner(warehouse.lineage, warehouse.pool.engine, self._access)
         return self._made_planner
 
-    def _run(self, session: Session, sql: str, *, filtered: bool = True) -> Rows:
+    def _run(
+        self, session: Session, sql: str, *, filtered: bool = True, seconds: float = math.inf
+    ) -> Rows:
         plan = self._planner.plan(sql, filtered=filtered)
         try:
-            return session.execute(plan.sql, plan.values)
+            return session.execute(plan.sql, plan.values, seconds)
         except QueryFailed as error:
             failure = self._planner.explain(plan, error)
         raise failure  # Outside the handler, so that it does not carry the engine's own message.

@@ -1,5 +1,6 @@
 """Reads a DuckDB file's tables, views, columns, keys and macros."""
 
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -10,18 +11,20 @@ from assay.sql.guard.names import SYSTEM_PREFIXES
 
 _HERE = "database_name = current_database()"
 _TABLES = f"""
-    SELECT schema_name, table_name, comment, '' FROM duckdb_tables() WHERE {_HERE}
+    SELECT schema_name, table_name, comment, '', sql FROM duckdb_tables() WHERE {_HERE}
     UNION ALL
-    SELECT schema_name, view_name, comment, sql FROM duckdb_views() WHERE {_HERE} AND NOT internal
+    SELECT schema_name, view_name, comment, sql, '' FROM duckdb_views()
+    WHERE {_HERE} AND NOT internal
     ORDER BY 1, 2
 """
 _COLUMNS = f"""
-    SELECT schema_name, table_name, column_name, data_type, is_nullable, comment
+    SELECT schema_name, table_name, column_name, data_type, is_nullable, comment,
+        generation_expression
     FROM duckdb_columns() WHERE {_HERE} ORDER BY column_index
 """
 _KEYS = f"""
     SELECT schema_name, table_name, constraint_type, constraint_column_names,
-        referenced_table, referenced_column_names
+        referenced_table, referenced_column_names, expression
     FROM duckdb_constraints() WHERE {_HERE} ORDER BY constraint_index
 """
 _MACROS = f"SELECT lower(function_name) FROM duckdb_functions() WHERE {_HERE} AND NOT internal"
@@ -35,15 +38,22 @@ def read_catalog(db: DuckDBPyConnection) -> Catalog:
             schema=schema,
             label=_label(schema, name),
             columns=tuple(
-                Column(name=column, type=declared, nullable=nullable, comment=note or "")
-                for column, declared, nullable, note in columns[schema, name]
+                Column(
+                    name=column,
+                    type=declared,
+                    nullable=nullable,
+                    comment=note or "",
+                    collation=_collation(column, creation),
+                    generated=generated or "",
+                )
+                for column, declared, nullable, note, generated in columns[schema, name]
             ),
             comment=comment or "",
             is_view=bool(definition),
             definition=definition,
             **_keys(schema, keys[schema, name]),
         )
-        for schema, name, comment, definition in db.execute(_TABLES).fetchall()
+        for schema, name, comment, definition, creation in db.execute(_TABLES).fetchall()
     )
     ((database,),) = db.execute("SELECT current_database()").fetchall()
     macros = frozenset(name for (name,) in db.execute(_MACROS).fetchall())
@@ -55,13 +65,20 @@ def _label(schema: str, name: str) -> str:
     return name if is_bare else f"{schema}.{name}"
 
 
+def _collation(column: str, creation: str) -> str:
+    """Only the CREATE statement tells it, in the form in which DuckDB writes that out."""
+    found = re.search(rf'[( ]"?{re.escape(column)}"? VARCHAR COLLATE ([\w."]+)', creation)
+    return found[1] if found else ""
+
+
 def _keys(schema: str, rows: list[Any]) -> dict[str, Any]:
     return {
         "primary_key": next((tuple(row[1]) for row in rows if row[0] == "PRIMARY KEY"), ()),
         "unique_keys": tuple(tuple(row[1]) for row in rows if row[0] == "UNIQUE"),
+        "checks": tuple(row[4] for row in rows if row[0] == "CHECK"),
         "foreign_keys": tuple(
             ForeignKey(columns=tuple(own), table=_label(schema, other), references=tuple(theirs))
-            for kind, own, other, theirs in rows
+            for kind, own, other, theirs, _ in rows
             if kind == "FOREIGN KEY"
         ),
     }

@@ -26,9 +26,17 @@ _TABLES = f"""
 """
 _COLUMNS = """
     SELECT attrelid, attname, format_type(atttypid, atttypmod), NOT attnotnull,
-        coalesce(col_description(attrelid, attnum), '')
+        coalesce(col_description(attrelid, attnum), ''),
+        CASE WHEN attcollation NOT IN (0, '"default"'::regcollation)
+            THEN attcollation::regcollation::text ELSE '' END,
+        coalesce((SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef
+            WHERE attgenerated <> '' AND adrelid = attrelid AND adnum = attnum), '')
     FROM pg_attribute WHERE attrelid = ANY(%s::oid[]) AND attnum > 0 AND NOT attisdropped
     ORDER BY attrelid, attnum
+"""
+_CHECKS = """
+    SELECT conrelid, pg_get_expr(conbin, conrelid) FROM pg_constraint
+    WHERE conrelid = ANY(%s::oid[]) AND contype = 'c' ORDER BY oid
 """
 _NAMES = """ARRAY(SELECT attname FROM unnest({}) WITH ORDINALITY k(number, place)
     JOIN pg_attribute ON attrelid = {} AND attnum = number ORDER BY place)"""
@@ -73,8 +81,9 @@ def read_catalog(db: psycopg.Connection[Any]) -> Catalog:
 def _tables(db: psycopg.Connection[Any]) -> list[tuple[Table, bool]]:
     rows = db.execute(_TABLES).fetchall()
     labels = {row[0]: row[4] for row in rows}
-    columns, unique, foreign = (
-        _by_table(db, query, list(labels)) for query in (_COLUMNS, _UNIQUE_KEYS, _FOREIGN_KEYS)
+    columns, unique, foreign, checks = (
+        _by_table(db, query, list(labels))
+        for query in (_COLUMNS, _UNIQUE_KEYS, _FOREIGN_KEYS, _CHECKS)
     )
     tables = []
     for oid, schema, name, kind, label, comment, definition, parents, readable in rows:
@@ -83,8 +92,15 @@ def _tables(db: psycopg.Connection[Any]) -> list[tuple[Table, bool]]:
             schema=schema,
             label=label,
             columns=tuple(
-                Column(name=column, type=declared, nullable=nullable, comment=note)
-                for column, declared, nullable, note in columns[oid]
+                Column(
+                    name=column,
+                    type=declared,
+                    nullable=nullable,
+                    comment=note,
+                    collation=collation,
+                    generated=generated,
+                )
+                for column, declared, nullable, note, collation, generated in columns[oid]
             ),
             primary_key=next((tuple(key) for primary, key in unique[oid] if primary), ()),
             unique_keys=tuple(tuple(key) for primary, key in unique[oid] if not primary),
@@ -98,6 +114,7 @@ def _tables(db: psycopg.Connection[Any]) -> list[tuple[Table, bool]]:
             comment=comment,
             definition=definition,
             parents=tuple(labels[parent] for parent in parents if parent in labels),
+            checks=tuple(check for (check,) in checks[oid]),
         )
         tables.append((table, readable))
     return tables

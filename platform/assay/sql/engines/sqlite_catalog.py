@@ -19,6 +19,10 @@ _UNIQUE = """
     SELECT l.name, i.name FROM pragma_index_list(?) l, pragma_index_info(l.name) i
     WHERE l."unique" AND NOT l.partial AND l.origin <> 'pk' ORDER BY l.name, i.seqno
 """
+_UNIQUE_INDEXES = """
+    SELECT m.sql FROM pragma_index_list(?) l JOIN sqlite_master m USING (name)
+    WHERE l."unique" AND l.origin = 'c' AND m.type = 'index' ORDER BY name
+"""
 _FOREIGN = 'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?) ORDER BY id DESC, seq'
 
 
@@ -50,6 +54,7 @@ def _table(db: sqlite3.Connection, name: str, kind: str, definition: str) -> Tab
         unique_keys=_unique_keys(db, name),
         is_view=kind == "view",
         definition="" if kind == "table" else definition,
+        creation=(definition, *(sql for (sql,) in db.execute(_UNIQUE_INDEXES, [name]))),
     )
 
 

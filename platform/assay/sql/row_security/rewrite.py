@@ -11,6 +11,7 @@ from assay.sql.guard.reads import Reference
 from assay.sql.guard.scopes import Scopes
 from assay.sql.guard.statement import Statement
 from assay.sql.row_security.binding import Binder
+from assay.sql.row_security.fencing import can_go_unfenced, correlation
 from assay.sql.row_security.filters import ROW
 from assay.sql.row_security.grouping import grouping_edits
 from assay.sql.row_security.policy import Policy
@@ -70,12 +71,22 @@ class Rewrite:
         rows = self._rows_of(table, only=bool(reference.node.args.get("only")))
         if filters := self._policy.filters_on(table):
             where = " AND ".join(each.condition(table, self._binder) for each in filters)
-            # The fence keeps the query's own conditions from being tried on other people's rows.
-            rows = f"(SELECT * FROM {rows} AS {ROW} WHERE {where} {self._engine.fence})"
+            fence = self._fence(statement, reference.node)
+            rows = f"(SELECT * FROM {rows} AS {ROW} WHERE {where} {fence})"
         self._length += len(rows)
         if self._length > limits.FILTERED_SQL_CHARACTERS:
             raise QueryRefused("With its views and rules written out, the query is too long.")
         return _replace(statement, reference, rows)
+
+    def _fence(self, statement: Statement, table: exp.Expr) -> str:
+        """Keeps the query's own conditions from being tried on other people's rows."""
+        if statement.dialect != "postgres":
+            return self._engine.fence
+        scopes = Scopes(self._names)
+        if can_go_unfenced(table, scopes):
+            return ""
+        tie = correlation(table, scopes, statement)
+        return f"AND {tie} {self._engine.fence}" if tie else self._engine.fence
 
     def _rows_of(self, table: Table, *, only: bool) -> str:
         view = self._policy.view_to_inline(table)
