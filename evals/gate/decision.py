@@ -35,14 +35,13 @@ def go_live(deployment: Deployment) -> None:
         return
     try:
         check_may_go_live(version, environment, approved=deployment.approved)
-        if deployment.conditions != conditions_of(version, environment):
-            raise Refused("The environment's warehouse or end users changed during the tests.")
+        _check_tests_hold(deployment, version, environment)
     except Refused as refusal:
         _end(deployment, Status.BLOCKED, refusal.message)
         return
     deployment.replaced, environment.live = environment.live, version
     environment.save(update_fields=["live"])
-    detail = tally(deployment.run) if deployment.run else "It went live unverified."
+    detail = tally(deployment.run) if deployment.run else _untested(version)
     _end(deployment, Status.DEPLOYED, detail)
 
 
@@ -51,6 +50,20 @@ def tally(run: Run) -> str:
     others = "".join(f", {count} {words}" for words, count in counts.items() if count)
     row_security = " The row-security check failed." if run.row_security_problems else ""
     return f"{run.passed} of {run.total} passed{others} in run {run.pk}.{row_security}"
+
+
+def _check_tests_hold(deployment: Deployment, version: Version, environment: Environment) -> None:
+    if deployment.conditions != conditions_of(version, environment):
+        raise Refused("The environment's warehouse or end users changed during the tests.")
+    is_declared = environment.state == Environment.State.DECLARED
+    if deployment.run is None and is_declared and environment.tests_on_deploy:
+        raise Refused(f"'{environment}' has come to require tests. Deploy it again.")
+
+
+def _untested(version: Version) -> str:
+    if version.checks == Checks.PASSED:
+        return "It passed its checks on save, and was not tested here."
+    return "It went live unverified."
 
 
 def _conclude_checks(run: Run) -> None:

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from django.db import transaction
+from django.db.models import Q
 
 from assay.errors import InvalidInput, NotFound, Refused
 from assay.verdicts import Outcome
 from evals.gate.decision import go_live
-from evals.gate.rules import check_may_go_live, conditions_of, testers
+from evals.gate.review import changes_needing_approval
+from evals.gate.rules import check_may_go_live, conditions_of, conditions_tested, testers_in
 from evals.gate.saving import has_environments
 from evals.models import Deployment, Run
 from evals.runs.starting import Options, create_run
@@ -28,8 +30,13 @@ def find_environment(workspace: Workspace, name: str) -> Environment:
 
 @transaction.atomic
 def promote(version: Version, *, approved: Sequence[str] = (), by: Actor) -> Deployment:
-    """Makes a version live in a workspace without environments, on the strength of its checks."""
-    if has_environments(version.workspace.locked()):
+    """Makes a version live in a workspace without environments, on the strength of its checks.
+
+    Where those no longer hold, it is tested again, and comes back running as from `deploy`.
+    """
+    workspace = version.workspace.locked()
+    require(by, Role.ADMIN, workspace, to="make a version live")
+    if has_environments(workspace):
         raise Refused(
             "This workspace has environments, so a version is deployed to one, not promoted.",
             code="has_environments",
@@ -60,7 +67,7 @@ def deploy(
         version=version,
         is_rollback=bool(environment.live and version.number < environment.live.number),
         conditions=conditions_of(version, environment),
-        approved=list(approved),
+        approved=changes_needing_approval(environment.live, version),
         status=Deployment.Status.RUNNING,
         requested_by=by.username,
     )
@@ -85,25 +92,33 @@ def previous_version(environment: Environment) -> Version:
 
 def passing_run(version: Version, environment: Environment) -> Run | None:
     """The version's latest tests here, if they passed and still hold for this environment."""
-    tested = environment.deployments.filter(version=version, run__trigger=Run.Trigger.DEPLOY)
-    # Tests that ended in an error say nothing against an earlier pass.
-    undecided = [Deployment.Status.RUNNING, Deployment.Status.ERROR]
-    latest = tested.exclude(status__in=undecided).first()
-    if latest is None or latest.run is None or latest.run.outcome is not Outcome.PASSED:
+    run = _last_verdict(version, environment)
+    if run is None or run.outcome is not Outcome.PASSED:
         return None
-    return latest.run if latest.conditions == conditions_of(version, environment) else None
+    return run if conditions_tested(run) == conditions_of(version, environment) else None
+
+
+def _last_verdict(version: Version, environment: Environment) -> Run | None:
+    here = Q(trigger=Run.Trigger.DEPLOY, environment=environment)
+    if environment.state == Environment.State.IMPLICIT:
+        here |= Q(trigger=Run.Trigger.SAVE)
+    ended = version.runs.filter(here, ended_at__isnull=False).order_by("-ended_at")
+    # Tests that ended in an error say nothing against an earlier pass.
+    return next((run for run in ended if run.outcome is not Outcome.ERROR), None)
 
 
 def _vouching_run(deployment: Deployment, retest: bool, by: Actor) -> Run | None:
     version, environment = deployment.version, deployment.environment
-    if environment.state == Environment.State.IMPLICIT and not retest:
-        return version.runs.filter(trigger=Run.Trigger.SAVE).first()
-    if deployment.is_rollback and not retest and (run := passing_run(version, environment)):
-        return run
-    if not (environment.tests_on_deploy or retest):
-        return None
+    if not retest:
+        is_promotion = environment.state == Environment.State.IMPLICIT
+        if (is_promotion or deployment.is_rollback) and (run := passing_run(version, environment)):
+            return run
+        if is_promotion and _last_verdict(version, environment) is None:
+            return None  # It was saved unverified.
+        if not environment.tests_on_deploy:
+            return None
     subject = version_subject(version, environment)
     if not subject.context.cases:
         raise Refused(f"'{environment}' requires tests, and {version} has none.", code="no_cases")
-    options = Options(as_users=testers(subject.context, environment.test_as, subject.profiles))
+    options = Options(as_users=testers_in(environment, subject.context, subject.profiles))
     return create_run(version.workspace, subject, options, trigger=Run.Trigger.DEPLOY, by=by)

@@ -40,6 +40,8 @@ def recheck_deployment(version: Version, environment_name: str, *, by: Actor) ->
     if deployment.status != Deployment.Status.ERROR or deployment.run is None:
         raise _nothing_to_recheck(f"The deployment of {deployment} is '{deployment.status}'.")
     version = deployment.version
+    if environment.deployments.filter(pk__gt=deployment.pk, status=Deployment.Status.DEPLOYED):
+        raise Refused(f"A later deployment has gone live in '{environment}'. Deploy it afresh.")
     check_may_go_live(version, environment, approved=deployment.approved)
     if deployment.conditions != conditions_of(version, environment):
         raise Refused("The environment's warehouse or end users have changed. Deploy it afresh.")

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from evals.models import Deployment
 from workspaces.context.context import EVERY_TABLE, Context, Kind, key_of, kind_of
 from workspaces.context.diff import Change, diff
 from workspaces.context.snapshots import read_snapshot
@@ -46,11 +47,21 @@ def row_security_changes(before: Context, after: Context) -> list[str]:
 
 
 def changes_needing_approval(live: Version | None, version: Version) -> list[str]:
+    """Where nothing is live, as in a new environment, against what last went live anywhere."""
+    live = live or _last_live(version.workspace_id)
     if live is None or live == version:
         return []
     bulk = [Kind.CASE, Kind.ANSWER]
     before, after = (read_snapshot(v.snapshot, leaving_out=bulk) for v in (live, version))
     return row_security_changes(before, after)
+
+
+def _last_live(workspace_id: int) -> Version | None:
+    served = Deployment.objects.filter(
+        environment__workspace=workspace_id, status=Deployment.Status.DEPLOYED
+    )
+    last = served.order_by("-ended_at").first()
+    return last.version if last else None
 
 
 def _caution(change: Change) -> str:

@@ -1,10 +1,12 @@
 """What stands between a version and an environment. Asked on request, and again on going live."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from assay.errors import Refused
 from assay.sealing import fingerprint
 from evals.gate.review import changes_needing_approval
+from evals.models import Run
 from workspaces.context.context import Context, Kind
 from workspaces.context.snapshots import read_snapshot
 from workspaces.models import Checks, Environment, Version
@@ -58,9 +60,26 @@ def testers(context: Context, chosen: Sequence[str], profiles: Mapping[str, Prof
     return list(chosen or (profiles if context.agent_filters_rows else ()))
 
 
+def testers_in(
+    environment: Environment, context: Context, profiles: Mapping[str, Profile]
+) -> list[str]:
+    is_implicit = environment.state == Environment.State.IMPLICIT
+    chosen = environment.workspace.test_as if is_implicit else environment.test_as
+    return testers(context, chosen, profiles)
+
+
 def conditions_of(version: Version, environment: Environment) -> str:
     """A fingerprint of what a deployment's tests hold for: its warehouse and its end users."""
     profiles = read_settings(environment.workspace).profiles
     context = read_snapshot(version.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER])
-    users = [profiles[name].as_json() for name in testers(context, environment.test_as, profiles)]
-    return fingerprint([environment_connections(environment).warehouse.address, users])
+    users = [profiles[name].as_json() for name in testers_in(environment, context, profiles)]
+    return _conditions(environment_connections(environment).warehouse.address, users)
+
+
+def conditions_tested(run: Run) -> str:
+    askers = set(run.results.order_by().values_list("end_user", flat=True).distinct())
+    return _conditions(run.warehouse, [user for user in run.end_users if user["name"] in askers])
+
+
+def _conditions(warehouse: str, users: list[dict[str, Any]]) -> str:
+    return fingerprint([warehouse, {user["name"]: user for user in users}])

@@ -6,6 +6,7 @@ from django.db import transaction
 from django.db.models import Max
 
 from assay.errors import Refused
+from assay.sql.rows import storable
 from evals.gate.review import cautions_since_live
 from evals.gate.rules import testers
 from evals.models import Run
@@ -48,7 +49,7 @@ def save_version(
         number=workspace.versions.aggregate(last=Max("number", default=0))["last"] + 1,
         snapshot=take_snapshot(workspace, subject.context),
         checks=checks,
-        note=note,
+        note=storable(note),
         cautions=cautions_since_live(workspace, subject.context),
         saved_by=by.username,
     )

@@ -12,7 +12,7 @@ from workspaces.people.accounts import account_for
 
 @transaction.atomic
 def add_staff(organization: Organization, username: str, *, admin: bool, by: Actor) -> Staff:
-    require_organization_admin(by, organization, to="change its staff")
+    _lock_staff(organization, by)
     user = account_for(username)
     if not admin:
         _keep_own_admin_place(user, by)
@@ -24,7 +24,7 @@ def add_staff(organization: Organization, username: str, *, admin: bool, by: Act
 
 @transaction.atomic
 def remove_staff(organization: Organization, username: str, *, by: Actor) -> None:
-    require_organization_admin(by, organization, to="change its staff")
+    _lock_staff(organization, by)
     staff = _staff_named(organization, username)
     _keep_own_admin_place(staff.user, by)
     staff.delete()
@@ -42,6 +42,12 @@ def set_role(workspace: Workspace, username: str, role: Role | None, *, by: Acto
     else:
         workspace.memberships.update_or_create(staff=staff, defaults={"role": role})
         audit.record(workspace, by.username, "member.set", f"Made {username} {role.label.lower()}")
+
+
+def _lock_staff(organization: Organization, by: Actor) -> None:
+    """One change at a time, or two admins could remove each other and leave none."""
+    Organization.objects.select_for_update(no_key=True).get(pk=organization.pk)
+    require_organization_admin(by, organization, to="change its staff")
 
 
 def _staff_named(organization: Organization, username: str) -> Staff:

@@ -1,5 +1,6 @@
 """Single sign-on through a trusted proxy's header, and the address that throttling counts by."""
 
+from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from typing import Any
 
@@ -21,8 +22,11 @@ def comes_from_trusted_proxy(request: HttpRequest) -> bool:
 def client_address(request: HttpRequest) -> str:
     """Behind a trusted proxy, the last forwarded address: the client can forge the others."""
     forwarded = request.headers.get("X-Forwarded-For", "").rpartition(",")[2].strip()
-    if forwarded and comes_from_trusted_proxy(request):
-        return forwarded
+    if comes_from_trusted_proxy(request):
+        # Some proxies add the client's port, which is new at each try.
+        for spelling in (forwarded, forwarded.rpartition(":")[0].strip("[]")):
+            with suppress(ValueError):
+                return str(ip_address(spelling))
     return str(request.META["REMOTE_ADDR"])
 
 

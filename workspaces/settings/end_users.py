@@ -8,6 +8,7 @@ from pydantic import AfterValidator
 from assay.agents.base import Asker
 from assay.errors import NotFound
 from assay.sql.row_security import Identity
+from assay.sql.rows import storable
 from assay.values import Value
 from workspaces.models import EndUser, Tenant, Workspace
 
@@ -17,8 +18,10 @@ def _checked_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
         if not name.isidentifier():
             raise ValueError(f"the attribute name '{name}' must be letters, digits and _")
         for part in value if isinstance(value, list) else [value]:
-            if not isinstance(part, str | int | float) or "\x00" in str(part):
+            if not isinstance(part, str | int | float) or storable(str(part)) != str(part):
                 raise ValueError(f"'{name}' must be text, a number, true, false or a list of them")
+            if not isinstance(part, str) and not abs(part) < 2**63:
+                raise ValueError(f"'{name}' is not a number that a warehouse can hold; quote it")
     return attributes
 
 

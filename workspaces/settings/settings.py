@@ -59,10 +59,13 @@ class Settings(Value):
         """A fingerprint of each setting that is not at its default, by the setting's name."""
         stored = self.as_json()
         stored |= stored.pop("connections", {})
+        # How a file spelt a warehouse's URL is no change to the warehouse.
+        for holder in (stored, *stored.get("environments", {}).values()):
+            holder.get("warehouse", {}).pop("variable", None)
         named = {name: value for name, value in stored.items() if name not in _COLLECTIONS}
         for collection, prefix in _COLLECTIONS.items():
             named |= {f"{prefix}:{key}": one for key, one in stored.get(collection, {}).items()}
-        return {name: fingerprint(_without_variable(value)) for name, value in named.items()}
+        return {name: fingerprint(value) for name, value in named.items()}
 
 
 _COLLECTIONS = {
@@ -73,12 +76,3 @@ _COLLECTIONS = {
     "users": "user",
     "environments": "environment",
 }
-
-
-def _without_variable(value: Any) -> Any:
-    """How a file spelt a warehouse's URL is no change to the warehouse."""
-    if not isinstance(value, dict):
-        return value
-    if value.keys() == {"url", "variable"}:
-        return {"url": value["url"]}
-    return {key: _without_variable(part) for key, part in value.items()}

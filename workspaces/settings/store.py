@@ -65,6 +65,7 @@ def change_settings(
 ) -> list[Change]:
     """Applies `change` to the settings as they are now. The changes returned hold no values."""
     current = workspace.locked()
+    require(by, Role.VIEWER, current, to="read its settings")
     before = read_settings(current)
     after = revised(before, change)
     changes = check_may_change(current, before, after, by=by)
@@ -74,7 +75,8 @@ def change_settings(
     current.ci, current.test_as = after.ci, list(after.test_as)
     current.concurrency, current.screen_run_limit = after.concurrency, after.screen_run_limit
     current.save()
-    if (after.users, after.tenants) != (before.users, before.tenants):
+    # By name, since to Python an attribute of 1 equals one of true.
+    if any(change.name.startswith(("user:", "tenant:")) for change in changes):
         write_end_users(current, after.users, after.tenants)
     if after.environments != before.environments:
         _write_environments(current, after.environments, may_take_offline)

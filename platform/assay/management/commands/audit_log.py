@@ -4,6 +4,7 @@ from django.core.management.base import CommandParser
 
 from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say
+from assay.errors import InvalidInput
 from assay.wording import minute
 from workspaces.models import Workspace
 
@@ -17,6 +18,8 @@ class Command(WorkspaceCommand):
         parser.add_argument("--limit", metavar="N", type=int, default=100)
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
+        if not 0 < args.limit < 2**31:
+            raise InvalidInput("--limit is a number of entries, from 1 up.")
         entries = workspace.audit_log.all() | workspace.organization.audit_log.filter(
             workspace=None
         )
@@ -28,7 +31,7 @@ class Command(WorkspaceCommand):
                 "summary": entry.summary,
                 "details": entry.details,
             }
-            for entry in entries[: max(args.limit, 0)]
+            for entry in entries[: args.limit]
         ]
 
     def show(self, document: Document) -> None:

@@ -1,0 +1,88 @@
+"""What the gate has decided: about each version, and for each environment."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.db.models import Max, QuerySet
+
+from assay.errors import InvalidInput
+from evals.gate.deploying import previous_version
+from evals.models import Deployment, Run
+from workspaces.models import Environment, Version, Workspace
+from workspaces.settings.connections import WarehouseLink
+
+_RUN_BULK = ("sealed_connections", "end_users", "evaluator")
+
+
+@dataclass(frozen=True, kw_only=True)
+class VersionState:
+    version: Version
+    run: Run | None  # Of its checks on save.
+    live_in: list[Environment]
+    held_back: list[Deployment]  # Its latest in an environment, where that has not gone live.
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvironmentState:
+    environment: Environment
+    warehouse: str  # Its own warehouse's address, if it has one.
+    served_by: Deployment | None
+    undelivered: Deployment | None  # The latest, if it is running or did not go live.
+    previous: Version | None
+
+
+def current_environments(workspace: Workspace) -> list[Environment]:
+    environments = workspace.environments.exclude(state=Environment.State.REMOVED)
+    return list(environments.select_related("live"))
+
+
+def deployment_history(workspace: Workspace) -> QuerySet[Deployment]:
+    """Newest first, with those of removed environments."""
+    deployments = Deployment.objects.filter(environment__workspace=workspace)
+    related = deployments.select_related("environment", "version", "replaced", "run")
+    return related.defer(
+        "version__cautions", "replaced__cautions", *(f"run__{f}" for f in _RUN_BULK)
+    )
+
+
+def version_states(workspace: Workspace, versions: Iterable[Version]) -> list[VersionState]:
+    versions = list(versions)
+    checks = Run.objects.filter(trigger=Run.Trigger.SAVE, version__in=versions).defer(*_RUN_BULK)
+    runs = {run.version_id: run for run in checks}
+    environments = current_environments(workspace)
+    asked = Deployment.objects.filter(version__in=versions, environment__in=environments)
+    latest = asked.order_by().values("version", "environment").annotate(last=Max("pk"))
+    held_back = list(
+        deployment_history(workspace)
+        .filter(pk__in=latest.values("last"))
+        .exclude(status=Deployment.Status.DEPLOYED)
+    )
+    return [
+        VersionState(
+            version=version,
+            run=runs.get(version.pk),
+            live_in=[each for each in environments if each.live_id == version.pk],
+            held_back=[each for each in held_back if each.version_id == version.pk],
+        )
+        for version in versions
+    ]
+
+
+def environment_states(workspace: Workspace) -> list[EnvironmentState]:
+    return [_environment_state(workspace, each) for each in current_environments(workspace)]
+
+
+def _environment_state(workspace: Workspace, environment: Environment) -> EnvironmentState:
+    history = deployment_history(workspace).filter(environment=environment)
+    latest, deployed = history.first(), Deployment.Status.DEPLOYED
+    try:
+        previous = previous_version(environment)
+    except InvalidInput:
+        previous = None
+    return EnvironmentState(
+        environment=environment,
+        warehouse=WarehouseLink.unsealed(environment.sealed_warehouse).address,
+        served_by=history.filter(status=deployed).first() if environment.live else None,
+        undelivered=latest if latest and latest.status != deployed else None,
+        previous=previous,
+    )

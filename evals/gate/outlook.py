@@ -1,0 +1,84 @@
+"""What saving, restoring or deploying would do, for the person who is about to ask for it."""
+
+from dataclasses import dataclass
+
+from assay.errors import InvalidInput, Refused
+from evals.gate.review import cautions, cautions_since_live, changes_needing_approval
+from evals.gate.rules import check_may_go_live, testers
+from evals.gate.saving import _starting_checks, draft_digest
+from evals.runs.starting import check_can_run
+from evals.runs.subject import draft_subject
+from workspaces.context.context import Context, Kind
+from workspaces.context.diff import Change, diff
+from workspaces.context.draft import read_draft
+from workspaces.context.snapshots import read_snapshot
+from workspaces.models import Checks, Environment, Version, Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class SaveOutlook:
+    seen: str
+    latest: Version | None
+    changes: list[Change]  # Since the latest version.
+    cautions: list[str]
+    cases: int
+    rules: int
+    testers: list[str]
+    checks: Checks | None  # How they would start; None where there is an obstacle.
+    obstacle: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeployOutlook:
+    changes: list[Change]  # Since the live version.
+    cautions: list[str]
+    to_approve: list[str]
+    obstacle: str
+
+
+def save_outlook(workspace: Workspace) -> SaveOutlook:
+    subject, latest = draft_subject(workspace), workspace.versions.first()
+    context, obstacle = subject.context, ""
+    try:
+        checks = _starting_checks(workspace, context, unverified=not workspace.checks_on_save)
+        if checks == Checks.RUNNING:
+            check_can_run(subject)
+    except (Refused, InvalidInput) as refusal:
+        checks, obstacle = None, refusal.message
+    return SaveOutlook(
+        seen=draft_digest(context),
+        latest=latest,
+        changes=diff(frozen_context(latest).items, context.items),
+        cautions=cautions_since_live(workspace, context),
+        cases=len(context.of_kind(Kind.CASE)),
+        rules=sum(map(len, context.filters.values())),
+        testers=testers(context, workspace.test_as, subject.profiles),
+        checks=checks,
+        obstacle=obstacle,
+    )
+
+
+def restore_outlook(version: Version) -> tuple[list[Change], str]:
+    """What would change in the draft, and the digest of the draft as it is."""
+    draft = read_draft(version.workspace)
+    restored = frozen_context(version).without(Kind.MODELS)
+    return diff(draft.items, restored.items), draft_digest(draft)
+
+
+def deploy_outlook(version: Version, environment: Environment) -> DeployOutlook:
+    live, context = frozen_context(environment.live), frozen_context(version)
+    to_approve, obstacle = changes_needing_approval(environment.live, version), ""
+    try:
+        check_may_go_live(version, environment, approved=to_approve)
+    except Refused as refusal:
+        obstacle = refusal.message
+    return DeployOutlook(
+        changes=diff(live.items, context.items),
+        cautions=[caution for caution in cautions(live, context) if caution not in to_approve],
+        to_approve=to_approve,
+        obstacle=obstacle,
+    )
+
+
+def frozen_context(version: Version | None) -> Context:
+    return read_snapshot(version.snapshot) if version else Context({})

@@ -1,0 +1,55 @@
+"""Adds, changes and removes one environment."""
+
+from collections.abc import Sequence
+
+from workspaces.models import Environment, Workspace
+from workspaces.people.access import Actor
+from workspaces.settings.connections import WarehouseLink
+from workspaces.settings.entries import check_unchanged, without
+from workspaces.settings.settings import EnvironmentSettings, Settings
+from workspaces.settings.store import change_settings
+
+
+def save_environment(
+    workspace: Workspace,
+    name: str,
+    *,
+    warehouse: str = "",
+    require_tests: bool = True,
+    test_as: Sequence[str] = (),
+    seen: str = "",
+    by: Actor,
+) -> None:
+    """`warehouse` is a URL, the stored one's address, or empty for the workspace's own."""
+
+    def change(settings: Settings) -> Settings:
+        check_unchanged(settings, f"environment:{name}", seen)
+        known = settings.environments.get(name, EnvironmentSettings())
+        link = WarehouseLink(url=warehouse).keeping_password_of(known.warehouse)
+        environment = EnvironmentSettings(
+            warehouse=known.warehouse if link.url == known.warehouse.url else link,
+            require_tests=require_tests,
+            # Another order would void the passes that a roll back relies on.
+            test_as=known.test_as if set(test_as) == set(known.test_as) else tuple(test_as),
+        )
+        others = settings.environments or _serving_already(workspace, settings)
+        return settings.but(environments={**others, name: environment})
+
+    change_settings(workspace, change, by=by)
+
+
+def remove_environment(
+    workspace: Workspace, name: str, *, may_take_offline: bool = False, by: Actor
+) -> None:
+    change_settings(
+        workspace,
+        lambda settings: settings.but(environments=without(settings.environments, name)),
+        may_take_offline=may_take_offline,
+        by=by,
+    )
+
+
+def _serving_already(workspace: Workspace, settings: Settings) -> dict[str, EnvironmentSettings]:
+    """A first environment must not take a promoted version offline."""
+    serving = workspace.environments.filter(state=Environment.State.IMPLICIT, live__isnull=False)
+    return {each.name: EnvironmentSettings(test_as=settings.test_as) for each in serving}
