@@ -1,0 +1,87 @@
+"""Edits of the prompt, skills, catalog notes and rules, as a person makes them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import transaction
+
+from assay.errors import InvalidInput
+from assay.sql.row_security import Rule
+from workspaces.context.context import EVERY_TABLE, Context, Items, Kind, digest_of
+from workspaces.context.diff import Change
+from workspaces.context.draft import EditConflict, edit_draft, read_draft, read_draft_items
+from workspaces.models import Role, Workspace
+from workspaces.people.access import Actor, require
+from workspaces.rig import rules_of
+
+
+class Overtaken(EditConflict):
+    """Each of `conflicts` leads from what the draft holds now to what the person wanted."""
+
+    def __init__(self, message: str, conflicts: list[Change]) -> None:
+        super().__init__(message)
+        self.conflicts = conflicts
+
+
+def edit_items(
+    workspace: Workspace, items: Items, *, seen: Mapping[str, str], by: Actor
+) -> list[Change]:
+    """Writes only what differs from what the person saw, so that others' edits of the rest stay."""
+    edited = {n: c for n, c in items.items() if digest_of(n, c) != seen.get(n, "")}
+    try:
+        return edit_draft(workspace, edited, seen=seen, by=by)
+    except EditConflict as conflict:
+        now = read_draft_items(workspace, list(edited))
+        conflicts = [
+            Change(name, now.items.get(name), content)
+            for name, content in edited.items()
+            if now.digests.get(name, "") != seen.get(name, "")
+        ]
+        raise Overtaken(conflict.message, conflicts) from None
+
+
+def save_skill(
+    workspace: Workspace, name: str, text: str, *, was: str = "", seen: Mapping[str, str], by: Actor
+) -> list[Change]:
+    """Adds a skill, or changes and perhaps renames the one that `was` names."""
+    require(by, Role.EDITOR, workspace, to="change its draft")
+    item = Kind.SKILL.named(name)
+    if name != was and read_draft_items(workspace, [item]).items:
+        raise InvalidInput(f"There is already a skill named '{name}'.")
+    old = {Kind.SKILL.named(was): None} if was else {}
+    return edit_items(workspace, {**old, item: text}, seen=seen, by=by)
+
+
+def rule_digest(rule: Rule) -> str:
+    """Names a rule by what it says, so that an edit of it also says which text was seen."""
+    return digest_of(Kind.RULE, rule.as_json())
+
+
+def find_rule(context: Context, digest: str) -> Rule | None:
+    return next((rule for rule in rules_of(context) if rule_digest(rule) == digest), None)
+
+
+def rule_changes(context: Context, rule: Rule | None, *, replacing: str = "") -> dict[str, Any]:
+    """The items that put `rule` in the place of the one with that digest. None only removes."""
+    rules: list[Rule | None] = list(rules_of(context))
+    if not replacing:
+        rules.append(rule)
+    elif old := find_rule(context, replacing):
+        rules[rules.index(old)] = rule
+    else:
+        raise EditConflict("Someone changed or removed this rule since you loaded it.")
+    filters: dict[str, list[str]] = {}
+    for each in dict.fromkeys(filter(None, rules)):
+        filters.setdefault(Kind.RULE.named(each.table or EVERY_TABLE), []).append(each.filter)
+    return {**dict.fromkeys(map(Kind.RULE.named, context.filters)), **filters}
+
+
+@transaction.atomic
+def save_rule(
+    workspace: Workspace, rule: Rule | None, *, replacing: str = "", by: Actor
+) -> list[Change]:
+    workspace = workspace.locked()
+    require(by, Role.EDITOR, workspace, to="change its draft")
+    draft = read_draft(workspace, leaving_out=[Kind.CASE, Kind.ANSWER])
+    changes = rule_changes(draft, rule, replacing=replacing)
+    return edit_draft(workspace, changes, seen=draft.digests, by=by)

@@ -1,0 +1,46 @@
+"""Looks at the warehouse under a context's rules, as an end user or unfiltered."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from assay.sql.catalog import Catalog
+from assay.sql.rows import sample_rows
+from assay.sql.warehouse import Reader
+from workspaces.context.context import Context
+from workspaces.models import Role, Workspace
+from workspaces.people.access import Actor, require
+from workspaces.rig import Rig
+from workspaces.settings.end_users import find_profile
+from workspaces.settings.store import read_connections
+
+
+def whole_catalog(workspace: Workspace, *, by: Actor) -> Catalog:
+    """Names and types alone, hidden tables included."""
+    require(by, Role.VIEWER, workspace, to="read its catalog")
+    with Rig(Context({}), read_connections(workspace)) as rig:
+        return rig.warehouse.catalog
+
+
+def preview_query(
+    workspace: Workspace, context: Context, sql: str, *, as_user: str, by: Actor
+) -> dict[str, Any]:
+    with _reading(workspace, context, as_user, by) as reader:
+        return reader.query(sql).sample()
+
+
+def column_values(
+    workspace: Workspace, context: Context, table: str, column: str, *, as_user: str, by: Actor
+) -> list[Any] | None:
+    """What a scan would show the agent. None where the values cannot be listed."""
+    with _reading(workspace, context, as_user, by) as reader:
+        values = reader.distinct_values(table, column)
+    return None if values is None else sample_rows([tuple(values)])[0]
+
+
+@contextmanager
+def _reading(workspace: Workspace, context: Context, as_user: str, by: Actor) -> Iterator[Reader]:
+    require(by, Role.EDITOR, workspace, to="run queries")
+    user = find_profile(workspace, as_user) if as_user else None
+    with Rig(context, read_connections(workspace)) as rig:
+        yield rig.reader(user)
