@@ -1,11 +1,5 @@
 from django.urls import path
 
-from assay.screens.base import WorkspaceScreen
+from assay.screens.evaluator.views import EvaluatorScreen
 
-urlpatterns = [
-    path(
-        "evaluator/",
-        WorkspaceScreen.as_view(template="screens/base.html", title="evaluator", nav="evaluator"),
-        name="evaluator",
-    ),
-]
+urlpatterns = [path("evaluator/", EvaluatorScreen.as_view(), name="evaluator")]

@@ -1,21 +1,16 @@
 from django.urls import path
 
-from assay.screens.base import WorkspaceScreen
+from assay.screens.runs.compare import Compare
+from assay.screens.runs.history import Results, RunCases, RunRow, Runs
+from assay.screens.runs.result import ResultScreen
+from assay.screens.runs.run import RunScreen
 
 urlpatterns = [
-    path(
-        "runs/",
-        WorkspaceScreen.as_view(template="screens/base.html", title="runs", nav="runs"),
-        name="runs",
-    ),
-    path(
-        "runs/<int:run>/",
-        WorkspaceScreen.as_view(template="screens/base.html", title="run", nav="overview"),
-        name="run",
-    ),
-    path(
-        "results/<int:result>/",
-        WorkspaceScreen.as_view(template="screens/base.html", title="result", nav="overview"),
-        name="result",
-    ),
+    path("runs/", Runs.as_view(), name="runs"),
+    path("runs/<int:run>/", RunScreen.as_view(), name="run"),
+    path("runs/<int:run>/row/", RunRow.as_view(), name="run_row"),
+    path("runs/<int:run>/cases/", RunCases.as_view(), name="run_expansion"),
+    path("runs/<int:run>/compare/", Compare.as_view(), name="compare_runs"),
+    path("results/", Results.as_view(), name="results"),
+    path("results/<int:result>/", ResultScreen.as_view(), name="result"),
 ]

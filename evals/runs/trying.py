@@ -1,0 +1,77 @@
+"""Tries evaluator settings on one stored answer. Nothing is written."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from threading import Event
+
+from assay.agents.base import Answer
+from assay.errors import InvalidInput
+from evals.evaluator.disclosure import Messages
+from evals.evaluator.evaluator import Evaluator
+from evals.evaluator.verdict import Verdict
+from evals.models import Attempt, Result
+from evals.runs.ledger import deciding_attempt
+from evals.runs.regrading import grading_subject
+from workspaces.cases.case import Case
+from workspaces.context.context import Kind
+from workspaces.context.evaluator import EvaluatorSettings
+from workspaces.models import Organization, Role
+from workspaces.people.access import Actor, require
+from workspaces.rig import Rig
+from workspaces.traces import answer_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    earlier: Attempt
+    model: str
+    messages: Messages  # Empty where grading this answer needs no model.
+    verdict: Verdict | None  # None where the messages were held back.
+
+
+class _HeldBack(Exception):
+    pass
+
+
+class _WatchedEvaluator(Evaluator):
+    """Grades as a run does, so the messages that it keeps are the ones that a run would send."""
+
+    def __init__(
+        self, rig: Rig, settings: EvaluatorSettings, is_confidential: Callable[[], bool], send: bool
+    ) -> None:
+        super().__init__(rig, settings, is_confidential)
+        self.outgoing: Messages = []
+        self._send = send
+
+    def messages(self, case: Case, answer: Answer, executed: Verdict) -> Messages:
+        self.outgoing = super().messages(case, answer, executed)
+        if not self._send:
+            raise _HeldBack
+        return self.outgoing
+
+
+def try_settings(result: Result, settings: EvaluatorSettings, *, send: bool, by: Actor) -> Trial:
+    """Grades the result's deciding answer. Without `send`, it stops short of the model."""
+    require(by, Role.EDITOR, result.workspace, to="try the evaluator")
+    answered = list(result.attempts.filter(trace__error="").select_related("trace"))
+    if not answered:
+        raise InvalidInput("That result holds no answer to grade. Choose another.")
+    attempt = deciding_attempt(answered)
+    assert attempt.trace
+    subject = grading_subject(result.run, settings, leaving_out=[Kind.CASE, Kind.ANSWER])
+    user = subject.profiles[result.end_user] if result.end_user else None
+    confidential = Organization.objects.filter(workspaces=result.workspace_id, confidential=True)
+    with Rig(subject.context, subject.connections) as rig:
+        evaluator = _WatchedEvaluator(rig, settings, confidential.exists, send)
+        try:
+            case, answer = Case(**result.case.content), answer_of(attempt.trace)
+            verdict = evaluator.grade(case, answer, user, Event())
+        except _HeldBack:
+            verdict = None
+    model = subject.context.models.evaluator
+    return Trial(
+        earlier=attempt,
+        model=model.name if model else "",
+        messages=evaluator.outgoing,
+        verdict=verdict,
+    )

@@ -1,0 +1,79 @@
+"""One run: its progress, its results, and what can be done with it."""
+
+from functools import cached_property
+from typing import Any
+
+from django.http import HttpResponse
+
+from assay.screens.base import PAGE_SIZE, WorkspaceScreen
+from assay.screens.runs.parameters import outcome_in, search_in
+from assay.screens.runs.summary import Summary, percent
+from evals.models import Run
+from evals.runs import browsing
+from evals.runs.ending import find_run, resume_run, stop_run
+from evals.runs.regrading import regrade_run
+from evals.runs.tasks import enqueue
+from evals.runs.workers import any_worker_is_alive
+
+CELLS_IN_A_MATRIX = 500
+
+
+class RunScreen(WorkspaceScreen):
+    nav = "runs"
+    template = "screens/runs/run.html"
+    fragment = "screens/runs/parts/run_refresh.html"
+
+    @cached_property
+    def run(self) -> Run:
+        return find_run(self.workspace, self.kwargs["run"])
+
+    def page(self) -> dict[str, Any]:
+        run = self.run
+        outcome, search = outcome_in(self.request.GET), search_in(self.request.GET)
+        may_stop = self.is_admin if run.trigger == Run.Trigger.DEPLOY else self.is_editor
+        is_stopped = run.status == Run.Status.STOPPED
+        return {
+            "title": str(run),
+            "run": run,
+            "summary": Summary(run),
+            "outcome": outcome,
+            "search": search,
+            "counts": {
+                "failed": run.failed,
+                "error": run.error,
+                "passed": run.passed,
+                "pending": run.pending,
+            },
+            "reliability": self._reliability() if run.attempts > 1 else None,
+            "has_no_worker": run.is_running and not any_worker_is_alive(),
+            "may_stop": run.is_running and may_stop,
+            "may_resume": is_stopped and self.is_editor and not run.is_gate,
+            "may_regrade": not run.is_running and self.edits_draft,
+            **self._results(outcome, search),
+        }
+
+    def on_stop(self) -> HttpResponse:
+        stop_run(self.run, by=self.user)
+        return self.go(self.url("run", self.run.pk))
+
+    def on_resume(self) -> HttpResponse:
+        enqueue(resume_run(self.run, by=self.user))
+        return self.go(self.url("run", self.run.pk))
+
+    def on_regrade(self) -> HttpResponse:
+        regrade = regrade_run(self.run, by=self.user)
+        enqueue(regrade)
+        return self.go(self.url("run", regrade.pk))
+
+    def _reliability(self) -> dict[str, Any]:
+        counts = browsing.count_attempts(self.run)
+        return {**counts, "pass_at_k": percent(counts["ever_passed"], self.run.total)}
+
+    def _results(self, outcome: str, search: str) -> dict[str, Any]:
+        askers = browsing.askers(self.run)
+        if len(askers) > 1:
+            keys = browsing.case_keys(self.run, outcome=outcome, search=search)
+            page = self.paginate(keys, min(PAGE_SIZE, CELLS_IN_A_MATRIX // len(askers) or 1))
+            return {"askers": askers, "page": page, "matrix": browsing.matrix(self.run, list(page))}
+        page = self.paginate(browsing.result_ids(self.run, outcome=outcome, search=search))
+        return {"askers": askers, "page": page, "results": browsing.read_results(list(page))}

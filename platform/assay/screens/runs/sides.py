@@ -1,0 +1,54 @@
+"""Expected and Actual: the two sides of an attempt, in one shape."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils.safestring import SafeString
+
+from assay.charts import Chart
+from assay.screens.runs.highlighting import highlight_differences
+from evals.models import Attempt
+from workspaces.cases.case import Case
+
+
+@dataclass(frozen=True, kw_only=True)
+class Side:
+    query: SafeString
+    rows: Mapping[str, Any] | None
+    far_rows: Mapping[str, Any] | None  # The differing rows, where some lie beyond the sample.
+    chart: Chart | None
+    text: str
+    alternatives: tuple[str, ...] = ()
+
+
+def sides_of(case: Case, attempt: Attempt | None) -> dict[str, Side]:
+    evidence = (attempt.evidence if attempt else None) or {}
+    trace = attempt.trace if attempt else None
+    reference = evidence.get("reference_sql", case.sql)
+    expected_query, actual_query = highlight_differences(reference, trace.sql if trace else "")
+    return {
+        "expected": Side(
+            query=expected_query,
+            rows=evidence.get("expected"),
+            far_rows=_far_rows(evidence, "expected", "missing"),
+            chart=case.chart,
+            text=case.text,
+            alternatives=tuple(sql for sql in case.references if sql != reference),
+        ),
+        "actual": Side(
+            query=actual_query,
+            rows=evidence.get("actual"),
+            far_rows=_far_rows(evidence, "actual", "extra"),
+            chart=Chart(**trace.chart) if trace and trace.chart else None,
+            text=trace.text if trace else "",
+        ),
+    }
+
+
+def _far_rows(evidence: Mapping[str, Any], side: str, differing: str) -> dict[str, Any] | None:
+    sample = evidence.get(side)
+    if not sample or evidence[f"{differing}_total"] <= len(sample["differing"]):
+        return None
+    rows, total = evidence[differing], evidence[f"{differing}_total"]
+    return {**sample, "rows": rows, "total": total, "differing": range(len(rows))}
