@@ -1,0 +1,86 @@
+"""A real django-q2 cluster."""
+
+import signal
+from urllib.request import urlopen
+
+import psutil
+import pytest
+
+from tests.support.agent_server import AgentServer, Hang
+from tests.support.commands import assay, wait_until
+from tests.support.scripts import http_agent, numbered_cases, right_answer
+from tests.support.shop import write_workspace_file
+
+QUEUE_A_RUN_TWICE = """
+import os, pathlib
+from evals.runs.starting import Options, create_run
+from evals.runs.subject import draft_subject
+from evals.runs.tasks import enqueue
+from workspaces.file.loading import load_workspace_file
+from workspaces.file.push import push
+from workspaces.people.access import LOCAL
+shop = push(load_workspace_file(pathlib.Path("shop.yaml"), os.environ), by=LOCAL).workspace
+run = create_run(shop, draft_subject(shop), Options(concurrency=1), trigger="manual", by=LOCAL)
+enqueue(run)
+enqueue(run)
+"""
+
+
+def family(process):
+    return psutil.Process(process.pid).children(recursive=True)
+
+
+def are_gone(processes):
+    try:
+        return all(not p.is_running() or p.status() == psutil.STATUS_ZOMBIE for p in processes)
+    except psutil.NoSuchProcess:
+        return False
+
+
+def talks_to(process, server):
+    ports = [link.raddr.port for link in process.net_connections("tcp") if link.raddr]
+    return int(server.origin.rpartition(":")[2]) in ports
+
+
+def test_a_run_queued_twice_outlives_its_worker_and_asks_nothing_twice(any_install, tmp_path):
+    with AgentServer(lambda body: Hang if body["question"] == "2" else right_answer(body)) as agent:
+        write_workspace_file(tmp_path, cases=numbered_cases(4), agent=http_agent(agent))
+        worker = any_install.start("worker")
+        assert any_install.run("shell", "-c", QUEUE_A_RUN_TWICE).status == 0
+        wait_until(lambda: len(agent.requests) == 3)
+        first = family(worker)
+        agent.script = right_answer
+        next(process for process in first if talks_to(process, agent)).kill()
+        wait_until(lambda: len(agent.requests) == 5)
+        [run] = wait_until(
+            lambda: [
+                run
+                for run in any_install.run("runs", "shop", "--json").json
+                if run["status"] == "finished"
+            ]
+        )
+    assert run["counts"]["passed"] == 4
+    assert [body["question"] for body in agent.requests] == ["0", "1", "2", "2", "3"]
+    everyone = first + family(worker)
+    worker.send_signal(signal.SIGTERM)
+    assert any_install.finish(worker).status == 0
+    assert are_gone(everyone)
+
+
+@pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, 0), (signal.SIGKILL, -9)])
+def test_the_server_leaves_no_process_behind(ending, status, install):
+    server, url = install.serve()
+    with urlopen(url, timeout=60) as page:
+        assert b"password" in page.read()
+    wait_until(lambda: len(family(server)) > 3)
+    everyone = family(server)
+    server.send_signal(ending)
+    assert install.finish(server).status == status
+    wait_until(lambda: are_gone(everyone), seconds=10)
+
+
+@pytest.mark.parametrize("command", ["serve", "demo"])
+def test_a_port_in_use_is_bad_input(command, db):
+    with AgentServer([]) as other:
+        ran = assay(command, "--port", other.origin.rpartition(":")[2])
+    assert (ran.status, "Cannot listen" in ran.err) == (2, True)
