@@ -1,0 +1,97 @@
+"""Sets the primary and the proposed graders side by side, on the same traces."""
+
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef
+
+from assay import limits
+from assay.errors import InvalidInput
+from feedback.agreement import Agreement
+from feedback.graders.grading import grader_model, is_gradable, queue_gradings
+from feedback.graders.rubrics import active_graders
+from feedback.models import Feedback, Grader, Grading
+from feedback.ratings import people_approve
+from workspaces.models import Job, Role, Trace, Workspace
+from workspaces.people.access import Actor, require
+
+
+@dataclass(frozen=True)
+class ComparedTrace:
+    trace: Trace
+    gradings: list[Grading]  # In the order of the graders.
+    people_approve: bool | None
+
+    @property
+    def graders_disagree(self) -> bool:
+        return len({grading.passed for grading in self.gradings}) > 1
+
+    @property
+    def people_disagree(self) -> bool:
+        approve = self.people_approve
+        return approve is not None and any(each.passed != approve for each in self.gradings)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    graders: list[Grader]
+    agreements: list[Agreement]  # Each grader's, with people's feedback.
+    traces: list[ComparedTrace]  # Disagreements first.
+
+
+def compare_graders(workspace: Workspace) -> Comparison:
+    """Over the latest traces that the current rubric of every active grader has scored."""
+    graders = active_graders(workspace)
+    rubrics = [grader.rubric for grader in graders]
+    scored = workspace.gradings.filter(step="", passed__isnull=False)
+    traces = workspace.traces.all() if rubrics else workspace.traces.none()
+    for rubric in rubrics:
+        traces = traces.filter(pk__in=scored.filter(rubric=rubric).values("trace"))
+    traces = traces.defer("steps", "rows").prefetch_related("feedback").order_by("-pk")
+    latest = list(traces[: limits.COMPARED_TRACES])
+    found = scored.filter(trace__in=latest, rubric__in=rubrics).order_by("pk")
+    by_pair = {(grading.trace_id, grading.rubric_id): grading for grading in found}
+    rows = [
+        ComparedTrace(
+            trace,
+            [by_pair[trace.pk, rubric.pk] for rubric in rubrics],
+            people_approve(list(trace.feedback.all())),
+        )
+        for trace in latest
+    ]
+    rows.sort(key=lambda row: (not row.graders_disagree, not row.people_disagree))
+    agreements = [
+        Agreement.of(
+            (bool(row.gradings[column].passed), row.people_approve)
+            for row in rows
+            if row.people_approve is not None
+        )
+        for column in range(len(rubrics))
+    ]
+    return Comparison(graders, agreements, rows)
+
+
+@transaction.atomic
+def grade_for_comparison(workspace: Workspace, *, count: int, by: Actor) -> Job | None:
+    """Has every active grader score the same traces, rated ones first. None if they all have."""
+    require(by, Role.EDITOR, workspace.locked(), to="run graders")
+    if not 1 <= count <= limits.COMPARED_TRACES:
+        raise InvalidInput(f"Graders are compared on 1 to {limits.COMPARED_TRACES} traces.")
+    rubrics = [grader.rubric for grader in active_graders(workspace)]
+    if not rubrics:
+        raise InvalidInput("The workspace has no grader yet.")
+    grader_model(workspace)
+    answered = workspace.traces.filter(source__in=Trace.CHAT_SOURCES, error="")
+    is_rated = Exists(Feedback.objects.filter(trace=OuterRef("pk"), is_good__isnull=False))
+    traces = list(filter(is_gradable, answered.order_by(is_rated.desc(), "-pk")[:count]))
+    known = workspace.gradings.filter(trace__in=traces, rubric__in=rubrics, step="")
+    covered = {
+        (g.trace_id, g.rubric_id) for g in known.select_related("job") if g.status != "error"
+    }
+    wanted = [
+        Grading(trace=trace, rubric=rubric, trigger=Grading.Trigger.ON_DEMAND)
+        for trace in traces
+        for rubric in rubrics
+        if (trace.pk, rubric.pk) not in covered
+    ]
+    return queue_gradings(workspace, wanted, started_by=by.username)[0].job if wanted else None

@@ -1,0 +1,37 @@
+"""The traces that someone should look at: rated badly, graded badly, or withheld."""
+
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from assay.agents.base import Action
+from feedback.models import Dismissal, Feedback, Grader, Grading
+from workspaces.models import Role, Trace, Workspace
+from workspaces.people.access import Actor, require
+
+
+def inbox(workspace: Workspace) -> QuerySet[Trace]:
+    never_dismissed = Q(trace__dismissal__isnull=True)
+    dismissed_at = F("trace__dismissal__dismissed_at")
+    rated = Feedback.objects.filter(
+        never_dismissed | Q(given_at__gt=dismissed_at), trace__workspace=workspace, is_good=False
+    )
+    # A proposed grader is on trial, so its grades raise no alarm.
+    graded = Grading.objects.filter(
+        never_dismissed | Q(ended_at__gt=dismissed_at),
+        Q(rubric__isnull=True) | Q(rubric__grader__state=Grader.State.PRIMARY),
+        workspace=workspace,
+        passed=False,
+    )
+    withheld = workspace.traces.filter(
+        source=Trace.Source.LIVE, action=Action.WITHHOLD, dismissal__isnull=True
+    )
+    ids = (rated.values("trace"), graded.values("trace"), withheld.values("pk"))
+    flagged = Q(pk__in=ids[0]) | Q(pk__in=ids[1]) | Q(pk__in=ids[2])
+    return workspace.traces.filter(flagged).order_by("-pk")
+
+
+def dismiss(trace: Trace, *, by: Actor) -> None:
+    require(by, Role.EDITOR, trace.workspace, to="clear the inbox")
+    Dismissal.objects.update_or_create(
+        trace=trace, defaults={"dismissed_by": by.username, "dismissed_at": timezone.now()}
+    )

@@ -1,0 +1,61 @@
+"""The quality of live answers, by day and by version."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Count, Exists, F, OuterRef, Q, Subquery
+from django.db.models.functions import TruncDate
+from django.utils import timezone
+
+from feedback.models import Feedback, Grading
+from workspaces.models import Trace, Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quality:
+    group: Any  # A date, or a version's number, or None for traces of no version.
+    traces: int
+    graded: int
+    graded_well: int
+    rated: int
+    rated_badly: int
+
+    @property
+    def pass_share(self) -> float | None:
+        return self.graded_well / self.graded if self.graded else None
+
+    @property
+    def approval_share(self) -> float | None:
+        return 1 - self.rated_badly / self.rated if self.rated else None
+
+
+def quality_by_day(workspace: Workspace, *, days: int = 30) -> list[Quality]:
+    return _quality(workspace, TruncDate("created_at"), days)
+
+
+def quality_by_version(workspace: Workspace, *, days: int = 30) -> list[Quality]:
+    return _quality(workspace, F("version__number"), days)
+
+
+def _quality(workspace: Workspace, group: Any, days: int) -> list[Quality]:
+    """A trace counts once, by its latest grade from a grader that is not on trial."""
+    grades = Grading.objects.filter(
+        trace=OuterRef("pk"), step="", rubric__isnull=False, passed__isnull=False
+    ).exclude(rubric__grader__state="proposed")
+    ratings = Feedback.objects.filter(trace=OuterRef("pk"), is_good__isnull=False)
+    since = timezone.now() - timedelta(days=days)
+    traces = workspace.traces.filter(source=Trace.Source.LIVE, created_at__gte=since)
+    rows = (
+        traces.alias(grade=Subquery(grades.values("passed")[:1]))
+        .values(group=group)
+        .annotate(
+            traces=Count("pk"),
+            graded=Count("pk", filter=Exists(grades)),
+            graded_well=Count("pk", filter=Q(grade=True)),
+            rated=Count("pk", filter=Exists(ratings)),
+            rated_badly=Count("pk", filter=Exists(ratings.filter(is_good=False))),
+        )
+        .order_by(F("group").asc(nulls_first=True))
+    )
+    return [Quality(**row) for row in rows]

@@ -1,0 +1,72 @@
+"""Thumbs and notes on a trace and its steps. Staff's and end users' are kept apart."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from assay.errors import InvalidInput
+from feedback.models import Feedback
+from workspaces.models import Role, Trace, Workspace
+from workspaces.people.access import Actor, require
+
+Rating = bool | int | str | None
+_GOOD = ["good", "up", "thumbs-up", "positive", "pass", "passed", "correct", "high", "very-high", "excellent"]
+_BAD = ["bad", "down", "thumbs-down", "negative", "fail", "failed", "incorrect", "wrong", "low", "very-low", "poor"]
+_MEANINGS: dict[str, bool | None] = {
+    **dict.fromkeys([*_GOOD, "true", "4", "5"], True),
+    **dict.fromkeys([*_BAD, "false", "-1", "0", "1", "2"], False),
+    **dict.fromkeys(["medium", "neutral", "3", "none", ""], None),
+}
+
+
+@dataclass(frozen=True)
+class Opinion:
+    rating: Rating = None
+    note: str | None = None  # None keeps the note that there is.
+
+
+def meaning_of(rating: Rating) -> bool | None:
+    word = str(rating).strip().lower().replace("_", "-").replace(" ", "-")
+    if word not in _MEANINGS:
+        raise InvalidInput(
+            f"The rating '{rating}' is not known. Give good or bad, true or false, "
+            "a tier from very-low to very-high, or 1 to 5 stars."
+        )
+    return _MEANINGS[word]
+
+
+@transaction.atomic
+def save_feedback(trace: Trace, opinions: Mapping[str, Opinion], *, source: str, by: Actor) -> None:
+    """Sets this source's opinion of each step named, and leaves its others. An empty one removes."""
+    require(by, Role.VIEWER, trace.workspace, to="give feedback")
+    # Two clicks at once would otherwise both try to insert.
+    Trace.objects.select_for_update(no_key=True).only("pk").get(pk=trace.pk)
+    for step, opinion in opinions.items():
+        if len(step) > 200:
+            raise InvalidInput("A step's name has at most 200 characters.")
+        feedback = trace.feedback.get_or_create(source=source, step=step)[0]
+        feedback.rating, feedback.is_good = opinion.rating, meaning_of(opinion.rating)
+        feedback.note = feedback.note if opinion.note is None else opinion.note
+        feedback.given_by, feedback.given_at = by.username, timezone.now()
+        if feedback.rating is None and not feedback.note:
+            feedback.delete()
+        else:
+            feedback.save()
+
+
+def people_approve(feedback: list[Feedback]) -> bool | None:
+    """One verdict from a trace's feedback. Staff outrank the end user, the whole its steps."""
+    for source in (Feedback.Source.ADMIN, Feedback.Source.USER):
+        rated = [each for each in feedback if each.source == source and each.is_good is not None]
+        whole = [each for each in rated if each.step == Feedback.WHOLE_TRACE]
+        if rated:
+            return all(each.is_good for each in whole or rated)
+    return None
+
+
+def rated_traces(workspace: Workspace) -> QuerySet[Trace]:
+    rated = Feedback.objects.filter(trace__workspace=workspace).values("trace")
+    return workspace.traces.filter(pk__in=rated).prefetch_related("feedback").order_by("-pk")
