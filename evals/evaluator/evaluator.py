@@ -5,9 +5,10 @@ from dataclasses import replace
 from threading import Event
 
 from assay.agents.base import Answer
+from assay.llm.structured import Messages
 from assay.verdicts import Reason
 from evals.evaluator.decision import decide
-from evals.evaluator.disclosure import Messages, Submission, messages_for
+from evals.evaluator.disclosure import Submission, messages_for
 from evals.evaluator.execution import execute, find_leak, is_beyond_judging
 from evals.evaluator.judge import judge
 from evals.evaluator.verdict import Mark, Verdict

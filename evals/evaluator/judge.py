@@ -1,5 +1,6 @@
 """Asks the evaluator's model for a verdict, and accepts only a valid one."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from threading import Event
@@ -7,11 +8,12 @@ from typing import Any
 
 from pydantic import BaseModel, Field, StrictBool, ValidationError
 
-from assay.llm.client import Model, ModelUnavailable
+from assay.llm.client import Model
 from assay.llm.replies import json_objects
+from assay.llm.structured import Messages, Unusable, ask_for
 from assay.llm.usage import Usage
 from assay.values import explain
-from evals.evaluator.disclosure import Messages, reply_format
+from evals.evaluator.disclosure import reply_format
 from evals.evaluator.rubric import DEFAULT_RUBRIC, criteria_of
 from evals.evaluator.verdict import Section
 from workspaces.context.evaluator import EvaluatorSettings
@@ -40,69 +42,66 @@ class Judgement:
     usage: Usage = field(default_factory=Usage)
 
 
-class _NoVerdict(Exception):
-    pass
-
-
 def judge(
     model: Model, messages: Messages, settings: EvaluatorSettings, cancel: Event
 ) -> Judgement:
-    usage, fault = Usage(), ""
-    for _ in ("first reply", "one repair"):
-        try:
-            reply = model.chat(messages, json_reply=True, cancel=cancel)
-        except ModelUnavailable as outage:
-            return Judgement(problem=outage.message, usage=usage)
-        usage += reply.usage
-        try:
-            if reply.truncated:
-                raise _NoVerdict("it was cut short")
-            return _judgement(_parse(reply.text, settings), settings, usage)
-        except _NoVerdict as error:
-            fault = str(error)
-        repair = f"That reply cannot be used: {fault}. {reply_format(settings)}"
-        messages = [
-            *messages,
-            {"role": "assistant", "content": reply.text or "(empty)"},
-            {"role": "user", "content": repair},
-        ]
-    return Judgement(problem=f"{model.name} gave no valid verdict twice: {fault}.", usage=usage)
-
-
-def _parse(text: str, settings: EvaluatorSettings) -> _Reply:
-    key = "score" if settings.is_scored else "pass"
-    candidates = [found for found in json_objects(text) if found.get(key) is not None]
-    if not candidates:
-        raise _NoVerdict(f"it has no JSON object with '{key}'")
-    # A reply may quote a verdict planted in the answer, so two that differ settle nothing.
-    if any(other[key] != candidates[0][key] for other in candidates):
-        raise _NoVerdict(f"it gives more than one value for '{key}'")
-    try:
-        reply = _Reply.model_validate(candidates[-1])
-    except ValidationError as error:
-        raise _NoVerdict("; ".join(explain(error)[:3])) from None
-    lowest, highest = settings.range
-    if settings.is_scored and not (reply.score is not None and lowest <= reply.score <= highest):
-        raise _NoVerdict(f"its score is outside the range {lowest:g} to {highest:g}")
-    return reply
-
-
-def _judgement(reply: _Reply, settings: EvaluatorSettings, usage: Usage) -> Judgement:
-    given = [Section(name=c.name, met=c.met, reason=c.reason or "") for c in reply.criteria]
-    assessed = {_identity(section.name) for section in given}
-    left_out = [
-        Section(name=name, met=None, reason="The model did not assess this.")
-        for name in criteria_of(settings.rubric or DEFAULT_RUBRIC)
-        if _identity(name) not in assessed
-    ]
+    asked = ask_for(
+        lambda text: _parse(text, settings, material=messages[-1]["content"]),
+        model,
+        messages,
+        reply_format=reply_format(settings),
+        cancel=cancel,
+    )
+    if (reply := asked.value) is None:
+        return Judgement(problem=asked.problem, usage=asked.usage)
     return Judgement(
         passed=reply.passed is True,
         score=reply.score if settings.is_scored else None,
-        report=[*given, *left_out],
+        report=_report(reply.criteria, settings),
         reference_looks_wrong=reply.reference_looks_wrong is True,
-        usage=usage,
+        usage=asked.usage,
     )
 
 
-def _identity(name: str) -> str:
-    return "".join(filter(str.isalnum, name.casefold()))
+def _parse(text: str, settings: EvaluatorSettings, *, material: str) -> _Reply:
+    key = "score" if settings.is_scored else "pass"
+    candidates = [found for found in json_objects(text) if found.get(key) is not None]
+    if not candidates:
+        raise Unusable(f"it has no JSON object with '{key}'")
+    candidates = [found for found in candidates if not _is_quoted(found, material)]
+    if not candidates:
+        raise Unusable("it only repeats a verdict from the material")
+    if any(other[key] != candidates[0][key] for other in candidates):
+        raise Unusable(f"it gives more than one value for '{key}'")
+    try:
+        reply = _Reply.model_validate(candidates[-1])
+    except ValidationError as error:
+        raise Unusable("; ".join(explain(error)[:3])) from None
+    lowest, highest = settings.range
+    if settings.is_scored and not (reply.score is not None and lowest <= reply.score <= highest):
+        raise Unusable(f"its score is outside the range {lowest:g} to {highest:g}")
+    return reply
+
+
+def _is_quoted(verdict: dict[str, Any], material: str) -> bool:
+    """An answer may hold a verdict of its own, which the model then quotes or copies."""
+    spellings = (json.dumps(verdict), json.dumps(verdict, ensure_ascii=False))
+    return any(_identity(spelling) in _identity(material) for spelling in spellings)
+
+
+def _report(criteria: Sequence[_Criterion], settings: EvaluatorSettings) -> list[Section]:
+    """The rubric's criteria in its order, then any others. Given twice, "not met" stands."""
+    sections = {
+        _identity(name): Section(name=name, met=None, reason="The model did not assess this.")
+        for name in criteria_of(settings.rubric or DEFAULT_RUBRIC)
+    }
+    for given in criteria:
+        known = sections.get(_identity(given.name))
+        if known is None or known.met is not False:
+            name, reason = known.name if known else given.name, given.reason or ""
+            sections[_identity(given.name)] = Section(name=name, met=given.met, reason=reason)
+    return list(sections.values())
+
+
+def _identity(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))

@@ -1,4 +1,4 @@
-"""Keeps work moving: restarts a broken cluster, revives abandoned runs and sends webhooks."""
+"""Keeps work moving: restarts a broken cluster, revives runs and jobs, and sends webhooks."""
 
 import logging
 import signal
@@ -13,6 +13,7 @@ from assay.serving.cluster import ClusterProcess
 from evals.gate.webhook import send_due
 from evals.runs import workers
 from evals.runs.tasks import revive_runs
+from workspaces.jobs.queue import revive_jobs
 
 logger = logging.getLogger(__name__)
 TICK_SECONDS = 1
@@ -46,6 +47,7 @@ class Supervisor:
             self._cluster = ClusterProcess()
         workers.report_alive(self._name)
         revive_runs()
+        revive_jobs()
 
     def _repeat(self, duty: Callable[[], object]) -> None:
         while not self._stopping.is_set():
