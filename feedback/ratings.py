@@ -13,8 +13,31 @@ from workspaces.models import Role, Trace, Workspace
 from workspaces.people.access import Actor, require
 
 Rating = bool | int | str | None
-_GOOD = ["good", "up", "thumbs-up", "positive", "pass", "passed", "correct", "high", "very-high", "excellent"]
-_BAD = ["bad", "down", "thumbs-down", "negative", "fail", "failed", "incorrect", "wrong", "low", "very-low", "poor"]
+_GOOD = [
+    "good",
+    "up",
+    "thumbs-up",
+    "positive",
+    "pass",
+    "passed",
+    "correct",
+    "high",
+    "very-high",
+    "excellent",
+]
+_BAD = [
+    "bad",
+    "down",
+    "thumbs-down",
+    "negative",
+    "fail",
+    "failed",
+    "incorrect",
+    "wrong",
+    "low",
+    "very-low",
+    "poor",
+]
 _MEANINGS: dict[str, bool | None] = {
     **dict.fromkeys([*_GOOD, "true", "4", "5"], True),
     **dict.fromkeys([*_BAD, "false", "-1", "0", "1", "2"], False),
@@ -40,7 +63,7 @@ def meaning_of(rating: Rating) -> bool | None:
 
 @transaction.atomic
 def save_feedback(trace: Trace, opinions: Mapping[str, Opinion], *, source: str, by: Actor) -> None:
-    """Sets this source's opinion of each step named, and leaves its others. An empty one removes."""
+    """Sets this source's opinion of the steps named, and no others. An empty one removes."""
     require(by, Role.VIEWER, trace.workspace, to="give feedback")
     # Two clicks at once would otherwise both try to insert.
     Trace.objects.select_for_update(no_key=True).only("pk").get(pk=trace.pk)

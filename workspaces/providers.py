@@ -28,22 +28,20 @@ def has_model(context: Context, connections: Connections) -> bool:
     return choice is not None and _endpoint(choice.provider, connections) is not None
 
 
+def grader_choice(context: Context, connections: Connections) -> ModelChoice | None:
+    """Graders use the evaluator's model, whichever kind of evaluator the context has."""
+    return _choice(context.evaluator.model, context.evaluator.provider, context, connections)
+
+
 def with_models_in_force(context: Context, connections: Connections) -> Context:
     """The context with its models named, so that a later default cannot change a frozen one."""
-    default = workspace_model(context, connections)
-
-    def choose(pinned: str, provider: str) -> ModelChoice | None:
-        if pinned:
-            return ModelChoice(name=pinned, provider=provider)
-        return default and default.but(provider=provider or default.provider)
-
-    agent, evaluator = context.agent, context.evaluator
+    agent, judge = context.agent, grader_choice(context, connections)
     models = Models(
-        agent=choose(agent.model, agent.provider) if agent.kind == "builtin" else None,
-        evaluator=choose(evaluator.model, evaluator.provider)
-        if evaluator.kind == "model"
-        else None,
+        evaluator=judge if context.evaluator.kind == "model" else None,
+        grader=judge if any(each.rubric for each in context.validators.values()) else None,
     )
+    if agent.kind == "builtin":
+        models = models.but(agent=_choice(agent.model, agent.provider, context, connections))
     return context.changed({Kind.MODELS: models.as_json() or None})
 
 
@@ -60,6 +58,15 @@ def open_model(choice: ModelChoice | None, connections: Connections, *, user: st
             "or give the workspace a provider named 'default'."
         )
     return Model(endpoint, choice.name, price=connections.prices.get(choice.name))
+
+
+def _choice(
+    pinned: str, provider: str, context: Context, connections: Connections
+) -> ModelChoice | None:
+    if pinned:
+        return ModelChoice(name=pinned, provider=provider)
+    default = workspace_model(context, connections)
+    return default and default.but(provider=provider or default.provider)
 
 
 def _endpoint(name: str, connections: Connections) -> Endpoint | None:

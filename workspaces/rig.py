@@ -1,5 +1,6 @@
 """A context wired to its connections. It touches no ORM, so any thread can use it."""
 
+from collections.abc import Callable
 from threading import Lock, RLock
 from types import TracebackType
 from typing import Self
@@ -8,6 +9,7 @@ from assay.agents.base import Agent, Briefing, GoldenAsset
 from assay.agents.builtin import BuiltinAgent
 from assay.agents.http import HttpAgent
 from assay.agents.recorded import RecordedAgent
+from assay.agents.validation import Checkpoint
 from assay.errors import InvalidInput
 from assay.llm.client import Model
 from assay.sql.access import Access
@@ -47,10 +49,12 @@ class Rig:
         *,
         workspace: str = "",
         version: int | None = None,
+        is_confidential: Callable[[], bool] = lambda: True,
     ) -> None:
         self.context = context
         self.connections = connections
         self.rules = rules_of(context)
+        self.is_confidential = is_confidential  # Decides what an exit validator's model is sent.
         self._workspace, self._version = workspace, version
         self._warehouse: Warehouse | None = None
         self._readers: dict[str, Reader] = {}
@@ -120,6 +124,17 @@ class Rig:
         embedder = choice.but(name=agent.embedding_model)
         return open_model(embedder, self.connections, user="The built-in agent")
 
+    def grader_model(self) -> Model:
+        return open_model(self.context.models.grader, self.connections, user="An exit validator")
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(
+            validators=list(self.context.validators.items()),
+            open_model=self.grader_model,
+            is_confidential=lambda: self.is_confidential(),
+        )
+
     def _new_agent(self, user: Profile | None) -> Agent:
         settings = self.context.agent
         if isinstance(settings, BuiltinAgentSettings):
@@ -128,6 +143,7 @@ class Rig:
                 self.agent_model(),
                 max_steps=settings.max_steps,
                 embedder=self.embedding_model(),
+                checkpoint=self.checkpoint,
             )
         if isinstance(settings, HttpAgentSettings):
             headers = self.connections.agent_headers.get(settings.url, {})

@@ -41,8 +41,9 @@ def validate_step(
     if environment.live is None:
         raise Refused(f"No version is live in '{environment}'.", code="nothing_live")
     context = read_snapshot(environment.live.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER])
-    rig = Rig(context, environment_connections(environment))
-    checkpoint = rig.checkpoint(lambda: workspace.organization.confidential)
+    confidential = workspace.organization.confidential
+    connections = environment_connections(environment)
+    checkpoint = Rig(context, connections, is_confidential=lambda: confidential).checkpoint
     checks = {name: checkpoint.check(each, output) for name, each in checkpoint.blocking(step)}
     objections = [found for found in checks.values() if found.rejects or found.problem]
     reason = " ".join(objection.reason for objection in objections)

@@ -116,6 +116,7 @@ WHITENOISE_USE_FINDERS = True  # Serves from the installed packages, with no col
 # The function that performs each kind of job.
 ASSAY_JOBS = {
     "grading": "feedback.graders.grading.perform_gradings",
+    "replay": "feedback.trust.replay.perform_replay",
 }
 
 Q_CLUSTER = {

@@ -29,6 +29,7 @@ class Reason(StrEnum):
     ANSWER_ERROR = "answer_error"
     ANSWER_REFUSED = "answer_refused"
     ANSWER_TIMEOUT = "answer_timeout"
+    ANSWER_WITHHELD = "answer_withheld"
     RUBRIC_NOT_MET = "rubric_not_met"
     TENANT_LEAK = "tenant_leak"
 

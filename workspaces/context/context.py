@@ -9,8 +9,9 @@ from functools import cached_property
 from typing import Any
 
 from assay.agents.base import RecordedAnswer, question_identity
+from assay.agents.validation import ExitValidator
+from assay.cases import Case, Shortfall
 from assay.values import Value
-from workspaces.cases.case import Case
 from workspaces.context.agent import AGENT_KINDS, AgentSettings
 from workspaces.context.evaluator import EvaluatorSettings
 
@@ -29,7 +30,9 @@ class Kind(StrEnum):
     SCAN = "scan"
     RULE = "rule"  # A table's filters.
     ROW_SECURITY_BY = "row_security_by"
+    VALIDATOR = "validator"
     CASE = "case"
+    SHORTFALL = "shortfall"
     ANSWER = "answer"  # The recorded answers to one question.
 
     def named(self, key: str) -> str:
@@ -46,6 +49,7 @@ class Models(Value):
 
     agent: ModelChoice | None = None
     evaluator: ModelChoice | None = None
+    grader: ModelChoice | None = None  # For exit validators with a rubric.
 
 
 def kind_of(name: str) -> str:
@@ -65,6 +69,13 @@ def digest_of(name: str, content: Any) -> str:
 
 def case_items(cases: Iterable[Case]) -> dict[str, Any]:
     return {Kind.CASE.named(case.key): case.as_json() for case in cases}
+
+
+def shortfall_items(shortfalls: Iterable[Shortfall]) -> dict[str, Any]:
+    return {
+        Kind.SHORTFALL.named(digest_of(each.question, each.text)[:16]): each.as_json()
+        for each in shortfalls
+    }
 
 
 def answer_items(answers: Iterable[RecordedAnswer]) -> dict[str, Any]:
@@ -136,6 +147,14 @@ class Context:
     @property
     def agent_filters_rows(self) -> bool:
         return self.items.get(Kind.ROW_SECURITY_BY) == "agent"
+
+    @cached_property
+    def validators(self) -> dict[str, ExitValidator]:
+        return {name: ExitValidator(**each) for name, each in self.of_kind(Kind.VALIDATOR).items()}
+
+    @cached_property
+    def shortfalls(self) -> list[Shortfall]:
+        return [Shortfall(**content) for content in self.of_kind(Kind.SHORTFALL).values()]
 
     @cached_property
     def cases(self) -> dict[str, Case]:

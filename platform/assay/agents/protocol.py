@@ -81,10 +81,9 @@ def _check(reply: Mapping[str, Any]) -> None:
 
 
 def _action(value: Any) -> Action | None:
-    try:
-        return Action(str(value).strip().lower()) if value else None
-    except ValueError:
-        raise NotTheProtocol("'action' must be answer, clarify or refuse") from None
+    if value and str(value).strip().lower() not in (Action.ANSWER, Action.CLARIFY, Action.REFUSE):
+        raise NotTheProtocol("'action' must be answer, clarify or refuse")
+    return Action(str(value).strip().lower()) if value else None
 
 
 def _steps(reported: Any, clean: Callable[[Any], str]) -> list[Step]:

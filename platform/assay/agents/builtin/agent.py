@@ -4,11 +4,13 @@ from dataclasses import replace
 
 from assay.agents.base import AgentUnavailable, Answer, Briefing, Question
 from assay.agents.builtin.conversation import Conversation
+from assay.agents.builtin.exits import Exits
 from assay.agents.builtin.golden import GoldenAssets
 from assay.agents.builtin.once import Once
 from assay.agents.builtin.prompt import Prompt, topic_of
 from assay.agents.builtin.tools import Workbench
 from assay.agents.trace import Trace
+from assay.agents.validation import Checkpoint
 from assay.errors import Unavailable
 from assay.llm.client import Model
 
@@ -23,10 +25,12 @@ class BuiltinAgent:
         *,
         max_steps: int = 8,
         embedder: Model | None = None,
+        checkpoint: Checkpoint | None = None,
     ) -> None:
         self._briefing = briefing
         self._model = model
         self._max_steps = max_steps
+        self._checkpoint = checkpoint
         self._golden = GoldenAssets(briefing.golden, embedder)
         self._prompt: Once[Prompt] = Once()
 
@@ -47,7 +51,9 @@ class BuiltinAgent:
         messages = prompt.messages(question, golden)
         keys = ", ".join(asset.key for asset in golden) or "none"
         trace.add("context", input=question.text, output=f"Golden assets: {keys}")
-        bench = Workbench(data, prompt.schema, trace, cancel)
+        exits = Exits(self._checkpoint, question, trace)
+        bench = Workbench(data, prompt.schema, trace, exits, cancel)
+        has_warehouse = data is not None
         return Conversation(
-            self._model, messages, bench, trace, has_warehouse=data is not None, cancel=cancel
+            self._model, messages, bench, trace, exits, has_warehouse=has_warehouse, cancel=cancel
         )

@@ -6,11 +6,13 @@ from dataclasses import replace
 from threading import Event
 
 from assay.agents import limits
-from assay.agents.base import Answer
+from assay.agents.base import Action, Answer
 from assay.agents.builtin import plain
+from assay.agents.builtin.exits import Exits, Withheld
 from assay.agents.builtin.prompt import Message
 from assay.agents.builtin.tools import TALKING_TOOLS, WAREHOUSE_TOOLS, ToolError, Workbench
 from assay.agents.trace import Trace, shortened
+from assay.agents.validation import WITHHELD_TEXT
 from assay.llm.client import Model
 from assay.llm.replies import Reply, ToolCall, without_thinking
 
@@ -25,22 +27,35 @@ class Conversation:
         messages: list[Message],
         bench: Workbench,
         trace: Trace,
+        exits: Exits,
         *,
         has_warehouse: bool,
         cancel: Event,
     ) -> None:
         self._model, self._messages, self._bench, self._trace = model, messages, bench, trace
+        self._exits = exits
         self._has_warehouse = has_warehouse
         self._cancel = cancel
         self._unusable = 0
         self._pending_text = ""  # Written beside a query that ran, while its chart is repaired.
 
     def run(self, max_steps: int) -> Answer:
+        try:
+            return self._converse(max_steps)
+        except Withheld:
+            self._trace.add("withhold", error=WITHHELD_TEXT)
+            return Answer(text=WITHHELD_TEXT, action=Action.WITHHOLD)
+
+    def _converse(self, max_steps: int) -> Answer:
         stopped = f"The model had not finished within the step limit of {max_steps}."
-        for number in range(1, max_steps + 1):
-            if number == max_steps > 1:
+        asked = 0
+        # A retry that a validator asks for is not one of the model's own steps.
+        while (left := max_steps + self._exits.retries - asked) > 0:
+            if left == 1 and asked:
                 self._messages[-1]["content"] += LAST_STEP
-            if answer := self._act_on(self._ask_model()):
+            asked += 1
+            reply = self._ask_model()
+            if (answer := self._act_on(reply)) and self._may_stand(answer, reply):
                 name = STEP_NAMES.get(answer.action or "", "answer")
                 self._trace.add(name, input=answer.sql, output=answer.text)
                 return answer
@@ -48,8 +63,16 @@ class Conversation:
                 stopped = "The model's replies were empty or cut short."
                 break
         answer = self._bench.answer(self._pending_text, concluded=False)
+        if not answer.is_empty and self._exits.objection_to(answer):
+            raise Withheld
         self._trace.add("answer", input=answer.sql, output=answer.text, error=stopped)
         return answer
+
+    def _may_stand(self, answer: Answer, reply: Reply) -> bool:
+        if objection := self._exits.objection_to(answer):
+            self._bench.ending, self._pending_text = None, ""
+            self._tell(reply, f"{objection}\nCorrect it, and give your whole answer again.")
+        return not objection
 
     def _ask_model(self) -> Reply:
         tools = WAREHOUSE_TOOLS if self._has_warehouse else TALKING_TOOLS

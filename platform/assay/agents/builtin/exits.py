@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from assay.agents.base import Question
+from assay.agents.base import Answer, Question
 from assay.agents.trace import Trace
 from assay.agents.validation import RETRIES, Checkpoint
 from assay.errors import Unavailable
@@ -17,16 +17,22 @@ class Exits:
     def __init__(self, checkpoint: Checkpoint | None, question: Question, trace: Trace) -> None:
         self._checkpoint, self._question, self._trace = checkpoint, question, trace
         self._rejections: Counter[str] = Counter()
+        self._accepted: set[tuple[str, Output]] = set()
 
     @property
     def retries(self) -> int:
         return self._rejections.total()
 
+    def objection_to(self, answer: Answer) -> str:
+        # A query that only explored was not checked, and may still have become the answer.
+        to_query = answer.sql and self.objection("run_sql", sql=answer.sql)
+        return to_query or self.objection("answer", sql=answer.sql, text=answer.text)
+
     def objection(self, step: str, *, sql: str = "", text: str = "") -> str:
         """Why the step must be done again; empty if it may stand."""
-        if self._checkpoint is None:
-            return ""
         output = Output(question=self._question.text, sql=sql, text=text)
+        if self._checkpoint is None or (step, output) in self._accepted:
+            return ""
         for name, validator in self._checkpoint.blocking(step):
             found = self._checkpoint.check(validator, output, self._question.cancel)
             self._trace.add(
@@ -43,4 +49,5 @@ class Exits:
                 if self._rejections[step] > RETRIES:
                     raise Withheld
                 return f"It did not pass the check '{name}'. {found.reason}".strip()
+        self._accepted.add((step, output))
         return ""

@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from assay.agents import limits
 from assay.agents.base import Action, Answer, DataSource
+from assay.agents.builtin.exits import Exits
 from assay.agents.builtin.schema import Schema
 from assay.agents.builtin.tables import fitting
 from assay.agents.protocol import UnreadableChart, read_chart
@@ -78,9 +79,15 @@ class Workbench:
     """The tools for one question. Each use leaves a step."""
 
     def __init__(
-        self, data: DataSource | None, schema: Schema | None, trace: Trace, cancel: Event
+        self,
+        data: DataSource | None,
+        schema: Schema | None,
+        trace: Trace,
+        exits: Exits,
+        cancel: Event,
     ) -> None:
         self._data, self._schema, self._trace, self._cancel = data, schema, trace, cancel
+        self._exits = exits
         self._queries: list[_Query] = []
         self._chart: Chart | None = None
         self.ending: Answer | None = None  # Set by asking back or declining.
@@ -99,6 +106,8 @@ class Workbench:
 
     def run_sql(self, sql: str, *, explores: bool = False, is_final: bool = False) -> str:
         def run() -> str:
+            if not explores and (objection := self._exits.objection("run_sql", sql=sql)):
+                raise ToolError(objection)
             known = (q for q in self._queries if not q.error and _same(q.sql, sql))
             query = next(known, None) or self._execute(sql)
             self._queries.append(replace(query, explores=explores, is_final=is_final))
@@ -110,7 +119,10 @@ class Workbench:
 
     def draw_chart(self, config: Any) -> str:
         def draw() -> str:
-            self._chart = _fitted(config, self._answering_query(concluded=True))
+            chart = _fitted(config, self._answering_query(concluded=True))
+            if objection := self._exits.objection("draw_chart", text=json.dumps(chart.as_json())):
+                raise ToolError(objection)
+            self._chart = chart
             return "The chart is drawn."
 
         return self._step("draw_chart", json.dumps(config, ensure_ascii=False), draw)
