@@ -1,0 +1,1 @@
+"""Conversations with the agent: asking it, searching them, and making cases of them."""
