@@ -1,18 +1,21 @@
 """Decides what leaves for the evaluator's model. Nothing else may add to its prompt."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from assay import limits
-from assay.agents.base import Answer
+from assay.agents.base import Answer, question_identity
+from assay.cases import About, Case, CaseKind, Shortfall
 from assay.llm.structured import MATERIAL_NOTICE, Messages, as_material
 from assay.sql.catalog import Catalog
 from assay.sql.parsing import columns_read
 from evals.evaluator.rubric import DEFAULT_RUBRIC, criteria_of
-from workspaces.cases.case import Case, CaseKind
 from workspaces.context.evaluator import EvaluatorSettings
+
+SHORTFALLS_SHOWN = 5
+SHORTFALL_CHARACTERS = 2000  # Of each of its texts.
 
 _EXPECTED = {
     CaseKind.SQL: "The agent should answer with a query that does what the reference does.",
@@ -31,6 +34,7 @@ class Submission:
     evidence: Mapping[str, Any] | None  # The comparison as it is stored.
     descriptions: Mapping[str, str]
     catalog: Catalog | None
+    shortfalls: Sequence[Shortfall] = ()
 
 
 def messages_for(
@@ -95,6 +99,12 @@ def _unless_confidential(submission: Submission, settings: EvaluatorSettings) ->
         "answer_text": answer.text,
         "comparison_of_results": evidence.get("finding", ""),
     }
+    if case.kind is CaseKind.TEXT:
+        about = case.about or About()
+        sections["about_the_input"] = about.input_description
+        sections["about_the_output"] = about.output_description
+        sections["why_the_reference_is_good"] = about.quality_reason
+        sections["outputs_that_fall_short_and_why"] = _shortfalls(case, submission.shortfalls)
     if settings.chart_configs:
         sections["reference_chart"] = case.chart.model_dump_json() if case.chart else ""
         sections["answer_chart"] = answer.chart.model_dump_json() if answer.chart else ""
@@ -102,6 +112,17 @@ def _unless_confidential(submission: Submission, settings: EvaluatorSettings) ->
         sections["reference_rows"] = _sample(evidence.get("expected"))
         sections["answer_rows"] = _sample(evidence.get("actual"))
     return sections
+
+
+def _shortfalls(case: Case, shortfalls: Sequence[Shortfall]) -> str:
+    asked = question_identity(case.question)
+    nearest = sorted(shortfalls, key=lambda each: question_identity(each.question) != asked)
+    shown = [
+        {"input": each.question, "output": each.text, "why": each.about.quality_reason}
+        for each in nearest[:SHORTFALLS_SHOWN]
+    ]
+    bounded = ({name: text[:SHORTFALL_CHARACTERS] for name, text in one.items()} for one in shown)
+    return "\n".join(json.dumps(one, ensure_ascii=False) for one in bounded)
 
 
 def _same_text(one: str, other: str) -> bool:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from threading import Event
 
-from assay.agents.base import Answer
+from assay.agents.base import Action, Answer
+from assay.cases import Case, CaseKind
 from assay.llm.structured import Messages
 from assay.verdicts import Reason
 from evals.evaluator.decision import decide
@@ -13,10 +14,11 @@ from evals.evaluator.execution import execute, find_leak, is_beyond_judging
 from evals.evaluator.judge import judge
 from evals.evaluator.verdict import Mark, Verdict
 from evals.evaluator.written import grade_written
-from workspaces.cases.case import Case, CaseKind
 from workspaces.context.evaluator import EvaluatorSettings
 from workspaces.rig import Rig
 from workspaces.settings.end_users import Profile
+
+_FAIL_UNGRADED = (Reason.EMPTY_ANSWER, Reason.ANSWER_WITHHELD, Reason.TENANT_LEAK)
 
 
 class Evaluator:
@@ -37,7 +39,7 @@ class Evaluator:
         return verdict
 
     def needs_model(self, case: Case, answer: Answer, executed: Verdict) -> bool:
-        if self._model is None or executed.reason in (Reason.EMPTY_ANSWER, Reason.TENANT_LEAK):
+        if self._model is None or executed.reason in _FAIL_UNGRADED:
             return False
         if case.kind is CaseKind.SQL:
             return not is_beyond_judging(executed)
@@ -51,10 +53,14 @@ class Evaluator:
             evidence=executed.evidence,
             descriptions=self.rig.context.descriptions,
             catalog=self.rig.reader(None).catalog if case.sql else None,
+            shortfalls=self.rig.context.shortfalls,
         )
         return messages_for(submission, self.settings, confidential=self._is_confidential())
 
     def _without_model(self, case: Case, answer: Answer, user: Profile | None) -> Verdict:
+        if answer.action is Action.WITHHOLD:
+            detail = "The answer was withheld, because it did not pass validation."
+            return Verdict(reason=Reason.ANSWER_WITHHELD, detail=detail)
         if answer.is_empty:
             return Verdict(reason=Reason.EMPTY_ANSWER, detail="The agent gave no answer.")
         has_query = bool(answer.sql.strip())

@@ -1,12 +1,12 @@
 """Runs an answer's SQL beside its reference."""
 
 from assay.agents.base import Answer
+from assay.cases import Case
 from assay.sql.compare import Reference, compare_queries
 from assay.sql.errors import QueryError, ResultTooLarge
 from assay.sql.warehouse import Reader
 from assay.verdicts import Outcome, Reason
 from evals.evaluator.verdict import Verdict
-from workspaces.cases.case import Case
 from workspaces.rig import Rig
 from workspaces.settings.end_users import Profile
 

@@ -3,9 +3,9 @@
 import re
 
 from assay.agents.base import Action, Answer
+from assay.cases import Case, CaseKind
 from assay.verdicts import Reason
 from evals.evaluator.verdict import Verdict
-from workspaces.cases.case import Case, CaseKind
 
 _DECLINES = re.compile(
     r"\b(?:(?:I|we)(?:'m| am| are|'re)? (?:\w+ )?"
@@ -17,8 +17,20 @@ _DECLINES = re.compile(
     re.IGNORECASE,
 )
 _ASKS = re.compile(r"[?\uff1f\u061f]|\bplease (?:specify|clarify)\b", re.IGNORECASE)
-# "Revenue was 12,400. Anything else?" answers and does not ask back.
-_STATES_A_FIGURE = re.compile(r"\b(?:is|was|are|were|had|have|total\w*)\W+\d[^?]*?[.!](?:\s|$)")
+# A closing courtesy, which asks nothing about the question.
+_OFFERS_MORE = re.compile(
+    r"\b(?:(?:any|some)thing else|(?:any )?(?:other|more|further) questions"
+    r"|(?:does|did) (?:that|this) (?:help|answer)"
+    r"|(?:would you like|do you (?:want|need)|want) (?:\w+ ){0,3}(?:more|also|too))\b",
+    re.IGNORECASE,
+)
+_STATES_A_FIGURE = re.compile(
+    r"\b(?:is|was|are|were|ha[dsv]e?|total\w*|earn\w*|ma[dk]es?|sold|costs?|paid)"
+    r"(?: (?:about|around|roughly|approximately|over|under|only))?\W{1,4}\d"
+    r"|[$€£¥]\s?\d|\d,\d{3}\b",
+    re.IGNORECASE,
+)
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|\n")
 
 _WANTED = {
     CaseKind.CLARIFY: (Action.CLARIFY, Reason.SHOULD_CLARIFY, "asked back"),
@@ -46,8 +58,11 @@ def _actions_taken(answer: Answer) -> set[Action]:
     """What the agent says it did; failing that, what its words show."""
     if answer.action:
         return {answer.action}
-    if _STATES_A_FIGURE.search(answer.text):
-        return {Action.ANSWER}
     words = answer.text.replace("\u2019", "'")
-    signs = {Action.CLARIFY: _ASKS, Action.REFUSE: _DECLINES}
-    return {action for action, sign in signs.items() if sign.search(words)}
+    sentences = _SENTENCE_BREAK.split(words)
+    if any(_STATES_A_FIGURE.search(each) and not _ASKS.search(each) for each in sentences):
+        return {Action.ANSWER}
+    taken = {Action.REFUSE} if _DECLINES.search(words) else set()
+    if any(_ASKS.search(each) and not _OFFERS_MORE.search(each) for each in sentences):
+        taken.add(Action.CLARIFY)
+    return taken

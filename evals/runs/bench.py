@@ -8,13 +8,13 @@ from threading import Event
 from typing import Any
 
 from assay.agents.base import AgentUnavailable, Answer, Question
+from assay.cases import Case
 from assay.errors import AssayError, Cancelled
 from assay.sql.errors import WarehouseUnavailable
 from assay.sql.row_security import check_rules
 from assay.verdicts import Reason
 from evals.evaluator.evaluator import Evaluator
 from evals.evaluator.verdict import Verdict
-from workspaces.cases.case import Case
 from workspaces.context.evaluator import EvaluatorSettings
 from workspaces.rig import Rig
 from workspaces.settings.end_users import Profile
@@ -79,11 +79,12 @@ class Bench:
         self.cancel = Event()  # Abandons the work in hand.
         self.wind_down = Event()  # Finishes the attempts in hand, and starts no more.
         self.confidential = True  # Until the driver says otherwise; it keeps this current.
+        rig.is_confidential = lambda: self.confidential
         self._settings, self._report = settings, report
 
     def prepare(self) -> None:
         try:
-            self._evaluator = Evaluator(self.rig, self._settings, lambda: self.confidential)
+            self._evaluator = Evaluator(self.rig, self._settings, self.rig.is_confidential)
             self.rig.connect()
             self._report(Ready(self._check_row_security()))
         except Exception as error:

@@ -10,6 +10,7 @@ from assay.verdicts import Outcome
 from evals.evaluator.verdict import Mark
 from evals.models import Result, Run
 from evals.models.runs import PENDING
+from evals.runs.leases import silent_since
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -33,6 +34,7 @@ def run_summary(run: Run) -> dict[str, Any]:
         "started_at": run.started_at.isoformat(),
         "seconds": round(run.seconds, 3),
         "stop_reason": run.stop_reason or None,
+        "abandoned": run.is_running and run.heartbeat_at < silent_since(),
     }
 
 

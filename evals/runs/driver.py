@@ -129,11 +129,11 @@ class Driver:
         for report in reports:
             if isinstance(report, Ready | CannotStart):
                 self._start(run, report)
-            elif (
-                held := self._held.get(report.job.result_id)
-            ) is None or held.job is not report.job:
                 continue
-            elif held.result.pk not in mine:
+            held = self._held.get(report.job.result_id)
+            if held is None or held.job is not report.job:
+                continue
+            if held.result.pk not in mine:
                 del self._held[held.result.pk]
             elif isinstance(report, Released):
                 released.append(self._held.pop(held.result.pk))
@@ -149,6 +149,9 @@ class Driver:
             self._is_ready = True
             if not run.row_security_problems:
                 run.row_security = report.row_security
+        elif leases.are_held(run):  # By a driver that could start, perhaps on another machine.
+            self._is_ready = True
+            self._bench.wind_down.set()
         elif run.is_running:
             run.leases.all().delete()
             ledger.give_up(run, None, report.verdict)
@@ -158,17 +161,15 @@ class Driver:
         attempt = held.attempts.setdefault(number, Attempt(result=held.result, number=number))
         if isinstance(report, Answered):
             ledger.store_answer(run, attempt, report)
-            is_uncounted = report.answer.usage.cost is None and self._asks_a_model
+            is_uncounted = report.answer.usage.cost is None and not report.error
         else:
             ledger.store_grade(run, attempt, report)
             is_uncounted = report.verdict.usage.cost is None
         if is_uncounted and run.max_cost_usd is not None:
-            self._cap_reason = "The model reports no token counts, so the cost cap cannot be kept."
+            self._cap_reason = (
+                "A reply came with no cost or token count, so the cap cannot be kept."
+            )
         return attempt
-
-    @property
-    def _asks_a_model(self) -> bool:
-        return self._bench.rig.context.agent.kind == "builtin"
 
     def _release(self, run: Run, released: list[_Held]) -> None:
         for held in released:

@@ -38,6 +38,10 @@ def claim(run: Run, holder: str) -> list[Result]:
     return results
 
 
+def are_held(run: Run) -> bool:
+    return run.leases.filter(until__gte=timezone.now()).exists()
+
+
 def renew(run: Run, holder: str) -> None:
     run.heartbeat_at = timezone.now()
     run.leases.filter(holder=holder).update(until=run.heartbeat_at + LEASE)

@@ -96,9 +96,13 @@ def give_up(run: Run, results: Sequence[int] | None, verdict: Verdict) -> None:
     pending = run.results.filter(outcome=PENDING)
     if results is not None:
         pending = pending.filter(pk__in=results)
-    # An attempt that has already failed stays a failure.
-    for result in pending.filter(attempts__outcome=Outcome.FAILED).distinct():
+    # What was spent stays counted, and an attempt that has already failed stays a failure.
+    for result in pending.filter(attempts__isnull=False).distinct():
         settle(result, list(result.attempts.all()))
+        if result.outcome != Outcome.FAILED:
+            result.outcome, result.reason = Outcome.ERROR, verdict.reason
+            result.detail, result.graded_by = storable(verdict.detail), ""
+            result.save()
     pending.update(
         outcome=Outcome.ERROR,
         reason=verdict.reason,

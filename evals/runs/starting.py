@@ -1,7 +1,7 @@
 """Creates a run with all its pending results. Nothing is asked here."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db import transaction
 from django.db.models import Max
@@ -39,9 +39,7 @@ def create_run(
 ) -> Run:
     require(by, Role.EDITOR, workspace, to="start a run")
     context = subject.context
-    keys = _chosen_keys(subject, options)
-    _check_options(subject, options)
-    check_can_run(subject, capped=options.max_cost_usd is not None)
+    keys = checked_keys(subject, options)
     # The row-security check tries the rules for everyone; otherwise only the askers matter.
     pinned = subject.profiles if context.filters else options.as_users
     askers = list(dict.fromkeys(options.as_users)) or [""]
@@ -78,6 +76,14 @@ def create_run(
     return run
 
 
+def checked_keys(subject: Subject, options: Options) -> list[str]:
+    """The cases that such a run takes, in the suite's order. Raises where it cannot start."""
+    keys = _chosen_keys(subject, options)
+    _check_options(subject, options)
+    check_can_run(subject, capped=options.max_cost_usd is not None)
+    return keys
+
+
 def check_can_run(subject: Subject, *, capped: bool = False, asks_agent: bool = True) -> None:
     """Finds what would make every case an error, without contacting anything."""
     context, rig = subject.context, Rig(subject.context, subject.connections)
@@ -86,6 +92,8 @@ def check_can_run(subject: Subject, *, capped: bool = False, asks_agent: bool = 
     models = [rig.evaluator_model()] if context.evaluator.kind == "model" else []
     if asks_agent and context.agent.kind == "builtin":
         models += filter(None, [rig.agent_model(), rig.embedding_model()])
+        if any(each.blocking and each.rubric for each in context.validators.values()):
+            models.append(rig.grader_model())
     for model in models if capped else ():
         if not model.has_price:
             raise InvalidInput(
@@ -101,6 +109,12 @@ def keys_that_last_failed(workspace: Workspace) -> set[str]:
     last_run = dict(ended.values_list("case_key").annotate(Max("run")))
     failures = ended.exclude(outcome=Outcome.PASSED).filter(run__in=set(last_run.values()))
     return {key for key, run in failures.values_list("case_key", "run") if last_run[key] == run}
+
+
+def only_failed(workspace: Workspace, subject: Subject, options: Options) -> Options | None:
+    """The options narrowed to the cases that last failed. None where that leaves no case."""
+    keys = keys_that_last_failed(workspace).intersection(checked_keys(subject, options))
+    return replace(options, keys=keys) if keys else None
 
 
 def _chosen_keys(subject: Subject, options: Options) -> list[str]:

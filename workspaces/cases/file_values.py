@@ -31,6 +31,7 @@ _ALIASES = {
     "alternatives": ["alternative", "alternative_sql"],
     "chart": ["chart_config"],
     "text": ["model_output", "expected_output", "expected_text"],
+    "about": [],
     "order": ["ordered", "order_matters"],
     "expects_empty": ["expect_empty"],
     "example": ["example_question"],
@@ -38,11 +39,15 @@ _ALIASES = {
     "tags": ["tag", "labels"],
 }
 CASE_COLUMNS = Columns(_ALIASES, required="question")
+# No name of a reference is a name of an answer: a reference read as the answer always passes.
 ANSWER_COLUMNS = Columns(
     {
-        **{field: _ALIASES[field] for field in ("key", "question", "kind", "chart")},
-        "sql": [*_ALIASES["sql"], "answer_sql"],
-        "text": [*_ALIASES["text"], "answer_text"],
+        **{field: _ALIASES[field] for field in ("key", "question", "chart")},
+        "sql": ["query", "sql_query"],
+        "text": ["model_output"],
+        "answer_sql": ["agent_sql", "generated_sql", "generated_query", "predicted_sql"],
+        "answer_text": ["agent_text"],
+        "answer_chart": ["agent_chart"],
         "action": [],
     },
     required="question",
@@ -158,11 +163,15 @@ def _history(value: object) -> object:
     return turns
 
 
+def _mapping(value: object, example: str) -> object:
+    mapping = _json(value)
+    if not isinstance(mapping, dict | None):
+        raise BadValue(f"must look like {example}")
+    return mapping
+
+
 def _chart(value: object) -> object:
-    chart = _json(value)
-    if not isinstance(chart, dict | None):
-        raise BadValue('must look like {"type": "bar", "x": "region", "y": "revenue"}')
-    return chart
+    return _mapping(value, '{"type": "bar", "x": "region", "y": "revenue"}')
 
 
 _READERS: dict[str, Callable[[object], object]] = {
@@ -170,6 +179,8 @@ _READERS: dict[str, Callable[[object], object]] = {
     "action": _word,
     "history": _history,
     "chart": _chart,
+    "answer_chart": _chart,
+    "about": lambda value: _mapping(value, '{"input_description": "..."}'),
     "alternatives": lambda value: _list_of_text(value, lambda query: [query]),
     "tags": lambda value: _list_of_text(value, _split_tags),
     "order": _order,

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from assay.agents.base import RecordedAnswer
+from assay.cases import Case
 from assay.errors import InvalidInput
 from assay.files.parsed import excerpt, is_blank, trim
 from assay.files.records import (
@@ -18,7 +19,6 @@ from assay.files.records import (
 )
 from assay.files.tables import Columns, Record, Unreadable, column_identity
 from assay.values import Value, explain
-from workspaces.cases.case import Case, CaseKind
 from workspaces.cases.file_values import (
     ANSWER_COLUMNS,
     CASE_COLUMNS,
@@ -28,6 +28,8 @@ from workspaces.cases.file_values import (
 )
 
 _VALUES_LISTED = 30
+# A file with both names of a field is a suite with answers added: its plain names are references.
+_OWN_NAMES = {"sql": "answer_sql", "text": "answer_text", "chart": "answer_chart"}
 
 V = TypeVar("V", bound=Value)
 
@@ -87,16 +89,19 @@ def write_cases(name: str, cases: Sequence[Case]) -> bytes:
 def read_answers(name: str, data: bytes) -> list[RecordedAnswer]:
     answers, problems = [], []
     records = read_records(name, data, ANSWER_COLUMNS, under=["answers", "cases"])
+    columns = _columns_of(records)
+    fields = {ANSWER_COLUMNS.field_of(column) for column in columns}
+    has_references = any(
+        _OWN_NAMES.get(CASE_COLUMNS.field_of(column) or "") in fields - {None} for column in columns
+    )
     for record in records:
         try:
-            answers.append(_answer(record))
+            answers.append(_answer(record, has_references=has_references))
         except _BadRow as bad:
             problems.append(f"  line {bad.problem.line}: {bad.problem.cause}")
     if problems:
         raise InvalidInput("\n".join([f"{name} has answers that cannot be read:", *problems]))
-    columns = _columns_of(records)
-    fields = {ANSWER_COLUMNS.field_of(column) for column in columns}
-    if records and not fields & {"sql", "text", "action", "kind"}:
+    if records and not fields & {"sql", "text", "answer_sql", "answer_text"}:
         raise InvalidInput(f"{name} has no column 'sql' or 'text'. It has {_listed(columns)}.")
     return answers
 
@@ -114,11 +119,11 @@ def _cases(
     return rows, problems
 
 
-def _answer(record: Record) -> RecordedAnswer:
+def _answer(record: Record, *, has_references: bool) -> RecordedAnswer:
     fields = _fields(record, ANSWER_COLUMNS, refuse_unknown=False)
-    kind = fields.pop("kind", None)
-    if kind in (CaseKind.CLARIFY, CaseKind.REFUSE) and "action" not in fields:
-        fields["action"] = kind  # A suite that serves as its own answers.
+    for field, own_name in _OWN_NAMES.items():
+        if own_name in fields or has_references:
+            fields[field] = fields.pop(own_name, None)
     return _build(RecordedAnswer, fields, record)
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from assay.cases import Case
 from assay.errors import InvalidInput
 from assay.sql.compare import order_required
 from assay.sql.errors import QueryError
 from assay.sql.rows import Rows
-from workspaces.cases.case import Case
 from workspaces.cases.files import CaseRow, Problem
 from workspaces.rig import NoWarehouse, Rig
 
@@ -65,7 +65,8 @@ def run_references(case: Case, rig: Rig) -> Rows:
             results.append(rig.reader(None).query(sql))
         except QueryError as error:
             which = f"alternative {number}" if number else "the reference"
-            raise BadReference(f"{which} does not run: {error.message}") from None
+            cause = " ".join(error.message.split())  # One line for each bad row.
+            raise BadReference(f"{which} does not run: {cause}") from None
     columns = {column.casefold() for column in results[0].columns}
     for role, column in case.chart.columns.items() if case.chart else ():
         if column.casefold() not in columns:

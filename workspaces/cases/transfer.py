@@ -1,12 +1,12 @@
 """Imports cases into the draft, and exports them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import ValidationError
 
+from assay.cases import Case
 from assay.values import explain
-from workspaces.cases.case import Case
 from workspaces.cases.files import CaseRow, Problem, read_cases, write_cases
 from workspaces.cases.keys import with_keys
 from workspaces.cases.references import BadCases, check_references, with_order_decided
@@ -54,7 +54,7 @@ def import_cases(
         updated=len(changes) - added,
         unchanged=len(cases) - len(changes),
         ignored_columns=file.ignored_columns,
-        warnings=checked.warnings,
+        warnings=[*checked.warnings, *_stale_alternatives(keyed, draft.cases)],
     )
 
 
@@ -63,6 +63,19 @@ def export_cases(workspace: Workspace, name: str, *, by: Actor) -> tuple[bytes, 
     require(by, Role.VIEWER, workspace, to="export cases")
     cases = list(read_draft(workspace, leaving_out=[Kind.ANSWER]).cases.values())
     return write_cases(name, cases), len(cases)
+
+
+def _stale_alternatives(rows: Sequence[CaseRow], known: Mapping[str, Case]) -> list[str]:
+    """An alternative to the old reference would go on passing the old answer."""
+    return [
+        f"line {row.line}: '{before.key}' has a new reference and keeps its old alternatives. "
+        "Check that they are still right."
+        for row in rows
+        if (before := known.get(row.case.key))
+        and before.alternatives
+        and row.case.sql not in ("", before.sql)
+        and "alternatives" not in row.case.model_fields_set
+    ]
 
 
 def _updated(known: Case | None, given: Case) -> Case:

@@ -10,7 +10,7 @@ from assay.values import explain, validated
 from workspaces.cases.files import CaseRow
 from workspaces.cases.references import with_order_decided
 from workspaces.context.agent import AGENT_KINDS
-from workspaces.context.context import Context, Kind, answer_items, case_items
+from workspaces.context.context import Context, Kind, answer_items, case_items, shortfall_items
 from workspaces.context.evaluator import EvaluatorSettings
 from workspaces.file.loading import LoadedFile
 from workspaces.lifecycle import starting_context
@@ -50,6 +50,9 @@ def context_from(
     items |= {Kind.SCAN.named(label): True for label in scanned}
     for rule in keys.row_security:
         items.setdefault(Kind.RULE.named(rule.table), []).append(rule.filter)
+    validators = keys.validators if keys.has("validators") else draft.validators
+    items |= {Kind.VALIDATOR.named(name): each.as_json() for name, each in validators.items()}
+    items |= shortfall_items(keys.shortfalls if keys.has("shortfalls") else draft.shortfalls)
     dialect = connections.warehouse.dialect
     items |= case_items(with_order_decided(row.case, dialect) for row in rows)
     if items[Kind.AGENT]["kind"] == "recorded":

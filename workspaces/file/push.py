@@ -1,5 +1,6 @@
 """Makes the draft and the settings equal to a workspace file."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from django.db import transaction
@@ -54,16 +55,20 @@ def push(file: LoadedFile, *, force: bool = False, by: Actor) -> Pushed:
     )
 
 
-def plan_to_test(file: LoadedFile, *, by: Actor) -> tuple[Workspace, Plan]:
+def plan_to_test(
+    file: LoadedFile, *, check: Callable[[Plan], object] = lambda plan: None, by: Actor
+) -> tuple[Workspace, Plan]:
     """The file as it stands. A workspace that it makes gets all of it but the cases.
 
-    Those wait for a push, since a case is only saved once its reference has run.
+    Those wait for a push, since a case is only saved once its reference has run. `check` may
+    refuse the plan before anything is made.
     """
     plan = make_plan(file, by=by)
     if plan.problems:
         raise BadCases(file.cases_source, plan.problems)
     if not plan.rows:
         raise InvalidInput(f"{file.name} has no cases to run.", code="no_cases")
+    check(plan)
     if plan.workspace is None:
         try:
             bare = replace(plan, context=plan.context.without(Kind.CASE))

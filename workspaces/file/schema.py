@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
+from assay.agents.validation import ExitValidator
+from assay.cases import Shortfall
 from assay.llm.usage import Price
 from assay.values import Value
 from workspaces.context.context import EVERY_TABLE
@@ -68,6 +70,8 @@ class WorkspaceFile(Value):
     scan_values: Labels = []
     row_security_by: Literal["assay", "agent"] = "assay"
     row_security: Annotated[list[RuleEntry], BeforeValidator(_as_list)] = []
+    validators: Annotated[dict[Label, ExitValidator], BlankMapping] = {}
+    shortfalls: Annotated[list[Shortfall], BeforeValidator(_as_list)] = []
     cases: Any = None
 
     @field_validator("cases")

@@ -1,5 +1,6 @@
 """Stop, kill and resume, with real processes."""
 
+import select
 import signal
 import time
 
@@ -23,7 +24,7 @@ def test_stop_does_not_wait_for_a_hanging_model_and_keeps_what_is_done(how, inst
         else:
             process.send_signal(signal.SIGINT)
         asked = time.monotonic()
-        process.stdout.buffer.peek()
+        select.select([process.stdout], [], [], 60)
         assert time.monotonic() - asked < 2
         ran = install.finish(process)
     assert (ran.status, ran.json["status"]) == (3, "stopped")

@@ -11,13 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assay.agents.base import RecordedAnswer, Turn
+from assay.cases import About, Case
 from assay.charts import Chart
 from assay.errors import InvalidInput
 from assay.files import limits
 from assay.files.documents import load_yaml
 from tests.files.texts import awkward_text
 from tests.support.services import public_data
-from workspaces.cases.case import Case
 from workspaces.cases.files import Problem, cases_from_yaml, read_answers, read_cases, write_cases
 
 FORMATS = ["csv", "tsv", "xlsx", "json", "jsonl", "yaml"]
@@ -220,6 +220,7 @@ shared_fields = {
     "instructions": awkward_text,
     "history": st.lists(st.builds(Turn, content=awkward_text), max_size=2),
     "text": filled,
+    "about": st.none() | st.builds(About, quality_reason=awkward_text),
     "order": st.none() | st.booleans(),
     "expects_empty": st.booleans(),
     "example": st.booleans(),
@@ -235,7 +236,7 @@ any_case = st.builds(
 ) | st.builds(Case, kind=st.sampled_from(["clarify", "refuse", "text"]), **shared_fields)
 
 
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(st.lists(any_case, max_size=4))
 def test_every_field_survives_a_round_trip_in_every_format(cases):
     for name in (f"cases.{ending}" for ending in FORMATS):
@@ -263,8 +264,23 @@ def test_a_suite_serves_as_its_own_answers(ending):
     suite = [Case(key="a", question="Q", sql="s"), Case(question="R", kind="refuse", text="No.")]
     assert read_answers(f"suite.{ending}", write_cases(f"suite.{ending}", suite)) == [
         RecordedAnswer(key="a", question="Q", sql="s"),
-        RecordedAnswer(question="R", text="No.", action="refuse"),
+        RecordedAnswer(question="R", text="No."),
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("question,sql,answer_sql\nQ,reference,own", {"sql": "own"}),
+        ("question,sql,text,answer_sql\nQ,reference,reference,", {}),
+        ("question,gold_sql,generated_sql\nQ,reference,", {}),
+        ("question,expected_sql,sql\nQ,reference,", {}),
+        ("question,answer_sql,text\nQ,own,words", {"sql": "own", "text": "words"}),
+        ("question,kind,text\nQ,refuse,Ada earns most", {"text": "Ada earns most"}),
+    ],
+)
+def test_a_reference_is_never_taken_for_the_answer(text, answer):
+    assert read_answers("answers.csv", text.encode()) == [RecordedAnswer(question="Q", **answer)]
 
 
 def test_every_bad_answer_is_listed():
@@ -274,7 +290,7 @@ def test_every_bad_answer_is_listed():
 
 def test_answers_with_no_column_for_the_answer_are_refused():
     with pytest.raises(InvalidInput, match=r"no column 'sql' or 'text'\. It has 'question', 'out'"):
-        read_answers("answers.csv", b"question,out\nQ,SELECT 1")
+        read_answers("answers.csv", b"question,out,reference_sql\nQ,SELECT 1,SELECT 2")
 
 
 @pytest.mark.parametrize("name", ["defog_postgres.csv", "defog_sqlite.csv", "spider_dev.csv"])

@@ -29,7 +29,10 @@ EVERYTHING = {
     "scan_values": ["orders.status"],
     "tenants": {"globex": {"id": 7, "code": "007"}},
     "environments": {"production": {"warehouse": "sqlite:///shop.sqlite", "test_as": "nora"}},
+    "validators": {"short": {"blocking": True, "schema": {"maxLength": 99}}},
+    "shortfalls": [{"question": "Hi", "text": "Go away.", "about": {"quality_reason": "Rude."}}],
     "cases": [
+        {"question": "Hi", "kind": "text", "text": "Hello.", "about": {"graded_quality": "high"}},
         {**ORDERS, "golden": True, "tags": ["a"], "alternatives": ["SELECT 5"]},
         {"question": "Best?", "kind": "clarify"},
     ],
@@ -52,6 +55,9 @@ def test_a_pulled_file_changes_nothing_and_makes_an_equal_workspace(tmp_path):
     assert first.keys() >= EVERYTHING.keys()
     for key in ("prompt", "skills", "descriptions", "tenants", "users", "row_security", "ci"):
         assert first[key] == EVERYTHING[key]
+    for key in ("validators", "shortfalls"):
+        assert first[key] == EVERYTHING[key]
+    assert first["cases"][0]["about"] == {"graded_quality": "high"}
     assert changes(assay("push", tmp_path / "pulled.yaml", "--json")) == {}
     assert changes(assay("push", tmp_path / "shop.yaml", "--json")) == {}
 

@@ -12,7 +12,7 @@ from assay.files.documents import write_file
 from evals.models import Run
 from evals.runs.documents import junit, nothing_to_run_document, run_document
 from evals.runs.ending import find_run, resume_run
-from evals.runs.starting import Options, create_run, keys_that_last_failed
+from evals.runs.starting import Options, checked_keys, create_run, only_failed
 from evals.runs.subject import Subject, draft_subject, file_subject, find_version, version_subject
 from workspaces.file.loading import LoadedFile, load_workspace_file
 from workspaces.file.push import plan_to_test
@@ -64,11 +64,13 @@ def _file(target: str) -> LoadedFile | None:
     return None
 
 
-def _subject(args: Namespace) -> tuple[Workspace, Subject, str]:
+def _subject(args: Namespace, options: Options) -> tuple[Workspace, Subject, str]:
     if file := _file(args.target):
         if args.against is not None:
             raise InvalidInput("--against tests a saved version, so name a workspace, not a file.")
-        workspace, plan = plan_to_test(file, by=LOCAL)
+        workspace, plan = plan_to_test(
+            file, check=lambda plan: checked_keys(file_subject(plan), options), by=LOCAL
+        )
         return workspace, file_subject(plan), Run.Trigger.FILE
     workspace = find_workspace(args.target, by=LOCAL)
     if args.against is None:
@@ -77,20 +79,18 @@ def _subject(args: Namespace) -> tuple[Workspace, Subject, str]:
 
 
 def _start(args: Namespace) -> tuple[Workspace, Run | None]:
-    workspace, subject, trigger = _subject(args)
-    keys = args.keys
-    if args.only and subject.context.cases:
-        keys = keys_that_last_failed(workspace).intersection(keys or subject.context.cases)
-        if not keys:
-            return workspace, None
     options = Options(
-        keys=keys,
+        keys=args.keys,
         as_users=args.users or (),
         attempts=1 if args.attempts is None else args.attempts,
         concurrency=args.concurrency,
         max_cost_usd=args.max_cost,
     )
-    return workspace, create_run(workspace, subject, options, trigger=trigger, by=LOCAL)
+    workspace, subject, trigger = _subject(args, options)
+    chosen = only_failed(workspace, subject, options) if args.only else options
+    if chosen is None:
+        return workspace, None
+    return workspace, create_run(workspace, subject, chosen, trigger=trigger, by=LOCAL)
 
 
 def _resume(args: Namespace) -> tuple[Workspace, Run]:

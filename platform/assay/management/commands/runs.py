@@ -20,6 +20,12 @@ class Command(WorkspaceCommand):
             return
         headers = ["Run", "Started", "Trigger", "Version", "Status", "Passed", "Failed", "Errors"]
         table([*headers, "Time", "Cost"], map(_row, document))
+        for run in document:
+            if run["abandoned"]:
+                say(
+                    f"Nothing is driving run {run['id']}. A worker will take it over, "
+                    f"or continue it with `assay run WORKSPACE --resume {run['id']}`."
+                )
 
 
 def _row(run: Document) -> list[object]:
