@@ -85,10 +85,10 @@ def result_ids(run: Run, *, outcome: str = "", search: str = "") -> QuerySet[Res
 
 
 def read_results(ids: Sequence[int]) -> list[Result]:
-    """These results in this order, each with its case and its run."""
+    """These results in this order, each with its case and its run. One that is gone is skipped."""
     results = Result.objects.select_related("case", "run__version", "run__environment")
     found = results.defer("answer_sql", *(f"run__{name}" for name in _BULK_OF_A_RUN)).in_bulk(ids)
-    return [found[pk] for pk in ids]
+    return [found[pk] for pk in ids if pk in found]
 
 
 def askers(run: Run) -> list[str]:

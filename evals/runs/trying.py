@@ -6,7 +6,7 @@ from threading import Event
 
 from assay.agents.base import Answer
 from assay.errors import InvalidInput
-from evals.evaluator.disclosure import Messages
+from assay.llm.structured import Messages
 from evals.evaluator.evaluator import Evaluator
 from evals.evaluator.verdict import Verdict
 from evals.models import Attempt, Result

@@ -17,9 +17,13 @@ from evals.runs.ending import find_run
 from evals.runs.regrading import regrade_run
 from evals.runs.tasks import enqueue
 from evals.runs.trying import try_settings
+from feedback.trust.disagreements import disagreement_queue
+from feedback.trust.replay import LABELS_REPLAYED, start_replay
+from feedback.trust.standing import standing_of
 from workspaces.context.context import Context, Kind
 from workspaces.context.diff import diff
 from workspaces.context.draft import EditConflict, edit_draft
+from workspaces.context.evaluator import EvaluatorSettings
 from workspaces.providers import workspace_model
 from workspaces.settings.store import read_connections
 from workspaces.traces import dollars
@@ -48,6 +52,7 @@ class EvaluatorScreen(WorkspaceScreen):
             "save",
             "preview",
             "try",
+            "replay",
             saved=self.context.evaluator,
             seen=self.context.digests.get(Kind.EVALUATOR, ""),
             providers=connections.providers,
@@ -58,7 +63,13 @@ class EvaluatorScreen(WorkspaceScreen):
     def page(self) -> dict[str, Any]:
         if self.is_htmx:
             return {}
-        page = {"form": self.settings_form, "default_rubric": DEFAULT_RUBRIC}
+        page = {
+            "form": self.settings_form,
+            "default_rubric": DEFAULT_RUBRIC,
+            "standing": standing_of(self.workspace),
+            "queued": len(disagreement_queue(self.workspace)),
+            "labels_replayed": LABELS_REPLAYED,
+        }
         return page | self._past() if self.edits_draft else page
 
     def on_save(self) -> HttpResponse | None:
@@ -82,6 +93,10 @@ class EvaluatorScreen(WorkspaceScreen):
     def on_try(self) -> HttpResponse:
         return self._trial(send=True)
 
+    def on_replay(self) -> HttpResponse:
+        job = start_replay(self.workspace, self._unsaved_settings(), by=self.user)
+        return self.go(self.url("replay", job.pk))
+
     def on_regrade(self) -> HttpResponse:
         run = find_run(self.workspace, self._posted_id("run"))
         regrade = regrade_run(run, by=self.user)
@@ -95,13 +110,17 @@ class EvaluatorScreen(WorkspaceScreen):
         posted["seen"] = self.context.digests.get(Kind.EVALUATOR, "")
         self.settings_form.data = posted
 
-    def _trial(self, *, send: bool) -> HttpResponse:
+    def _unsaved_settings(self) -> EvaluatorSettings:
         form = self.settings_form
         if not form.is_valid():
             faults = (f"{field.label}: {fault}" for field in form for fault in field.errors)
             raise InvalidInput("\n".join(faults))
+        return form.settings()
+
+    def _trial(self, *, send: bool) -> HttpResponse:
+        settings = self._unsaved_settings()
         result = find_result(self.workspace, self._posted_id("result"))
-        trial = try_settings(result, form.settings(), send=send, by=self.user)
+        trial = try_settings(result, settings, send=send, by=self.user)
         cost = dollars(trial.verdict.usage) if trial.verdict else 0
         return self.render_part(self.fragment, {"trial": trial, "result": result, "cost": cost})
 

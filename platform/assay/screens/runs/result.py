@@ -3,6 +3,8 @@
 from functools import cached_property
 from typing import Any
 
+from django.http import HttpResponse
+
 from assay.screens.base import WorkspaceScreen
 from assay.screens.runs.parameters import number_in
 from assay.screens.runs.sides import sides_of
@@ -10,13 +12,17 @@ from evals.models import Attempt, Result
 from evals.models.runs import PENDING
 from evals.runs.browsing import before_regrading, failures_around, find_result
 from evals.runs.ledger import deciding_attempt
+from feedback.trust.disagreements import disagreement_queue
+from feedback.trust.labels import NOTE_CHARACTERS, contradicts, label_of, label_result, remove_label
 from workspaces.cases.case import Case
 from workspaces.context.context import Kind
+from workspaces.models import Role
 
 
 class ResultScreen(WorkspaceScreen):
     nav = "runs"
     template = "screens/runs/result.html"
+    role_to_post = Role.VIEWER  # All that it posts is a label.
 
     @cached_property
     def result(self) -> Result:
@@ -39,7 +45,44 @@ class ResultScreen(WorkspaceScreen):
             "verdict": attempt if attempt and attempt.outcome != PENDING else result,
             "failures": failures_around(result),
             "earlier": before_regrading(result),
+            "is_reviewing": self._is_reviewing,
             **sides_of(case, attempt),
+            **self._labelling(),
+        }
+
+    def on_should_pass(self) -> HttpResponse:
+        return self._label(should_pass=True)
+
+    def on_should_fail(self) -> HttpResponse:
+        return self._label(should_pass=False)
+
+    def on_unlabel(self) -> HttpResponse:
+        remove_label(self.result, by=self.user)
+        return self.go(self.request.get_full_path(), "The label is removed.")
+
+    @property
+    def _is_reviewing(self) -> bool:
+        """Whether it was opened from the queue of disagreements."""
+        return "queue" in self.request.GET
+
+    def _label(self, *, should_pass: bool) -> HttpResponse:
+        note = self.request.POST.get("note", "").replace("\r\n", "\n")
+        label_result(self.result, should_pass=should_pass, note=note, by=self.user)
+        if not self._is_reviewing:
+            return self.go(self.request.get_full_path(), "Your label is saved.")
+        if queue := disagreement_queue(self.workspace):
+            following = self.url("result", queue[0], queue=1)
+            return self.go(following, f"Your label is saved. {len(queue):,} to go.")
+        return self.go(self.url("disagreements"), "Your label is saved. That was the last one.")
+
+    def _labelling(self) -> dict[str, Any]:
+        label = label_of(self.result)
+        return {
+            "label": label,
+            "note": self.request.POST.get("note", label.note if label else ""),
+            "note_characters": NOTE_CHARACTERS,
+            "is_disputed": label and contradicts(self.result, should_pass=label.should_pass),
+            "may_unlabel": label and (self.is_editor or label.given_by == self.user.username),
         }
 
     def _shown(self, attempts: list[Attempt]) -> Attempt | None:
