@@ -166,9 +166,7 @@ class Driver:
             ledger.store_grade(run, attempt, report)
             is_uncounted = report.verdict.usage.cost is None
         if is_uncounted and run.max_cost_usd is not None:
-            self._cap_reason = (
-                "A reply came with no cost or token count, so the cap cannot be kept."
-            )
+            self._cap_reason = "The cost of a reply is unknown, so the cost cap cannot be kept."
         return attempt
 
     def _release(self, run: Run, released: list[_Held]) -> None:

@@ -2,12 +2,15 @@
 
 import csv
 import json
+import re
 from collections import Counter
 from contextlib import nullcontext
 
 import pytest
 
 from tests.support.commands import assay
+from tests.support.model_server import Fault, ModelServer, Raw, prompt_of
+from tests.support.scripts import on_model, reasons, run_shop
 from tests.support.services import postgres_database, public_data
 from tests.support.shop import recorded, write_workspace_file
 
@@ -19,22 +22,40 @@ def warehouse_url(suite, name):
     return nullcontext(f"sqlite:///{public_data('warehouses', f'{name}.sqlite')}")
 
 
-@pytest.mark.parametrize("suite", ["spider_dev", "defog_sqlite", "defog_postgres"])
-def test_every_reference_passes_as_its_own_answer_or_is_empty(suite, db, tmp_path):
+@pytest.mark.parametrize(
+    ("suite", "name"),
+    [("spider_dev", "pets_1"), ("defog_sqlite", "academic"), ("defog_postgres", "academic")],
+)
+def test_every_reference_passes_as_its_own_answer_or_is_empty(suite, name, db, tmp_path):
+    """One warehouse of each suite. benchmarks/suites.py runs them all."""
     path = public_data("suites", f"{suite}.csv")
     with path.open(encoding="utf-8", newline="") as file:
-        rows = list(csv.DictReader(file))
-    reasons = Counter()
-    for name in {row["database"] for row in rows}:
-        agent = recorded(*(row for row in rows if row["database"] == name))
-        with warehouse_url(suite, name) as url:
-            keys = {"workspace": name, "warehouse": url, "agent": agent, "cases": []}
-            assert assay("push", write_workspace_file(tmp_path, **keys)).status == 0
-            imported = assay("import_cases", name, path, "--where", f"database={name}")
-            assert imported.status == 0, imported.err
-            reasons.update(r["reason"] for r in assay("run", name, "--json").json["results"])
-    print(suite, reasons)
-    assert reasons["match"] + reasons["empty_reference"] == len(rows), reasons
+        rows = [row for row in csv.DictReader(file) if row["database"] == name]
+    with warehouse_url(suite, name) as url:
+        file = write_workspace_file(tmp_path, warehouse=url, agent=recorded(*rows), cases=[])
+        assert assay("push", file).status == 0
+        assert assay("import_cases", "shop", path, "--where", f"database={name}").status == 0
+        found = Counter(reasons(run_shop()))
+    assert found["match"] + found["empty_reference"] == len(rows), found
+    assert found["match"] > len(rows) / 2
+
+
+def test_every_reply_of_a_real_model_ends_in_a_verdict_or_an_explained_error(push_shop):
+    lines = public_data("model_replies.jsonl").read_text("utf-8").splitlines()
+    responses = [json.loads(line)["response"] for line in lines]
+    replies = [Fault(**each) if "status" in each else Raw(each) for each in responses]
+
+    def reply(body):
+        return replies[int(re.search(r"Reply (\d+)", prompt_of(body))[1])]
+
+    sql = "SELECT COUNT(*) FROM customers"
+    cases = [{"question": f"Reply {n}", "sql": sql} for n in range(len(replies))]
+    with ModelServer(reply) as model:
+        keys = {"agent": {"kind": "builtin", "max_steps": 2}, "evaluator": {"kind": "execution"}}
+        push_shop(cases=cases, **keys, **on_model(model))
+        first, *wrong, refused = run_shop().json["results"]
+    assert (first["reason"], refused["reason"]) == ("match", "agent_unavailable")
+    assert {result["outcome"] for result in wrong} == {"failed"}
 
 
 def test_no_different_pair_matches_and_every_equivalent_one_does():
@@ -42,6 +63,5 @@ def test_no_different_pair_matches_and_every_equivalent_one_does():
     ran = assay("compare", "--pairs", path, "--warehouses", public_data("warehouses"), "--json")
     labels = {p["id"]: p["label"] for p in map(json.loads, path.read_text("utf-8").splitlines())}
     verdicts = Counter((labels[pair["id"]], pair["match"]) for pair in ran.json)
-    print(verdicts)
     assert (ran.status, verdicts.total()) == (0, len(labels))
     assert set(verdicts) == {("equivalent", True), ("coincident", True), ("different", False)}

@@ -2,10 +2,9 @@
 
 import pytest
 
-from tests.support.agent_server import AgentServer
 from tests.support.commands import assay
 from tests.support.model_server import ModelServer, prompt_of
-from tests.support.scripts import http_agent, on_model, reasons, run_shop, verdict
+from tests.support.scripts import on_model, reasons, run_shop, verdict
 from tests.support.shop import ORDERS, recorded
 
 ABOUT = {"input_description": "A greeting.", "quality_reason": "It is warm."}
@@ -48,10 +47,12 @@ def test_shortfalls_go_only_with_a_text_case_that_is_not_confidential(
 
 @pytest.mark.parametrize("case", [ORDERS, GREETING, {"question": "Pay?", "kind": "refuse"}])
 def test_a_withheld_answer_fails_with_no_model_call(case, push_shop):
-    withheld = {"action": "withhold", "text": "I cannot share that."}
-    with ModelServer([verdict(True)]) as model, AgentServer([withheld]) as agent:
-        push_shop(cases=[case], agent=http_agent(agent), **on_model(model))
-        assert (reasons(run_shop()), model.requests) == (["answer_withheld"], [])
+    validators = {"nothing": {"blocking": True, "schema": {"type": "null"}}}
+    with ModelServer(["Hello."]) as model:
+        keys = {"agent": {"kind": "builtin"}, "evaluator": {"kind": "model", "model": "judge"}}
+        push_shop(cases=[case], validators=validators, **keys, **on_model(model))
+        assert reasons(run_shop()) == ["answer_withheld"]
+    assert {request["model"] for request in model.requests} == {"scripted"}
 
 
 def test_a_blocking_rubric_needs_a_price_for_its_model_under_a_cap(push_shop):
