@@ -1,15 +1,34 @@
-"""The row-security check."""
+"""The row-security check, and what the rules leave to an end user."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
+from assay.sql.errors import QueryError
 from assay.sql.row_security import check_rules
+from assay.sql.warehouse import Reader
 from workspaces.context.context import Context
 from workspaces.models import Role, Workspace
 from workspaces.people.access import Actor, require
 from workspaces.rig import Rig
-from workspaces.settings.end_users import Profile
-from workspaces.settings.store import read_settings
+from workspaces.settings.end_users import Profile, find_profile
+from workspaces.settings.store import read_connections, read_settings
+
+TABLES_COUNTED = 25
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableCount:
+    label: str
+    visible: int = 0
+    total: int = 0
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class VisibleRows:
+    tables: list[TableCount]
+    uncounted: int  # Protected tables past the first TABLES_COUNTED.
 
 
 def check_row_security(workspace: Workspace, context: Context, *, by: Actor) -> dict[str, Any]:
@@ -18,6 +37,32 @@ def check_row_security(workspace: Workspace, context: Context, *, by: Actor) -> 
     settings = read_settings(workspace)
     with Rig(context, settings.connections) as rig:
         return check_rig(rig, settings.profiles)
+
+
+def count_visible_rows(
+    workspace: Workspace, context: Context, *, as_user: str, by: Actor
+) -> VisibleRows:
+    """How much of each protected table an end user sees."""
+    require(by, Role.EDITOR, workspace, to="run queries")
+    user = find_profile(workspace, as_user) if as_user else None
+    with Rig(context, read_connections(workspace)) as rig:
+        reader, names = rig.reader(user), rig.warehouse.lineage.names
+        queries = {
+            table.label: f"SELECT COUNT(*) FROM {names.qualified(table)}"
+            for table in reader.catalog.tables
+        }
+        protected = [label for label, sql in queries.items() if reader.is_protected(sql)]
+        counts = [_count(reader, label, queries[label]) for label in protected[:TABLES_COUNTED]]
+    return VisibleRows(counts, len(protected) - len(counts))
+
+
+def _count(reader: Reader, label: str, sql: str) -> TableCount:
+    try:
+        with reader.unfiltered_snapshot() as (filtered, unfiltered):
+            visible, total = filtered(sql).rows[0][0], unfiltered(sql).rows[0][0]
+    except QueryError as error:
+        return TableCount(label=label, problem=error.message)
+    return TableCount(label=label, visible=visible, total=total)
 
 
 def check_rig(rig: Rig, profiles: Mapping[str, Profile]) -> dict[str, Any]:

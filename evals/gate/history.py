@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from django.db.models import Max, QuerySet
 
 from assay.errors import InvalidInput
+from assay.verdicts import Outcome
 from evals.gate.deploying import previous_version
-from evals.models import Deployment, Run
-from workspaces.models import Environment, Version, Workspace
+from evals.models import Deployment, Result, Run
+from workspaces.models import Checks, Environment, Version, Workspace
 from workspaces.settings.connections import WarehouseLink
 
 _RUN_BULK = ("sealed_connections", "end_users", "evaluator")
@@ -20,6 +21,11 @@ class VersionState:
     run: Run | None  # Of its checks on save.
     live_in: list[Environment]
     held_back: list[Deployment]  # Its latest in an environment, where that has not gone live.
+
+    @property
+    def is_busy(self) -> bool:
+        is_deploying = any(each.status == Deployment.Status.RUNNING for each in self.held_back)
+        return is_deploying or self.version.checks == Checks.RUNNING
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +49,11 @@ def deployment_history(workspace: Workspace) -> QuerySet[Deployment]:
     return related.defer(
         "version__cautions", "replaced__cautions", *(f"run__{f}" for f in _RUN_BULK)
     )
+
+
+def failures_of(run: Run, most: int) -> list[Result]:
+    failures = run.results.filter(outcome__in=[Outcome.FAILED, Outcome.ERROR])
+    return list(failures.select_related("case").defer("answer_sql")[:most])
 
 
 def version_states(workspace: Workspace, versions: Iterable[Version]) -> list[VersionState]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from assay.errors import InvalidInput, Refused
 from evals.gate.review import cautions, cautions_since_live, changes_needing_approval
 from evals.gate.rules import check_may_go_live, testers
-from evals.gate.saving import _starting_checks, draft_digest
+from evals.gate.saving import _starting_checks, as_restored, draft_digest
 from evals.runs.starting import check_can_run
 from evals.runs.subject import draft_subject
 from workspaces.context.context import Context, Kind
@@ -61,23 +61,29 @@ def save_outlook(workspace: Workspace) -> SaveOutlook:
 def restore_outlook(version: Version) -> tuple[list[Change], str]:
     """What would change in the draft, and the digest of the draft as it is."""
     draft = read_draft(version.workspace)
-    restored = frozen_context(version).without(Kind.MODELS)
+    restored = as_restored(version, version.workspace)
     return diff(draft.items, restored.items), draft_digest(draft)
 
 
 def deploy_outlook(version: Version, environment: Environment) -> DeployOutlook:
     live, context = frozen_context(environment.live), frozen_context(version)
-    to_approve, obstacle = changes_needing_approval(environment.live, version), ""
-    try:
-        check_may_go_live(version, environment, approved=to_approve)
-    except Refused as refusal:
-        obstacle = refusal.message
+    to_approve = changes_needing_approval(environment.live, version)
     return DeployOutlook(
         changes=diff(live.items, context.items),
         cautions=[caution for caution in cautions(live, context) if caution not in to_approve],
         to_approve=to_approve,
-        obstacle=obstacle,
+        obstacle=obstacle_to(version, environment),
     )
+
+
+def obstacle_to(version: Version, environment: Environment) -> str:
+    """Why the gate would refuse it even with an admin's approval, if it would."""
+    approved = changes_needing_approval(environment.live, version)
+    try:
+        check_may_go_live(version, environment, approved=approved)
+    except Refused as refusal:
+        return refusal.message
+    return ""
 
 
 def frozen_context(version: Version | None) -> Context:

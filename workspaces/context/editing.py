@@ -1,11 +1,12 @@
 """Edits of the prompt, skills, catalog notes and rules, as a person makes them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django.db import transaction
 
 from assay.errors import InvalidInput
+from assay.sql.catalog import Table
 from assay.sql.row_security import Rule
 from workspaces.context.context import EVERY_TABLE, Context, Items, Kind, digest_of
 from workspaces.context.diff import Change
@@ -35,7 +36,7 @@ def edit_items(
         conflicts = [
             Change(name, now.items.get(name), content)
             for name, content in edited.items()
-            if now.digests.get(name, "") != seen.get(name, "")
+            if now.digests.get(name, "") not in (seen.get(name, ""), digest_of(name, content))
         ]
         raise Overtaken(conflict.message, conflicts) from None
 
@@ -52,6 +53,26 @@ def save_skill(
     return edit_items(workspace, {**old, item: text}, seen=seen, by=by)
 
 
+@transaction.atomic
+def hide_tables(
+    workspace: Workspace, tables: Iterable[Table], *, hidden: bool, by: Actor
+) -> list[Change]:
+    workspace = workspace.locked()
+    draft = read_draft(workspace, leaving_out=[Kind.CASE, Kind.ANSWER])
+    items: dict[str, bool | None] = {}
+    for table in tables:
+        # A file may have hidden it under several spellings.
+        labels = list(filter(table.is_called, draft.hidden_tables)) or [table.label]
+        items |= dict.fromkeys(map(Kind.HIDDEN.named, labels), hidden or None)
+    return edit_draft(workspace, items, seen=draft.digests, by=by)
+
+
+def scan_every_table(workspace: Workspace, scanned: bool, *, by: Actor) -> list[Change]:
+    name = Kind.SCAN.named(EVERY_TABLE)
+    seen = read_draft_items(workspace, [name]).digests
+    return edit_draft(workspace, {name: scanned or None}, seen=seen, by=by)
+
+
 def rule_digest(rule: Rule) -> str:
     """Names a rule by what it says, so that an edit of it also says which text was seen."""
     return digest_of(Kind.RULE, rule.as_json())
@@ -64,7 +85,7 @@ def find_rule(context: Context, digest: str) -> Rule | None:
 def rule_changes(context: Context, rule: Rule | None, *, replacing: str = "") -> dict[str, Any]:
     """The items that put `rule` in the place of the one with that digest. None only removes."""
     rules: list[Rule | None] = list(rules_of(context))
-    if not replacing:
+    if rule and not replacing:
         rules.append(rule)
     elif old := find_rule(context, replacing):
         rules[rules.index(old)] = rule

@@ -14,6 +14,14 @@ class TableSummary:
     is_hidden: bool
     matching_columns: list[str]
 
+    def is_among(self, group: str) -> bool:
+        groups = {
+            "visible": not self.is_hidden,
+            "hidden": self.is_hidden,
+            "undescribed": not self.description,
+        }
+        return groups.get(group, True)
+
 
 class TableNotes:
     def __init__(self, context: Context) -> None:
@@ -32,7 +40,7 @@ class TableNotes:
         name = self.item_name(Kind.DESCRIPTION, table, column)
         return str(self._context.items.get(name, (column or table).comment))
 
-    def search(self, catalog: Catalog, words: str) -> list[TableSummary]:
+    def search(self, catalog: Catalog, words: str, *, only: str = "") -> list[TableSummary]:
         """The tables with these words in a name or a description, their own or a column's."""
         words, found = words.strip().casefold(), []
         for table in catalog.tables:
@@ -49,4 +57,5 @@ class TableNotes:
                         matching_columns=matching if words else [],
                     )
                 )
+        found = [each for each in found if each.is_among(only)]
         return sorted(found, key=lambda each: words not in each.table.label.casefold())

@@ -32,6 +32,12 @@ class TypedAttribute:
         kind = "number_list" if set(map(_kind_of, value)) == {"number"} else "text_list"
         return cls(name, kind, "\n".join(map(_text_of, value)))
 
+    @property
+    def summary(self) -> str:
+        return (
+            f"[{', '.join(self.text.splitlines())}]" if self.kind.endswith("_list") else self.text
+        )
+
     def value(self) -> Any:
         if self.kind not in KINDS:
             raise InvalidInput(f"Choose a kind for '{self.name}'.")

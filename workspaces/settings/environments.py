@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from workspaces.models import Environment, Workspace
+from assay.errors import NotFound, Refused
+from workspaces.models import Environment, Version, Workspace
 from workspaces.people.access import Actor
 from workspaces.settings.connections import WarehouseLink
 from workspaces.settings.entries import check_unchanged, without
@@ -39,14 +40,22 @@ def save_environment(
 
 
 def remove_environment(
-    workspace: Workspace, name: str, *, may_take_offline: bool = False, by: Actor
+    workspace: Workspace, name: str, *, taking_offline: Version | None = None, by: Actor
 ) -> None:
-    change_settings(
-        workspace,
-        lambda settings: settings.but(environments=without(settings.environments, name)),
-        may_take_offline=may_take_offline,
-        by=by,
-    )
+    """`taking_offline` is the live version that the person was warned of."""
+
+    def change(settings: Settings) -> Settings:
+        if name not in settings.environments:
+            raise NotFound(f"There is no environment named '{name}'.")
+        live = workspace.environments.get(name=name).live
+        if live and live != taking_offline:
+            raise Refused(
+                f"'{name}' serves {live}, which removing it would take offline.",
+                code="environment_is_live",
+            )
+        return settings.but(environments=without(settings.environments, name))
+
+    change_settings(workspace, change, may_take_offline=True, by=by)
 
 
 def _serving_already(workspace: Workspace, settings: Settings) -> dict[str, EnvironmentSettings]:

@@ -1,0 +1,64 @@
+"""The dialog that makes a version live: a deployment, or without environments a promotion."""
+
+from functools import cached_property
+from typing import Any
+
+from django.http import HttpResponse
+
+from assay.errors import InvalidInput
+from assay.screens.shipping.base import Dialog, side
+from evals.gate.deploying import deploy, find_environment, promote
+from evals.gate.outlook import deploy_outlook
+from evals.gate.review import changes_needing_approval
+from evals.gate.rules import NeedsApproval
+from workspaces.context.context import digest_of
+from workspaces.models import Environment, Role, Version
+
+
+class DeployVersion(Dialog):
+    nav = "environments"
+    body = "screens/shipping/parts/deploy.html"
+    role_to_see = role_to_post = Role.ADMIN
+
+    @cached_property
+    def environment(self) -> Environment:
+        return find_environment(self.workspace, self.kwargs["environment"])
+
+    @cached_property
+    def chosen(self) -> Version:
+        return self.find_version(self.request.GET.get("number", ""))
+
+    @property
+    def is_promotion(self) -> bool:
+        return self.environment.state == Environment.State.IMPLICIT
+
+    def page(self) -> dict[str, Any]:
+        version, environment = self.chosen, self.environment
+        outlook = deploy_outlook(version, environment)
+        verb = "Promote" if self.is_promotion else "Deploy"
+        return {
+            "title": f"{verb} {version} to {environment}",
+            "verb": verb,
+            "outlook": outlook,
+            "approvals": _by_digest(outlook.to_approve),
+            **self.first_changes(outlook.changes, side(environment.live), side(version)),
+        }
+
+    def on_submit(self) -> HttpResponse:
+        version, environment, posted = self.chosen, self.environment, self.request.POST
+        needed = _by_digest(changes_needing_approval(environment.live, version))
+        approved = [needed[digest] for digest in posted.getlist("approved") if digest in needed]
+        try:
+            if self.is_promotion:
+                return self.follow(promote(version, approved=approved, by=self.user))
+            retest = "retest" in posted
+            return self.follow(
+                deploy(version, environment.name, approved=approved, retest=retest, by=self.user)
+            )
+        except NeedsApproval:
+            raise InvalidInput("Each change to row security needs your approval.") from None
+
+
+def _by_digest(changes: list[str]) -> dict[str, str]:
+    """A digest comes back from a browser as it was sent, which a rule's line breaks do not."""
+    return {digest_of("approval", change): change for change in changes}
