@@ -10,8 +10,12 @@ from assay.values import Value
 
 
 def _checked_address(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+    try:
+        parts = urlsplit(url)
+        is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:  # Its message quotes the address, which may hold a password.
+        is_usable = False
+    if not is_usable:
         raise ValueError("an address starts with http:// or https:// and names a host")
     if "@" in parts.netloc:
         raise ValueError("an address holds no credentials; give them as a header or a key")
@@ -20,7 +24,7 @@ def _checked_address(url: str) -> str:
 
 def _without_secret(url: str) -> str:
     for name, _ in parse_qsl(urlsplit(url).query):
-        if re.search("key|token|secret|password", name, re.IGNORECASE):
+        if re.search("key|token|secret|password|^(code|sig|signature|auth)$", name, re.IGNORECASE):
             raise ValueError(f"addresses are stored in the clear; send '{name}' as a header")
     return url
 
