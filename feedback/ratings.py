@@ -13,34 +13,12 @@ from workspaces.models import Role, Trace, Workspace
 from workspaces.people.access import Actor, require
 
 Rating = bool | int | str | None
-_GOOD = [
-    "good",
-    "up",
-    "thumbs-up",
-    "positive",
-    "pass",
-    "passed",
-    "correct",
-    "high",
-    "very-high",
-    "excellent",
-]
-_BAD = [
-    "bad",
-    "down",
-    "thumbs-down",
-    "negative",
-    "fail",
-    "failed",
-    "incorrect",
-    "wrong",
-    "low",
-    "very-low",
-    "poor",
-]
 _MEANINGS: dict[str, bool | None] = {
-    **dict.fromkeys([*_GOOD, "true", "4", "5"], True),
-    **dict.fromkeys([*_BAD, "false", "-1", "0", "1", "2"], False),
+    **dict.fromkeys(["good", "up", "thumbs-up", "positive", "pass", "passed", "correct"], True),
+    **dict.fromkeys(["true", "high", "very-high", "excellent", "4", "5"], True),
+    **dict.fromkeys(["bad", "down", "thumbs-down", "negative", "fail", "failed"], False),
+    **dict.fromkeys(["incorrect", "wrong", "false", "low", "very-low", "poor"], False),
+    **dict.fromkeys(["-1", "0", "1", "2"], False),
     **dict.fromkeys(["medium", "neutral", "3", "none", ""], None),
 }
 

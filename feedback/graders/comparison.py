@@ -50,6 +50,7 @@ def compare_graders(workspace: Workspace) -> Comparison:
     traces = traces.defer("steps", "rows").prefetch_related("feedback").order_by("-pk")
     latest = list(traces[: limits.COMPARED_TRACES])
     found = scored.filter(trace__in=latest, rubric__in=rubrics).order_by("pk")
+    found = found.select_related("rubric__grader", "record", "trace").defer("trace__steps")
     by_pair = {(grading.trace_id, grading.rubric_id): grading for grading in found}
     rows = [
         ComparedTrace(

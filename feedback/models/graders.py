@@ -91,6 +91,12 @@ class Grading(models.Model):
         return "pending" if not self.ended_at and self.job and self.job.is_open else "error"
 
     @property
+    def error(self) -> str:
+        if self.status != "error":
+            return ""
+        return self.problem or (self.job and self.job.problem) or "Its job was stopped."
+
+    @property
     def result(self) -> GraderOutputResult | None:
         if self.passed is None:
             return None

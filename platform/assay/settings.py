@@ -19,6 +19,7 @@ ASSAY_WAREHOUSE_DIRS = [
     Path(folder) for folder in env.str("ASSAY_WAREHOUSE_DIRS", "").split(os.pathsep) if folder
 ]
 ASSAY_PROXY_USER_HEADER = env.str("ASSAY_PROXY_USER_HEADER", "")
+ASSAY_API_REQUESTS_PER_MINUTE = env.int("ASSAY_API_REQUESTS_PER_MINUTE", 6000)
 ASSAY_TRUSTED_PROXIES = env.list("ASSAY_TRUSTED_PROXIES", default=[])
 
 SECRET_KEY = os.environ.get("ASSAY_SECRET_KEY") or stored_secret_key(ASSAY_HOME)
@@ -54,6 +55,8 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django_ace",
     "django_q",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
     "axes",
     "workspaces",
     "evals",
@@ -132,6 +135,27 @@ Q_CLUSTER = {
     "save_limit": -1,
     "recycle": 1_000_000,  # The supervisor takes a process that ends for one that was killed.
     "log_level": "WARNING",
+}
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["assay.api.tokens.BearerToken"],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_THROTTLE_CLASSES": ["assay.api.tokens.TokenRate"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_SCHEMA_CLASS": "assay.api.openapi.OperationSchema",
+    "EXCEPTION_HANDLER": "assay.api.errors.error_response",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Assay",
+    "DESCRIPTION": "Make a token on the API tokens screen, or with `assay token USERNAME`.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_AUTHENTICATION": [],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
+    "POSTPROCESSING_HOOKS": [],
 }
 
 UNFOLD = {

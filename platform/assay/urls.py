@@ -1,4 +1,4 @@
-from django.urls import path
+from django.urls import include, path
 from django.views.generic import RedirectView
 
 from assay.screens.site import site
@@ -6,4 +6,5 @@ from assay.screens.site import site
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", site.urls),
+    path("api/v1/", include("assay.api.urls")),
 ]

@@ -1,0 +1,164 @@
+from typing import Literal
+
+from django.http import HttpResponse
+from django.urls import path
+
+from assay.api.endpoint import WorkspaceEndpoint, download, one, operation
+from assay.api.paging import Paging, matching
+from assay.client.models import runs as wire
+from assay.client.models.base import Page
+from evals.models import Attempt, Result, Run
+from evals.models.runs import PENDING
+from evals.runs import documents
+from evals.runs.ending import find_run, resume_run, stop_run
+from evals.runs.requests import request_run
+from evals.runs.tasks import enqueue
+from workspaces.models import Role
+
+
+def present_run(run: Run | None) -> wire.Run:
+    return wire.Run(**documents.run_document(run) if run else documents.nothing_to_run_document())
+
+
+def present_summary(run: Run) -> wire.RunSummary:
+    return wire.RunSummary(**documents.run_summary(run))
+
+
+def present_result(result: Result) -> wire.Result:
+    return wire.Result(**documents.result_document(result))
+
+
+def queued(run: Run | None) -> Run | None:
+    if run and run.is_running:
+        enqueue(run)
+    return run
+
+
+class RunFilter(Paging):
+    status: Literal["running", "finished", "stopped"] | None = None
+    trigger: str | None = None
+    version: int | None = None
+
+
+class ResultFilter(Paging):
+    run: int | None = None
+    key: str | None = None
+    user: str | None = None
+    outcome: Literal["passed", "failed", "error"] | None = None
+    reason: str | None = None
+
+
+class RunsRoute(WorkspaceEndpoint):
+    @operation()
+    def get(self, query: RunFilter) -> Page[wire.RunSummary]:
+        """List runs, newest first."""
+        runs = matching(
+            self.workspace.runs.select_related("version", "environment"),
+            status=query.status,
+            trigger=query.trigger,
+            version__number=query.version,
+        )
+        return query.newest_first(runs, present_summary)
+
+    @operation(Role.EDITOR, status=202, starts_work=True)
+    def post(self, body: wire.RunOptions) -> wire.Run:
+        """Start a run of the draft or of a version. A worker carries it out."""
+        return present_run(queued(request_run(self.workspace, body, by=self.by)))
+
+
+class RunEndpoint(WorkspaceEndpoint):
+    @property
+    def run(self) -> Run:
+        return find_run(self.workspace, self.kwargs["run"])
+
+
+class RunRoute(RunEndpoint):
+    @operation()
+    def get(self) -> wire.Run:
+        """Read a run, with the results that have ended."""
+        return present_run(self.run)
+
+
+class RunSummaryRoute(RunEndpoint):
+    @operation()
+    def get(self) -> wire.RunSummary:
+        """Read a run's status and counts alone, which is cheap enough to poll."""
+        return present_summary(self.run)
+
+
+class JunitRoute(RunEndpoint):
+    @operation()
+    def get(self) -> HttpResponse:
+        """Download a run as JUnit XML."""
+        return download(
+            f"run-{self.kwargs['run']}.xml", documents.junit(self.workspace.name, self.run)
+        )
+
+
+class RunStopRoute(RunEndpoint):
+    @operation(Role.EDITOR)
+    def post(self) -> wire.RunSummary:
+        """Stop a run, and keep what is done."""
+        return present_summary(stop_run(self.run, by=self.by))
+
+
+class RunResumptionRoute(RunEndpoint):
+    @operation(Role.EDITOR, status=202, starts_work=True)
+    def post(self, body: wire.Resumption) -> wire.RunSummary:
+        """Continue a stopped run. No finished case is asked again."""
+        run = resume_run(self.run, **dict(body), by=self.by)
+        queued(run)
+        return present_summary(run)
+
+
+class ResultsRoute(WorkspaceEndpoint):
+    @operation()
+    def get(self, query: ResultFilter) -> Page[wire.Result]:
+        """List the results that have ended, of any run, newest first."""
+        results = matching(
+            self.workspace.results.exclude(outcome=PENDING).select_related("case"),
+            run__pk=query.run,
+            case_key=query.key,
+            end_user=query.user,
+            outcome=query.outcome,
+            reason=query.reason,
+        )
+        return query.newest_first(results, present_result)
+
+
+class ResultEndpoint(WorkspaceEndpoint):
+    @property
+    def result(self) -> Result:
+        ended = self.workspace.results.exclude(outcome=PENDING)
+        return one(ended.filter(pk=self.kwargs["result"]), f"result {self.kwargs['result']}")
+
+
+class ResultRoute(ResultEndpoint):
+    @operation()
+    def get(self) -> wire.ResultInFull:
+        """Read a result, with each attempt's report and evidence."""
+        result = self.result
+        return wire.ResultInFull(
+            **documents.result_document(result),
+            run=result.run_id,
+            reference_sql=result.case.content.get("sql"),
+            answers=[_attempt(attempt) for attempt in result.attempts.all()],
+        )
+
+
+def _attempt(attempt: Attempt) -> wire.Attempt:
+    names = wire.Attempt.model_fields.keys() - {"task_id"}
+    return wire.Attempt(task_id=attempt.trace_id, **{n: getattr(attempt, n) for n in names})
+
+
+_RUN = "workspaces/<str:workspace>/runs/<int:run>"
+urlpatterns = [
+    path("workspaces/<str:workspace>/runs/", RunsRoute.as_view()),
+    path(f"{_RUN}/", RunRoute.as_view()),
+    path(f"{_RUN}/summary/", RunSummaryRoute.as_view()),
+    path(f"{_RUN}/junit/", JunitRoute.as_view()),
+    path(f"{_RUN}/stop/", RunStopRoute.as_view()),
+    path(f"{_RUN}/resume/", RunResumptionRoute.as_view()),
+    path("workspaces/<str:workspace>/results/", ResultsRoute.as_view()),
+    path("workspaces/<str:workspace>/results/<int:result>/", ResultRoute.as_view()),
+]

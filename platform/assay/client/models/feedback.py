@@ -1,0 +1,38 @@
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from assay import limits
+from assay.client.models.base import Label, Reply, Request
+
+FeedbackSource = Literal["admin", "user"]
+
+
+class StepFeedback(Request):
+    rating: bool | int | str | None = Field(
+        default=None, description="Good or bad, true or false, a quality tier, or 1 to 5."
+    )
+    feedback: str | None = Field(
+        default=None, max_length=limits.NOTE_CHARACTERS, description="Null keeps an earlier note."
+    )
+
+
+class ExecutionFeedbackData(Request):
+    feedback: dict[Label, StepFeedback] = Field(
+        default={}, max_length=limits.STEPS_IN_A_TRACE, description="By the step's name."
+    )
+    overall: StepFeedback | None = Field(default=None, description="On the whole answer.")
+
+
+class SourceFeedback(Reply):
+    passed: bool | None = Field(description="The overall rating, or else that of the steps.")
+    data: ExecutionFeedbackData
+
+
+class ExecutionFeedback(Reply):
+    task_id: int
+    question: str
+    created_at: datetime
+    admin_feedback: ExecutionFeedbackData | None
+    user_feedback: ExecutionFeedbackData | None

@@ -1,0 +1,61 @@
+from typing import Literal
+from uuid import UUID
+
+from pydantic import Field
+
+from assay.client.models.base import Reply, Request
+
+Checks = Literal["running", "passed", "failed", "error", "unverified", "deferred"]
+
+
+class NewVersion(Request):
+    unverified: bool = Field(default=False, description="With checks off: ship it untested.")
+    note: str = ""
+    seen: str | None = Field(default=None, description="Refuse unless this is the draft's digest.")
+
+
+class Version(Reply):
+    number: int
+    checks: Checks
+    note: str
+    saved_by: str
+    saved_at: str
+
+
+class SavedVersion(Version):
+    run: int | None = Field(description="The run of its checks.")
+    cautions: list[str] = Field(description="What was eased since the live version.")
+
+
+class Approval(Request):
+    approved: list[str] = Field(
+        default=[], description="The `changes` of a `needs_approval` error, to approve them."
+    )
+
+
+class NewDeployment(Approval):
+    version: int
+    environment: str = Field(default="", max_length=100, description="Empty promotes it.")
+    retest: bool = False
+
+
+class Deployment(Reply):
+    id: int
+    version: int
+    environment: str
+    status: Literal["running", "deployed", "failed", "error", "superseded", "blocked"]
+    detail: str
+    rollback: bool
+    run: int | None
+    approved: list[str]
+    requested_by: str
+    requested_at: str
+
+
+class Status(Reply):
+    id: UUID
+    workspace: str
+    organization: str
+    versions: list[Version]
+    live: dict[str, int | None]
+    deployments: list[Deployment]

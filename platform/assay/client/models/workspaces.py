@@ -1,0 +1,66 @@
+from typing import Any, Literal
+from uuid import UUID
+
+from pydantic import ConfigDict, Field
+
+from assay.cases import Case
+from assay.client.models.base import Change, Label, Reply, Request
+
+RoleName = Literal["viewer", "editor", "admin"]
+
+
+class Workspace(Reply):
+    id: UUID = Field(description="What the graders, tests and feedback calls take as `agent_id`.")
+    name: str
+    organization: str
+    role: RoleName = Field(description="The caller's.")
+
+
+class NewWorkspace(Request):
+    name: Label
+    organization: Label = "default"
+
+
+class StoredCase(Case):
+    model_config = ConfigDict(extra="ignore")
+
+    digest: str = Field(description="Send it back as `seen` with an edit.")
+
+    @property
+    def case(self) -> Case:
+        return Case(**self.model_dump(exclude={"digest"}))
+
+
+class CaseEdit(Request):
+    case: Case
+    seen: str = Field(description="The case's `digest` when it was read.")
+
+
+class Query(Request):
+    sql: str
+    user: Label | None = Field(default=None, description="Run it as this end user.")
+
+
+class Push(Request):
+    file: dict[str, Any] = Field(description="A workspace file, with what it points to inlined.")
+    force: bool = False
+
+
+class Pushed(Reply):
+    workspace: str
+    created: bool
+    changes: list[Change]
+    warnings: list[str]
+
+
+class Pulled(Reply):
+    workspace: str
+    yaml: str
+
+
+class Imported(Reply):
+    added: int
+    updated: int
+    unchanged: int
+    ignored_columns: list[str]
+    warnings: list[str]

@@ -1,0 +1,102 @@
+"""Stores the traces of an agent that runs elsewhere."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+from uuid import uuid4
+
+from django.db import transaction
+from django.utils import timezone
+
+from assay.agents.limits import STEP_CHARACTERS
+from assay.agents.trace import shortened
+from assay.client.models.traces import NewTrace, TraceStep
+from assay.errors import InvalidInput
+from workspaces.context.context import Kind
+from workspaces.context.snapshots import read_snapshot
+from workspaces.models import Environment, Role, Trace, Version, Workspace
+from workspaces.people.access import Actor, require
+from workspaces.signals import traces_recorded
+
+
+def as_text(content: Any) -> str:
+    if content is None or isinstance(content, str):
+        return content or ""
+    return json.dumps(content, ensure_ascii=False)
+
+
+def record_traces(workspace: Workspace, reported: Sequence[NewTrace], *, by: Actor) -> list[Trace]:
+    """All of them, or none."""
+    require(by, Role.EDITOR, workspace, to="record traces")
+    versions = _versions(workspace, reported)
+    users = workspace.end_users.filter(name__in={each.user for each in reported if each.user})
+    tenants = dict(users.values_list("name", "tenant__name"))
+    traces = [
+        _trace(each, workspace=workspace, version=version, asked_by=by.username)
+        for each, version in zip(reported, versions, strict=True)
+    ]
+    by_version: dict[Version | None, list[Trace]] = defaultdict(list)
+    for trace in traces:
+        trace.tenant = trace.tenant or tenants.get(trace.end_user) or ""
+        by_version[trace.version].append(trace)
+    with transaction.atomic():
+        Trace.objects.bulk_create(traces, batch_size=200)
+    for version, group in by_version.items():
+        context = version and read_snapshot(version.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER])
+        traces_recorded.send_robust(Trace, workspace=workspace, traces=group, context=context)
+    return traces
+
+
+def _versions(workspace: Workspace, reported: Sequence[NewTrace]) -> list[Version | None]:
+    current = workspace.environments.exclude(state=Environment.State.REMOVED)
+    live = dict(current.values_list("name", "live__number"))
+    known = {version.number: version for version in workspace.versions.defer("cautions")}
+    for number, each in enumerate(reported, 1):
+        if each.environment and each.environment not in live:
+            raise InvalidInput(f"Trace {number}: there is no environment '{each.environment}'.")
+        if each.version is not None and each.version not in known:
+            raise InvalidInput(f"Trace {number}: there is no version {each.version}.")
+    return [
+        known.get(each.version or live.get(each.environment or Environment.PRODUCTION) or 0)
+        for each in reported
+    ]
+
+
+def _trace(reported: NewTrace, **fields: Any) -> Trace:
+    def total(name: str, otherwise: float | None) -> Any:
+        parts = [part for step in reported.steps if (part := getattr(step, name)) is not None]
+        given = getattr(reported, name)
+        return given if given is not None else sum(parts) if parts else otherwise
+
+    return Trace(
+        source=Trace.Source.LIVE,
+        environment=reported.environment or "",
+        conversation=reported.conversation or uuid4(),
+        end_user=reported.user or "",
+        tenant=reported.tenant or "",
+        created_at=_moment(reported),
+        history=[turn.as_json() for turn in reported.history],
+        chart=reported.chart and reported.chart.as_json(),
+        action=reported.action or "",
+        steps=[_step(step) for step in reported.steps],
+        input_tokens=total("input_tokens", 0),
+        output_tokens=total("output_tokens", 0),
+        seconds=total("seconds", 0),
+        cost_usd=total("cost_usd", None),
+        **reported.model_dump(include={"question", "sql", "text", "error", "model", "build"}),
+        **fields,
+    )
+
+
+def _moment(reported: NewTrace) -> datetime:
+    now, given = timezone.now(), reported.created_at
+    if given and not 1970 < given.year <= now.year + 1:
+        raise InvalidInput(f"A trace cannot have been made in the year {given.year}.")
+    return min(given or now, now)  # The reporter's clock may run ahead.
+
+
+def _step(step: TraceStep) -> dict[str, Any]:
+    texts = {name: as_text(getattr(step, name)) for name in ("input", "output", "error")}
+    return step.model_dump() | {n: shortened(text, STEP_CHARACTERS) for n, text in texts.items()}
