@@ -29,6 +29,14 @@ def preview_query(
         return reader.query(sql).sample()
 
 
+def names_to_complete(workspace: Workspace, context: Context, *, by: Actor) -> list[str]:
+    """The tables that a query may read, and their columns."""
+    with _reading(workspace, context, "", by) as reader:
+        tables = reader.catalog.tables
+    columns = {column.name for table in tables for column in table.columns}
+    return sorted(columns | {table.label for table in tables})
+
+
 def column_values(
     workspace: Workspace, context: Context, table: str, column: str, *, as_user: str, by: Actor
 ) -> list[Any] | None:

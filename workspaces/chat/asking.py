@@ -73,11 +73,13 @@ def _inquiry(
     environment_name = environment.name if environment else ""
     source = Trace.Source.LIVE if environment else Trace.Source.PLAYGROUND
     history = _history(workspace, message, source, environment_name)
+    is_confidential = workspace.organization.confidential
     rig = Rig(
         context,
         environment_connections(environment) if environment else read_connections(workspace),
         workspace=workspace.name,
         version=version.number if version else None,
+        is_confidential=lambda: is_confidential,
     )
     if context.agent.kind == "builtin":
         rig.agent_model()  # Refuses now where there is none.

@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 
 from assay.agents.base import Turn
 from assay.errors import NotFound
+from workspaces.context.context import Context, Kind
 from workspaces.models import Role, Trace, Workspace
 from workspaces.people.access import Actor, require
 
@@ -31,3 +32,10 @@ def turns_of(trace: Trace) -> list[Turn]:
     if not reply:
         return []
     return [Turn(role="user", content=trace.question), Turn(role="assistant", content=reply)]
+
+
+def example_questions(context: Context) -> list[str]:
+    """A follow-up is left out, since it cannot open a conversation."""
+    cases = context.of_kind(Kind.CASE).values()
+    openers = (case["question"] for case in cases if case.get("example") and "history" not in case)
+    return list(dict.fromkeys(openers))

@@ -1,23 +1,12 @@
 from django.urls import path
 
-from assay.screens.base import WorkspaceScreen
+from assay.screens.chat.history import ChatHistory
+from assay.screens.chat.playground import Playground
+from assay.screens.chat.trace import TraceScreen
 
 urlpatterns = [
-    path(
-        "playground/",
-        WorkspaceScreen.as_view(template="screens/base.html", title="playground", nav="playground"),
-        name="playground",
-    ),
-    path(
-        "chats/",
-        WorkspaceScreen.as_view(
-            template="screens/base.html", title="chat_history", nav="chat_history"
-        ),
-        name="chat_history",
-    ),
-    path(
-        "traces/<int:trace>/",
-        WorkspaceScreen.as_view(template="screens/base.html", title="trace", nav="overview"),
-        name="trace",
-    ),
+    path("playground/", Playground.as_view(), name="playground"),
+    path("playground/<uuid:conversation>/", Playground.as_view(), name="conversation"),
+    path("chats/", ChatHistory.as_view(), name="chat_history"),
+    path("traces/<int:trace>/", TraceScreen.as_view(), name="trace"),
 ]

@@ -1,0 +1,118 @@
+"""How each case has fared. A saved version counts only its own runs; the draft counts all."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import Count, F, Max, OuterRef, Q, QuerySet, Subquery, Window
+from django.db.models.functions import DenseRank, Substr
+
+from assay.verdicts import Outcome
+from evals.models import Result, Run
+from evals.models.runs import PENDING
+from workspaces.context.context import Kind
+from workspaces.models import Item, Version, Workspace
+
+RECENT_RUNS = 10
+# Of a case's results for several end users in one run, the first in this order stands for all.
+PRECEDENCE = (PENDING, Outcome.FAILED, Outcome.ERROR, Outcome.PASSED)
+
+
+class Latest(NamedTuple):
+    outcome: str
+    attempt_cost_usd: float | None
+    shows_cost: bool  # An error may end before it costs anything, and a re-grade asks no agent.
+
+
+class Showing(NamedTuple):
+    """A case in one run."""
+
+    result_id: int
+    run_id: int
+    outcome: str
+    detail: str
+    ended_at: datetime | None
+    item_id: int  # The case as it was tested.
+
+
+@dataclass
+class History:
+    runs: int = 0
+    recent: list[Showing] = field(default_factory=list)  # Newest first.
+
+
+def latest_results(workspace: Workspace, version: Version | None = None) -> dict[str, Latest]:
+    """For every case that has ever had a result, how it ended when it last ran."""
+    rows = Result.objects.filter(pk__in=_last_ids(workspace, version)).order_by()
+    columns = ("case_key", "run", "end_user", "outcome", "cost_usd", "attempts_made")
+    latest, shared_run = {}, {}
+    for key, run, user, outcome, cost, attempts, trigger in rows.values_list(
+        *columns, "run__trigger"
+    ):
+        shows_cost = outcome != Outcome.ERROR and trigger != Run.Trigger.REGRADE
+        latest[key] = Latest(outcome, cost and cost / (attempts or 1), shows_cost)
+        if user:
+            shared_run[key] = run
+    faults = Result.objects.filter(
+        run__in={0, *shared_run.values()}, outcome__in=[Outcome.FAILED, Outcome.ERROR]
+    )
+    for key, run, outcome in faults.order_by().values_list("case_key", "run", "outcome"):
+        if shared_run.get(key) == run and latest[key].outcome != Outcome.FAILED:
+            latest[key] = latest[key]._replace(outcome=outcome)
+    return latest
+
+
+def histories(
+    workspace: Workspace, keys: Sequence[str], version: Version | None = None
+) -> dict[str, History]:
+    results = _results(workspace, version).filter(case_key__in=keys).order_by()
+    ended = results.exclude(outcome=PENDING).values_list("case_key")
+    runs = dict(ended.annotate(Count("run", distinct=True)))
+    rank = Window(DenseRank(), partition_by="case_key", order_by=F("run").desc())
+    ids = results.annotate(rank=rank).filter(rank__lte=RECENT_RUNS).values("pk")
+    columns = ("pk", "run", "outcome", "detail", "ended_at", "case")
+    by_run: dict[str, dict[int, list[Showing]]] = defaultdict(lambda: defaultdict(list))
+    recent = Result.objects.filter(pk__in=ids).order_by("-run", "pk")
+    for key, *values in recent.values_list("case_key", *columns):
+        showing = Showing(*values)
+        by_run[key][showing.run_id].append(showing)
+    return {
+        key: History(runs.get(key, 0), [min(each, key=_rank) for each in by_run[key].values()])
+        for key in keys
+    }
+
+
+def results_of_case(
+    workspace: Workspace, key: str, version: Version | None = None
+) -> QuerySet[Result]:
+    """Newest first."""
+    results = _results(workspace, version).filter(case_key=key).order_by("-pk")
+    return results.select_related("run__version", "run__environment").defer(
+        "run__end_users", "run__sealed_connections", "run__evaluator", "run__row_security"
+    )
+
+
+def _results(workspace: Workspace, version: Version | None) -> QuerySet[Result]:
+    """What a stopped run never reached is left out."""
+    running = workspace.runs.filter(status=Run.Status.RUNNING)
+    results = workspace.results.filter(~Q(outcome=PENDING) | Q(run__in=running))
+    return results.filter(run__version=version) if version else results
+
+
+def _last_ids(workspace: Workspace, version: Version | None) -> Subquery:
+    ended = Result.objects.exclude(outcome=PENDING)
+    if version:
+        own = ended.filter(run__in=version.runs.all()).order_by().values("case_key")
+        return Subquery(own.annotate(last=Max("pk")).values("last"))
+    # One index lookup for each case, where grouping would read every result there has been.
+    prefix = Kind.CASE.named("")
+    cases = Item.objects.filter(workspace=workspace, name__startswith=prefix)
+    last = ended.filter(workspace=workspace, case_key=OuterRef("key")).order_by("-pk")
+    keyed = cases.annotate(key=Substr("name", len(prefix) + 1))
+    return Subquery(keyed.annotate(last=Subquery(last.values("pk")[:1])).values("last"))
+
+
+def _rank(showing: Showing) -> int:
+    return PRECEDENCE.index(showing.outcome)
