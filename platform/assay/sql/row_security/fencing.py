@@ -1,101 +1,141 @@
-"""Lets a correlated subquery on PostgreSQL use the indexes of a filtered table.
+"""Finds the conditions of a query that may be repeated inside a filtered table's fence.
 
-The fence keeps a query's own conditions off other people's rows, where a failure would give a value
-away. It keeps them off the indexes too, so PostgreSQL reads the whole table for each outer row.
-SQLite indexes the filtered rows by itself, and DuckDB turns the subquery into a join.
+The fence keeps a query's conditions off other people's rows, where a failure would give a value
+away. It keeps them off the indexes too. So the fence always stays, and a condition that cannot fail
+on any row is copied inside it. Each copy rejects NULL, so it holds under an outer join as well.
+
+DuckDB gets none: it casts late, and even a constant can fail there only once a row reaches it.
 """
+
+import re
+from collections.abc import Iterator
 
 from sqlglot import exp
 
-from assay.sql.guard.scopes import Scopes, Source
+from assay.sql.catalog import Column, Table
+from assay.sql.guard.names import Names, quote
+from assay.sql.guard.scopes import Scopes
 from assay.sql.guard.statement import Statement
 from assay.sql.row_security.filters import ROW
 
-_NEVER_FAIL = {
-    *(exp.Where, exp.Having, exp.And, exp.Or, exp.Not, exp.Paren),
-    *(exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.In, exp.Is),
-    *(exp.Identifier, exp.Literal, exp.Null, exp.Boolean, exp.DataType),
+_COMPARISONS = {exp.EQ: "=", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+_CONSTANT = re.compile(r"\d+(\.\d+)?|'.*'", re.DOTALL)
+# PostgreSQL compares two types of one family with no cast that can fail.
+_FAMILIES = {
+    **dict.fromkeys(["smallint", "integer", "bigint", "numeric"], "exact"),
+    **dict.fromkeys(["real", "double precision"], "float"),
+    **dict.fromkeys(["text", "character varying", "character"], "text"),
+    **dict.fromkeys(["date", "timestamp without time zone", "timestamp with time zone"], "time"),
+    "uuid": "uuid",
 }
 
 
-def can_go_unfenced(table: exp.Expr, scopes: Scopes) -> bool:
-    """In a correlated subquery whose conditions cannot fail, there is nothing to fence off."""
-    select = _subquery_around(table)
-    if select is None:
-        return False
-    clauses = [select.args.get("where"), select.args.get("having")]
-    clauses += [join.args.get("on") for join in select.args.get("joins") or []]
-    nodes = [node for clause in clauses if clause for node in clause.walk()]
-    return (
-        all(map(_is_stored, scopes.sources(select)))
-        and all(_never_fails(node, scopes) for node in nodes)
-        and any(_is_from_outside(node, select, scopes) for node in nodes)
-    )
+class HarmlessConditions:
+    """Those of one statement."""
+
+    def __init__(self, statement: Statement, names: Names) -> None:
+        self._statement, self._names, self._scopes = statement, names, Scopes(names)
+        self._is_postgres = statement.dialect == "postgres"
+
+    def on(self, table: exp.Expr) -> list[str]:
+        """The copies for this mention of a table, with its columns under the filter's alias."""
+        select = table.parent_select
+        if self._statement.dialect not in ("sqlite", "postgres") or select is None:
+            return []
+        copies = (self._copy(test, table, select) for test in _conjuncts(select))
+        return [copy for copy in copies if copy]
+
+    def _copy(self, test: exp.Expr, table: exp.Expr, select: exp.Select) -> str | None:
+        form, operands = _form(test)
+        stored = {id(each): found for each in operands if (found := self._stored(each))}
+        own = [each for each in operands if id(each) in stored and stored[id(each)][0] is table]
+        # `5 IN (id, 5)` holds for a row of NULLs.
+        if len(own) != 1 or (own[0] is not operands[0] and type(test) not in _COMPARISONS):
+            return None
+        column = stored[id(own[0])][1]
+        if self._is_postgres and not _family(column):
+            return None
+        texts = []
+        for each in operands:
+            if each is own[0]:
+                texts.append(f"{ROW}.{quote(column.name, self._names.dialect)}")
+            elif id(each) in stored:
+                texts.append(self._outer_column(each, *stored[id(each)], column, select))
+            else:
+                texts.append(self._constant(each, column))
+        return form.format(*texts) if all(texts) else None
+
+    def _stored(self, node: exp.Expr) -> tuple[exp.Expr, Column] | None:
+        """The mention of a table and its column. A view's or a subquery's can be any expression."""
+        if not isinstance(node, exp.Column) or node.is_star or node.db:
+            return None
+        owners = self._scopes.owners(node)
+        if len(owners) != 1 or not (table := owners[0].table) or not _holds_its_rows(table):
+            return None
+        if owners[0].node.alias_column_names:
+            return None
+        columns = dict(zip(owners[0].columns, table.columns, strict=True))
+        column = columns.get(self._names.key(node.this))
+        return (owners[0].node, column) if column and not column.generated else None
+
+    def _constant(self, node: exp.Expr, column: Column) -> str:
+        if isinstance(node, exp.Neg) and node.this.is_number:
+            number = self._constant(node.this, column)
+            return number and f"(-{number})"
+        if type(node) is exp.Cast and node.this.is_string and node.is_type("date"):
+            fits = self._is_postgres and _family(column) == "time"
+            text = self._constant(node.this, column) if fits else ""
+            return text and f"CAST({text} AS DATE)"
+        if not isinstance(node, exp.Literal) or node.meta_get("start") is None:
+            return ""
+        if self._is_postgres and node.is_number and _family(column) not in ("exact", "float"):
+            return ""
+        # PostgreSQL reads a string as the column's type while it parses, before any row.
+        text = self._statement.text[slice(*self._statement.span(node))]
+        return text if _CONSTANT.fullmatch(text) and (node.is_string or text == node.name) else ""
+
+    def _outer_column(
+        self, node: exp.Expr, owner: exp.Expr, theirs: Column, own: Column, select: exp.Select
+    ) -> str:
+        """Spares PostgreSQL a scan for each outer row. SQLite indexes the filtered rows itself."""
+        qualifier = node.args.get("table")
+        # A fenced EXISTS becomes a hash join, which a copy would prevent.
+        if not self._is_postgres or isinstance(select.parent, exp.Exists) or not qualifier:
+            return ""
+        # Two collations clash only once a row is compared.
+        is_alike = _family(theirs) == _family(own) and not (theirs.collation or own.collation)
+        if not is_alike or owner.parent_select is select:
+            return ""
+        return self._statement.text[slice(*self._statement.span(qualifier, node.this))]
 
 
-def correlation(table: exp.Expr, scopes: Scopes, statement: Statement) -> str | None:
-    """An equality that ties the table to the outer row, to repeat inside the fence.
-
-    Only one: whether a second is evaluated would tell that the first met another person's row.
-    """
-    select, alias = _subquery_around(table), table.args.get("alias")
-    # A fenced EXISTS becomes a hash join, which this would prevent.
-    if select is None or isinstance(select.parent, exp.Exists) or (alias and alias.columns):
-        return None
+def _conjuncts(select: exp.Select) -> Iterator[exp.Expr]:
     where = select.args.get("where")
-    for test in _conjuncts(where.this) if where else []:
-        sides = [test.this, test.expression] if isinstance(test, exp.EQ) else []
-        inner = [side for side in sides if _owner(side, scopes, among=[table])]
-        outer = [side for side in sides if _is_from_outside(side, select, scopes) and side.table]
-        if inner and outer:
-            own = slice(*statement.span(inner[0].this))
-            theirs = slice(*statement.span(outer[0].args["table"], outer[0].this))
-            return f"{ROW}.{statement.text[own]} = {statement.text[theirs]}"
-    return None
+    waiting = [where.this] if where else []
+    while waiting:
+        condition = waiting.pop()
+        if isinstance(condition, exp.And | exp.Paren):
+            waiting += condition.iter_expressions(reverse=True)
+        else:
+            yield condition
 
 
-def _subquery_around(table: exp.Expr) -> exp.Select | None:
-    """The SELECT that reads the table, if no condition from further out can move into it."""
-    select = table.parent.parent if isinstance(table.parent, exp.From | exp.Join) else None
-    if not isinstance(select, exp.Select):
-        return None
-    holder = select.parent.parent if isinstance(select.parent, exp.Subquery) else None
-    if isinstance(holder, exp.Lateral):
-        limit = select.args.get("limit")
-        return select if isinstance(limit, exp.Limit) and limit.expression.is_int else None
-    is_a_value = isinstance(holder, exp.Select | exp.Alias | exp.Ordered | exp.Binary | exp.Func)
-    return select if is_a_value or isinstance(select.parent, exp.Exists) else None
+def _form(test: exp.Expr) -> tuple[str, list[exp.Expr]]:
+    """The condition's SQL with blanks, and what fills them; nothing for any other condition."""
+    parts = {name for name, value in test.args.items() if value}
+    if type(test) in _COMPARISONS:
+        return f"{{}} {_COMPARISONS[type(test)]} {{}}", [test.this, test.expression]
+    if isinstance(test, exp.Between) and parts == {"this", "low", "high"}:
+        return "{} BETWEEN {} AND {}", [test.this, test.args["low"], test.args["high"]]
+    if isinstance(test, exp.In) and parts == {"this", "expressions"}:
+        blanks = ", ".join("{}" for _ in test.expressions)
+        return f"{{}} IN ({blanks})", [test.this, *test.expressions]
+    return "", []
 
 
-def _conjuncts(condition: exp.Expr) -> list[exp.Expr]:
-    condition = condition.unnest()
-    return list(condition.flatten()) if isinstance(condition, exp.And) else [condition]
+def _family(column: Column) -> str:
+    return _FAMILIES.get(re.sub(r"\(.*?\)", "", column.type), "")
 
 
-def _owner(node: exp.Expr, scopes: Scopes, among: list[exp.Expr] | None = None) -> Source | None:
-    if not isinstance(node, exp.Column) or node.is_star or node.db:
-        return None
-    owners = scopes.owners(node)
-    if len(owners) == 1 and (among is None or any(owners[0].node is each for each in among)):
-        return owners[0]
-    return None
-
-
-def _is_from_outside(node: exp.Expr, select: exp.Select, scopes: Scopes) -> bool:
-    inside = [source.node for source in scopes.sources(select)]
-    return bool(_owner(node, scopes)) and not _owner(node, scopes, among=inside)
-
-
-def _is_stored(source: Source) -> bool:
-    """A column of a view, a CTE or a derived table can stand for any expression."""
-    return source.table is not None and not source.table.is_view
-
-
-def _never_fails(node: exp.Expr, scopes: Scopes) -> bool:
-    match node:
-        case exp.Column():
-            owner = _owner(node, scopes)
-            return bool(owner and _is_stored(owner) and node.name.lower() in owner.columns)
-        case exp.Cast():  # A literal is read before any row is.
-            return bool(node.this.is_string) and node.is_type(*exp.DataType.TEMPORAL_TYPES)
-    return type(node) in _NEVER_FAIL
+def _holds_its_rows(table: Table) -> bool:
+    return table.is_materialized or not (table.is_view or table.definition)

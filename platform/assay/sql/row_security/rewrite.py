@@ -11,7 +11,7 @@ from assay.sql.guard.reads import Reference
 from assay.sql.guard.scopes import Scopes
 from assay.sql.guard.statement import Statement
 from assay.sql.row_security.binding import Binder
-from assay.sql.row_security.fencing import can_go_unfenced, correlation
+from assay.sql.row_security.fencing import HarmlessConditions
 from assay.sql.row_security.filters import ROW
 from assay.sql.row_security.grouping import grouping_edits
 from assay.sql.row_security.policy import Policy
@@ -34,9 +34,11 @@ class Rewrite:
     def text(self, statement: Statement, references: list[Reference], *, is_view: bool) -> str:
         protected = [r for r in references if r.table and self._policy.protects(r.table)]
         edits = self._rename_ctes(statement, references)
+        harmless = HarmlessConditions(statement, self._names)
         for reference in references:
             if reference.table and reference in protected:
-                edits.append(self._filter(statement, reference, reference.table))
+                copies = harmless.on(reference.node)
+                edits.append(self._filter(statement, reference, reference.table, copies))
             elif reference.table and is_view:  # Or a CTE of the outer query could stand in for it.
                 span = statement.span(reference.parts[0], reference.parts[-1])
                 edits.append(Edit(*span, self._names.qualified(reference.table)))
@@ -63,30 +65,19 @@ class Rewrite:
                 edits.append(_replace(statement, reference, renamed[id(reference.cte)]))
         return edits
 
-    def _filter(self, statement: Statement, reference: Reference, table: Table) -> Edit:
+    def _filter(self, statement: Statement, reference: Reference, table: Table, copies: list[str]) -> Edit:
         if not (self._engine.placeholder and self._engine.fence):
             raise QueryRefused("This kind of warehouse does not support row security.")
         if any(reference.node.args.get(option) is not None for option in _TABLE_OPTIONS):
             raise QueryRefused(f"Under row security, '{table.label}' takes no sample or hint.")
         rows = self._rows_of(table, only=bool(reference.node.args.get("only")))
         if filters := self._policy.filters_on(table):
-            where = " AND ".join(each.condition(table, self._binder) for each in filters)
-            fence = self._fence(statement, reference.node)
-            rows = f"(SELECT * FROM {rows} AS {ROW} WHERE {where} {fence})"
+            where = " AND ".join([*(f.condition(table, self._binder) for f in filters), *copies])
+            rows = f"(SELECT * FROM {rows} AS {ROW} WHERE {where} {self._engine.fence})"
         self._length += len(rows)
         if self._length > limits.FILTERED_SQL_CHARACTERS:
             raise QueryRefused("With its views and rules written out, the query is too long.")
         return _replace(statement, reference, rows)
-
-    def _fence(self, statement: Statement, table: exp.Expr) -> str:
-        """Keeps the query's own conditions from being tried on other people's rows."""
-        if statement.dialect != "postgres":
-            return self._engine.fence
-        scopes = Scopes(self._names)
-        if can_go_unfenced(table, scopes):
-            return ""
-        tie = correlation(table, scopes, statement)
-        return f"AND {tie} {self._engine.fence}" if tie else self._engine.fence
 
     def _rows_of(self, table: Table, *, only: bool) -> str:
         view = self._policy.view_to_inline(table)
