@@ -5,7 +5,7 @@ from django.db import IntegrityError, transaction
 from assay.errors import InvalidInput, NotFound
 from assay.values import validated
 from workspaces.context.context import Context, Kind
-from workspaces.context.draft import edit_draft
+from workspaces.context.draft import edit_draft, read_draft_items, sample_data_off
 from workspaces.models import Environment, Organization, Role, Workspace
 from workspaces.names import Name
 from workspaces.people import audit
@@ -38,7 +38,7 @@ def set_policy(
 ) -> None:
     require_organization_admin(by, organization, to="change its policy")
     # Waits for any gate that is deciding, and makes later ones see the new policy.
-    list(organization.workspaces.select_for_update(no_key=True).order_by("pk"))
+    workspaces = list(organization.workspaces.select_for_update(no_key=True).order_by("pk"))
     organization.refresh_from_db()
     for switch, on in {"confidential": confidential, "require_ci": require_ci}.items():
         if on is not None and on != getattr(organization, switch):
@@ -46,6 +46,8 @@ def set_policy(
             organization.save(update_fields=[switch])
             summary = f"Switched {switch} {'on' if on else 'off'}"
             audit.record(organization, by.username, "organization.changed", summary)
+    for workspace in workspaces if confidential else ():
+        _switch_sample_data_off(workspace, by)
 
 
 def check_may_create(organization_name: str, *, by: Actor) -> None:
@@ -88,3 +90,8 @@ def move_workspace(workspace: Workspace, organization: Organization, *, by: Acto
     workspace.organization = organization
     workspace.save(update_fields=["organization"])
     audit.record(workspace, by.username, "workspace.moved", f"Moved '{workspace.name}' in")
+
+
+def _switch_sample_data_off(workspace: Workspace, by: Actor) -> None:
+    draft = read_draft_items(workspace, [Kind.EVALUATOR])
+    edit_draft(workspace, sample_data_off(draft), seen=draft.digests, by=by)

@@ -5,7 +5,7 @@ from django.utils import timezone
 from assay.errors import Refused
 from assay.verdicts import Outcome
 from evals.gate import webhook
-from evals.gate.rules import check_may_go_live, conditions_of
+from evals.gate.rules import check_may_go_live, conditions_of, standing_failure
 from evals.models import Deployment, Run
 from workspaces.models import Checks, Environment, Version
 from workspaces.people import audit
@@ -61,6 +61,8 @@ def _check_tests_hold(deployment: Deployment, version: Version, environment: Env
 
 
 def _untested(version: Version) -> str:
+    if failure := standing_failure(version):
+        return f"It went live unverified, and failed in {failure.environment} in run {failure.pk}."
     if version.checks == Checks.PASSED:
         return "It passed its checks on save, and was not tested here."
     return "It went live unverified."

@@ -9,7 +9,13 @@ from assay.errors import InvalidInput, NotFound, Refused
 from assay.verdicts import Outcome
 from evals.gate.decision import go_live
 from evals.gate.review import changes_needing_approval
-from evals.gate.rules import check_may_go_live, conditions_of, conditions_tested, testers_in
+from evals.gate.rules import (
+    check_may_go_live,
+    conditions_of,
+    conditions_tested,
+    standing_failure,
+    testers_in,
+)
 from evals.gate.saving import has_environments
 from evals.models import Deployment, Run
 from evals.runs.starting import Options, create_run
@@ -107,6 +113,12 @@ def _last_verdict(version: Version, environment: Environment) -> Run | None:
     return next((run for run in ended if run.outcome is not Outcome.ERROR), None)
 
 
+def _must_be_tested(version: Version, environment: Environment) -> bool:
+    """Production never takes on trust a version that is known to fail, whatever its switch says."""
+    is_production = environment.name == Environment.PRODUCTION
+    return environment.tests_on_deploy or (is_production and bool(standing_failure(version)))
+
+
 def _vouching_run(deployment: Deployment, retest: bool, by: Actor) -> Run | None:
     version, environment = deployment.version, deployment.environment
     if not retest:
@@ -115,7 +127,7 @@ def _vouching_run(deployment: Deployment, retest: bool, by: Actor) -> Run | None
             return run
         if is_promotion and _last_verdict(version, environment) is None:
             return None  # It was saved unverified.
-        if not environment.tests_on_deploy:
+        if not _must_be_tested(version, environment):
             return None
     subject = version_subject(version, environment)
     if not subject.context.cases:

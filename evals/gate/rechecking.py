@@ -19,6 +19,8 @@ def recheck_version(version: Version, *, by: Actor) -> Run:
     workspace = version.workspace.locked()
     require(by, Role.EDITOR, workspace, to="run checks again")
     version = workspace.versions.get(pk=version.pk)
+    if version.checks == Checks.RUNNING:
+        raise _still_running(version.runs.get(trigger=Run.Trigger.SAVE))
     if version.checks != Checks.ERROR:
         raise _nothing_to_recheck(f"The checks of {version} are '{version.checks}'.")
     run, subject = version.runs.get(trigger=Run.Trigger.SAVE), version_subject(version)
@@ -37,6 +39,8 @@ def recheck_deployment(version: Version, environment_name: str, *, by: Actor) ->
     deployment = environment.deployments.filter(version=version).first()
     if deployment is None:
         raise _nothing_to_recheck(f"{version} was never deployed to '{environment}'.")
+    if deployment.status == Deployment.Status.RUNNING and deployment.run:
+        raise _still_running(deployment.run)
     if deployment.status != Deployment.Status.ERROR or deployment.run is None:
         raise _nothing_to_recheck(f"The deployment of {deployment} is '{deployment.status}'.")
     version = deployment.version
@@ -59,6 +63,14 @@ def _reopen(run: Run, subject: Subject, by: Actor) -> Run:
     summary = f"Ran again the cases of run {run.pk} that had no verdict"
     audit.record(run.workspace, by.username, "run.rechecked", summary)
     return run
+
+
+def _still_running(run: Run) -> Refused:
+    return Refused(
+        f"Run {run.pk} has not ended. If the command that started it was killed, continue it with "
+        f"`assay run {run.workspace} --resume {run.pk}`.",
+        code="nothing_to_recheck",
+    )
 
 
 def _nothing_to_recheck(state: str) -> Refused:

@@ -5,6 +5,7 @@ from typing import Any
 
 from assay.errors import Refused
 from assay.sealing import fingerprint
+from assay.verdicts import Outcome
 from evals.gate.review import changes_needing_approval
 from evals.models import Run
 from workspaces.context.context import Context, Kind
@@ -53,6 +54,14 @@ def check_may_go_live(
     changes = changes_needing_approval(environment.live, version)
     if not set(changes) <= set(approved):
         raise NeedsApproval(version, changes)
+
+
+def standing_failure(version: Version) -> Run | None:
+    """A deployment's tests that the version failed, and has not since passed in the same place."""
+    ended = version.runs.filter(trigger=Run.Trigger.DEPLOY, ended_at__isnull=False)
+    verdicts = (run for run in ended.order_by("ended_at") if run.outcome is not Outcome.ERROR)
+    latest = {run.environment_id: run for run in verdicts}
+    return next((run for run in latest.values() if run.outcome is Outcome.FAILED), None)
 
 
 def testers(context: Context, chosen: Sequence[str], profiles: Mapping[str, Profile]) -> list[str]:

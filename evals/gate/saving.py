@@ -14,7 +14,7 @@ from evals.runs.starting import Options, create_run
 from evals.runs.subject import draft_subject
 from workspaces.context.context import Context, Kind, digest_of
 from workspaces.context.diff import Change
-from workspaces.context.draft import EditConflict, read_draft, replace_draft
+from workspaces.context.draft import EditConflict, read_draft, replace_draft, sample_data_off
 from workspaces.context.snapshots import read_snapshot, take_snapshot
 from workspaces.models import Checks, Environment, Role, Version, Workspace
 from workspaces.people import audit
@@ -68,10 +68,15 @@ def restore_version(version: Version, *, seen: str | None = None, by: Actor) -> 
     require(by, Role.EDITOR, workspace, to="restore a version")
     draft = read_draft(workspace)
     _check_seen(draft, seen)
-    context = read_snapshot(version.snapshot).without(Kind.MODELS)
-    changes = replace_draft(workspace, context, seen=draft.digests, by=by)
+    changes = replace_draft(workspace, as_restored(version, workspace), seen=draft.digests, by=by)
     audit.record(workspace, by.username, "version.restored", f"Restored {version} into the draft")
     return changes
+
+
+def as_restored(version: Version, workspace: Workspace) -> Context:
+    context = read_snapshot(version.snapshot).without(Kind.MODELS)
+    is_confidential = workspace.organization.confidential
+    return context.changed(sample_data_off(context)) if is_confidential else context
 
 
 def _check_seen(draft: Context, seen: str | None) -> None:

@@ -89,6 +89,14 @@ def check_may_use(
         )
 
 
+def sample_data_off(context: Context) -> Items:
+    """The edit, if any, that fits a context to a confidential organization."""
+    evaluator = context.evaluator
+    if not evaluator.sample_data:
+        return {}
+    return {Kind.EVALUATOR.value: evaluator.but(sample_data=False).as_json()}
+
+
 def _refuse_overwriting(
     workspace: Workspace, changes: Sequence[Change], seen: Mapping[str, str]
 ) -> None:

@@ -51,8 +51,8 @@ class Workspace(models.Model):
 
     def locked(self) -> "Workspace":
         """A fresh copy, held until the transaction ends. Changes to a workspace queue here."""
-        rows = Workspace.objects.select_for_update(of=["self"], no_key=True)
-        return rows.select_related("organization").get(pk=self.pk)
+        # No join: PostgreSQL would give the organization as it was before the wait for the lock.
+        return Workspace.objects.select_for_update(no_key=True).get(pk=self.pk)
 
     @property
     def checks_on_save(self) -> bool:

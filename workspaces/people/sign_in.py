@@ -1,7 +1,7 @@
 """Single sign-on through a trusted proxy's header, and the address that throttling counts by."""
 
 from contextlib import suppress
-from ipaddress import ip_address, ip_network
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from typing import Any
 
 from django.conf import settings
@@ -9,14 +9,19 @@ from django.contrib.auth.backends import RemoteUserBackend
 from django.contrib.auth.middleware import RemoteUserMiddleware
 from django.http import HttpRequest
 
+from assay.errors import InvalidInput
 from workspaces.people.accounts import is_valid_username
 
 
+def trusted_proxies() -> list[IPv4Network | IPv6Network]:
+    try:
+        return [ip_network(proxy.strip(), strict=False) for proxy in settings.ASSAY_TRUSTED_PROXIES]
+    except ValueError as error:
+        raise InvalidInput(f"ASSAY_TRUSTED_PROXIES lists IP addresses: {error}.") from None
+
+
 def comes_from_trusted_proxy(request: HttpRequest) -> bool:
-    return bool(settings.ASSAY_TRUSTED_PROXIES) and any(
-        ip_address(request.META["REMOTE_ADDR"]) in ip_network(proxy, strict=False)
-        for proxy in settings.ASSAY_TRUSTED_PROXIES
-    )
+    return any(ip_address(request.META["REMOTE_ADDR"]) in proxy for proxy in trusted_proxies())
 
 
 def client_address(request: HttpRequest) -> str:
@@ -32,6 +37,14 @@ def client_address(request: HttpRequest) -> str:
 
 class ProxySignInMiddleware(RemoteUserMiddleware):
     header = "assay.proxy_user"  # Not a name that a request's own header can take.
+
+    def __init__(self, get_response: Any) -> None:
+        """Runs as the server starts, which is the time to hear of a wrong setting."""
+        super().__init__(get_response)
+        if not trusted_proxies() and settings.ASSAY_PROXY_USER_HEADER:
+            raise InvalidInput(
+                "ASSAY_PROXY_USER_HEADER needs ASSAY_TRUSTED_PROXIES, the proxy's own address."
+            )
 
     def process_request(self, request: HttpRequest) -> None:
         if settings.ASSAY_PROXY_USER_HEADER and comes_from_trusted_proxy(request):

@@ -80,8 +80,8 @@ def change_settings(
         write_end_users(current, after.users, after.tenants)
     if after.environments != before.environments:
         _write_environments(current, after.environments, may_take_offline)
-    summary = str(changes[0]) if len(changes) == 1 else f"made {len(changes)} changes"
     details = [_in_words(change, after) for change in changes]
+    summary = details[0] if len(changes) == 1 else f"made {len(changes)} changes"
     audit.record(current, by.username, "settings.changed", f"Settings: {summary}", details)
     workspace.refresh_from_db()
     return changes

@@ -36,8 +36,9 @@ def finish_deployment(deployment: Deployment) -> dict[str, Any]:
     run = deployment.run if deployment.status == Deployment.Status.RUNNING else None
     tests = run_document(drive_here(run)) if run else None
     deployment.refresh_from_db()
-    send_webhooks(deployment.version.workspace)
-    return {**deployment_document(deployment), "tests": tests}
+    workspace = deployment.version.workspace
+    send_webhooks(workspace)
+    return {**deployment_document(deployment), "workspace": workspace.name, "tests": tests}
 
 
 def show_checks(document: dict[str, Any]) -> None:
@@ -68,6 +69,9 @@ def show_deployment(document: dict[str, Any]) -> None:
     )
     if not document["tests"] or document["status"] in ("blocked", "superseded"):
         say(document["detail"])
+    if document["status"] == "error":
+        command = "assay recheck {workspace} {version} {environment}".format(**document)
+        say(f"`{command}` runs the cases without a verdict again.")
 
 
 class DeploymentCommand(WorkspaceCommand):

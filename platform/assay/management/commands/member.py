@@ -25,7 +25,18 @@ class Command(WorkspaceCommand):
         if role and not organization.staff.filter(user__username=args.username).exists():
             add_staff(organization, args.username, admin=False, by=LOCAL)
         set_role(workspace, args.username, role, by=LOCAL)
-        return {"workspace": workspace.name, "username": args.username, "role": args.role}
+        place = organization.staff.get(user__username=args.username)
+        return {
+            "workspace": workspace.name,
+            "username": args.username,
+            "role": args.role,
+            "organization_admin": place.is_admin,
+            "has_password": place.user.has_usable_password(),
+        }
 
     def show(self, document: Document) -> None:
         say("The role of {username} in '{workspace}' is now: {role}.".format(**document))
+        if document["organization_admin"]:
+            say("As an admin of the organization, they still administer all of its workspaces.")
+        if not document["has_password"] and document["role"] != "none":
+            say(f"The account has no password: `assay changepassword {document['username']}`.")

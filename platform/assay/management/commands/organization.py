@@ -19,7 +19,7 @@ class Command(AssayCommand):
         add("--confidential", action=BooleanOptionalAction, help="grade on SQL only")
         add("--require-ci", action=BooleanOptionalAction, help="lock checks on in all workspaces")
         for flag, effect in {
-            "--staff": "add this account to the staff",
+            "--staff": "make this account plain staff, with only the roles that it is given",
             "--admin": "make this account an admin of the organization and all its workspaces",
             "--remove": "take this account off the staff, with all its roles",
         }.items():

@@ -65,7 +65,9 @@ class Rewrite:
                 edits.append(_replace(statement, reference, renamed[id(reference.cte)]))
         return edits
 
-    def _filter(self, statement: Statement, reference: Reference, table: Table, copies: list[str]) -> Edit:
+    def _filter(
+        self, statement: Statement, reference: Reference, table: Table, copies: list[str]
+    ) -> Edit:
         if not (self._engine.placeholder and self._engine.fence):
             raise QueryRefused("This kind of warehouse does not support row security.")
         if any(reference.node.args.get(option) is not None for option in _TABLE_OPTIONS):

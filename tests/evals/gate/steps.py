@@ -1,0 +1,46 @@
+"""The steps that the gate's tests share."""
+
+from evals.gate.deploying import deploy
+from evals.gate.saving import save_version
+from evals.runs.driver import Driver
+from tests.support.commands import assay
+from tests.support.shop import ORDERS, WRONG_REVENUE, recorded
+from workspaces.people.access import LOCAL
+
+WRONG_AGENT = recorded(ORDERS, WRONG_REVENUE)
+PRODUCTION = {"production": {}}
+
+
+def drive(run):
+    return Driver(run).drive()
+
+
+def saved(workspace, **options):
+    """A new version, with its checks finished."""
+    version, run = save_version(workspace, by=LOCAL, **options)
+    if run:
+        drive(run)
+    version.refresh_from_db()
+    return version
+
+
+def deployed(version, environment="production", **options):
+    deployment = deploy(version, environment, by=LOCAL, **options)
+    return finished(deployment)
+
+
+def finished(deployment):
+    if deployment.run:
+        drive(deployment.run)
+    deployment.refresh_from_db()
+    return deployment
+
+
+def live():
+    return assay("status", "shop", "--json").json["live"]
+
+
+def refusal(*arguments):
+    """The exit status and the error's code."""
+    ran = assay(*arguments, "--json")
+    return ran.status, ran.json["error"]["code"]
