@@ -62,7 +62,9 @@ class Evaluator:
             detail = "The answer was withheld, because it did not pass validation."
             return Verdict(reason=Reason.ANSWER_WITHHELD, detail=detail)
         if answer.is_empty:
-            return Verdict(reason=Reason.EMPTY_ANSWER, detail="The agent gave no answer.")
+            why = answer.steps[-1].error if answer.steps else ""
+            detail = f"The agent gave no answer. {why}".strip()
+            return Verdict(reason=Reason.EMPTY_ANSWER, detail=detail)
         has_query = bool(answer.sql.strip())
         checks_agent = user and self.rig.context.agent_filters_rows and self.rig.has_warehouse
         if has_query and checks_agent and (leak := find_leak(answer, self.rig.reader(user))):

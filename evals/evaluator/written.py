@@ -26,7 +26,8 @@ _OFFERS_MORE = re.compile(
 )
 _STATES_A_FIGURE = re.compile(
     r"\b(?:is|was|are|were|ha[dsv]e?|total\w*|earn\w*|ma[dk]es?|sold|costs?|paid)"
-    r"(?: (?:about|around|roughly|approximately|over|under|only))?\W{1,4}\d"
+    r"(?: (?:about|around|roughly|approximately|over|under|only))?\W{1,4}"
+    r"(?!(?:19|20)\d\d\b|\d+ (?:\w+ )?(?:ways|options|meanings|definitions|interpretations)\b)\d"
     r"|[$€£¥]\s?\d|\d,\d{3}\b",
     re.IGNORECASE,
 )

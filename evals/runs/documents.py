@@ -43,6 +43,8 @@ def run_document(run: Run) -> dict[str, Any]:
     results = list(ended_results(run))
     return {
         **run_summary(run),
+        "workspace": run.workspace.name,
+        "resumable": run.status == Run.Status.STOPPED and not run.is_gate,
         "reliability": reliability(run, results),
         "results": [result_document(result) for result in results],
     }

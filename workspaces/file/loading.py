@@ -9,12 +9,15 @@ from typing import Any
 from assay.agents.base import RecordedAnswer
 from assay.errors import InvalidInput
 from assay.files.documents import load_yaml, read_file
+from assay.files.json_reader import load_json
+from assay.files.parsed import decode
 from assay.sql.urls import anchored
 from assay.values import validated
 from workspaces.cases.files import CaseFile, cases_from_yaml, read_answers, read_cases
 from workspaces.file.schema import WorkspaceFile
 from workspaces.settings.connections import WarehouseLink
 
+FILE_ENDINGS = (".yaml", ".yml", ".json")
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -35,7 +38,10 @@ def load_workspace_file(
     path: Path, environ: Mapping[str, str], *, for_testing: bool = False
 ) -> LoadedFile:
     """For testing, what only deployment uses is left out, so its variables need not be set."""
-    document = load_yaml(read_file(path), str(path))
+    data, name = read_file(path), str(path)
+    # JSON is nearly YAML, but libyaml refuses the escapes in which it spells an emoji.
+    is_json = path.suffix.lower() == ".json"
+    document = load_json(decode(data, name), name) if is_json else load_yaml(data, name)
     if not isinstance(document, dict):
         raise InvalidInput(f"{path} is not a workspace file, which starts with 'workspace: NAME'.")
     if for_testing:

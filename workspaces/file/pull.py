@@ -19,7 +19,14 @@ from workspaces.settings.store import read_settings
 
 
 @transaction.atomic
-def pull(workspace: Workspace, write: Callable[[bytes], None], *, folder: Path, by: Actor) -> None:
+def pull(
+    workspace: Workspace,
+    write: Callable[[bytes], None],
+    *,
+    folder: Path,
+    dump: Callable[[Any], bytes] = dump_yaml,
+    by: Actor,
+) -> None:
     """The edits so far count as seen only once `write` has succeeded."""
     require(by, Role.EDITOR, workspace, to="pull it")
     workspace = workspace.locked()
@@ -30,7 +37,7 @@ def pull(workspace: Workspace, write: Callable[[bytes], None], *, folder: Path, 
         **_settings_keys(settings, folder),
         **_context_keys(draft),
     }
-    write(dump_yaml({key: value for key, value in document.items() if value not in ("", [], {})}))
+    write(dump({key: value for key, value in document.items() if value not in ("", [], {})}))
     workspace.synced = sync_digests(draft, settings)
     workspace.save(update_fields=["synced"])
 

@@ -87,3 +87,5 @@ def _show_totals(run: dict[str, Any]) -> None:
     say(f"{took}. Cost: {money(run['cost_usd'])}.{graded and graded + '.'}")
     if run["status"] == "stopped":
         say(text(f"The run was stopped. {run['stop_reason']}", "yellow"))
+        if run["resumable"]:
+            say(f"`assay run {run['workspace']} --resume {run['id']}` continues it.")

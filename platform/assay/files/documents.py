@@ -1,9 +1,11 @@
 """Whole files: reading and writing their bytes, and the YAML in them."""
 
+import json
 import shutil
 import uuid
 from os import fsync
 from pathlib import Path
+from typing import Any
 
 from assay.errors import InvalidInput
 from assay.files import limits
@@ -11,7 +13,19 @@ from assay.files.parsed import line_of
 from assay.files.yaml_reader import load_yaml
 from assay.files.yaml_writer import dump_yaml
 
-__all__ = ["check_size", "dump_yaml", "line_of", "load_yaml", "read_file", "write_file"]
+__all__ = [
+    "check_size",
+    "dump_json",
+    "dump_yaml",
+    "line_of",
+    "load_yaml",
+    "read_file",
+    "write_file",
+]
+
+
+def dump_json(document: Any) -> bytes:
+    return json.dumps(document, ensure_ascii=False, indent=2).encode() + b"\n"
 
 
 def read_file(path: Path) -> bytes:

@@ -10,7 +10,7 @@ from typing import Any
 
 from assay.errors import InvalidInput
 from assay.files import delimited, limits
-from assay.files.documents import check_size, dump_yaml, load_yaml
+from assay.files.documents import check_size, dump_json, dump_yaml, load_yaml
 from assay.files.json_reader import load_json
 from assay.files.parsed import Malformed, decode, excerpt, is_blank, line_of
 from assay.files.tables import Columns, Record, Row, records_under
@@ -67,7 +67,7 @@ def write_records(
     """Where `is_table(name)`, every value must be text or a truth value."""
     match _format(name):
         case "json":
-            return json.dumps(records, ensure_ascii=False, indent=2).encode() + b"\n"
+            return dump_json(records)
         case "jsonl":
             lines = (json.dumps(record, ensure_ascii=False) + "\n" for record in records)
             return "".join(lines).encode()

@@ -114,3 +114,24 @@ def test_a_switch_never_changes_how_a_case_is_graded(switch, push_shop):
     cases = [{**case, switch: True} for case in (ORDERS, REVENUE)]
     push_shop(cases=cases, agent=recorded(ORDERS, WRONG_REVENUE))
     assert reasons(run_shop()) == ["match", "different_values"]
+
+
+def test_a_case_with_no_recorded_answer_says_so(push_shop):
+    push_shop(agent=recorded(ORDERS))
+    result = run_shop().json["results"][1]
+    assert (result["reason"], "No answer is recorded" in result["detail"]) == ("empty_answer", True)
+
+
+@pytest.mark.parametrize(
+    ("reference", "answer", "words"),
+    [
+        ("0.1 + 0.2", "1.1 + 2.2", "is 3.3 instead of 0.3."),
+        ("1e14 + 0.5", "1e14 + 1.5", "is 100000000000001.5 instead of 100000000000000.5."),
+    ],
+)
+def test_a_failure_quotes_floats_with_no_more_digits_than_it_needs(
+    reference, answer, words, push_shop
+):
+    case, given = ({**ORDERS, "sql": f"SELECT {value} AS x"} for value in (reference, answer))
+    push_shop(cases=[case], agent=recorded(given))
+    assert run_shop().json["results"][0]["detail"].endswith(words)

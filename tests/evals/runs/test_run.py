@@ -218,3 +218,15 @@ def test_text_that_no_database_can_store_spoils_nothing(push_shop):
         ran = assay("run", "shop")
     assert [result.outcome for result in Result.objects.all()] == ["failed", "passed"]
     assert "\x1b" not in ran.out
+
+
+def test_only_failed_warns_where_nothing_has_run(shop):
+    ran = run_shop("--only", "failed")
+    assert (ran.status, "has never run here" in ran.err) == (0, True)
+
+
+def test_a_stopped_run_says_how_to_continue_it(push_shop):
+    with AgentServer(lambda body: {**right_answer(body), "usage": {"cost_usd": 1}}) as agent:
+        shop = push_shop(cases=numbered_cases(2), agent=http_agent(agent), concurrency=1)
+        ran = assay("run", "shop", "--max-cost", 1)
+    assert f"assay run shop --resume {shop.runs.get().pk}" in ran.out

@@ -9,6 +9,7 @@ from evals.runs import tasks
 from evals.runs.driver import MOST_LOST_CLAIMS
 from evals.runs.starting import Options, create_run
 from evals.runs.subject import draft_subject
+from tests.support.commands import assay
 from workspaces.models import Trace
 from workspaces.people.access import LOCAL
 
@@ -59,3 +60,9 @@ def test_a_silent_run_is_queued_again_once(run, shop, django_capture_on_commit_c
         tasks.revive_runs()
         tasks.revive_runs()
     assert OrmQ.objects.count() == 1
+
+
+def test_the_list_of_runs_points_out_one_that_nothing_drives(run, shop):
+    assert "--resume" not in assay("runs", "shop").out
+    shop.runs.update(heartbeat_at=timezone.now() - timedelta(minutes=1))
+    assert f"--resume {run.pk}" in assay("runs", "shop").out

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -208,3 +209,14 @@ def test_a_new_workspace_stores_its_evaluator_and_never_switches(push_shop, tmp_
     push_shop(workspace="later")
     assert pulled(tmp_path)["evaluator"] == {"kind": "execution"}
     assert pulled(tmp_path, "later")["evaluator"] == {"kind": "model"}
+
+
+def test_a_workspace_file_may_be_json(tmp_path):
+    (file := tmp_path / "shop.json").write_text(json.dumps({"workspace": "shop", "prompt": "😀"}))
+    assert assay("push", file).status == assay("pull", "shop", file).status == 0
+    assert json.loads(file.read_bytes())["prompt"] == "😀"
+
+
+def test_a_pull_does_not_overwrite_another_kind_of_file(shop, tmp_path):
+    assert assay("pull", "shop", tmp_path / "shop.sqlite").status == 2
+    assert assay("run", "shop").status == 0

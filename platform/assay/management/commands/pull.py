@@ -6,7 +6,9 @@ from django.core.management.base import CommandParser
 
 from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say
-from assay.files.documents import write_file
+from assay.errors import InvalidInput
+from assay.files.documents import dump_json, dump_yaml, write_file
+from workspaces.file.loading import FILE_ENDINGS
 from workspaces.file.pull import pull
 from workspaces.models import Workspace
 from workspaces.people.access import LOCAL
@@ -19,7 +21,12 @@ class Command(WorkspaceCommand):
         parser.add_argument("file", metavar="FILE", type=Path)
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
-        pull(workspace, partial(write_file, args.file), folder=args.file.resolve().parent, by=LOCAL)
+        ending = args.file.suffix.lower()
+        if ending and ending not in FILE_ENDINGS and args.file.exists():
+            raise InvalidInput(f"{args.file} is not a workspace file, so it is not overwritten.")
+        write, folder = partial(write_file, args.file), args.file.resolve().parent
+        dump = dump_json if ending == ".json" else dump_yaml
+        pull(workspace, write, folder=folder, dump=dump, by=LOCAL)
         return {"workspace": workspace.name, "file": str(args.file)}
 
     def show(self, document: Document) -> None:

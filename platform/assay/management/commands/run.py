@@ -6,6 +6,7 @@ from django.core.management.base import CommandParser
 
 from assay.cli.command import AssayCommand, Document, version_number
 from assay.cli.driving import drive_here, send_webhooks
+from assay.cli.output import warn
 from assay.cli.reports import run_exit_status, show_run
 from assay.errors import InvalidInput
 from assay.files.documents import write_file
@@ -14,12 +15,10 @@ from evals.runs.documents import junit, nothing_to_run_document, run_document
 from evals.runs.ending import find_run, resume_run
 from evals.runs.starting import Options, checked_keys, create_run, only_failed
 from evals.runs.subject import Subject, draft_subject, file_subject, find_version, version_subject
-from workspaces.file.loading import LoadedFile, load_workspace_file
+from workspaces.file.loading import FILE_ENDINGS, LoadedFile, load_workspace_file
 from workspaces.file.push import plan_to_test
 from workspaces.models import Workspace
 from workspaces.people.access import LOCAL, find_workspace
-
-FILE_ENDINGS = (".yaml", ".yml", ".json")
 
 
 class Command(AssayCommand):
@@ -89,6 +88,8 @@ def _start(args: Namespace) -> tuple[Workspace, Run | None]:
     workspace, subject, trigger = _subject(args, options)
     chosen = only_failed(workspace, subject, options) if args.only else options
     if chosen is None:
+        if not workspace.runs.exists():
+            warn(f"'{workspace.name}' has never run here, so --only failed has nothing to go by.")
         return workspace, None
     return workspace, create_run(workspace, subject, chosen, trigger=trigger, by=LOCAL)
 

@@ -15,6 +15,7 @@ from assay.verdicts import Reason
 
 QUOTED_CHARACTERS = 60
 QUOTED_CELLS = 6
+QUOTED_DIGITS = 13
 SAMPLED_VALUES = 100
 
 
@@ -155,12 +156,21 @@ def _nearest_cell(sides: Sides, column_map: ColumnMap, rest: Unpaired) -> str:
             differing.append(i)
     theirs = sides.actual.rows[others[0]]
     if len(differing) != 1:
-        shown = _row(theirs[j] for j in column_map.values())
-        return f"the reference has {_row(ours)} and the answer has {shown}"
+        got, wanted = _apart([theirs[j] for j in column_map.values()], ours)
+        return f"the reference has ({_listed(wanted)}) and the answer has ({_listed(got)})"
     [i] = differing
     context = f"for {_row(ours[:i] + ours[i + 1 :])}, " if len(ours) > 1 else ""
     name = _names(sides.expected, differing)
-    return f"{context}{name} is {_cell(theirs[column_map[i]])} instead of {_cell(ours[i])}"
+    got, wanted = _apart([theirs[column_map[i]]], [ours[i]])
+    return f"{context}{name} is {got[0]} instead of {wanted[0]}"
+
+
+def _apart(one: Sequence[Any], other: Sequence[Any]) -> tuple[list[str], list[str]]:
+    """Two rows' cells as text. Floats get all their digits only where fewer would read alike."""
+    shown = [_cell(cell) for cell in one], [_cell(cell) for cell in other]
+    if shown[0] != shown[1]:
+        return shown
+    return [_cell(cell, exact=True) for cell in one], [_cell(cell, exact=True) for cell in other]
 
 
 def _one_of(rows: Sequence[Row], positions: Sequence[int]) -> str:
@@ -185,9 +195,11 @@ def _listed(parts: Iterable[str]) -> str:
     return ", ".join([*shown[:QUOTED_CELLS], "…"] if len(shown) > QUOTED_CELLS else shown)
 
 
-def _cell(cell: Any) -> str:
+def _cell(cell: Any, *, exact: bool = False) -> str:
     if cell is None:
         return "NULL"
+    if isinstance(cell, float) and not exact:
+        cell = float(f"{cell:.{QUOTED_DIGITS}g}")  # Drops the noise of summing.
     text = _short(str(json_cell(cell)))
     return repr(text) if isinstance(cell, str) else text
 
