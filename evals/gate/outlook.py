@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from assay.errors import InvalidInput, Refused
 from evals.gate.review import cautions, cautions_since_live, changes_needing_approval
 from evals.gate.rules import check_may_go_live, testers
-from evals.gate.saving import _starting_checks, as_restored, draft_digest
+from evals.gate.saving import as_restored, draft_digest, starting_checks
 from evals.runs.starting import check_can_run
 from evals.runs.subject import draft_subject
 from workspaces.context.context import Context, Kind
@@ -40,7 +40,7 @@ def save_outlook(workspace: Workspace) -> SaveOutlook:
     subject, latest = draft_subject(workspace), workspace.versions.first()
     context, obstacle = subject.context, ""
     try:
-        checks = _starting_checks(workspace, context, unverified=not workspace.checks_on_save)
+        checks = starting_checks(workspace, context, unverified=not workspace.checks_on_save)
         if checks == Checks.RUNNING:
             check_can_run(subject)
     except (Refused, InvalidInput) as refusal:
