@@ -4,6 +4,8 @@ from typing import Any
 
 from django import forms
 
+from assay.errors import InvalidInput
+
 
 class LongText(forms.CharField):
     """Text of several lines. Browsers send their breaks as CRLF, which would look like an edit."""
@@ -32,3 +34,18 @@ class Seen(forms.CharField):
 
     def __init__(self) -> None:
         super().__init__(widget=forms.HiddenInput, required=False)
+
+
+class Secret(forms.CharField):
+    """Never sent back to the page, and not filled in with the person's own password."""
+
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(widget=forms.PasswordInput({"autocomplete": "new-password"}), **arguments)
+
+
+def cleaned(form: forms.BaseForm) -> dict[str, Any]:
+    """The form's values. Raises InvalidInput, naming each field that is at fault."""
+    if not form.is_valid():
+        faults = [f"{field.label}: {fault}" for field in form for fault in field.errors]
+        raise InvalidInput("\n".join([*map(str, form.non_field_errors()), *faults]))
+    return form.cleaned_data

@@ -56,6 +56,7 @@ SIDEBAR: dict[str, tuple[Entry, ...]] = {
                 Entry("Members", "members"),
                 Entry("CI", "ci_settings"),
                 Entry("Audit log", "audit_log", role=Role.ADMIN),
+                Entry("Workspace", "workspace_settings"),
             ),
         ),
     ),

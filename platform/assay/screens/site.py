@@ -3,9 +3,12 @@
 from importlib import import_module
 from typing import Any
 
+from django.contrib.auth.views import LogoutView
 from django.http import HttpRequest
 from django.urls import URLPattern, path
 from unfold.sites import UnfoldAdminSite
+
+from assay.screens.entry import FirstAccount, LogIn
 
 WORKSPACE_SECTIONS = (
     "overview",
@@ -20,7 +23,16 @@ WORKSPACE_SECTIONS = (
 
 
 class AssaySite(UnfoldAdminSite):  # type: ignore[misc]
-    def extra_urls(self) -> list[URLPattern]:
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            path("setup/", FirstAccount.as_view(), name="setup"),
+            path("login/", LogIn.as_view(), name="login"),
+            path("logout/", LogoutView.as_view(next_page="admin:login"), name="logout"),
+            path("search/", self.admin_view(self.search), name="search"),  # Unfold links to it.
+            *self.screen_urls(),
+        ]
+
+    def screen_urls(self) -> list[URLPattern]:
         mounted = [("", "home"), *(("w/<str:workspace>/", name) for name in WORKSPACE_SECTIONS)]
         return [
             path(f"{prefix}{route.pattern}", self.admin_view(route.callback), name=route.name)

@@ -13,6 +13,7 @@ from django.utils.timesince import timesince
 from pygments import highlight
 from pygments.formatters.html import HtmlFormatter
 from pygments.lexers.sql import SqlLexer
+from unfold.settings import get_config
 
 from assay import wording
 from assay.charts import Chart
@@ -28,7 +29,7 @@ register.filter("json", json.dumps)
 LONGEST_COLOURED_SQL = 20_000
 # Each state's tone and icon. An error is shown as a failure, with a mark of its own.
 STATES = {
-    **dict.fromkeys(["passed", "deployed", "live", "added"], ("good", "check_circle")),
+    **dict.fromkeys(["passed", "deployed", "live", "added", "active"], ("good", "check_circle")),
     **dict.fromkeys(["failed", "blocked", "removed"], ("bad", "cancel")),
     "error": ("bad", "warning"),
     **dict.fromkeys(["unverified", "changed"], ("caution", "error")),
@@ -41,6 +42,12 @@ STATES = {
 @register.simple_tag(takes_context=True)
 def screen_url(context: template.Context, route: str, *args: object, **query: Any) -> str:
     return str(context["screen"].url(route, *args, **query))
+
+
+@register.simple_tag
+def palette() -> Any:
+    """The theme's colours, for the pages that are drawn with no request."""
+    return get_config()["COLORS"]
 
 
 @register.simple_tag

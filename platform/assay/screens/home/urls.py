@@ -1,8 +1,18 @@
 from django.urls import path
 
-from assay.screens.base import Screen
+from assay.screens.home.account import ChangePassword, Tokens
+from assay.screens.home.organizations import OrganizationLog, Organizations, OrganizationScreen
+from assay.screens.home.workspaces import Home
 
 urlpatterns = [
-    path("", Screen.as_view(template="screens/base.html"), name="index"),
-    path("organizations/", Screen.as_view(template="screens/base.html"), name="organizations"),
+    path("", Home.as_view(), name="index"),
+    path("organizations/", Organizations.as_view(), name="organizations"),
+    path("organizations/<str:organization>/", OrganizationScreen.as_view(), name="organization"),
+    path(
+        "organizations/<str:organization>/audit-log/",
+        OrganizationLog.as_view(),
+        name="organization_log",
+    ),
+    path("password/", ChangePassword.as_view(), name="password_change"),
+    path("tokens/", Tokens.as_view(), name="tokens"),
 ]

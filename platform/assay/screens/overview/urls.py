@@ -1,11 +1,5 @@
 from django.urls import path
 
-from assay.screens.base import WorkspaceScreen
+from assay.screens.overview.views import OverviewScreen
 
-urlpatterns = [
-    path(
-        "",
-        WorkspaceScreen.as_view(template="screens/base.html", title="overview", nav="overview"),
-        name="overview",
-    ),
-]
+urlpatterns = [path("", OverviewScreen.as_view(), name="overview")]

@@ -1,44 +1,18 @@
 from django.urls import path
 
-from assay.screens.base import WorkspaceScreen
+from assay.screens.settings.agent import AgentScreen
+from assay.screens.settings.ci import CiScreen
+from assay.screens.settings.members import MembersScreen
+from assay.screens.settings.models import ModelsScreen
+from assay.screens.settings.records import AuditLog, General
+from assay.screens.settings.warehouse import WarehouseScreen
 
 urlpatterns = [
-    path(
-        "settings/warehouse/",
-        WorkspaceScreen.as_view(
-            template="screens/base.html", title="warehouse_settings", nav="warehouse_settings"
-        ),
-        name="warehouse_settings",
-    ),
-    path(
-        "settings/agent/",
-        WorkspaceScreen.as_view(
-            template="screens/base.html", title="agent_settings", nav="agent_settings"
-        ),
-        name="agent_settings",
-    ),
-    path(
-        "settings/models/",
-        WorkspaceScreen.as_view(
-            template="screens/base.html", title="model_settings", nav="model_settings"
-        ),
-        name="model_settings",
-    ),
-    path(
-        "settings/members/",
-        WorkspaceScreen.as_view(template="screens/base.html", title="members", nav="members"),
-        name="members",
-    ),
-    path(
-        "settings/ci/",
-        WorkspaceScreen.as_view(
-            template="screens/base.html", title="ci_settings", nav="ci_settings"
-        ),
-        name="ci_settings",
-    ),
-    path(
-        "settings/audit-log/",
-        WorkspaceScreen.as_view(template="screens/base.html", title="audit_log", nav="audit_log"),
-        name="audit_log",
-    ),
+    path("settings/warehouse/", WarehouseScreen.as_view(), name="warehouse_settings"),
+    path("settings/agent/", AgentScreen.as_view(), name="agent_settings"),
+    path("settings/models/", ModelsScreen.as_view(), name="model_settings"),
+    path("settings/members/", MembersScreen.as_view(), name="members"),
+    path("settings/ci/", CiScreen.as_view(), name="ci_settings"),
+    path("settings/audit-log/", AuditLog.as_view(), name="audit_log"),
+    path("settings/workspace/", General.as_view(), name="workspace_settings"),
 ]

@@ -14,6 +14,7 @@
         type === "pie" ? labels.map((_, n) => colour(n)) : colour(index) + (type === "area" ? "44" : ""),
       fill: type === "area",
       maxBarThickness: 48,
+      clip: false,
     }));
   }
 

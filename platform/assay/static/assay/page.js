@@ -36,6 +36,13 @@ document.addEventListener("click", (event) => {
   if (event.target.closest("[data-toggles-sidebar]")) {
     document.getElementById("sidebar").classList.toggle("open");
   }
+  const copier = event.target.closest("[data-copies]");
+  if (copier) {
+    // Plain HTTP has no clipboard, and there the selection is ready for Ctrl-C.
+    const field = document.getElementById(copier.dataset.copies);
+    field.select();
+    navigator.clipboard?.writeText(field.value).then(() => (copier.textContent = "Copied"));
+  }
   const guarded = event.target.closest("[data-confirm]");
   if (guarded && !confirm(guarded.dataset.confirm)) event.preventDefault();
 });

@@ -1,0 +1,67 @@
+"""Chooses the draft's agent, with what belongs to it: secret headers, or recorded answers."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.db import transaction
+
+from assay.agents.base import RecordedAnswer
+from assay.errors import InvalidInput
+from assay.sql.urls import MASK
+from assay.values import validated
+from workspaces.context.agent import AGENT_KINDS, HttpAgentSettings
+from workspaces.context.context import Kind, answer_items
+from workspaces.context.draft import edit_draft, read_draft
+from workspaces.models import Role, Workspace
+from workspaces.people.access import Actor, require
+from workspaces.settings.settings import Settings
+from workspaces.settings.store import change_settings
+
+
+@transaction.atomic
+def save_agent(
+    workspace: Workspace,
+    given: Mapping[str, Any],
+    *,
+    headers: Mapping[str, str] | None = None,
+    answers: Sequence[RecordedAnswer] | None = None,
+    seen: str,
+    by: Actor,
+) -> None:
+    """None keeps the stored headers or answers, and so does MASK as one header's value.
+
+    `seen` is the digest of the draft's agent as the person saw it.
+    """
+    workspace = workspace.locked()
+    require(by, Role.EDITOR, workspace, to="change its draft")
+    if given.get("kind") not in AGENT_KINDS:
+        raise InvalidInput(f"The agent's kind is one of {', '.join(AGENT_KINDS)}.")
+    agent = validated(AGENT_KINDS[given["kind"]], given, what="The agent")
+    draft = read_draft(workspace, leaving_out=[Kind.CASE])
+    recorded = dict.fromkeys(map(Kind.ANSWER.named, draft.of_kind(Kind.ANSWER)))
+    items: dict[str, Any] = {Kind.AGENT.value: agent.as_json()}
+    if agent.kind != "recorded":
+        items |= recorded
+    elif answers:
+        items |= recorded | answer_items(answers)
+    elif not recorded:
+        raise InvalidInput("A recorded agent needs a file of answers.")
+    edit_draft(workspace, items, seen={**draft.digests, Kind.AGENT.value: seen}, by=by)
+    if isinstance(agent, HttpAgentSettings) and headers is not None:
+        require(by, Role.ADMIN, workspace, to="change the agent's headers")
+        address, sent = agent.url, headers
+        change_settings(workspace, lambda settings: _with_headers(settings, address, sent), by=by)
+
+
+def _with_headers(settings: Settings, address: str, headers: Mapping[str, str]) -> Settings:
+    by_address = settings.connections.agent_headers
+    stored = by_address.get(address, {})
+    for name, value in headers.items():
+        if value == MASK and name not in stored:
+            raise InvalidInput(
+                f"No value of '{name}' is stored for {address}. Enter it again: "
+                "a stored secret is never sent to a changed address."
+            )
+    filled = {name: stored[name] if value == MASK else value for name, value in headers.items()}
+    connections = settings.connections.but(agent_headers={**by_address, address: filled})
+    return settings.but(connections=connections)
