@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import Case, Count, Min, Q, QuerySet, When
+from django.db.models import Case, Count, F, Min, Q, QuerySet, Sum, When
 
 from assay.errors import NotFound
 from assay.verdicts import Outcome
 from evals.models import Result, Run
+from evals.models.runs import PENDING
 from workspaces.context.context import Kind
 from workspaces.models import Item, Version, Workspace
 
 NOT_PASSED = (Outcome.FAILED, Outcome.ERROR)
 _FAILURES_FIRST = Case(When(outcome__in=NOT_PASSED, then=0), default=1)
+# Up to these sizes, sorting what an index finds is quicker than reading back through the history.
+FEW_CASES, FEW_RESULTS = 200, 100_000
 _BULK_OF_A_RUN = ("sealed_connections", "end_users")
 
 
@@ -23,16 +26,6 @@ class Stretch:
     results: list[Result]
     newer_than: int | None
     older_than: int | None
-
-
-@dataclass(frozen=True)
-class Failures:
-    """Where a result stands among those of its run that did not pass."""
-
-    total: int
-    position: int | None  # From 1. None where the result is not one of them.
-    previous: int | None
-    next: int | None
 
 
 def list_runs(workspace: Workspace, version: Version | None = None) -> QuerySet[Run]:
@@ -59,10 +52,7 @@ def result_history(
     newer_than: int | None = None,
 ) -> Stretch:
     """Pages by id and counts nothing, so the oldest page costs as little as the newest."""
-    found = _narrowed(workspace.results.all(), workspace.pk, outcome, search)
-    if version:
-        found = found.filter(run__in=version.runs.values("pk"))
-    ids = found.values_list("pk", flat=True)
+    ids = _history(workspace, version, outcome, search).values_list("pk", flat=True)
     if newer_than is not None:
         page = list(ids.filter(pk__gt=newer_than).order_by("pk")[: size + 1])
         has_newer, has_older = len(page) > size, True
@@ -78,9 +68,11 @@ def result_history(
     )
 
 
-def result_ids(run: Run, *, outcome: str = "", search: str = "") -> QuerySet[Result, int]:
+def result_ids(
+    run: Run, *, outcome: str = "", reason: str = "", search: str = ""
+) -> QuerySet[Result, int]:
     """The run's results, failures first."""
-    found = _narrowed(run.results.all(), run.workspace_id, outcome, search)
+    found = _in_run(run, outcome, reason, search)
     return found.order_by(_FAILURES_FIRST, "pk").values_list("pk", flat=True)
 
 
@@ -98,9 +90,11 @@ def askers(run: Run) -> list[str]:
     return list(of_first_case.values_list("end_user", flat=True))
 
 
-def case_keys(run: Run, *, outcome: str = "", search: str = "") -> QuerySet[Result, str]:
+def case_keys(
+    run: Run, *, outcome: str = "", reason: str = "", search: str = ""
+) -> QuerySet[Result, str]:
     """The keys of the run's cases, those that failed for anyone first."""
-    found = _narrowed(run.results.all(), run.workspace_id, outcome, search)
+    found = _in_run(run, outcome, reason, search)
     by_case = found.values("case_key").annotate(rank=Min(_FAILURES_FIRST), first=Min("pk"))
     return by_case.order_by("rank", "first").values_list("case_key", flat=True)
 
@@ -120,32 +114,39 @@ def count_attempts(run: Run) -> dict[str, int]:
     )
 
 
-def failures_around(result: Result) -> Failures:
-    failures = Result.objects.filter(run=result.run_id, outcome__in=NOT_PASSED)
-    ids = list(failures.values_list("pk", flat=True))
-    return Failures(
-        total=len(ids),
-        position=ids.index(result.pk) + 1 if result.pk in ids else None,
-        previous=max((pk for pk in ids if pk < result.pk), default=None),
-        next=min((pk for pk in ids if pk > result.pk), default=None),
-    )
+def count_reasons(run: Run) -> dict[str, int]:
+    """Why its results did not pass, the commonest reason first."""
+    reasons = run.results.filter(outcome__in=NOT_PASSED).values_list("reason")
+    return dict(reasons.annotate(count=Count("pk")).order_by("-count", "reason"))
 
 
-def before_regrading(result: Result) -> Result | None:
-    """The result whose answers this one graded again."""
-    if result.run.regrades_id is None:
-        return None
-    same_case = Result.objects.filter(case_key=result.case_key, end_user=result.end_user)
-    return same_case.filter(run=result.run.regrades_id).first()
+def _in_run(run: Run, outcome: str, reason: str, search: str) -> QuerySet[Result]:
+    results = run.results.filter(reason=reason) if reason else run.results.all()
+    results = results.filter(outcome=outcome) if outcome else results
+    return results.filter(case__in=_matching(run.workspace_id, search)) if search else results
 
 
-def _narrowed(
-    results: QuerySet[Result], workspace_id: int, outcome: str, search: str
+def _history(
+    workspace: Workspace, version: Version | None, outcome: str, search: str
 ) -> QuerySet[Result]:
-    if outcome:
-        results = results.filter(outcome=outcome)
+    """Gives the database one way in, the narrowest, since it knows too little to choose."""
+    results = Result.objects.filter(outcome=outcome) if outcome else Result.objects.all()
+    runs = (version.runs if version else workspace.runs).order_by()
     if search:
-        cases = Item.objects.filter(workspace=workspace_id, name__startswith=Kind.CASE.named(""))
-        matching = Q(content__question__icontains=search) | Q(content__key__icontains=search)
-        results = results.filter(case__in=cases.filter(matching).values("pk"))
-    return results
+        cases = _matching(workspace.pk, search)
+        some = list(cases[: FEW_CASES + 1])
+        if len(some) <= FEW_CASES:
+            return results.filter(case__in=some, **{"run__version": version} if version else {})
+        results = results.alias(item=F("case") + 0).filter(item__in=cases)  # Not by its index.
+    pending = F("total") - F("passed") - F("failed") - F("error")
+    count = pending if outcome == PENDING else F(outcome or "total")
+    if version or runs.aggregate(found=Sum(count, default=0))["found"] <= FEW_RESULTS:
+        return results.filter(run__in=runs.alias(found=count).filter(found__gt=0).values("pk"))
+    return results.filter(workspace=workspace)
+
+
+def _matching(workspace_id: int, search: str) -> QuerySet[Item, int]:
+    """The ids of the cases, in any state that they have had, with this in their question or key."""
+    cases = Item.objects.filter(workspace=workspace_id, name__startswith=Kind.CASE.named(""))
+    found = Q(content__question__icontains=search) | Q(content__key__icontains=search)
+    return cases.filter(found).values_list("pk", flat=True)

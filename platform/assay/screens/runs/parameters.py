@@ -2,6 +2,7 @@
 
 from django.http import QueryDict
 
+from assay.verdicts import Reason
 from evals.models.runs import OUTCOMES
 
 LONGEST_SEARCH = 200
@@ -15,6 +16,11 @@ def number_in(parameters: QueryDict, name: str) -> int | None:
 def outcome_in(parameters: QueryDict) -> str:
     outcome = parameters.get("outcome", "")
     return outcome if outcome in dict(OUTCOMES) else ""
+
+
+def reason_in(parameters: QueryDict) -> str:
+    reason = parameters.get("reason", "")
+    return reason if reason in list(Reason) else ""
 
 
 def search_in(parameters: QueryDict) -> str:

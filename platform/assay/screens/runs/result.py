@@ -10,8 +10,9 @@ from assay.screens.runs.parameters import number_in
 from assay.screens.runs.sides import sides_of
 from evals.models import Attempt, Result
 from evals.models.runs import PENDING
-from evals.runs.browsing import before_regrading, failures_around, find_result
+from evals.runs.browsing import find_result
 from evals.runs.ledger import deciding_attempt
+from evals.runs.surroundings import before_regrading, failures_around, for_every_asker, past_of
 from feedback.trust.disagreements import disagreement_queue
 from feedback.trust.labels import NOTE_CHARACTERS, contradicts, label_of, label_result, remove_label
 from workspaces.cases.case import Case
@@ -44,6 +45,8 @@ class ResultScreen(WorkspaceScreen):
             # A run that gives up on a case writes why on the result alone.
             "verdict": attempt if attempt and attempt.outcome != PENDING else result,
             "failures": failures_around(result),
+            "past": past_of(result),
+            "others": for_every_asker(result),
             "earlier": before_regrading(result),
             "is_reviewing": self._is_reviewing,
             **sides_of(case, attempt),

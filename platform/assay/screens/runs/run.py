@@ -6,7 +6,7 @@ from typing import Any
 from django.http import HttpResponse
 
 from assay.screens.base import PAGE_SIZE, WorkspaceScreen
-from assay.screens.runs.parameters import outcome_in, search_in
+from assay.screens.runs.parameters import outcome_in, reason_in, search_in
 from assay.screens.runs.summary import Summary, percent
 from evals.models import Run
 from evals.runs import browsing
@@ -29,15 +29,19 @@ class RunScreen(WorkspaceScreen):
 
     def page(self) -> dict[str, Any]:
         run = self.run
-        outcome, search = outcome_in(self.request.GET), search_in(self.request.GET)
+        asked = self.request.GET
+        filters = {
+            "outcome": outcome_in(asked),
+            "reason": reason_in(asked),
+            "search": search_in(asked),
+        }
         may_stop = self.is_admin if run.trigger == Run.Trigger.DEPLOY else self.is_editor
         is_stopped = run.status == Run.Status.STOPPED
         return {
             "title": str(run),
             "run": run,
             "summary": Summary(run),
-            "outcome": outcome,
-            "search": search,
+            "reasons": browsing.count_reasons(run),
             "counts": {
                 "failed": run.failed,
                 "error": run.error,
@@ -49,7 +53,8 @@ class RunScreen(WorkspaceScreen):
             "may_stop": run.is_running and may_stop,
             "may_resume": is_stopped and self.is_editor and not run.is_gate,
             "may_regrade": not run.is_running and self.edits_draft,
-            **self._results(outcome, search),
+            **filters,
+            **self._results(filters),
         }
 
     def on_stop(self) -> HttpResponse:
@@ -69,11 +74,11 @@ class RunScreen(WorkspaceScreen):
         counts = browsing.count_attempts(self.run)
         return {**counts, "pass_at_k": percent(counts["ever_passed"], self.run.total)}
 
-    def _results(self, outcome: str, search: str) -> dict[str, Any]:
+    def _results(self, filters: dict[str, str]) -> dict[str, Any]:
         askers = browsing.askers(self.run)
         if len(askers) > 1:
-            keys = browsing.case_keys(self.run, outcome=outcome, search=search)
+            keys = browsing.case_keys(self.run, **filters)
             page = self.paginate(keys, min(PAGE_SIZE, CELLS_IN_A_MATRIX // len(askers) or 1))
             return {"askers": askers, "page": page, "matrix": browsing.matrix(self.run, list(page))}
-        page = self.paginate(browsing.result_ids(self.run, outcome=outcome, search=search))
+        page = self.paginate(browsing.result_ids(self.run, **filters))
         return {"askers": askers, "page": page, "results": browsing.read_results(list(page))}

@@ -1,12 +1,13 @@
 """Expected and Actual: the two sides of an attempt, in one shape."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from django.utils.safestring import SafeString
 
 from assay.charts import Chart
+from assay.screens.runs.cells import Places, differing_cells, missing_columns
 from assay.screens.runs.highlighting import highlight_differences
 from evals.models import Attempt
 from workspaces.cases.case import Case
@@ -19,7 +20,21 @@ class Side:
     far_rows: Mapping[str, Any] | None  # The differing rows, where some lie beyond the sample.
     chart: Chart | None
     text: str
+    marked_cells: Places
+    missing_columns: Collection[int] = ()
     alternatives: tuple[str, ...] = ()
+
+    @property
+    def marked_rows(self) -> list[tuple[list[tuple[Any, bool]], bool]]:
+        """Each row's values, with whether each is marked, and whether the row differs."""
+        sample = self.rows or {"rows": []}
+        return [
+            (
+                [(value, (at, column) in self.marked_cells) for column, value in enumerate(row)],
+                at in sample["differing"],
+            )
+            for at, row in enumerate(sample["rows"])
+        ]
 
 
 def sides_of(case: Case, attempt: Attempt | None) -> dict[str, Side]:
@@ -27,6 +42,7 @@ def sides_of(case: Case, attempt: Attempt | None) -> dict[str, Side]:
     trace = attempt.trace if attempt else None
     reference = evidence.get("reference_sql", case.sql)
     expected_query, actual_query = highlight_differences(reference, trace.sql if trace else "")
+    expected_cells, actual_cells = differing_cells(evidence)
     return {
         "expected": Side(
             query=expected_query,
@@ -34,6 +50,8 @@ def sides_of(case: Case, attempt: Attempt | None) -> dict[str, Side]:
             far_rows=_far_rows(evidence, "expected", "missing"),
             chart=case.chart,
             text=case.text,
+            marked_cells=expected_cells,
+            missing_columns=missing_columns(evidence),
             alternatives=tuple(sql for sql in case.references if sql != reference),
         ),
         "actual": Side(
@@ -42,6 +60,7 @@ def sides_of(case: Case, attempt: Attempt | None) -> dict[str, Side]:
             far_rows=_far_rows(evidence, "actual", "extra"),
             chart=Chart(**trace.chart) if trace and trace.chart else None,
             text=trace.text if trace else "",
+            marked_cells=actual_cells,
         ),
     }
 

@@ -1,0 +1,3 @@
+from tests.screens.runs.conftest import ed, vera
+
+__all__ = ["ed", "vera"]
