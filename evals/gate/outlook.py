@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from assay.errors import InvalidInput, Refused
+from evals.gate.deploying import _must_be_tested
 from evals.gate.review import cautions, cautions_since_live, changes_needing_approval
-from evals.gate.rules import check_may_go_live, testers
+from evals.gate.rules import check_may_go_live, standing_failure, testers
 from evals.gate.saving import as_restored, draft_digest, starting_checks
+from evals.models import Run
 from evals.runs.starting import check_can_run
 from evals.runs.subject import draft_subject
 from workspaces.context.context import Context, Kind
@@ -33,6 +35,8 @@ class DeployOutlook:
     changes: list[Change]  # Since the live version.
     cautions: list[str]
     to_approve: list[str]
+    needs_tests: bool
+    failed_in: Run | None  # A deployment's tests that it failed, and has not passed since.
     obstacle: str
 
 
@@ -72,6 +76,8 @@ def deploy_outlook(version: Version, environment: Environment) -> DeployOutlook:
         changes=diff(live.items, context.items),
         cautions=[caution for caution in cautions(live, context) if caution not in to_approve],
         to_approve=to_approve,
+        needs_tests=_must_be_tested(version, environment),
+        failed_in=standing_failure(version),
         obstacle=obstacle_to(version, environment),
     )
 

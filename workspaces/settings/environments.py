@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from assay.errors import NotFound, Refused
-from workspaces.models import Environment, Version, Workspace
-from workspaces.people.access import Actor
+from assay.sql.catalog import Catalog
+from workspaces.models import Environment, Role, Version, Workspace
+from workspaces.people.access import Actor, require
 from workspaces.settings.connections import WarehouseLink
 from workspaces.settings.entries import check_unchanged, without
 from workspaces.settings.settings import EnvironmentSettings, Settings
-from workspaces.settings.store import change_settings
+from workspaces.settings.store import change_settings, read_settings
+from workspaces.settings.trials import try_warehouse
 
 
 def save_environment(
@@ -37,6 +39,15 @@ def save_environment(
         return settings.but(environments={**others, name: environment})
 
     change_settings(workspace, change, by=by)
+
+
+def try_environment(workspace: Workspace, name: str, warehouse: str, *, by: Actor) -> Catalog:
+    """Connects to the warehouse that `save_environment` would give it. Nothing is stored."""
+    require(by, Role.ADMIN, workspace, to="test a connection")
+    settings = read_settings(workspace)
+    known = settings.environments.get(name, EnvironmentSettings())
+    link = WarehouseLink(url=warehouse).keeping_password_of(known.warehouse)
+    return try_warehouse(workspace, settings.connections.on_warehouse(link).warehouse.url, by=by)
 
 
 def remove_environment(

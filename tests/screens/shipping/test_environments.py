@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.shop import ORDERS, REGIONS, WRONG_REVENUE, recorded
+from tests.support.shop import ORDERS, REGIONS, WRONG_REVENUE, make_shop, recorded
 from workspaces.models import Organization
 from workspaces.settings.store import read_settings
 
@@ -24,6 +24,7 @@ def test_a_failed_deployment_leaves_the_previous_version(push_shop, olga, save, 
     assert live() == "v1"
     assert "v2 did not go live" in page
     assert "What is our revenue?" in page
+    assert "v2 failed its tests in staging" in olga.get(DEPLOY + "2").text
 
 
 def test_a_roll_back_is_one_step_with_no_new_run(push_shop, olga, save, worked, live):
@@ -89,6 +90,17 @@ def test_a_password_is_kept_for_its_address_and_never_shown(shop, olga):
     stored = read_settings(shop).environments["staging"]
     assert (stored.warehouse.url, stored.require_tests) == (url, False)
     assert "Someone changed" in olga.submit(page).text
+
+
+def test_a_connection_is_tried_before_it_is_saved(olga, settings, tmp_path):
+    def tried(warehouse):
+        return olga.post("environments/new/", action="try", warehouse=warehouse).text
+
+    own = make_shop(tmp_path / "own.sqlite", "CREATE TABLE one (id INTEGER)")
+    assert "has 2 tables" in tried("")
+    assert "ASSAY_WAREHOUSE_DIRS" in tried(f"sqlite:///{own}")
+    settings.ASSAY_WAREHOUSE_DIRS = [tmp_path]
+    assert "has 1 table." in tried(f"sqlite:///{own}")
 
 
 def test_an_organization_locks_require_tests(push_shop, olga):

@@ -63,7 +63,7 @@ def test_the_dialog_lists_what_was_eased_and_needs_cases(push_shop, ed, save):
     push_shop(cases=[])
     dialog = ed.get("versions/save/", **HTMX).text
     assert "no cases to check" in dialog
-    assert "primary" not in dialog
+    assert "button primary" not in dialog
 
 
 def test_a_draft_that_changed_under_a_dialog_is_not_saved_or_replaced(push_shop, ed, save):

@@ -33,7 +33,7 @@ class NotesForm(forms.Form):
         self.notes = notes
         self.fields.update(notes)
         for number, field in enumerate(notes.values()):
-            field.widget.attrs["id"] = f"note-{number}"
+            field.widget.attrs |= {"id": f"note-{number}", "aria-label": field.label}
 
 
 class TableScreen(ContextScreen):
@@ -66,7 +66,7 @@ class TableScreen(ContextScreen):
             ),
             self._item(Kind.SCAN): Switch(
                 label="Scan all its columns",
-                help_text=f"Shows the agent the values of each that has up to {DISTINCT_VALUES}.",
+                help_text=f"The agent is shown each column's values, if it has up to {DISTINCT_VALUES}.",
             ),
         }
         for column in self.columns:

@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
-from assay.errors import NotFound
+from assay.errors import AssayError, NotFound
 from assay.screens.forms import Seen, Switch
 from assay.screens.shipping.base import ShippingScreen
 from assay.sql.urls import redact
@@ -17,7 +17,7 @@ from evals.gate.rechecking import recheck_deployment
 from evals.gate.rules import NeedsApproval
 from evals.runs.ending import stop_run
 from workspaces.models import Environment, Role
-from workspaces.settings.environments import remove_environment, save_environment
+from workspaces.settings.environments import remove_environment, save_environment, try_environment
 from workspaces.settings.settings import EnvironmentSettings, Settings
 from workspaces.settings.store import read_settings
 
@@ -73,7 +73,7 @@ class WarehouseUrl(forms.CharField):
 
 
 class EnvironmentForm(forms.Form):
-    name = forms.CharField(label="Name", max_length=100, help_text="Such as staging.")
+    name = forms.CharField(label="Name", max_length=100)
     warehouse = WarehouseUrl(
         label="Warehouse",
         required=False,
@@ -148,6 +148,14 @@ class EnvironmentScreen(ShippingScreen):
             return None
         save_environment(self.workspace, **form.cleaned_data, by=self.user)
         return self.go(self.url("environments"), f"Saved {form.cleaned_data['name']}.")
+
+    def on_try(self) -> HttpResponse:
+        url, tables = self.request.POST.get("warehouse", "").strip(), 0
+        try:
+            tables = len(try_environment(self.workspace, self.name, url, by=self.user).tables)
+        except AssayError as error:
+            self.error = error.message
+        return self.render_part("screens/shipping/parts/connection.html", {"tables": tables})
 
     def on_remove(self) -> HttpResponse:
         serving = self.request.POST.get("serving", "")
