@@ -113,7 +113,7 @@ def _last_verdict(version: Version, environment: Environment) -> Run | None:
     return next((run for run in ended if run.outcome is not Outcome.ERROR), None)
 
 
-def _must_be_tested(version: Version, environment: Environment) -> bool:
+def must_be_tested(version: Version, environment: Environment) -> bool:
     """Production never takes on trust a version that is known to fail, whatever its switch says."""
     is_production = environment.name == Environment.PRODUCTION
     return environment.tests_on_deploy or (is_production and bool(standing_failure(version)))
@@ -125,9 +125,9 @@ def _vouching_run(deployment: Deployment, retest: bool, by: Actor) -> Run | None
         is_promotion = environment.state == Environment.State.IMPLICIT
         if (is_promotion or deployment.is_rollback) and (run := passing_run(version, environment)):
             return run
-        if is_promotion and _last_verdict(version, environment) is None:
+        if is_promotion and not (_last_verdict(version, environment) or standing_failure(version)):
             return None  # It was saved unverified.
-        if not _must_be_tested(version, environment):
+        if not must_be_tested(version, environment):
             return None
     subject = version_subject(version, environment)
     if not subject.context.cases:

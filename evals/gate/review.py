@@ -10,7 +10,6 @@ from workspaces.models import Version, Workspace
 
 _NOT_GRADED = {"example", "golden", "tags"}
 _CASE_WORDS = {"sql": "reference", "text": "reference text", "order": "row order"}
-_GUARD_WORDS: dict[str, str] = {Kind.VALIDATOR: "exit validator", Kind.SHORTFALL: "bad example"}
 
 
 def cautions_since_live(workspace: Workspace, context: Context) -> list[str]:
@@ -78,8 +77,10 @@ def _caution(change: Change) -> str:
         return f"changed the evaluator's {', '.join(_changed_fields(change))}"
     if kind == Kind.AGENT and "kind" in _changed_fields(change):
         return f"changed the agent from {change.before['kind']} to {change.after['kind']}"
-    if kind in _GUARD_WORDS:
-        return f"{change.verb} the {_GUARD_WORDS[kind]} {key}"
+    if kind == Kind.VALIDATOR:
+        return f"{change.verb} the exit validator {key}"
+    if kind == Kind.SHORTFALL:
+        return f"{change.verb} a bad example for '{change.before['question'][:60]}'"
     return f"stopped hiding the table {key}" if kind == Kind.HIDDEN else ""
 
 

@@ -17,7 +17,7 @@ from workspaces.settings.store import environment_connections, read_settings
 _NOT_PASSED = {
     Checks.FAILED: "failed its checks, so it cannot go live. Fix the draft and save again.",
     Checks.RUNNING: "is still being checked.",
-    Checks.ERROR: "has checks that ended without a verdict. Run them again with `assay recheck`.",
+    Checks.ERROR: "has checks that ended without a verdict. Run them again.",
 }
 
 

@@ -44,7 +44,7 @@ def save_version(
     require(by, Role.EDITOR, workspace, to="save a version")
     subject = draft_subject(workspace)
     _check_seen(subject.context, seen)
-    checks = _starting_checks(workspace, subject.context, unverified)
+    checks = starting_checks(workspace, subject.context, unverified)
     version = workspace.versions.create(
         number=workspace.versions.aggregate(last=Max("number", default=0))["last"] + 1,
         snapshot=take_snapshot(workspace, subject.context),
@@ -84,7 +84,7 @@ def _check_seen(draft: Context, seen: str | None) -> None:
         raise EditConflict("The draft has changed since you were shown it. Look at it again.")
 
 
-def _starting_checks(workspace: Workspace, context: Context, unverified: bool) -> Checks:
+def starting_checks(workspace: Workspace, context: Context, unverified: bool) -> Checks:
     if workspace.checks_on_save:
         if unverified:
             raise Refused(

@@ -47,10 +47,11 @@ def edit_draft(
     before = read_draft_items(workspace, list(items))
     after = before.changed(items)
     changes = diff(before.items, after.items)
+    _refuse_overwriting(workspace, changes, seen)
+    # Even with no change, since the workspace may just have moved to another organization.
+    check_may_use(workspace, after, instead_of=before, by=by)
     if not changes:
         return []
-    _refuse_overwriting(workspace, changes, seen)
-    check_may_use(workspace, after, instead_of=before, by=by)
     _write(workspace, changes, by)
     summary = str(changes[0]) if len(changes) == 1 else f"made {len(changes)} changes"
     audit.record(workspace, by.username, "draft.edited", f"Draft: {summary}", changes)

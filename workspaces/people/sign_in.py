@@ -21,7 +21,8 @@ def trusted_proxies() -> list[IPv4Network | IPv6Network]:
 
 
 def comes_from_trusted_proxy(request: HttpRequest) -> bool:
-    return any(ip_address(request.META["REMOTE_ADDR"]) in proxy for proxy in trusted_proxies())
+    peer = request.META.get("REMOTE_ADDR")
+    return any(ip_address(peer) in proxy for proxy in trusted_proxies()) if peer else False
 
 
 def client_address(request: HttpRequest) -> str:
@@ -32,7 +33,7 @@ def client_address(request: HttpRequest) -> str:
         for spelling in (forwarded, forwarded.rpartition(":")[0].strip("[]")):
             with suppress(ValueError):
                 return str(ip_address(spelling))
-    return str(request.META["REMOTE_ADDR"])
+    return str(request.META.get("REMOTE_ADDR", ""))
 
 
 class ProxySignInMiddleware(RemoteUserMiddleware):

@@ -6,8 +6,10 @@ from itertools import product
 from sqlglot import exp
 
 from assay.sql.catalog import Table
-from assay.sql.errors import QueryError
-from assay.sql.guard.names import quote
+from assay.sql.errors import QueryError, QueryRefused
+from assay.sql.guard.names import Names, quote
+from assay.sql.guard.scopes import Scopes
+from assay.sql.guard.statement import refusing_surprises
 from assay.sql.parsing import columns_read, parse
 from assay.sql.warehouse import Reader
 
@@ -23,7 +25,12 @@ class ExampleFilter:
             return False
         if not self._reader.is_filtered or not self._reader.is_protected(sql):
             return True
-        return not any(map(self._finds_only_others, self._lookups(sql)))
+        try:
+            with refusing_surprises():
+                lookups = list(self._lookups(sql))
+        except QueryRefused:
+            return False  # What cannot be checked is withheld.
+        return not any(map(self._finds_only_others, lookups))
 
     def _lookups(self, sql: str) -> Iterator[str]:
         """For each value that the query compares with a column, a query for a row that has it."""
@@ -34,15 +41,19 @@ class ExampleFilter:
             if (table := catalog.table(label))
         ]
         tree = parse(sql, dialect)
-        texts = set(_texts(tree, [table for table, _ in read]))
-        for test in _value_tests(tree):
-            names = {column.name for column in test.find_all(exp.Column)}
-            for table, _ in read:
+        tables, scopes = [table for table, _ in read], Scopes(Names(catalog))
+        unplaced = {id(node): node.name for node in _texts(tree, tables)}
+        for kind, subject, value in _value_tests(tree):
+            names = {column.name for column in subject.find_all(exp.Column)}
+            test = kind(this=subject.transform(_unqualified), expression=value.copy())
+            owner = _only_table(subject, scopes)
+            for table in [owner] if owner else tables:
                 if all(map(table.column, names)):
-                    texts.discard(test.expression.name)
-                    yield _lookup(table, test.transform(_unqualified).sql(dialect), dialect)
+                    yield _lookup(table, test.sql(dialect), dialect)
+            if owner:
+                unplaced.pop(id(value), None)
         # What the other texts are compared with is unknown, so every column that is read is tried.
-        for text, (table, columns) in product(sorted(texts), read):
+        for text, (table, columns) in product(sorted(set(unplaced.values())), read):
             cells = ", ".join(f"CAST({quote(name, dialect)} AS TEXT)" for name in sorted(columns))
             if cells:
                 literal = exp.Literal.string(text).sql(dialect)
@@ -65,15 +76,23 @@ def _lookup(table: Table, condition: str, dialect: str) -> str:
     return f"SELECT 1 FROM {_written(table, dialect)} WHERE {condition} LIMIT 1"
 
 
-def _texts(tree: exp.Expr, tables: list[Table]) -> Iterator[str]:
+def _texts(tree: exp.Expr, tables: list[Table]) -> Iterator[exp.Expr]:
     """Strings, and the quoted words that SQLite reads as strings because they name no column."""
     for node in tree.walk():
         is_quoted = isinstance(node, exp.Column) and not node.table and node.this.args.get("quoted")
         if node.is_string or (is_quoted and not any(table.column(node.name) for table in tables)):
-            yield node.name
+            yield node
 
 
-def _value_tests(tree: exp.Expr) -> Iterator[exp.Expr]:
+def _only_table(subject: exp.Expr, scopes: Scopes) -> Table | None:
+    """The table that holds all its columns. Those of a subquery may come from any."""
+    owners = [scopes.owners(column) for column in subject.find_all(exp.Column)]
+    tables = [each[0].table if len(each) == 1 else None for each in owners]
+    return tables[0] if all(table is tables[0] for table in tables) else None
+
+
+def _value_tests(tree: exp.Expr) -> Iterator[tuple[type[exp.Expr], exp.Expr, exp.Expr]]:
+    """The operator that finds a value's rows, the expression that it is compared with, and it."""
     for node in tree.walk():
         for subject, value in _compared(node):
             if value.find(exp.Column) and not subject.find(exp.Column):
@@ -81,7 +100,7 @@ def _value_tests(tree: exp.Expr) -> Iterator[exp.Expr]:
             is_plain = not any(side.find(exp.Query, exp.AggFunc) for side in (subject, value))
             if is_plain and subject.find(exp.Column) and _is_constant(value):
                 kind = type(node) if isinstance(node, exp.Like | exp.ILike) else exp.EQ
-                yield kind(this=subject.copy(), expression=value.copy())
+                yield kind, subject, value
 
 
 def _compared(node: exp.Expr) -> list[tuple[exp.Expr, exp.Expr]]:

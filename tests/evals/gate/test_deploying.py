@@ -49,6 +49,14 @@ def test_production_never_takes_a_known_failure_on_trust(where, push_shop):
     assert live() == {"sandbox": 1, "staging": None, "production": None}
 
 
+def test_removing_the_environment_does_not_erase_a_failure_in_it(push_shop):
+    version = saved(push_shop(ci=False, agent=WRONG_AGENT), unverified=True)
+    push_shop(environments={"staging": {}})
+    deployed(version, "staging")
+    push_shop(environments={})
+    assert assay("promote", "shop", 1).status == 1
+
+
 def test_an_organization_that_requires_checks_overrides_a_switch_that_was_off(push_shop):
     version = saved(push_shop(environments={"production": UNTESTED}, agent=WRONG_AGENT))
     assay("organization", "default", "--require-ci")

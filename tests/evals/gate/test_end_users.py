@@ -104,6 +104,21 @@ def test_an_agent_that_forgets_its_filter_fails_and_its_rows_go_nowhere(sql, pus
     assert MARKER not in repr([ran, rows, model.requests, caplog.text])
 
 
+@pytest.mark.parametrize(
+    ("case", "sql"),
+    [
+        (NAMES, "SELECT name, random() FROM customers WHERE id <> 2 ORDER BY id DESC LIMIT 2"),
+        ({"question": "Who?", "kind": "text", "text": "All."}, "SELECT rowid, name FROM customers"),
+    ],
+)
+def test_an_answer_that_cannot_be_checked_for_a_leak_does_not_pass(case, sql, push_shop):
+    with ModelServer([verdict(True)]) as model:
+        agent = recorded({**case, "sql": sql})
+        push_shop(**BY_AGENT, **on_model(model), cases=[case], agent=agent)
+        assert run_shop("--as", "nora").json["counts"]["passed"] == 0
+    assert model.requests == []
+
+
 def test_an_agent_that_filters_is_checked_as_every_user_unless_testers_are_named(push_shop):
     def answer(body):
         region = body["user"]["attributes"]["region"]

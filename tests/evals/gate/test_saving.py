@@ -146,17 +146,18 @@ def test_a_new_threshold_never_rewrites_a_decision(push_shop):
 
 
 def test_saving_lists_what_was_eased_since_the_live_version(push_shop):
-    shop = push_shop(hidden_tables=["customers"], **REGIONS)
-    edit_draft(shop, {"validator:tone": {"name": "tone"}}, seen={}, by=LOCAL)
-    version, run = save_version(shop, by=LOCAL)
-    drive(run)
-    promote(version, by=LOCAL)
+    shop = push_shop(ci=False, hidden_tables=["customers"], **REGIONS)
+    guards = {"validator:tone": {"schema": {}}, "shortfall:1": {"question": "Hi", "text": "No."}}
+    edit_draft(shop, guards, seen={}, by=LOCAL)
+    promote(saved(shop, unverified=True), by=LOCAL)
     eased = {"cases": [WRONG_REVENUE], "agent": WRONG_AGENT, "hidden_tables": [], "force": True}
     push_shop(**eased, evaluator={"strict": True})
-    saved(shop)
-    assert sorted(saved(shop).cautions) == [
+    saved(shop, unverified=True)
+    edit_draft(shop, dict.fromkeys(guards), seen=read_draft(shop).digests, by=LOCAL)
+    assert sorted(saved(shop, unverified=True).cautions) == [
         "Since v1: changed the evaluator's strict",
         "Since v1: changed the reference of the case revenue",
+        "Since v1: removed a bad example for 'Hi'",
         "Since v1: removed the case orders",
         "Since v1: removed the exit validator tone",
         "Since v1: removed the row-security rule `region = {{user.region}}` on every table with "

@@ -232,6 +232,10 @@ def test_stored_views_partitions_and_heirs():
         assert ids(nora, "TABLE old_orders") == [7]
         assert ids(reader(warehouse, table="visits"), "SELECT id FROM early") == [1]
         assert ids(reader(warehouse, table="stored"), "SELECT id FROM stored") == NORTH
+        opened = [Rule(table="orders", filter=BY_REGION), Rule(table="stored", filter="id > 1")]
+        assert "'stored' is filtered by its own rule alone" in str(
+            check_rules(warehouse, opened, {"nora": NORA}).warnings
+        )
         for table, refused in [("orders", "stored"), ("orders", "opaque"), ("early", "visits")]:
             with pytest.raises(QueryRefused, match="under row security"):
                 reader(warehouse, table=table).query(f"SELECT * FROM {refused}")

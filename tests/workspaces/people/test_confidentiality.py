@@ -58,7 +58,7 @@ def test_a_marker_in_the_rows_is_in_no_request(model):
     assert MARKER not in repr(model.requests)
     assert "comparison_of_results" not in repr(model.requests)
     assert reasons(ran)[3:] == ["answer_error", "match", "match", "should_refuse"]
-    assert all("sql_only" in result["marks"] for result in ran.json["results"][:4])
+    assert all("graded_on_sql_only" in result["marks"] for result in ran.json["results"][:4])
     assert "Graded on SQL only" in assay("run", "shop").out
 
 

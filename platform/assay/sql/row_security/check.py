@@ -47,6 +47,7 @@ class _Trial:
         self._names = policy.lineage.names
         self._session = session
         self._placeholder = placeholder
+        self._totals: dict[str, int] = {}
         covered = [t for t in self._names.catalog.tables if compiled in policy.filters_on(t)]
         labels = {table.label for table in covered}
         self._tables = [table for table in covered if labels.isdisjoint(table.parents)]
@@ -71,9 +72,11 @@ class _Trial:
         binder = Binder(identity, self._placeholder)
         source = self._names.qualified(table)
         condition = self._filter.condition(table, binder)
-        sql = f"SELECT (SELECT COUNT(*) FROM {source}), COUNT(*) FROM {source} AS {ROW} WHERE "
-        ((total, kept),) = self._session.execute(sql + condition, binder.values).rows
-        return total, kept
+        count = f"SELECT COUNT(*) FROM {source} AS {ROW}"
+        ((kept,),) = self._session.execute(f"{count} WHERE {condition}", binder.values).rows
+        if table.label not in self._totals:
+            ((self._totals[table.label],),) = self._session.execute(count, ()).rows
+        return self._totals[table.label], kept
 
 
 def _gaps(policy: Policy) -> Iterator[str]:
@@ -84,6 +87,11 @@ def _gaps(policy: Policy) -> Iterator[str]:
             policy.view_to_inline(table)
         except QueryRefused as refusal:
             yield refusal.message
+        if policy.stands_in_for_others(table):
+            yield (
+                f"'{table.label}' is filtered by its own rule alone. The rules of the tables "
+                "behind it do not apply there."
+            )
         carried = [column.name for column in map(table.column, columns) if column]
         if carried and not policy.protects(table):
             yield (

@@ -57,6 +57,15 @@ class Policy:
             reason = "its definition does not show all that it reads"
         raise QueryRefused(f"'{table.label}' cannot be read under row security: {reason}.")
 
+    def stands_in_for_others(self, table: Table) -> bool:
+        """Whether only the table's own rule keeps out the protected rows behind it."""
+        is_derived = table.is_view or bool(table.definition)
+        if not (is_derived and self._is_sealed(table)):
+            return False
+        beneath = self.lineage.beneath(table)
+        shows_protected = beneath is None or any(map(self._matching, beneath))
+        return shows_protected and any(f.rule.table for f in self._matching(table))
+
     def _can_inline(self, table: Table) -> bool:
         return table.is_view and not self._is_sealed(table)
 
