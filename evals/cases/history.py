@@ -35,6 +35,7 @@ class Showing(NamedTuple):
     detail: str
     ended_at: datetime | None
     item_id: int  # The case as it was tested.
+    version: int | None
 
 
 @dataclass
@@ -72,7 +73,7 @@ def histories(
     runs = dict(ended.annotate(Count("run", distinct=True)))
     rank = Window(DenseRank(), partition_by="case_key", order_by=F("run").desc())
     ids = results.annotate(rank=rank).filter(rank__lte=RECENT_RUNS).values("pk")
-    columns = ("pk", "run", "outcome", "detail", "ended_at", "case")
+    columns = ("pk", "run", "outcome", "detail", "ended_at", "case", "run__version__number")
     by_run: dict[str, dict[int, list[Showing]]] = defaultdict(lambda: defaultdict(list))
     recent = Result.objects.filter(pk__in=ids).order_by("-run", "pk")
     for key, *values in recent.values_list("case_key", *columns):
