@@ -75,6 +75,16 @@ class Reader:
     def catalog(self) -> Catalog:
         return self._planner.guard.catalog
 
+    @property
+    def lineage(self) -> Lineage:
+        """Of the whole warehouse. Only what `catalog` lists may be shown to this reader."""
+        return self._warehouse.lineage
+
+    def checked(self, sql: str) -> str:
+        """The text that would run where no rule applies. Raises QueryRefused as `query` does."""
+        self._planner.plan(sql, filtered=self.is_filtered)
+        return self._planner.plan(sql, filtered=False).sql
+
     def query(self, sql: str, *, seconds: float = math.inf) -> Rows:
         """`seconds` can shorten the warehouse's time limit."""
         with self._warehouse.pool.session() as session:
@@ -108,6 +118,11 @@ class Reader:
     @property
     def is_filtered(self) -> bool:
         return bool(self._access.rules) and self._access.identity is not None
+
+    @property
+    def filtered_by(self) -> tuple[object, ...]:
+        """The rules and the identity that decide which rows this reader sees."""
+        return (self._access.rules, self._access.identity) if self.is_filtered else ()
 
     def allows(self, sql: str) -> bool:
         """Whether the guard and the rules would let the query run. It is not run."""

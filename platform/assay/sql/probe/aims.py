@@ -1,0 +1,161 @@
+"""Where to aim: what the queries compare each column with, what they join and what they count."""
+
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from sqlglot import exp
+
+from assay.sql.errors import QueryError
+from assay.sql.probe.constraints import Spot
+from assay.sql.probe.reading import Reading
+from assay.sql.rows import RunQuery, json_cell
+
+MOST_ROWS_AIMED_AT = 2_000
+Relation = Callable[[Any, Any], bool]
+_RELATIONS: dict[type[exp.Expr], Relation] = {
+    exp.EQ: operator.eq,
+    exp.NullSafeEQ: operator.eq,
+    exp.NEQ: operator.ne,
+    exp.NullSafeNEQ: operator.ne,
+    exp.GT: operator.gt,
+    exp.GTE: operator.ge,
+    exp.LT: operator.lt,
+    exp.LTE: operator.le,
+}
+_MIRRORED: dict[Relation, Relation] = {
+    operator.gt: operator.lt,
+    operator.ge: operator.le,
+    operator.lt: operator.gt,
+    operator.le: operator.ge,
+}
+_PATTERNS = (exp.Like, exp.ILike, exp.Glob, exp.SimilarTo, exp.RegexpLike, exp.RegexpILike)
+_TEXT_SEARCHES = (exp.StrPosition, exp.StartsWith, exp.EndsWith, exp.Contains, exp.Replace)
+
+
+class Test(NamedTuple):
+    relation: Relation | None  # None where the value is a pattern.
+    value: Any
+    is_negated: bool = False
+
+
+class Comparison(NamedTuple):
+    left: exp.Expr
+    relation: Relation | None
+    right: exp.Expr
+
+
+class Aims:
+    def __init__(self, reading: Reading, run: RunQuery) -> None:
+        """`run` works out constants, such as the date a week ago."""
+        self.tests: dict[Spot, list[Test]] = defaultdict(list)
+        self.joins: list[tuple[Spot, Spot]] = []  # Columns that are tested for equality.
+        self.alike: list[tuple[Spot, Spot]] = []  # Columns that are compared in any way.
+        self.computed: list[Comparison] = []
+        self.sizes: set[int] = set()  # Numbers of rows at which something changes.
+        self._reading, self._run = reading, run
+        self._constants: dict[exp.Expr, Any] = {}
+        for node in reading.nodes:
+            for comparison in _comparisons(node):
+                self._add(comparison, is_negated=_is_negated(node))
+            self._add_structure(node)
+        self.sizes = {size for size in self.sizes if 0 < size <= MOST_ROWS_AIMED_AT}
+
+    def constant(self, node: exp.Expr) -> Any:
+        """The value of an expression that reads no table, else None."""
+        node = node.unnest()
+        if isinstance(node, exp.Literal):
+            return node.name if node.is_string else float(node.name)
+        if isinstance(node, exp.Boolean):
+            return node.this
+        if isinstance(node, exp.Column):  # SQLite takes an unknown quoted name for a string.
+            is_quoted = self._reading.dialect == "sqlite" and node.this.args.get("quoted")
+            is_known = self._reading.spots(node) or self._reading.definitions(node)
+            return node.name if is_quoted and not is_known else None
+        if node.find(exp.Column, exp.Table, exp.AggFunc, exp.Window, exp.Null):
+            return None
+        if node not in self._constants:
+            self._constants[node] = None
+            with suppress(QueryError):
+                rows = self._run(f"SELECT {node.sql(self._reading.dialect)}").rows
+                self._constants[node] = json_cell(rows[0][0]) if rows else None
+        return self._constants[node]
+
+    def _add(self, comparison: Comparison, *, is_negated: bool) -> None:
+        left, relation, right = comparison
+        if self.constant(left) is not None:
+            left, right = right, left
+            relation = relation and _MIRRORED.get(relation, relation)
+        parts = list(self._reading.parts(left))
+        spots, value = self._reading.spots(left), self.constant(right)
+        if any(isinstance(part, exp.Binary | exp.Func) for part in (*parts, *right.walk())):
+            self.computed.append(Comparison(left, relation, right))
+        if value is None:
+            pairs = [(a, b) for a in spots for b in self._reading.spots(right) if a != b]
+            self.alike += pairs
+            if relation is operator.eq and len(pairs) == 1:
+                self.joins += pairs
+            return
+        if isinstance(value, int | float) and any(map(_counts_rows, parts)):
+            self.sizes.add(int(min(value, MOST_ROWS_AIMED_AT + 1)))
+        if not any(isinstance(part, exp.Count | exp.Window) for part in parts):
+            if isinstance(value, int | float) and left.find(exp.Length):
+                value = "x" * int(min(max(value, 0), 500))
+            for spot in spots if not isinstance(value, list | dict) else ():
+                if (test := Test(relation, value, is_negated)) not in self.tests[spot]:
+                    self.tests[spot].append(test)
+
+    def _add_structure(self, node: exp.Expr) -> None:
+        if isinstance(node, exp.Join):
+            names = [name.name for name in node.args.get("using") or []]
+            if node.method == "NATURAL":
+                names = [c.name for table in self._reading.tables.values() for c in table.columns]
+            for spots in map(self._reading.called, names):
+                pairs = [(spots[0], other) for other in spots[1:]]
+                self.joins += pairs
+                self.alike += pairs
+        elif isinstance(node, exp.SetOperation):
+            for a, b in zip(node.left.selects, node.right.selects, strict=False):
+                ours, theirs = self._reading.spots(a), self._reading.spots(b)
+                self.alike += zip(ours, theirs, strict=False)
+        if isinstance(node, exp.Query):
+            cuts = filter(None, (node.args.get("limit"), node.args.get("offset")))
+            counts = [int(n.name) for cut in cuts for n in cut.find_all(exp.Literal) if n.is_int]
+            self.sizes.update(counts, [sum(counts)])
+        elif isinstance(node, exp.Ntile | exp.WindowSpec | exp.Lag | exp.Lead):
+            self.sizes.update(int(n.name) + 1 for n in node.find_all(exp.Literal) if n.is_int)
+
+
+def _comparisons(node: exp.Expr) -> Iterator[Comparison]:
+    if relation := _RELATIONS.get(type(node)):
+        listed = node.expression.find(exp.Array) if isinstance(node.expression, exp.Any) else None
+        for other in listed.expressions if listed else [node.expression]:
+            yield Comparison(node.this, relation, other)
+    elif isinstance(node, exp.Between):
+        yield Comparison(node.this, operator.ge, node.args["low"])
+        yield Comparison(node.this, operator.le, node.args["high"])
+    elif isinstance(node, exp.In):
+        for other in filter(None, [*node.expressions, node.args.get("query")]):
+            yield Comparison(node.this, operator.eq, other)
+    elif isinstance(node, exp.Case) and node.this:
+        yield from (Comparison(node.this, operator.eq, when.this) for when in node.args["ifs"])
+    elif isinstance(node, exp.Nullif):
+        yield Comparison(node.this, operator.ne, node.expression)
+    elif isinstance(node, _PATTERNS + _TEXT_SEARCHES):
+        if pattern := node.args.get("substr") or node.expression:
+            yield Comparison(node.this, None, pattern)
+
+
+def _is_negated(node: exp.Expr) -> bool:
+    parent = node.parent
+    while isinstance(parent, exp.Paren):
+        parent = parent.parent
+    return isinstance(parent, exp.Not) or bool(node.args.get("negate"))
+
+
+def _counts_rows(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Sum):
+        return node.find(exp.Predicate) is not None or node.this.is_int
+    return isinstance(node, exp.Count | exp.CountIf | exp.Window)

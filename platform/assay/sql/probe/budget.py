@@ -1,0 +1,33 @@
+"""The time that a probe has, and the two ways in which it ends early."""
+
+import time
+from threading import Event
+
+from assay.errors import Cancelled
+
+_QUERY_SECONDS = 0.5
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class CannotProbe(Exception):
+    """Its text completes "The probe could not run: "."""
+
+
+class Budget:
+    def __init__(self, seconds: float, cancel: Event | None) -> None:
+        self._deadline = time.monotonic() + seconds
+        self._cancel = cancel
+
+    def check(self) -> None:
+        if self._cancel and self._cancel.is_set():
+            raise Cancelled
+        if time.monotonic() >= self._deadline:
+            raise OutOfTime
+
+    def for_query(self) -> float:
+        """Short, for made-up rows can send a recursive query round for ever."""
+        self.check()
+        return max(min(_QUERY_SECONDS, self._deadline - time.monotonic()), 0.01)

@@ -1,0 +1,143 @@
+"""Decides whether one database is a counterexample."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from sqlglot import exp
+
+from assay.sql.compare import Reference, compare_queries, compare_rows, sorting
+from assay.sql.compare.ranking import Sort
+from assay.sql.errors import QueryError
+from assay.sql.parsing import parse
+from assay.sql.probe.constraints import Constraint, Database, Record
+from assay.sql.probe.stage import Stage
+from assay.sql.probe.world import World
+from assay.sql.rows import Rows
+from assay.sql.warehouse import Reader
+from assay.verdicts import Reason
+
+_DIFFERENCES = {
+    Reason.MISSING_ROWS,
+    Reason.EXTRA_ROWS,
+    Reason.DIFFERENT_VALUES,
+    Reason.MISSING_COLUMNS,
+    Reason.WRONG_ORDER,
+    Reason.EMPTY_ANSWER,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Find:
+    database: Database
+    expected: Rows
+    actual: Rows
+    reason: Reason
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.database.values()))
+
+
+class Judge:
+    def __init__(
+        self, reader: Reader, stage: Stage, reference: str, answer: str, *, ordered: bool
+    ) -> None:
+        self.gave_rows = False  # Whether, on the last database, some row reached a result.
+        self.ran = 0  # On how many databases both queries ran.
+        self.failure = ""  # Why they last did not.
+        self._reader, self._stage, self._answer = reader, stage, answer
+        self._reference = Reference(sql=reference, ordered=ordered, expects_empty=True)
+        self._meets: dict[tuple[object, ...], bool] = {}
+
+    def find(self, database: Database, world: World) -> Find | None:
+        """Rows that break a condition are left out of it."""
+        self.gave_rows = False
+        try:
+            database = world.without(database, list(self._offenders(database, world)))
+            return self._judge(database, world)
+        except QueryError as error:
+            self.failure = error.message
+            return None
+
+    def _judge(self, database: Database, world: World) -> Find | None:
+        if not self._stage.load(database):
+            self.failure = "the tables take none of the rows that were tried"
+            return None
+        reference, run = self._reference, cache(self._stage.run)
+        expected, actual = run(reference.sql), run(self._answer)
+        self.ran += 1
+        self.gave_rows = any(any(row) for result in (expected, actual) for row in result.rows)
+        if expected.rows == actual.rows or not world.is_valid(database):
+            return None
+        if len(expected.rows) == len(actual.rows):
+            reason = compare_queries(run, self._reader.dialect, reference, self._answer).reason
+        else:
+            reason = (
+                Reason.MISSING_ROWS if len(expected.rows) > len(actual.rows) else Reason.EXTRA_ROWS
+            )
+        if reason not in _DIFFERENCES or self._is_left_open(database, expected, actual):
+            return None
+        return Find(database, expected, actual, reason)
+
+    def _is_left_open(self, database: Database, expected: Rows, actual: Rows) -> bool:
+        """Whether the reference could as well give other rows, by a tie or the order of a scan."""
+        for sql in self._with_ties_broken(len(expected.columns)):
+            try:
+                if not compare_rows(expected, self._stage.run(sql)).match:
+                    return True
+            except QueryError:  # Such as a column that cannot be sorted.
+                continue
+        self._stage.load(database, backwards=True)
+        again = self._stage.run(self._reference.sql)
+        if not compare_rows(expected, again).match:
+            return True
+        ordered = self._reference.ordered
+        return ordered and compare_rows(again, actual, ordered=True).match
+
+    def _with_ties_broken(self, width: int) -> Iterator[str]:
+        sql, sorts = self._reference.sql, []
+        for query, clause in self._cuts:
+            count = width if query.parent is None else 1 if query.is_star else len(query.selects)
+            columns = [str(n + 1) for n in range(count)]
+            sorts.append(Sort(sql, self._reader.dialect, query, clause, columns))
+        for descending in (False, True) if sorts else ():
+            yield sorting.spliced(sql, [sort.tie_break(descending=descending) for sort in sorts])
+
+    @cached_property
+    def _cuts(self) -> list[tuple[exp.Query, sorting.SortClause]]:
+        sql, dialect = self._reference.sql, self._reader.dialect
+        return [
+            (query, clause)
+            for query in parse(sql, dialect).find_all(exp.Query)
+            if sorting.is_cut(query) and query.args.get("order")
+            if (clause := sorting.locate(sql, dialect, query))
+        ]
+
+    def _offenders(self, database: Database, world: World) -> Iterator[Record]:
+        for condition in world.constraints:
+            if condition.needs_engine:
+                self._test(condition, database[condition.table])
+                rows = database[condition.table]
+                yield from (row for row in rows if not self._meets[_case(condition, row)])
+
+    def _test(self, condition: Constraint, rows: list[Record]) -> None:
+        """Notes which of the rows meet the condition, halving them where some do not."""
+        new = {case: row for row in rows if (case := _case(condition, row)) not in self._meets}
+        rows = list(new.values())
+        if not rows:
+            return
+        is_loaded = self._stage.load({condition.table: rows})
+        broken = len(self._stage.run(condition.violations(self._reader)).rows) if is_loaded else -1
+        if broken in (0, len(rows)) or len(rows) == 1:
+            self._meets |= dict.fromkeys(new, not broken)
+        else:
+            self._test(condition, rows[::2])
+            self._test(condition, rows[1::2])
+
+
+def _case(condition: Constraint, row: Record) -> tuple[object, ...]:
+    cells = (
+        [row[name] for name in condition.columns] if row.keys() >= {*condition.columns} else None
+    )
+    return (condition.table, condition.condition, *(cells or row.values()))

@@ -1,0 +1,225 @@
+"""What the real data obeys, as far as one reader sees it."""
+
+import operator
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from threading import Lock
+from typing import Any
+
+from sqlglot import exp
+
+from assay.sql import limits
+from assay.sql.catalog import Column, Table
+from assay.sql.errors import QueryError, QueryTimeout
+from assay.sql.guard.names import quote
+from assay.sql.probe.aims import Aims
+from assay.sql.probe.budget import Budget
+from assay.sql.probe.constraints import Constraint, Record, Rule, Spot, one_of
+from assay.sql.probe.reading import Reading
+from assay.sql.probe.shapes import Kind, Shape, as_moment, shape_of
+from assay.sql.rows import json_cell
+from assay.sql.warehouse import Reader
+
+PLAIN_ROWS = 1_000  # What holds of this many rows is taken for a rule, and of fewer, for a habit.
+_SAMPLE_SECONDS = 2.0
+_CHECK_SECONDS = 0.5
+_SHAPE_VALUES = 100
+_FLAGS = ({"0", "1"}, {"t", "f"}, {"y", "n"}, {"yes", "no"}, {"true", "false"})
+_KEY_NAME = re.compile(r"(id|ID|Id|_key|_code)$")
+
+
+class Facts:
+    """Safe to share between threads. Each thing is read once, and kept."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self._samples: dict[str, list[Record]] = {}
+        self._values: dict[Spot, list[Any]] = {}
+        self._holds: dict[Constraint, bool] = {}
+        self._lock = Lock()
+
+    def sample(self, table: Table) -> list[Record]:
+        with self._lock:
+            if table.label not in self._samples:
+                self._samples[table.label] = self._read_sample(table)
+            return self._samples[table.label]
+
+    def values(self, table: Table, name: str) -> list[Any]:
+        """The sample's distinct values, without NULL."""
+        if (table.label, name) not in self._values:
+            cells = (row.get(name) for row in self.sample(table))
+            found = {cell: None for cell in cells if not isinstance(cell, list | dict | None)}
+            self._values[table.label, name] = list(found)
+        return self._values[table.label, name]
+
+    def shape(self, table: Table, column: Column) -> Shape:
+        values = self.values(table, column.name)[:_SHAPE_VALUES]
+        shape = shape_of(column, values, self.reader.dialect)
+        if self.reader.dialect == "postgres" and shape == Shape(Kind.OTHER):
+            labels = f"SELECT CAST(unnest(enum_range(CAST(NULL AS {column.type}))) AS text)"
+            with suppress(QueryError):
+                rows = self.reader.query(labels, seconds=_CHECK_SECONDS).rows
+                return replace(shape, choices=tuple(label for (label,) in rows))
+        return shape
+
+    def holds(self, constraint: Constraint, budget: Budget) -> bool:
+        if constraint not in self._holds:
+            budget.check()
+            self._holds[constraint] = self._check(constraint)
+        return self._holds[constraint]
+
+    def _check(self, constraint: Constraint) -> bool:
+        tables = filter(None, map(self.reader.catalog.table, (constraint.table, constraint.parent)))
+        samples = {table.label: self.sample(table) for table in tables}
+        if not samples[constraint.table]:
+            return False
+        is_partial = {label: len(rows) >= PLAIN_ROWS for label, rows in samples.items()}
+        if not is_partial.get(constraint.parent) and constraint.is_broken_by(samples):
+            return False
+        if not (any(is_partial.values()) or constraint.needs_engine):
+            return True
+        try:
+            sql = f"{constraint.violations(self.reader)} LIMIT 1"
+            return not self.reader.query(sql, seconds=_CHECK_SECONDS).rows
+        except QueryError as error:
+            return isinstance(error, QueryTimeout)  # The sample obeys it, and so did all it read.
+
+    def _read_sample(self, table: Table) -> list[Record]:
+        sql = f"SELECT * FROM {self.reader.lineage.names.qualified(table)} LIMIT {PLAIN_ROWS}"
+        try:
+            result = self.reader.query(sql, seconds=_SAMPLE_SECONDS)
+        except QueryError:
+            return []
+        return [dict(zip(result.columns, row, strict=True)) for row in result.rows]
+
+
+@dataclass
+class Learner:
+    """Proposes constraints on what two queries read."""
+
+    facts: Facts
+    reading: Reading
+    aims: Aims
+    budget: Budget
+    real_values: bool
+    rules: list[Constraint] = field(default_factory=list)  # No find breaks these.
+    habits: list[Constraint] = field(default_factory=list)  # A find does only if it has to.
+    at_midnight: set[Spot] = field(default_factory=set)
+
+    def learn(self, shapes: dict[Spot, Shape]) -> None:
+        for table in self.reading.tables.values():
+            self._keep(self.rules, *self._undeclared_keys(table))
+        for a, b in dict.fromkeys(self.aims.joins):
+            self._learn_reference(a, b)
+            self._learn_reference(b, a)
+        for (label, name), shape in shapes.items():
+            self._learn_column(self.reading.tables[label], name, shape)
+        for group in self.reading.find(exp.Group):
+            spots = self.reading.spots(group)
+            if len(spots) > 1 and len({label for label, _ in spots}) == 1:
+                names = tuple(name for _, name in spots)
+                self._keep(self.habits, Constraint(Rule.UNIQUE, spots[0][0], names))
+
+    def _keep(self, kept: list[Constraint], *candidates: Constraint) -> None:
+        for candidate in candidates:
+            if candidate not in kept and self.facts.holds(candidate, self.budget):
+                kept.append(candidate)
+
+    def _undeclared_keys(self, table: Table) -> Iterator[Constraint]:
+        names = [column.name for column in table.columns]
+        linking = {name for key in table.foreign_keys for name in key.columns}
+        keys = tuple(name for name in names if name in linking or _KEY_NAME.search(name))
+        if not table.primary_key and len(keys) == len(names) > 1:  # A link table.
+            yield Constraint(Rule.UNIQUE, table.label, keys)
+        elif not table.primary_key and names[0] in keys and names[0] not in linking:
+            own = Constraint(Rule.UNIQUE, table.label, keys[:1])
+            if self.facts.holds(own, self.budget):
+                yield from (own, replace(own, rule=Rule.NOT_NULL))
+        if self._is_lookup(table):
+            for name in names:
+                if name not in keys and name not in table.primary_key:
+                    yield Constraint(Rule.UNIQUE, table.label, (name,))
+
+    def _is_lookup(self, table: Table) -> bool:
+        """A short list of codes and their labels, which another table refers to."""
+        if len(table.columns) != 2 or len(self.facts.sample(table)) > limits.DISTINCT_VALUES:
+            return False
+        tables = self.facts.reader.catalog.tables
+        return any(key.table == table.label for other in tables for key in other.foreign_keys)
+
+    def _learn_reference(self, child: Spot, parent: Spot) -> None:
+        ours, theirs = self.reading.tables[child[0]], self.reading.tables[parent[0]]
+        if any(child[1] in key.columns for key in ours.foreign_keys):
+            return
+        if self._is_key(theirs, parent[1]) and not self._is_key(ours, child[1]):
+            reference = Constraint(Rule.REFERENCES, child[0], child[1:], parent[0], parent[1:])
+            self._keep(self.rules, reference)
+
+    def _is_key(self, table: Table, name: str) -> bool:
+        is_learned = Constraint(Rule.UNIQUE, table.label, (name,)) in self.rules
+        return is_learned or (name,) in (table.primary_key, *table.unique_keys)
+
+    def _learn_column(self, table: Table, name: str, shape: Shape) -> None:
+        spot, dialect = (table.label, name), self.reading.dialect
+        size, values = len(self.facts.sample(table)), self.facts.values(table, name)
+        by_evidence = self.rules if size >= PLAIN_ROWS else self.habits
+        column = table.column(name)
+        if column and column.nullable and name not in table.primary_key:
+            self._keep(by_evidence, Constraint(Rule.NOT_NULL, table.label, (name,)))
+        if name in self.facts.reader.rule_columns(table):
+            self._learn_own_values(spot, shape, values)
+        elif shape.kind is Kind.MOMENT:
+            self._learn_midnight(spot, shape, values)
+        elif not self._is_key(table, name) and not shape.choices:
+            self._learn_values(table, name, shape, by_evidence)
+        if shape.kind is Kind.NUMBER and not shape.as_text and not _KEY_NAME.search(name):
+            condition = f"{quote(name, dialect)} >= 0"
+            if all(isinstance(value, int | float) or hasattr(value, "is_nan") for value in values):
+                floor = Constraint(Rule.CONDITION, spot[0], spot[1:], condition=condition, least=0)
+                self._keep(self.habits, floor)
+
+    def _learn_values(self, table: Table, name: str, shape: Shape, kept: list[Constraint]) -> None:
+        spot, values = (table.label, name), self.facts.values(table, name)
+        size = len(self.facts.sample(table))
+        is_flag = {str(value).lower() for value in values} in _FLAGS
+        is_short_list = len(values) <= min(limits.DISTINCT_VALUES, size / 2)
+        is_listed = shape.kind is Kind.TEXT and (is_short_list or self._is_lookup(table))
+        if self.real_values and values and (is_flag or is_listed):
+            listed = one_of(spot, map(json_cell, values), self.reading.dialect)
+            if self.facts.holds(listed, self.budget):
+                # Whoever wrote a query expects its values to occur, if not today.
+                allowed = [*listed.values, *self._named(spot, shape)]
+                (self.rules if is_flag else kept).append(
+                    one_of(spot, allowed, self.reading.dialect)
+                )
+        elif shape.kind is Kind.TEXT and size > 1:
+            self._keep(self.habits, Constraint(Rule.UNIQUE, table.label, (name,)))
+
+    def _learn_own_values(self, spot: Spot, shape: Shape, values: Sequence[Any]) -> None:
+        """Under row security, a row with any other value here would never reach the queries."""
+        own = [shape.fit(json_cell(value)) for value in values]
+        named = [value for value in self._named(spot, shape) if value in own]
+        allowed = named + own[: limits.DISTINCT_VALUES] if self.real_values else named
+        allowed = [value for value in allowed or [shape.nth(1)] if value is not None]
+        if allowed:
+            self.rules.append(one_of(spot, allowed, self.reading.dialect))
+        self._keep(self.rules, Constraint(Rule.NOT_NULL, spot[0], spot[1:]))
+
+    def _learn_midnight(self, spot: Spot, shape: Shape, values: Sequence[Any]) -> None:
+        moments = filter(None, map(as_moment, values[:_SHAPE_VALUES]))
+        if "%H" not in shape.pattern or any(m.hour or m.minute or m.second for m in moments):
+            return
+        name = quote(spot[1], self.reading.dialect)
+        time = f"time({name})" if self.reading.dialect == "sqlite" else f"CAST({name} AS time)"
+        whole_days = Constraint(Rule.CONDITION, spot[0], spot[1:], condition=f"{time} = '00:00:00'")
+        if values and self.facts.holds(whole_days, self.budget):
+            self.rules.append(whole_days)
+            self.at_midnight.add(spot)
+
+    def _named(self, spot: Spot, shape: Shape) -> list[Any]:
+        tests = (
+            t for t in self.aims.tests.get(spot, ()) if t.relation in (operator.eq, operator.ne)
+        )
+        return [value for test in tests if (value := shape.fit(test.value)) is not None]

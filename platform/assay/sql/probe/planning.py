@@ -1,0 +1,158 @@
+"""Gathers all that a search needs to know about two queries and their tables."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from assay.errors import InvalidInput
+from assay.sql.catalog import Table
+from assay.sql.probe.aims import Aims
+from assay.sql.probe.boundaries import boundaries
+from assay.sql.probe.budget import Budget, CannotProbe
+from assay.sql.probe.constraints import (
+    Constraint,
+    Rule,
+    Spot,
+    declared_checks,
+    declared_keys,
+    text_of,
+)
+from assay.sql.probe.learning import Facts, Learner
+from assay.sql.probe.pools import Pool, pool_for
+from assay.sql.probe.reading import Reading
+from assay.sql.probe.shapes import Kind, Shape
+from assay.sql.probe.stage import Stage
+from assay.sql.probe.stating import row_condition
+from assay.sql.probe.world import World
+from assay.sql.rows import json_cell
+
+_REAL_VALUES = 3
+
+
+class Plan:
+    def __init__(
+        self,
+        facts: Facts,
+        reading: Reading,
+        stage: Stage,
+        stated: Sequence[Constraint],
+        budget: Budget,
+        *,
+        real_values: bool,
+    ) -> None:
+        self._facts, self._stage, self._stated, self._budget = facts, stage, stated, budget
+        self._real_values = real_values
+        self._read = list(reading.tables)
+        self._tables: dict[str, Table] = {}
+        self._known: list[Constraint] = []
+        self._shapes: dict[Spot, Shape] = {}
+        self._varied = dict.fromkeys(reading.spots_read())
+        for table in reading.tables.values():
+            self._add_table(table)
+        learner = Learner(facts, reading, Aims(reading, stage.run), budget, real_values)
+        learner.learn({spot: self._shapes[spot] for spot in self._varied})
+        for spot in learner.at_midnight:
+            pattern = re.sub("%[HMS]", "00", self._shapes[spot].pattern)
+            self._shapes[spot] = replace(self._shapes[spot], pattern=pattern)
+        self.aims = self._aims_with_conditions(reading, learner.aims)
+        learned = [rule for rule in learner.rules if rule not in self._known]
+        self.assumed = [each for each in stated if each in self._known] + learned
+        self.learned = learned
+        self.habits = [habit for habit in learner.habits if habit not in self._known + learned]
+        self.boundaries = boundaries(reading, self.aims, self._shapes)
+        self._known += learned
+        self._varied |= {(c.table, name): None for c in learned for name in c.columns}
+        self._pools = self._make_pools()
+
+    def world(self, *, with_habits: bool) -> World:
+        wanted = self._known + (self.habits if with_habits else [])
+        usable = [c for c in wanted if all((c.table, name) in self._pools for name in c.columns)]
+        checks = [c for c in wanted if c.needs_engine and c not in usable]
+        return World(self._pools, self._varied, self._read, usable + checks)
+
+    def lists_real_values(self, learned: Sequence[Constraint]) -> bool:
+        return self._real_values and any(constraint.values for constraint in learned)
+
+    def real_texts(self) -> set[str]:
+        """Every value that a find can hold because it was read from the warehouse."""
+        lists = self.learned + self.habits if self._real_values else []
+        listed = (text_of(value) for constraint in lists for value in constraint.values)
+        return set(listed).union(*(pool.real for pool in self._pools.values()))
+
+    def _add_table(self, table: Table) -> None:
+        """With the tables in which its rows need parents."""
+        if table.label in self._tables:
+            return
+        self._budget.check()
+        self._tables[table.label] = table
+        own = declared_keys(table) + self._checks(table)
+        own += [each for each in self._stated if each.table == table.label and each not in own]
+        computed = self._stage.computed_columns(table)
+        read = {name for label, name in self._varied if label == table.label}
+        if computed & read:
+            read = {column.name for column in table.columns}
+        needed = {n for c in own if c.rule in (Rule.NOT_NULL, Rule.CONDITION) for n in c.columns}
+        for column in table.columns:
+            spot = (table.label, column.name)
+            if column.name in computed:
+                self._varied.pop(spot, None)
+            elif column.name in read | needed:
+                self._shapes[spot] = self._facts.shape(table, column)
+                self._varied |= {spot: None} if column.name in read else {}
+        for constraint in own:
+            filled = all((table.label, name) in self._shapes for name in constraint.columns)
+            if constraint.rule is not Rule.REFERENCES:
+                self._known.append(constraint)
+            elif filled and (parent := self._facts.reader.catalog.table(constraint.parent)):
+                self._add_table(parent)
+                self._known.append(constraint)
+                for column in filter(None, map(parent.column, constraint.references)):
+                    self._shapes[parent.label, column.name] = self._facts.shape(parent, column)
+
+    def _checks(self, table: Table) -> list[Constraint]:
+        try:
+            catalog = self._facts.reader.catalog
+            return [row_condition(check, catalog, table) for check in declared_checks(table)]
+        except InvalidInput:
+            raise CannotProbe(f"a CHECK of '{table.label}' cannot be tested") from None
+
+    def _aims_with_conditions(self, reading: Reading, aims: Aims) -> Aims:
+        """A condition is aimed at like a query's filter, so that most rows meet it."""
+        conditions = [each for each in self._known if each.needs_engine]
+        if not conditions:
+            return aims
+        for condition in conditions:
+            rows = condition.violations(self._facts.reader).partition(" WHERE NOT ")
+            reading.add(f"{rows[0]} WHERE {rows[2]}")
+            self._varied |= {(condition.table, name): None for name in condition.columns}
+        return Aims(reading, self._stage.run)
+
+    def _make_pools(self) -> dict[Spot, Pool]:
+        for label, name in self._varied:
+            if (label, name) not in self._shapes and (column := self._tables[label].column(name)):
+                if name not in self._stage.computed_columns(self._tables[label]):
+                    self._shapes[label, name] = self._facts.shape(self._tables[label], column)
+        families = {spot: [spot] for spot in self._shapes}
+        links = [
+            ((link.table, ours), (link.parent, theirs))
+            for link in self._known
+            for ours, theirs in zip(link.columns, link.references, strict=False)
+        ]
+        for a, b in self.aims.alike + links:
+            if a in families and b in families and families[a] is not families[b]:
+                families |= dict.fromkeys(merged := families[a] + families[b], merged)
+        pools = {}
+        for spot, shape in self._shapes.items():
+            tests = self.aims.tests
+            shared = [t for other in families[spot] if other != spot for t in tests.get(other, ())]
+            pools[spot] = pool_for(shape, tests.get(spot, ()), shared, self._real(spot, shape))
+        return pools
+
+    def _real(self, spot: Spot, shape: Shape) -> list[Any]:
+        """A few, for the forms and magnitudes that made-up values lack."""
+        is_unknown = shape.kind is Kind.OTHER and not (shape.pattern or shape.choices)
+        if not self._real_values or not (spot in self._varied or is_unknown):
+            return []
+        values = self._facts.values(self._tables[spot[0]], spot[1])
+        return [json_cell(value) for value in values[:_REAL_VALUES]]

@@ -1,0 +1,142 @@
+"""The values that are tried in one column."""
+
+import operator
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from random import Random
+from typing import Any
+
+from assay.sql.probe.aims import Test
+from assay.sql.probe.constraints import Constraint, text_of
+from assay.sql.probe.shapes import FIRST_DAY, Kind, Shape, as_moment, as_number
+
+_PLAIN_NUMBERS = (1, 2, 3, 10, 7, 0, 2.5, 25, 4.37, 1000, -1)
+_PLAIN_HOURS = (0, 34, 10, 24 * 17 + 15, 24 * 366, 24 * 110 + 23, -24 * 20, 24 * 5, -24 * 800 + 8)
+_ANY_TEXT = re.compile(r"%|\.?\*|\.\+")
+
+
+@dataclass(frozen=True, slots=True)
+class Pool:
+    shape: Shape
+    plain: Sequence[Any]
+    edges: Sequence[Any]  # At and beside what the column is compared with.
+    aimed: Sequence[Any]  # Those that pass the most comparisons.
+    real: frozenset[str]  # The text of those that only the warehouse supplied.
+    is_closed: bool = False  # Then `plain` is all that it may hold.
+    least: float | None = None
+
+    def fit(self, value: Any) -> Any:
+        value = self.shape.fit(value)
+        if value is None or (self.is_closed and value not in self.plain):
+            return None
+        return None if self.least is not None and float(value) < self.least else value
+
+    def nth(self, n: int) -> Any:
+        if not self.is_closed and (value := self.shape.nth(n)) is not None:
+            return value
+        return self.plain[(n - 1) % len(self.plain)] if self.plain else None
+
+    def draw(self, random: Random, aim: float, spread: int) -> Any:
+        """`aim` is the chance of a value that passes. A small `spread` makes values collide."""
+        if self.aimed and random.random() < aim:
+            return random.choice(self.aimed)
+        if self.edges and random.random() < 0.65:
+            return random.choice(self.edges)
+        return random.choice(self.plain[:spread]) if self.plain else None
+
+    def under(self, constraint: Constraint) -> "Pool":
+        pool = self
+        if constraint.values:
+            listed = [value for value in map(self.fit, constraint.values) if value is not None]
+            pool = replace(self, plain=listed, is_closed=True)
+        elif constraint.least is not None:
+            pool = replace(self, least=constraint.least)
+        plain, edges, aimed = (
+            [value for value in values if pool.fit(value) is not None]
+            for values in (pool.plain, pool.edges, pool.aimed)
+        )
+        return replace(pool, plain=plain, edges=edges, aimed=aimed)
+
+
+def pool_for(
+    shape: Shape, own: Sequence[Test], shared: Sequence[Test], real: Sequence[Any]
+) -> Pool:
+    """`shared` are the tests of the columns that this one is compared with."""
+    made_up = _fitted(shape, _plain(shape))
+    edges = _fitted(shape, (value for test in (*own, *shared) for value in _around(test, shape)))
+    borrowed = [value for value in _fitted(shape, real) if value not in made_up + edges]
+    plain = made_up + borrowed
+    tests = own or shared
+    scores = [(sum(_passes(value, t, shape) for t in tests), value) for value in edges + plain]
+    best = max((score for score, _ in scores), default=0)
+    aimed = [value for score, value in scores if score == best] if best else []
+    # A column can be wanted at two values, as by a self-join, so each equality has its turn.
+    wanted = (t.value for t in tests if t.relation is operator.eq and not t.is_negated)
+    aimed = _fitted(shape, [*aimed, *wanted])
+    return Pool(shape, plain, edges, aimed, frozenset(map(text_of, borrowed)))
+
+
+def _fitted(shape: Shape, values: Iterable[Any]) -> list[Any]:
+    return list(dict.fromkeys(value for value in map(shape.fit, values) if value is not None))
+
+
+def _plain(shape: Shape) -> Sequence[Any]:
+    if shape.kind is Kind.NUMBER:
+        return _PLAIN_NUMBERS
+    if shape.kind is Kind.MOMENT:
+        return [FIRST_DAY + timedelta(hours=hours) for hours in _PLAIN_HOURS]
+    return shape.choices or [shape.nth(n) for n in range(1, 6)]
+
+
+def _around(test: Test, shape: Shape) -> Iterator[Any]:
+    value = test.value
+    if test.relation is None:
+        pattern = str(value).strip("^$").replace("_", "x")
+        value = _ANY_TEXT.sub("", pattern).rstrip("-" if shape.kind is Kind.MOMENT else "")
+        yield _ANY_TEXT.sub("x", pattern) if shape.kind is Kind.TEXT else None
+    if shape.kind is Kind.MOMENT:
+        with suppress(OverflowError, ValueError):
+            yield from _moments_around(text_of(value))
+    elif shape.kind is Kind.NUMBER:
+        if (number := as_number(value)) is None and (moment := as_moment(value)):
+            number = moment.replace(tzinfo=UTC).timestamp()
+        if number is not None:
+            yield from (number + change for change in (0, shape.step, -shape.step, 1, -1))
+            yield number * 2
+    else:
+        yield (text := text_of(value)) if not shape.choices else value
+        if shape.kind is Kind.TEXT:
+            yield from (f"{text}x", f"x{text}", text.swapcase(), text.title(), text[:-1] or None)
+
+
+def _moments_around(text: str) -> Iterator[datetime]:
+    if start := as_moment(text):
+        days = 366 if len(text) == 4 else 31 if len(text) == 7 else 1
+        end = start + timedelta(days=days)
+        end = end.replace(day=1) if days > 1 else end
+        second, day = timedelta(seconds=1), timedelta(days=1)
+        yield from (start, start + (end - start) / 2, end - second, end, start - second)
+        yield from (start - day, start + second, start + day * 9, start - day * 9)
+    elif text.isdigit():  # A month, a day, an hour or a day of the week.
+        for part in ("month", "day", "hour"):
+            with suppress(ValueError):
+                yield FIRST_DAY.replace(**{part: int(text)})  # type: ignore[arg-type]
+        yield FIRST_DAY + timedelta(days=int(text) - 1)
+
+
+def _passes(value: Any, test: Test, shape: Shape) -> bool:
+    wanted = text_of(test.value)
+    if test.relation is None:
+        pieces = _ANY_TEXT.split(wanted.strip("^$").lower())
+        passes = all(piece.replace("_", "x") in str(value).lower() for piece in pieces)
+    elif shape.kind is Kind.NUMBER:
+        number = as_number(test.value)
+        passes = number is not None and test.relation(float(value), number)
+    elif shape.kind is Kind.MOMENT:
+        passes = test.relation(value[: len(wanted)], wanted.replace("T", " ")[: len(value)])
+    else:
+        passes = test.relation(str(value), wanted)
+    return passes != test.is_negated

@@ -1,0 +1,131 @@
+"""The way in: probes pairs of queries on one reader's view of a warehouse."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from threading import Event
+
+from sqlglot import exp
+
+from assay.errors import InvalidInput
+from assay.sql.errors import QueryError, QueryRefused, WarehouseUnavailable
+from assay.sql.guard.statement import refusing_surprises
+from assay.sql.probe.budget import Budget, CannotProbe, OutOfTime
+from assay.sql.probe.constraints import Constraint
+from assay.sql.probe.inline_stage import InlineStage
+from assay.sql.probe.judging import Judge
+from assay.sql.probe.learning import Facts
+from assay.sql.probe.outcome import Probe, ProbeOutcome
+from assay.sql.probe.planning import Plan
+from assay.sql.probe.reading import Reading
+from assay.sql.probe.search import Search
+from assay.sql.probe.sqlite_stage import SQLiteStage
+from assay.sql.probe.stage import Stage
+from assay.sql.probe.stating import parse_constraint
+from assay.sql.rows import storable
+from assay.sql.warehouse import Reader
+
+DEFAULT_SECONDS = 5.0
+_METHOD = 1  # Raised when the search changes, so that cached probes are made again.
+
+
+class Prober:
+    """Safe to share between threads. It keeps what it learns, so make one for each run and reader.
+
+    Without `real_values`, no probe shows a value that was read from the warehouse.
+    """
+
+    def __init__(self, reader: Reader, *, real_values: bool = True) -> None:
+        self._reader, self._real_values = reader, real_values
+        self._facts = Facts(reader)
+
+    def probe(
+        self,
+        reference: str,
+        answer: str,
+        *,
+        ordered: bool = False,
+        stated: Iterable[Constraint | str] = (),
+        seed: int = 0,
+        seconds: float = DEFAULT_SECONDS,
+        cancel: Event | None = None,
+    ) -> Probe:
+        """For two queries that match today. Raises only Cancelled."""
+        budget = Budget(seconds, cancel)
+        try:
+            budget.check()
+            reference, answer = self._reader.checked(reference), self._reader.checked(answer)
+            if reference.strip() == answer.strip():
+                summary = "The answer is the reference, word for word."
+                return Probe(outcome=ProbeOutcome.NONE_FOUND, summary=summary)
+            with refusing_surprises():
+                reading = Reading(self._reader, reference, answer)
+            self._require_probeable(reading)
+            with self._stage(reading, budget) as stage:
+                constraints, real = self._applicable(stated), self._real_values
+                plan = Plan(self._facts, reading, stage, constraints, budget, real_values=real)
+                judge = Judge(self._reader, stage, reference, answer, ordered=ordered)
+                return Search(plan, judge, budget, seed).run()
+        except OutOfTime:
+            return _could_not_run(f"its limit of {seconds:g} s ran out", timed_out=True)
+        except QueryRefused as error:
+            return _could_not_run(f"a query was refused ({error.message.rstrip('.')})")
+        except (CannotProbe, QueryError, WarehouseUnavailable) as error:
+            return _could_not_run(str(error))
+
+    def cache_key(
+        self,
+        reference: str,
+        answer: str,
+        *,
+        ordered: bool = False,
+        stated: Iterable[Constraint | str] = (),
+        seed: int = 0,
+    ) -> str:
+        """It differs between readers who may see different things, so no find passes among them."""
+        constraints = sorted(set(map(str, self._applicable(stated))))
+        settings = [_METHOD, self._real_values, ordered, seed, constraints]
+        return _digest(json.dumps([reference, answer, self._sight, settings]))
+
+    @cached_property
+    def _sight(self) -> str:
+        catalog = self._reader.catalog
+        return _digest(repr((catalog.dialect, catalog.tables, self._reader.filtered_by)))
+
+    def _applicable(self, stated: Iterable[Constraint | str]) -> list[Constraint]:
+        """Without those on tables and columns that are gone, or hidden from this reader."""
+        found = []
+        for constraint in stated:
+            with suppress(InvalidInput):
+                found.append(parse_constraint(str(constraint), self._reader.catalog))
+        return list(dict.fromkeys(found))
+
+    def _require_probeable(self, reading: Reading) -> None:
+        if reading.find(exp.Rand, exp.Uuid, exp.TableSample):
+            raise CannotProbe("a query's result is random")
+        for table in reading.tables.values():
+            for above in self._reader.lineage.ancestors(table):
+                if above.label in reading.tables:
+                    raise CannotProbe(f"'{above.label}' and '{table.label}' share their rows")
+
+    @contextmanager
+    def _stage(self, reading: Reading, budget: Budget) -> Iterator[Stage]:
+        if reading.dialect == "sqlite":
+            with SQLiteStage(self._reader, reading, budget) as stage:
+                yield stage
+        elif reading.dialect in ("postgres", "duckdb"):
+            with self._reader.over_given_rows() as execute:
+                yield InlineStage(self._reader, execute, budget)
+        else:
+            raise CannotProbe("this kind of warehouse is not supported")
+
+
+def _could_not_run(why: str, *, timed_out: bool = False) -> Probe:
+    summary = storable(f"The probe could not run: {' '.join(why.split()).rstrip('.')}.")
+    return Probe(outcome=ProbeOutcome.COULD_NOT_RUN, summary=summary, timed_out=timed_out)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
