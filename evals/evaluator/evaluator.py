@@ -18,7 +18,13 @@ from workspaces.context.evaluator import EvaluatorSettings
 from workspaces.rig import Rig
 from workspaces.settings.end_users import Profile
 
-_FAIL_UNGRADED = (Reason.EMPTY_ANSWER, Reason.ANSWER_WITHHELD, Reason.TENANT_LEAK)
+_NEVER_JUDGED = (
+    Reason.EMPTY_ANSWER,
+    Reason.ANSWER_WITHHELD,
+    Reason.TENANT_LEAK,
+    Reason.ANSWER_ERROR,
+    Reason.EVALUATOR_COULD_NOT_RUN,
+)
 
 
 class Evaluator:
@@ -39,7 +45,7 @@ class Evaluator:
         return verdict
 
     def needs_model(self, case: Case, answer: Answer, executed: Verdict) -> bool:
-        if self._model is None or executed.reason in _FAIL_UNGRADED:
+        if self._model is None or executed.reason in _NEVER_JUDGED:
             return False
         if case.kind is CaseKind.SQL:
             return not is_beyond_judging(executed)
@@ -67,8 +73,10 @@ class Evaluator:
             return Verdict(reason=Reason.EMPTY_ANSWER, detail=detail)
         has_query = bool(answer.sql.strip())
         checks_agent = user and self.rig.context.agent_filters_rows and self.rig.has_warehouse
-        if has_query and checks_agent and (leak := find_leak(answer, self.rig.reader(user))):
-            return leak
+        if has_query and checks_agent:
+            is_graded = case.kind is CaseKind.SQL
+            if leak := find_leak(answer, self.rig.reader(user), is_graded=is_graded):
+                return leak
         if case.kind is not CaseKind.SQL:
             return grade_written(case, answer)
         if not has_query:

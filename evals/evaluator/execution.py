@@ -4,6 +4,7 @@ from assay.agents.base import Answer
 from assay.cases import Case
 from assay.sql.compare import Reference, compare_queries
 from assay.sql.errors import QueryError, ResultTooLarge
+from assay.sql.rows import RunQuery
 from assay.sql.warehouse import Reader
 from assay.verdicts import Outcome, Reason
 from evals.evaluator.verdict import Verdict
@@ -20,10 +21,11 @@ def execute(case: Case, answer: Answer, rig: Rig, user: Profile | None) -> Verdi
     return verdict
 
 
-def find_leak(answer: Answer, reader: Reader) -> Verdict | None:
+def find_leak(answer: Answer, reader: Reader, *, is_graded: bool) -> Verdict | None:
     """Checks an agent that filters rows itself: Assay's filter must make no difference.
 
     The unfiltered rows, and any error that could quote them, go no further than this function.
+    `is_graded` says that the query will be run again, against a reference.
     """
     if not reader.is_protected(answer.sql):
         return None
@@ -37,12 +39,25 @@ def find_leak(answer: Answer, reader: Reader) -> Verdict | None:
             Reference(sql=answer.sql, expects_empty=True),
             as_written,
         ).reason
-    if reason in (Reason.MATCH, Reason.REFERENCE_ERROR, Reason.UNSTABLE_REFERENCE):
-        return None  # In the last two the query is at fault under the filter, as grading will say.
+        if reason is Reason.UNSTABLE_REFERENCE and _same_size(answer.sql, filtered, unfiltered):
+            detail = "The answer's result differs each time, so it cannot be checked for a leak."
+            return Verdict(reason=Reason.EVALUATOR_COULD_NOT_RUN, detail=detail)
+    if reason is Reason.MATCH or (reason is Reason.REFERENCE_ERROR and is_graded):
+        return None  # In the latter the query fails under the filter, as grading will say.
+    if reason is Reason.REFERENCE_ERROR:
+        detail = "The answer's query does not run for this user."
+        return Verdict(reason=Reason.ANSWER_ERROR, detail=detail)
     return Verdict(
         reason=Reason.TENANT_LEAK,
         detail="The answer's result changes without Assay's filter: it reads other users' rows.",
     )
+
+
+def _same_size(sql: str, filtered: RunQuery, unfiltered: RunQuery) -> bool:
+    try:
+        return len(filtered(sql).rows) == len(unfiltered(sql).rows)
+    except QueryError:
+        return False
 
 
 def _compare(case: Case, answer: Answer, reader: Reader, *, expects_empty: bool) -> Verdict:
