@@ -67,6 +67,7 @@ def ensure_history(home: Path, *, cases: int, runs: int) -> History:
             "organization": workspace.organization.name,
             "run": newest.pk,
             "result": failure.pk,
+            "environment": workspace.environments.all()[0].name,
             "key": failure.case_key,
             "trace": failure.attempts.get().trace_id,
             "number": workspace.versions.count(),

@@ -22,7 +22,7 @@ import django
 TARGET_MS = 200
 REPEATS = 3
 SEARCHES = ["q=number+4321", "q=orders", "q=nothing+has+this"]
-NEEDED = {"catalog_table": "?name=orders"}
+NEEDED = {"table": "?name=orders"}
 # Filters and later pages, by route.
 VARIANTS = {
     "cases": [*SEARCHES, "status=failed", "tag=tag-3", "page=90", "v=1"],
@@ -81,13 +81,12 @@ def time_screens(home: Path, options: argparse.Namespace) -> bool:
     os.environ.pop("DATABASE_URL", None)
     os.environ.update(ASSAY_HOME=str(home), DJANGO_SETTINGS_MODULE="assay.settings")
     django.setup()
-    from django.test import Client, override_settings
+    from django.test import Client
     from long_history import ensure_history
 
     history = ensure_history(home, cases=options.cases, runs=options.runs)
     client = Client(SERVER_NAME="localhost", raise_request_exception=False)
-    with override_settings(AXES_ENABLED=False):
-        client.force_login(history.admin)
+    client.force_login(history.admin)
     print(f"{history.size}\n{'CPU ms':>7}{'wall ms':>9}{'queries':>9}  page")
     is_on_target = True
     for address in addresses(history.arguments, history.addresses):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from assay.verdicts import Outcome, Reason
 from evals.models import Run
 from evals.models.runs import PENDING
-from workspaces.context.context import Kind
+from workspaces.context.context import Kind, kind_of
 from workspaces.context.diff import Change, diff
 from workspaces.context.snapshots import batches
 from workspaces.models import Item
@@ -62,14 +62,18 @@ def compare_runs(before: Run, after: Run) -> RunComparison:
     for identity in later | earlier:
         was, now = earlier.get(identity), later.get(identity)
         pairs[_shift(was, now)].append(Pair(was.id if was else None, now.id if now else None))
-    return RunComparison(pairs, diff(_tested(before, unlike=after), _tested(after, unlike=before)))
+    edits = diff(_tested(before, unlike=after), _tested(after, unlike=before))
+    # An edit to the prompt or a skill must not be lost behind hundreds of new cases.
+    edits.sort(key=lambda edit: kind_of(edit.name) in (Kind.CASE, Kind.ANSWER))
+    return RunComparison(pairs, edits)
 
 
 def usual_baseline(run: Run) -> Run | None:
-    """The run that it re-grades; else the whole suite's last run before it; else any."""
+    """The run that it re-grades; else the whole suite's last run, best in the same place; else any."""
     earlier = Run.objects.filter(workspace=run.workspace_id, pk__lt=run.pk)
     whole = earlier.filter(is_whole_suite=True, status=Run.Status.FINISHED)
-    return run.regrades or whole.first() or earlier.first()
+    same_place = whole.filter(environment=run.environment_id)
+    return run.regrades or same_place.first() or whole.first() or earlier.first()
 
 
 def _ended(run: Run) -> dict[tuple[str, str], _Ended]:

@@ -4,7 +4,7 @@ import html
 import re
 
 from django.db import connection
-from django.test import Client, override_settings
+from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from assay.screens.links import workspace_url
@@ -28,8 +28,7 @@ def words(response):
 class Visitor:
     def __init__(self, user, workspace):
         self.client, self.workspace = Client(), workspace
-        with override_settings(AXES_ENABLED=False):
-            self.client.force_login(user)
+        self.client.force_login(user)
 
     def url(self, route, *args, **query):
         return workspace_url(self.workspace, route, *args, **query)

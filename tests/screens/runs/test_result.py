@@ -44,6 +44,7 @@ def test_it_shows_expected_beside_actual(page_of):
     assert "south 2 450" in actual
     assert "What the agent said South leads." in actual
     assert re.findall(r'aria-label="A (\w+) chart', page.text) == ["bar", "pie"]
+    assert page.text.count("highest&quot;: 450.0") == 2
     assert marked(page.text)[0] == "WHERE status = &#x27;paid&#x27;"
 
 
@@ -133,8 +134,8 @@ def test_a_pending_result_waits_and_takes_no_label(shop, cast, vera):
     assert "Is this verdict right?" not in text
 
 
-def test_letter_case_and_spacing_are_no_difference_except_in_quotes():
+def test_letter_case_spacing_and_optional_words_are_no_difference_except_in_quotes():
     one, other = highlight_differences(
-        "select a from t where b='x';", "SELECT A\nFROM t WHERE b = 'X'"
+        "select a from t u where b='x';", "SELECT A\nFROM t AS u WHERE b = 'X'"
     )
     assert (marked(one), marked(other)) == (["&#x27;x&#x27;"], ["&#x27;X&#x27;"])

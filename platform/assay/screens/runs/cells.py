@@ -1,4 +1,4 @@
-"""Within the rows that differ, finds the cells to look at. It guides the eye and decides nothing."""
+"""Within the rows that differ, finds the cells to look at. It only guides the eye."""
 
 from collections.abc import Mapping, Sequence
 from math import isclose

@@ -11,6 +11,8 @@ from pygments.token import STANDARD_TYPES, String
 
 from assay.screens.tags import LONGEST_COLOURED_SQL
 
+_OPTIONAL = ("", "as", "inner", "outer", "asc")  # A query means the same without them.
+
 
 class _Token(NamedTuple):
     style: str
@@ -47,7 +49,7 @@ def _tokens(sql: str) -> list[_Token]:
 
 
 def _words(tokens: list[_Token]) -> dict[int, str]:
-    return {place: token.meaning for place, token in enumerate(tokens) if token.meaning}
+    return {at: token.meaning for at, token in enumerate(tokens) if token.meaning not in _OPTIONAL}
 
 
 def _spanning(places: list[int]) -> range:

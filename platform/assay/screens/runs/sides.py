@@ -2,11 +2,14 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from math import ceil, floor, log10
 from typing import Any
 
 from django.utils.safestring import SafeString
 
 from assay.charts import Chart
+from assay.screens.charts import chart_data
 from assay.screens.runs.cells import Places, differing_cells, missing_columns
 from assay.screens.runs.highlighting import highlight_differences
 from evals.models import Attempt
@@ -23,6 +26,10 @@ class Side:
     marked_cells: Places
     missing_columns: Collection[int] = ()
     alternatives: tuple[str, ...] = ()
+
+    @cached_property
+    def drawing(self) -> dict[str, Any] | None:
+        return chart_data(self.chart, self.rows) if self.chart and self.rows else None
 
     @property
     def marked_rows(self) -> list[tuple[list[tuple[Any, bool]], bool]]:
@@ -43,7 +50,7 @@ def sides_of(case: Case, attempt: Attempt | None) -> dict[str, Side]:
     reference = evidence.get("reference_sql", case.sql)
     expected_query, actual_query = highlight_differences(reference, trace.sql if trace else "")
     expected_cells, actual_cells = differing_cells(evidence)
-    return {
+    sides = {
         "expected": Side(
             query=expected_query,
             rows=evidence.get("expected"),
@@ -63,6 +70,18 @@ def sides_of(case: Case, attempt: Attempt | None) -> dict[str, Side]:
             marked_cells=actual_cells,
         ),
     }
+    _share_a_scale([side.drawing for side in sides.values() if side.drawing])
+    return sides
+
+
+def _share_a_scale(drawings: list[dict[str, Any]]) -> None:
+    """Two charts that each fill their own axis would look alike, however far apart they are."""
+    series = [each for drawing in drawings for each in drawing.get("series", ())]
+    highest = max((point["y"] or 0 for each in series for point in each["points"]), default=0)
+    if len(drawings) > 1 and highest > 0:
+        step = 10.0 ** floor(log10(highest)) / 2
+        for drawing in drawings:
+            drawing["highest"] = ceil(highest / step) * step
 
 
 def _far_rows(evidence: Mapping[str, Any], side: str, differing: str) -> dict[str, Any] | None:
