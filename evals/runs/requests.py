@@ -3,7 +3,7 @@
 from assay.client.models.runs import RunOptions
 from assay.errors import InvalidInput
 from evals.models import Run
-from evals.runs.starting import Options, create_run, keys_that_last_failed
+from evals.runs.starting import Options, checked_keys, create_run, only_failed
 from evals.runs.subject import Subject, draft_subject, file_subject, find_version, version_subject
 from workspaces.file.loading import LoadedFile
 from workspaces.file.push import plan_to_test
@@ -25,23 +25,24 @@ def request_file_run(
 ) -> tuple[Workspace, Run | None]:
     if asked.against is not None:
         raise InvalidInput("--against tests a saved version, so name a workspace, not a file.")
-    workspace, plan = plan_to_test(file, by=by)
+    workspace, plan = plan_to_test(
+        file, check=lambda plan: checked_keys(file_subject(plan), _options(asked)), by=by
+    )
     return workspace, _create(workspace, file_subject(plan), asked, Run.Trigger.FILE, by)
 
 
-def _create(
-    workspace: Workspace, subject: Subject, asked: RunOptions, trigger: str, by: Actor
-) -> Run | None:
-    keys = None if asked.keys is None else set(asked.keys)
-    if asked.only and subject.context.cases:
-        keys = keys_that_last_failed(workspace).intersection(keys or subject.context.cases)
-        if not keys:
-            return None
-    options = Options(
-        keys=keys,
+def _options(asked: RunOptions) -> Options:
+    return Options(
+        keys=asked.keys,
         as_users=asked.users,
         attempts=1 if asked.attempts is None else asked.attempts,
         concurrency=asked.concurrency,
         max_cost_usd=asked.max_cost_usd,
     )
-    return create_run(workspace, subject, options, trigger=trigger, by=by)
+
+
+def _create(
+    workspace: Workspace, subject: Subject, asked: RunOptions, trigger: str, by: Actor
+) -> Run | None:
+    options = only_failed(workspace, subject, _options(asked)) if asked.only else _options(asked)
+    return create_run(workspace, subject, options, trigger=trigger, by=by) if options else None

@@ -56,7 +56,7 @@ class OperationSchema(AutoSchema):
     def get_summary(self) -> str:
         return super().get_description().partition("\n")[0]
 
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         declared, notes = self._declared, [super().get_description().partition("\n")[2].strip()]
         if declared.role > declared.role.VIEWER:
             notes.append(f"Needs the role {declared.role.label.lower()}.")
@@ -95,7 +95,7 @@ class OperationSchema(AutoSchema):
         body = self._declared.hints.get("body")
         return body and {"application/json": self._schema(body)}
 
-    def get_response_serializers(self) -> dict[Any, Any]:
+    def get_response_serializers(self) -> Any:
         declared, error = self._declared, self._schema(ErrorReply)
         replies: dict[Any, Any] = {
             status: OpenApiResponse(error, description=meaning)
@@ -123,7 +123,7 @@ class OperationSchema(AutoSchema):
             schema_generator=_Untitled,
         )
         for name, schema in shared.get("$defs", {}).items():
-            component = ResolvedComponent(name, ResolvedComponent.SCHEMA, schema, name)
+            component = ResolvedComponent(name, "schemas", schema, name)  # type: ignore[no-untyped-call]
             self.registry.register_on_missing(component)
             if self.registry[component].schema != schema:
                 raise TypeError(f"Two of the API's models are named {name}.")

@@ -45,6 +45,7 @@ Ship
 Administer
   organization   Make or change an organization, and its staff
   member         Give an account a role in a workspace
+  token          Print a new API token for a staff account
   audit_log      List who changed what
 
 Django's commands work too, such as createsuperuser and changepassword.

@@ -1,1 +1,98 @@
-"""The Python client."""
+"""The Python client. docs/client.md describes it. It needs no Django set-up."""
+
+from assay.agents.base import Turn
+from assay.cases import Case, CaseKind
+from assay.charts import Chart
+from assay.client.clients import AssayClient, AsyncAssayClient
+from assay.client.errors import ApiError, ServerUnreachable
+from assay.client.models.base import Change, Job, Rows
+from assay.client.models.examples import TestExampleItem
+from assay.client.models.feedback import (
+    ExecutionFeedback,
+    ExecutionFeedbackData,
+    SourceFeedback,
+    StepFeedback,
+)
+from assay.client.models.graders import (
+    AgentRubricResponse,
+    CreateGraderResponse,
+    ExecuteAgentResponse,
+    Grader,
+    GraderRun,
+)
+from assay.client.models.runs import (
+    Attempt,
+    Counts,
+    Result,
+    ResultInFull,
+    RowSecurityCheck,
+    Run,
+    RunOptions,
+    RunSummary,
+)
+from assay.client.models.shipping import Deployment, SavedVersion, Status, Version
+from assay.client.models.traces import (
+    Answer,
+    Check,
+    NewTrace,
+    Progress,
+    Ruling,
+    Step,
+    Trace,
+    TraceStep,
+    TraceSummary,
+)
+from assay.client.models.workspaces import Imported, Pushed, StoredCase, Workspace
+from assay.errors import AssayError
+from assay.grades import GraderOutputResult
+
+__all__ = [
+    "AgentRubricResponse",
+    "Answer",
+    "ApiError",
+    "AssayClient",
+    "AssayError",
+    "AsyncAssayClient",
+    "Attempt",
+    "Case",
+    "CaseKind",
+    "Change",
+    "Chart",
+    "Check",
+    "Counts",
+    "CreateGraderResponse",
+    "Deployment",
+    "ExecuteAgentResponse",
+    "ExecutionFeedback",
+    "ExecutionFeedbackData",
+    "Grader",
+    "GraderOutputResult",
+    "GraderRun",
+    "Imported",
+    "Job",
+    "NewTrace",
+    "Progress",
+    "Pushed",
+    "Result",
+    "ResultInFull",
+    "RowSecurityCheck",
+    "Rows",
+    "Ruling",
+    "Run",
+    "RunOptions",
+    "RunSummary",
+    "SavedVersion",
+    "ServerUnreachable",
+    "SourceFeedback",
+    "Status",
+    "Step",
+    "StepFeedback",
+    "StoredCase",
+    "TestExampleItem",
+    "Trace",
+    "TraceStep",
+    "TraceSummary",
+    "Turn",
+    "Version",
+    "Workspace",
+]

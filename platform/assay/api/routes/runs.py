@@ -17,7 +17,9 @@ from workspaces.models import Role
 
 
 def present_run(run: Run | None) -> wire.Run:
-    return wire.Run(**documents.run_document(run) if run else documents.nothing_to_run_document())
+    if run is None:
+        return wire.Run(**documents.nothing_to_run_document())
+    return wire.Run(**{"workspace": run.workspace.name, **documents.run_document(run)})
 
 
 def present_summary(run: Run) -> wire.RunSummary:

@@ -1,7 +1,7 @@
 from typing import Any, Literal
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.urls import path
 from pydantic import AwareDatetime, Field
 
@@ -10,6 +10,7 @@ from assay.api.endpoint import WorkspaceEndpoint, one, operation
 from assay.api.paging import Paging, matching
 from assay.client.models import traces as wire
 from assay.client.models.base import Page
+from workspaces.chat.search import search_chats
 from workspaces.models import Role, Trace, Workspace
 from workspaces.recording import record_traces
 
@@ -39,7 +40,7 @@ class TraceFilter(Paging):
     source: Literal["test", "playground", "live", "grader"] | None = Field(
         default=None, description="By default, live and playground."
     )
-    search: str | None = Field(default=None, description="In the question, answer or SQL.")
+    search: str | None = Field(default=None, description="Words to find, as in Chat history.")
     conversation: UUID | None = None
     environment: str | None = None
     version: int | None = None
@@ -62,9 +63,8 @@ class TracesRoute(WorkspaceEndpoint):
             tenant=query.tenant,
             created_at__gte=query.since,
         )
-        if words := query.search:
-            found = Q(question__icontains=words) | Q(text__icontains=words)
-            traces = traces.filter(found | Q(sql__icontains=words))
+        if query.search:
+            traces &= search_chats(self.workspace, search=query.search, by=self.by)
         return page_of_traces(traces, query)
 
     @operation(

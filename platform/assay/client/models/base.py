@@ -35,6 +35,11 @@ class ErrorReply(Reply):
     error: ErrorDetail
 
 
+class InlineFile(Request):
+    file: dict[str, Any] = Field(description="A workspace file, with cases and answers as lists.")
+    name: str = Field(default="The file", description="What messages call it.")
+
+
 class Change(Reply):
     name: str
     change: Literal["added", "removed", "changed"]

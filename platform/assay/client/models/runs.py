@@ -2,7 +2,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from assay.client.models.base import Label, Reply, Request
+from assay.client.models.base import InlineFile, Label, Reply, Request
 
 
 class RunOptions(Request):
@@ -15,8 +15,8 @@ class RunOptions(Request):
     max_cost_usd: float | None = None
 
 
-class FileRun(RunOptions):
-    file: dict[str, Any] = Field(description="A workspace file, with what it points to inlined.")
+class FileRun(InlineFile, RunOptions):
+    pass
 
 
 class Resumption(Request):
@@ -43,6 +43,7 @@ class RunSummary(Reply):
     counts: Counts
     cost_usd: float | None = Field(description="Null where a price is unknown.")
     row_security: RowSecurityCheck
+    workspace: str = ""
     trigger: str = ""
     version: int | None = None
     evaluator: str = ""

@@ -1,10 +1,10 @@
-from typing import Any, Literal
+from typing import Literal
 from uuid import UUID
 
 from pydantic import ConfigDict, Field
 
 from assay.cases import Case
-from assay.client.models.base import Change, Label, Reply, Request
+from assay.client.models.base import Change, InlineFile, Label, Reply, Request
 
 RoleName = Literal["viewer", "editor", "admin"]
 
@@ -28,7 +28,7 @@ class StoredCase(Case):
 
     @property
     def case(self) -> Case:
-        return Case(**self.model_dump(exclude={"digest"}))
+        return Case(**self.model_dump(include=set(Case.model_fields)))
 
 
 class CaseEdit(Request):
@@ -41,8 +41,7 @@ class Query(Request):
     user: Label | None = Field(default=None, description="Run it as this end user.")
 
 
-class Push(Request):
-    file: dict[str, Any] = Field(description="A workspace file, with what it points to inlined.")
+class Push(InlineFile):
     force: bool = False
 
 
@@ -53,9 +52,12 @@ class Pushed(Reply):
     warnings: list[str]
 
 
-class Pulled(Reply):
-    workspace: str
-    yaml: str
+class CaseFile(Request):
+    model_config = ConfigDict(val_json_bytes="base64", ser_json_bytes="base64")
+
+    name: str = Field(description="Its ending says which format it is.")
+    content: bytes = Field(description="In base64.")
+    where: dict[str, str] = Field(default={}, description="Only rows with these column values.")
 
 
 class Imported(Reply):

@@ -1,0 +1,91 @@
+import builtins
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from assay.cases import Case
+from assay.client.exchange import (
+    AgentId,
+    Mode,
+    Resource,
+    Send,
+    Steps,
+    call,
+    fetch,
+    fetch_all,
+    route,
+    send,
+)
+from assay.client.models.examples import Examples, TestExampleItem
+from assay.client.models.workspaces import CaseEdit, CaseFile, Imported, StoredCase
+from assay.files.documents import read_file
+
+
+class Cases(Resource[Mode]):
+    @call
+    def list(
+        self,
+        agent_id: AgentId,
+        *,
+        version: int | None = None,
+        search: str | None = None,
+        status: str | None = None,
+        tag: str | None = None,
+    ) -> Steps[builtins.list[StoredCase]]:
+        filters: dict[str, Any] = {
+            "version": version,
+            "search": search,
+            "status": status,
+            "tag": tag,
+        }
+        return (yield from fetch_all(StoredCase, route(agent_id, "cases"), **filters))
+
+    @call
+    def get(self, agent_id: AgentId, key: str) -> Steps[StoredCase]:
+        return (yield from fetch(StoredCase, Send("GET", route(agent_id, "cases", key))))
+
+    @call
+    def create(self, agent_id: AgentId, case: Case) -> Steps[StoredCase]:
+        return (yield from fetch(StoredCase, Send("POST", route(agent_id, "cases"), case)))
+
+    @call
+    def update(self, /, agent_id: AgentId, case: StoredCase, **changes: Any) -> Steps[StoredCase]:
+        """Refused with the code "edit_conflict" if the case has changed since it was read."""
+        body = CaseEdit(case=case.case.but(**changes), seen=case.digest)
+        return (yield from fetch(StoredCase, Send("PUT", route(agent_id, "cases", case.key), body)))
+
+    @call
+    def delete(self, agent_id: AgentId, case: StoredCase) -> Steps[None]:
+        yield from send(
+            Send("DELETE", route(agent_id, "cases", case.key), None, {"seen": case.digest})
+        )
+
+    @call
+    def import_file(
+        self, agent_id: AgentId, path: str | Path, *, where: Mapping[str, str] | None = None
+    ) -> Steps[Imported]:
+        body = CaseFile(name=str(path), content=read_file(Path(path)), where=dict(where or {}))
+        return (yield from fetch(Imported, Send("POST", route(agent_id, "case-file"), body)))
+
+    @call
+    def export(self, agent_id: AgentId, kind: str = "csv") -> Steps[bytes]:
+        request = Send("GET", route(agent_id, "case-file"), query={"kind": kind})
+        return (yield from send(request)).content
+
+
+class Tests(Resource[Mode]):
+    __test__ = False
+
+    @call
+    def create_tests(
+        self, agent_id: AgentId, examples: Iterable[TestExampleItem | Mapping[str, Any]]
+    ) -> Steps[list[TestExampleItem]]:
+        """Adds text cases to the draft. Adding one again only changes its notes and grade."""
+        body = Examples.model_validate({"examples": list(examples)})
+        return (
+            yield from fetch(list[TestExampleItem], Send("POST", route(agent_id, "tests"), body))
+        )
+
+    @call
+    def get_tests(self, agent_id: AgentId) -> Steps[list[TestExampleItem]]:
+        return (yield from fetch_all(TestExampleItem, route(agent_id, "tests")))

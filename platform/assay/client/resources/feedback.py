@@ -1,0 +1,68 @@
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+from assay.client.exchange import (
+    AgentId,
+    Mode,
+    Resource,
+    Send,
+    Steps,
+    call,
+    fetch,
+    fetch_all,
+    route,
+)
+from assay.client.models.feedback import (
+    ExecutionFeedback,
+    ExecutionFeedbackData,
+    FeedbackSource,
+    SourceFeedback,
+    StepFeedback,
+)
+
+
+class ExecutionFeedbackCalls(Resource[Mode]):
+    @call
+    def list_feedback(
+        self, agent_id: AgentId, limit: int | None = 50, before_task_id: int | None = None
+    ) -> Steps[list[ExecutionFeedback]]:
+        """The traces that have feedback, newest first."""
+        path = route(agent_id, "feedback")
+        return (
+            yield from fetch_all(
+                ExecutionFeedback, path, limit=limit, before_task_id=before_task_id
+            )
+        )
+
+    @call
+    def save_feedback(
+        self,
+        task_id: int,
+        data: ExecutionFeedbackData | Mapping[str, Any],
+        source: FeedbackSource = "admin",
+    ) -> Steps[SourceFeedback]:
+        body = ExecutionFeedbackData.model_validate(data)
+        return (yield from fetch(SourceFeedback, Send("PATCH", _path(task_id, source), body)))
+
+    @call
+    def get_feedback(self, task_id: int, source: FeedbackSource = "admin") -> Steps[SourceFeedback]:
+        return (yield from fetch(SourceFeedback, Send("GET", _path(task_id, source))))
+
+    @call
+    def save_simple_feedback(
+        self, task_id: int, passed: bool, source: FeedbackSource = "user"
+    ) -> Steps[SourceFeedback]:
+        body = ExecutionFeedbackData(overall=StepFeedback(rating=passed))
+        return (yield from fetch(SourceFeedback, Send("PATCH", _path(task_id, source), body)))
+
+    @call
+    def get_simple_feedback(
+        self, task_id: int, source: FeedbackSource = "user"
+    ) -> Steps[bool | None]:
+        """None where that source has given no rating."""
+        return (yield from fetch(SourceFeedback, Send("GET", _path(task_id, source)))).passed
+
+
+def _path(task_id: int, source: str) -> str:
+    return f"traces/{int(task_id)}/feedback/{quote(source, safe='')}/"

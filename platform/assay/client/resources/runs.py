@@ -1,0 +1,91 @@
+import builtins
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from assay.client.exchange import (
+    AgentId,
+    Mode,
+    Resource,
+    Send,
+    Steps,
+    call,
+    fetch,
+    fetch_all,
+    poll,
+    route,
+    send,
+)
+from assay.client.models.runs import (
+    FileRun,
+    Result,
+    ResultInFull,
+    Resumption,
+    Run,
+    RunOptions,
+    RunSummary,
+)
+
+
+class Runs(Resource[Mode]):
+    @call
+    def list(
+        self, agent_id: AgentId, *, limit: int | None = 100
+    ) -> Steps[builtins.list[RunSummary]]:
+        return (yield from fetch_all(RunSummary, route(agent_id, "runs"), limit=limit))
+
+    @call
+    def start(self, /, agent_id: AgentId, **options: Any) -> Steps[Run]:
+        """Takes the fields of RunOptions, and returns at once."""
+        return (yield from fetch(Run, Send("POST", route(agent_id, "runs"), RunOptions(**options))))
+
+    @call
+    def start_file(self, /, file: Mapping[str, Any], **options: Any) -> Steps[Run]:
+        """Tests a workspace file as it stands, and leaves the draft alone."""
+        body = FileRun(file=dict(file), **options)
+        return (yield from fetch(Run, Send("POST", "file-runs/", body)))
+
+    @call
+    def get(self, agent_id: AgentId, run_id: int) -> Steps[Run]:
+        return (yield from fetch(Run, Send("GET", route(agent_id, "runs", run_id))))
+
+    @call
+    def wait(
+        self,
+        agent_id: AgentId,
+        run_id: int | None,
+        *,
+        timeout: float | None = None,
+        on_progress: Callable[[RunSummary], None] = lambda run: None,
+    ) -> Steps[Run]:
+        def has_ended(run: RunSummary) -> bool:
+            on_progress(run)
+            return run.status != "running"
+
+        if run_id is None:
+            raise ValueError("No run was started, since no case had failed.")
+        yield from poll(RunSummary, route(agent_id, "runs", run_id, "summary"), has_ended, timeout)
+        return (yield from fetch(Run, Send("GET", route(agent_id, "runs", run_id))))
+
+    @call
+    def stop(self, agent_id: AgentId, run_id: int) -> Steps[RunSummary]:
+        return (yield from fetch(RunSummary, Send("POST", route(agent_id, "runs", run_id, "stop"))))
+
+    @call
+    def resume(self, /, agent_id: AgentId, run_id: int, **options: Any) -> Steps[RunSummary]:
+        request = Send("POST", route(agent_id, "runs", run_id, "resume"), Resumption(**options))
+        return (yield from fetch(RunSummary, request))
+
+    @call
+    def junit(self, agent_id: AgentId, run_id: int) -> Steps[bytes]:
+        return (yield from send(Send("GET", route(agent_id, "runs", run_id, "junit")))).content
+
+    @call
+    def results(
+        self, /, agent_id: AgentId, *, limit: int | None = 100, **filters: Any
+    ) -> Steps[builtins.list[Result]]:
+        """Of any run, newest first. Filters: run, key, user, outcome and reason."""
+        return (yield from fetch_all(Result, route(agent_id, "results"), limit=limit, **filters))
+
+    @call
+    def result(self, agent_id: AgentId, result_id: int) -> Steps[ResultInFull]:
+        return (yield from fetch(ResultInFull, Send("GET", route(agent_id, "results", result_id))))
