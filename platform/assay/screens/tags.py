@@ -86,7 +86,10 @@ def cell(value: Any) -> str:
     if value is None:
         return mark_safe('<span class="null">NULL</span>')
     if isinstance(value, float):
-        return f"{value:.15g}"
+        # Twelve digits hide the noise of a sum. A large number needs more, to keep its cents.
+        if abs(value) < 1e9:
+            return f"{value:.12g}"
+        return f"{value:.0f}" if value.is_integer() and abs(value) < 1e21 else f"{value:.15g}"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
