@@ -45,6 +45,12 @@ def is_aggregate(node: exp.Expr) -> bool:
     return isinstance(node, exp.AggFunc) or call_name(node) in AGGREGATE_NAMES
 
 
+def argument(call: exp.Expr) -> exp.Expr:
+    """What an aggregate reads, with or without DISTINCT."""
+    value: exp.Expr = call.this.expressions[0] if isinstance(call.this, exp.Distinct) else call.this
+    return value
+
+
 def own_nodes(node: exp.Expr) -> Iterator[exp.Expr]:
     """Everything in the node but for what its subqueries hold."""
     return node.dfs(prune=lambda part: part is not node and isinstance(part, exp.Query))
@@ -104,11 +110,14 @@ def holder(condition: exp.Expr) -> exp.Expr:
 def add_condition(owner: exp.Expr, place: str, condition: exp.Expr) -> None:
     """`place` is "on" for a join, and one of FILTERS for a SELECT."""
     present = owner.args.get(place)
-    if place == "on":
-        owner.set(place, exp.and_(present, condition, copy=False))
-    else:
-        both = exp.and_(present.this if present else None, condition, copy=False)
-        owner.set(place, FILTERS[place](this=both))
+    present = present.this if present and place != "on" else present
+    if present and present != exp.true():
+        left, right = (
+            exp.Paren(this=part) if isinstance(part, exp.Or) else part
+            for part in (present, condition)
+        )
+        condition = exp.And(this=left, expression=right)
+    owner.set(place, condition if place == "on" else FILTERS[place](this=condition))
 
 
 def drop_condition(condition: exp.Expr) -> None:
@@ -121,6 +130,13 @@ def drop_condition(condition: exp.Expr) -> None:
         parent.set("on", exp.true())
     elif parent:
         parent.pop()
+
+
+def is_in_recursion(block: exp.Expr) -> bool:
+    """Whether it reads the CTE that it defines. With a filter less or ALL added, it may not end."""
+    cte = block.find_ancestor(exp.CTE)
+    names = {table.name.casefold() for table in block.find_all(exp.Table)}
+    return cte is not None and cte.alias.casefold() in names
 
 
 def set_side(join: exp.Expr, side: str) -> None:

@@ -21,7 +21,7 @@ def filter_mistakes(query: Query, select: exp.Select) -> Iterator[Mistake]:
         if query.is_join_condition(condition):
             continue
         shown, place = query.show(condition), clauses.holder(condition)
-        if not _always_holds(query, condition):
+        if not _always_holds(query, condition) and not clauses.is_in_recursion(select):
             yield Mistake(Clause.FILTER, f"drops {shown}", partial(_drop, condition))
         for other in _misspellings(condition):
             yield swap(query, Clause.FILTER, condition, other)
@@ -41,7 +41,7 @@ def _to_where(select: exp.Select, condition: exp.Expr, draft: Draft) -> None:
 
 def _always_holds(query: Query, condition: exp.Expr) -> bool:
     if tested := keys.not_null_test(condition):
-        return keys.is_never_null(query, tested)
+        return keys.is_filled_without(query, tested, condition)
     if isinstance(counted := condition.args.get("this"), exp.Count):
         is_trivial = (type(condition), condition.text("expression")) in _ALWAYS_TRUE_OF_A_COUNT
         return is_trivial and keys.is_filled_in_result(query, counted.this)

@@ -29,6 +29,14 @@ def is_filled_in_result(query: Query, node: exp.Expr) -> bool:
     return tested or is_never_null(query, node)
 
 
+def is_filled_without(query: Query, node: exp.Expr, test: exp.Expr) -> bool:
+    """Whether the column's NULLs would be gone even without this test for them."""
+    field = query.field(node)
+    others = _binding_conditions(field.source.select) if field else []
+    rejected = (_rejected_if_null(query, other) for other in others if other is not test)
+    return any(field in fields for fields in rejected) or is_never_null(query, node)
+
+
 def join_type_matters(query: Query, source: Source) -> bool:
     """Whether an inner and a left join to the source could give different rows."""
     tested = _tested_fields(query, source.select, but_for=source.join)
@@ -67,7 +75,7 @@ def duplicates_matter(node: exp.Expr) -> bool:
     """False where only the set of a query's rows is used, or only its first row."""
     limit = node.args.get("limit")
     if limit and not node.args.get("offset"):
-        return limit.expression != exp.Literal.number(1)
+        return bool(limit.expression != exp.Literal.number(1))
     parent = node.parent
     while isinstance(parent, exp.Subquery):
         parent = parent.parent
@@ -77,7 +85,7 @@ def duplicates_matter(node: exp.Expr) -> bool:
 
 
 def _reads_only(query: Query, call: exp.Expr, source: Source) -> bool:
-    value = call.this.expressions[0] if isinstance(call.this, exp.Distinct) else call.this
+    value = clauses.argument(call)
     return isinstance(value, exp.Column) and query.owner(value) is source
 
 

@@ -16,6 +16,7 @@ from assay.sql.mutations.mistake import Mistake
 from assay.sql.mutations.query import Query
 from assay.sql.mutations.rows import distinct_mistakes, order_mistakes, set_mistakes
 from assay.sql.mutations.values import value_mistakes
+from assay.sql.rows import storable
 
 MOST_MUTANTS = 100
 
@@ -26,6 +27,13 @@ class Mutant:
     clause: Clause
     description: str  # Follows "An answer that": "drops `status = 'paid'`".
     only_reorders: bool = False  # Then it is no mistake where order is free.
+
+    def as_json(self) -> dict[str, str]:
+        return {
+            "sql": storable(self.sql),
+            "clause": self.clause.value,
+            "description": storable(self.description),
+        }
 
 
 def mutants(sql: str, catalog: Catalog) -> list[Mutant]:

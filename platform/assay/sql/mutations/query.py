@@ -72,6 +72,7 @@ class Query:
         self.selects = list(self.tree.find_all(exp.Select, bfs=False))
         self._names = Names(catalog)
         self._sources: dict[int, list[Source]] = {}
+        self.quoted_strings: list[exp.Expr] = []  # Written as names, and read as text.
         if self.dialect == "sqlite":
             self._read_quoted_strings()
 
@@ -227,7 +228,7 @@ class Query:
                 continue
             all_known = all(s.fields for select in scopes(column) for s in self.sources(select))
             if all_known and not self.owner(column) and not self._labelled(column):
-                column.replace(exp.Literal.string(column.name))
+                self.quoted_strings.append(column.replace(exp.Literal.string(column.name)))
         self._sources.clear()
 
 

@@ -14,9 +14,13 @@ from assay.sql.mutations.query import Query, is_star
 from assay.sql.mutations.trees import Draft, survives_writing, write
 
 Rewrite = Callable[[Query, Draft], None]
-_MIRRORED = {
-    exp.EQ: exp.EQ, exp.NEQ: exp.NEQ,
-    exp.GT: exp.LT, exp.LT: exp.GT, exp.GTE: exp.LTE, exp.LTE: exp.GTE,
+_MIRRORED: dict[type[exp.Expr], type[exp.Expr]] = {
+    exp.EQ: exp.EQ,
+    exp.NEQ: exp.NEQ,
+    exp.GT: exp.LT,
+    exp.LT: exp.GT,
+    exp.GTE: exp.LTE,
+    exp.LTE: exp.GTE,
 }
 _ORDER_SENSITIVE = {"GROUP_CONCAT", "STRING_AGG", "ARRAY_AGG", "LIST", "ANY_VALUE", "FIRST", "LAST"}
 
@@ -88,9 +92,9 @@ def _respelt(condition: exp.Expr) -> exp.Expr | None:
         high = exp.LTE(this=parts["this"].copy(), expression=parts["high"])
         return None if parts.get("symmetric") else exp.And(this=low, expression=high)
     # Between two columns, SQLite takes the collation of the left one.
-    if type(condition) in _MIRRORED and isinstance(condition.expression, exp.Literal):
-        if isinstance(condition.this, exp.Column | exp.Func):
-            return _MIRRORED[type(condition)](this=parts["expression"], expression=parts["this"])
+    is_by_value = type(condition) in _MIRRORED and isinstance(condition.expression, exp.Literal)
+    if is_by_value and isinstance(condition.this, exp.Column | exp.Func):
+        return _MIRRORED[type(condition)](this=parts["expression"], expression=parts["this"])
     return None
 
 

@@ -16,10 +16,17 @@ def distinct_mistakes(query: Query, select: exp.Select) -> Iterator[Mistake]:
         return
     if select.args.get("distinct"):
         yield Mistake(Clause.DISTINCT, "drops `DISTINCT`", setting(select, "distinct", None))
-    elif select is query.tree and not clauses.is_grouped(select):
+    elif select is query.tree and not clauses.is_grouped(select) and _can_sort(query, select):
         yield Mistake(
             Clause.DISTINCT, "adds `DISTINCT`", setting(select, "distinct", exp.Distinct())
         )
+
+
+def _can_sort(query: Query, select: exp.Select) -> bool:
+    """Under DISTINCT, PostgreSQL sorts only by what is selected."""
+    order, shown = select.args.get("order"), [item.unalias() for item in select.expressions]
+    sorted_by = (query.meaning(key.this) for key in (order.expressions if order else ()))
+    return query.dialect != "postgres" or all(key in shown for key in sorted_by)
 
 
 def order_mistakes(query: Query, block: exp.Expr) -> Iterator[Mistake]:
@@ -52,20 +59,13 @@ def set_mistakes(operation: exp.SetOperation) -> Iterator[Mistake]:
     name, is_distinct = clauses.operator_name(operation), operation.args.get("distinct")
     if not isinstance(operation, exp.Union):
         yield _other_operator(operation, distinct=True)
-    elif keys.duplicates_matter(operation) and not _is_recursive(operation):
+    elif keys.duplicates_matter(operation) and not clauses.is_in_recursion(operation):
         yield _other_operator(operation, distinct=not is_distinct)
     if not any(operation.args.get(part) for part in ("with_", "order", "limit")):
         description = f"drops the `{name}` and the query after it"
         yield Mistake(
             Clause.SET_OPERATION, description, lambda d: d[operation].replace(d[operation.this])
         )
-
-
-def _is_recursive(operation: exp.Expr) -> bool:
-    """With ALL added, such a union may never end."""
-    cte = operation.find_ancestor(exp.CTE)
-    names = {table.name.casefold() for table in operation.find_all(exp.Table)}
-    return cte is not None and cte.alias.casefold() in names
 
 
 def _other_operator(operation: exp.SetOperation, *, distinct: bool) -> Mistake:

@@ -10,7 +10,12 @@ from assay.sql.mutations.mistake import Mistake, swap
 from assay.sql.mutations.query import Query
 from assay.sql.mutations.trees import setting
 
-_CONFUSED_WITH = {exp.Sum: exp.Avg, exp.Avg: exp.Sum, exp.Min: exp.Max, exp.Max: exp.Min}
+_CONFUSED_WITH: dict[type[exp.Expr], type[exp.Expr]] = {
+    exp.Sum: exp.Avg,
+    exp.Avg: exp.Sum,
+    exp.Min: exp.Max,
+    exp.Max: exp.Min,
+}
 
 
 def value_mistakes(query: Query, select: exp.Select) -> Iterator[Mistake]:
@@ -27,14 +32,18 @@ def value_mistakes(query: Query, select: exp.Select) -> Iterator[Mistake]:
         elif isinstance(node, exp.Mul | exp.Div):
             yield from _lost_factor(query, node)
         elif clauses.call_name(node) in ("COALESCE", "IFNULL") and node.expressions:
-            if not keys.is_filled_in_result(query, value := node.expressions[0]):
-                bare = exp.paren(value) if isinstance(value, exp.Binary) else value
-                yield swap(query, Clause.COLUMN, node, bare)
+            yield from _lost_default(query, node)
+
+
+def _lost_default(query: Query, call: exp.Expr) -> Iterator[Mistake]:
+    if not keys.is_filled_in_result(query, value := call.expressions[0]):
+        bare = exp.paren(value) if isinstance(value, exp.Binary) else value
+        yield swap(query, Clause.COLUMN, call, bare)
 
 
 def _miscounts(query: Query, select: exp.Select, count: exp.Count) -> Iterator[Mistake]:
     is_distinct = isinstance(count.this, exp.Distinct)
-    value = count.this.expressions[0] if is_distinct else count.this
+    value = clauses.argument(count)
     if not value.find(exp.Column):
         return
     if not keys.pick_one_row(query, select, [value, *clauses.group_keys(select)]):
@@ -57,7 +66,7 @@ def _grouping(query: Query, select: exp.Select) -> Iterator[Mistake]:
     grouped = clauses.group_keys(select)
     for key in grouped:
         others = [other for other in grouped if other is not key]
-        if not keys.determine(query, select, others, key):
+        if not keys.determine(query, select, others, key) and _runs_without(query, select, key):
             fewer = exp.Group(expressions=[other.copy() for other in others]) if others else None
             description = f"does not group by {query.show(query.meaning(key))}"
             yield Mistake(Clause.GROUPING, description, setting(select, "group", fewer))
@@ -67,3 +76,13 @@ def _grouping(query: Query, select: exp.Select) -> Iterator[Mistake]:
         more = exp.Group(expressions=[*(key.copy() for key in grouped), finer])
         description = f"also groups by {query.show(finer)}"
         yield Mistake(Clause.GROUPING, description, setting(select, "group", more))
+
+
+def _runs_without(query: Query, select: exp.Select, key: exp.Expr) -> bool:
+    """Only SQLite lets a query show a column that it does not group by."""
+    shown = [node for item in select.expressions for node in clauses.own_nodes(item)]
+    if query.dialect != "sqlite" and query.meaning(key) in shown:
+        return False
+    needs_groups = select.args.get("having") or clauses.aggregates(select)
+    stays_grouped = len(clauses.group_keys(select)) > 1 or any(map(clauses.is_aggregate, shown))
+    return stays_grouped or not needs_groups

@@ -1,0 +1,101 @@
+"""Examines one reference on today's data."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from assay.sql.compare import Reference
+from assay.sql.errors import QueryError, QueryRefused, QueryTimeout, ResultTooLarge
+from assay.sql.guard.statement import refusing_surprises
+from assay.sql.mutations import Mutant, mutants
+from assay.sql.mutations.query import Query
+from assay.sql.mutations.trials import Interrupted, Trials, never, trials_of
+from assay.sql.warehouse import Reader
+from assay.sql.weaknesses.clock import clock_dependence
+from assay.sql.weaknesses.names import lost_names, names_read_as_text
+from assay.sql.weaknesses.report import Kind, Report, Weakness
+from assay.sql.weaknesses.ties import tie_at_limit
+from assay.verdicts import Reason
+
+SECONDS = 60.0
+_FAILURES: dict[type[QueryError], str] = {
+    QueryTimeout: "runs past the time limit",
+    ResultTooLarge: "returns too much to compare",
+    QueryRefused: "is refused",
+}
+_NOT_A_QUERY = {Reason.ANSWER_ERROR, Reason.ANSWER_REFUSED}
+_NO_VERDICT = {Reason.ANSWER_TIMEOUT, Reason.RESULT_TOO_LARGE, Reason.REFERENCE_ERROR}
+
+
+def examine(
+    reader: Reader,
+    reference: Reference,
+    *,
+    seconds: float = SECONDS,
+    is_cancelled: Callable[[], bool] = never,
+) -> Report:
+    """Raises only WarehouseUnavailable. If interrupted, it returns what it has found so far."""
+    report, query = Report(), None
+    with suppress(QueryRefused), refusing_surprises():
+        query = Query(reference.sql, reader.catalog)
+    try:
+        with trials_of(
+            reader, replace(reference, alternatives=()), seconds, is_cancelled
+        ) as trials:
+            for weakness in _weaknesses(trials, reference, query):
+                report.weaknesses += [weakness] if weakness else []
+            if query and _can_be_edited(trials, query):
+                _try_mutants(trials, reference, mutants(reference.sql, reader.catalog), report)
+    except Interrupted:
+        report.is_complete = False
+    return report
+
+
+def _weaknesses(
+    trials: Trials, reference: Reference, query: Query | None
+) -> Iterator[Weakness | None]:
+    yield _from_text(lambda query: clock_dependence(reference.sql, query), query)
+    try:
+        rows = trials.baseline(reference.sql).rows
+    except QueryError as error:
+        lost = None if isinstance(error, QueryTimeout | ResultTooLarge) else lost_names
+        failure = f"The reference {_FAILURES.get(type(error), 'does not run')}."
+        yield (lost and _from_text(lost, query)) or Weakness(Kind.BROKEN, failure)
+        return
+    yield _from_text(names_read_as_text, query)
+    if not rows and not reference.expects_empty:
+        yield Weakness(Kind.EMPTY, "The reference returns no rows, so it can grade no answer.")
+    elif rows and all(cell is None for row in rows for cell in row):
+        sentence = "The reference returns only NULL, as does any answer that finds nothing."
+        yield Weakness(Kind.ALL_NULL, sentence)
+    if query and _can_be_edited(trials, query):
+        yield tie_at_limit(query, trials)
+
+
+def _from_text(find: Callable[[Query], Weakness | None], query: Query | None) -> Weakness | None:
+    with suppress(QueryRefused), refusing_surprises():
+        return find(query) if query else None
+    return None
+
+
+def _can_be_edited(trials: Trials, query: Query) -> bool:
+    """Whether the query, written out again with no mistake in it, would pass."""
+    try:
+        with refusing_surprises():
+            unchanged = query.edited()
+        trials.baseline(unchanged)
+    except QueryError:
+        return False
+    return trials.judge(unchanged).match
+
+
+def _try_mutants(trials: Trials, reference: Reference, found: list[Mutant], report: Report) -> None:
+    mistakes = [mutant for mutant in found if reference.ordered or not mutant.only_reorders]
+    report.was_mutated, report.undecided = True, len(mistakes)
+    for mutant in mistakes:
+        reason = trials.judge(mutant.sql).reason
+        report.undecided -= reason not in _NO_VERDICT
+        if reason is Reason.MATCH:
+            report.unnoticed.append(mutant)
+        elif reason not in _NO_VERDICT | _NOT_A_QUERY:
+            report.noticed += 1
