@@ -49,7 +49,7 @@ def addresses(arguments: dict[str, Any], extra: list[str]) -> Iterator[str]:
 
     from assay.screens.site import site
 
-    for route in site.extra_urls():
+    for route in site.screen_urls():
         names = list(route.pattern.converters)
         if unknown := set(names) - arguments.keys():
             print(f"Not timed: {route.name}, for lack of a {min(unknown)}", file=sys.stderr)

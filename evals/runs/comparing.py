@@ -69,7 +69,7 @@ def compare_runs(before: Run, after: Run) -> RunComparison:
 
 
 def usual_baseline(run: Run) -> Run | None:
-    """The run that it re-grades; else the whole suite's last run, best in the same place; else any."""
+    """The run that it re-grades; else the last whole one, preferably in the same environment."""
     earlier = Run.objects.filter(workspace=run.workspace_id, pk__lt=run.pk)
     whole = earlier.filter(is_whole_suite=True, status=Run.Status.FINISHED)
     same_place = whole.filter(environment=run.environment_id)

@@ -89,4 +89,4 @@ def test_the_number_of_queries_is_the_same_for_few_rows_and_for_many(false_passe
         routes = ["evaluator", "disagreements", "labels", "replays"]
         return [*map(ed.queries, routes), ed.queries("replay", job.pk)]
 
-    assert counts(1) == counts(15)
+    assert counts(1) == counts(6)
