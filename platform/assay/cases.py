@@ -1,9 +1,10 @@
 """A question and its reference."""
 
+import re
 from enum import StrEnum
 from typing import Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from assay.agents.base import Turn
 from assay.charts import Chart
@@ -55,6 +56,13 @@ class Case(Value):
     example: bool = False
     golden: bool = False
     tags: tuple[str, ...] = ()
+
+    @field_validator("key")
+    @classmethod
+    def _fits_an_address(cls, key: str) -> str:
+        if re.search(r"[\x00-\x1f\x7f]|(^|/)\.\.?(/|$)", key):
+            raise ValueError("a key is one line, and no part of it is just '.' or '..'")
+        return key
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:

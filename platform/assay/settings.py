@@ -109,6 +109,7 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_CLIENT_IP_CALLABLE = "workspaces.people.sign_in.client_address"
 AXES_RESET_ON_SUCCESS = True
 AXES_ENABLE_ADMIN = False
+AXES_LOCKOUT_TEMPLATE = "screens/entry/locked_out.html"
 
 TIME_ZONE = env.str("ASSAY_TIME_ZONE", "UTC")
 USE_I18N = False

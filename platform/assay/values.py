@@ -20,7 +20,8 @@ class Value(BaseModel):
 
     def but(self, **changes: Any) -> Self:
         """A copy with these fields changed. Raises ValidationError where it would be invalid."""
-        return type(self)(**{**dict(self), **changes})
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        return type(self)(**{**fields, **changes})
 
 
 def explain(error: ValidationError) -> list[str]:

@@ -1,5 +1,6 @@
 """What every agent is given, and what it gives back."""
 
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -135,4 +136,4 @@ class Agent(Protocol):
 
 def question_identity(text: str) -> str:
     """Equal for two spellings of one question: letter case, spacing and the final mark aside."""
-    return " ".join(text.casefold().split()).rstrip("?.! ")
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip("?.! ")

@@ -28,6 +28,7 @@ from assay.client.models.runs import (
     RowSecurityCheck,
     Run,
     RunOptions,
+    RunProgress,
     RunSummary,
 )
 from assay.client.models.shipping import Deployment, SavedVersion, Status, Version
@@ -80,6 +81,7 @@ __all__ = [
     "Ruling",
     "Run",
     "RunOptions",
+    "RunProgress",
     "RunSummary",
     "SavedVersion",
     "ServerUnreachable",

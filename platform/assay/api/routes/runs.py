@@ -13,6 +13,7 @@ from evals.runs import documents
 from evals.runs.ending import find_run, resume_run, stop_run
 from evals.runs.requests import request_run
 from evals.runs.tasks import enqueue
+from evals.runs.workers import any_worker_is_alive
 from workspaces.models import Role
 
 
@@ -83,9 +84,9 @@ class RunRoute(RunEndpoint):
 
 class RunSummaryRoute(RunEndpoint):
     @operation()
-    def get(self) -> wire.RunSummary:
+    def get(self) -> wire.RunProgress:
         """Read a run's status and counts alone, which is cheap enough to poll."""
-        return present_summary(self.run)
+        return wire.RunProgress(**documents.run_summary(self.run), has_worker=any_worker_is_alive())
 
 
 class JunitRoute(RunEndpoint):

@@ -59,6 +59,10 @@ class RunSummary(Reply):
         return self.status == "finished" and not others and not self.row_security.problems
 
 
+class RunProgress(RunSummary):
+    has_worker: bool = Field(description="False where no worker is alive to carry a run out.")
+
+
 class Result(Reply):
     id: int
     key: str

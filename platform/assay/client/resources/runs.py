@@ -22,6 +22,7 @@ from assay.client.models.runs import (
     Resumption,
     Run,
     RunOptions,
+    RunProgress,
     RunSummary,
 )
 
@@ -55,15 +56,15 @@ class Runs(Resource[Mode]):
         run_id: int | None,
         *,
         timeout: float | None = None,
-        on_progress: Callable[[RunSummary], None] = lambda run: None,
+        on_progress: Callable[[RunProgress], None] = lambda run: None,
     ) -> Steps[Run]:
-        def has_ended(run: RunSummary) -> bool:
+        def has_ended(run: RunProgress) -> bool:
             on_progress(run)
             return run.status != "running"
 
         if run_id is None:
             raise ValueError("No run was started, since no case had failed.")
-        yield from poll(RunSummary, route(agent_id, "runs", run_id, "summary"), has_ended, timeout)
+        yield from poll(RunProgress, route(agent_id, "runs", run_id, "summary"), has_ended, timeout)
         return (yield from fetch(Run, Send("GET", route(agent_id, "runs", run_id))))
 
     @call
