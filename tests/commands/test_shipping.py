@@ -1,6 +1,5 @@
 """What the commands that ship and administer print, and how they exit."""
 
-import pytest
 
 from tests.evals.gate.steps import WRONG_AGENT, refusal
 from tests.support.commands import assay
@@ -38,25 +37,25 @@ def test_an_unreachable_warehouse_is_no_verdict_for_a_deployment(push_shop, tmp_
     assert "v1 is live in production" in assay("recheck", "shop", 1, "production").out
 
 
-@pytest.mark.parametrize(
-    ("arguments", "code"),
-    [
-        (["save", "nowhere"], "not_found"),
-        (["promote", "shop", 10**30], "not_found"),
-        (["promote", "shop", "latest"], "usage"),
-        (["deploy", "shop", 1, "moon"], "not_found"),
-        (["diff", "shop", 1, 2], "not_found"),
-        (["rollback", "shop"], "invalid_input"),
-        (["organization", "a b/c"], "invalid_input"),
-        (["member", "shop", "no spaces", "viewer"], "invalid_input"),
-        (["member", "shop", "ed", "owner"], "usage"),
-        (["audit_log", "shop", "--limit", 0], "invalid_input"),
-    ],
-)
-def test_bad_input_exits_2(arguments, code, push_shop):
+BAD_INPUT = [
+    (["save", "nowhere"], "not_found"),
+    (["promote", "shop", 10**30], "not_found"),
+    (["promote", "shop", "latest"], "usage"),
+    (["deploy", "shop", 1, "moon"], "not_found"),
+    (["diff", "shop", 1, 2], "not_found"),
+    (["rollback", "shop"], "invalid_input"),
+    (["organization", "a b/c"], "invalid_input"),
+    (["member", "shop", "no spaces", "viewer"], "invalid_input"),
+    (["member", "shop", "ed", "owner"], "usage"),
+    (["audit_log", "shop", "--limit", 0], "invalid_input"),
+]
+
+
+def test_bad_input_exits_2(push_shop):
     push_shop(ci=False)
     assay("save", "shop", "--unverified")
-    assert refusal(*arguments) == (2, code)
+    for arguments, code in BAD_INPUT:
+        assert refusal(*arguments) == (2, code), arguments
 
 
 def test_diff_and_restore(push_shop):

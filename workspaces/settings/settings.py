@@ -1,6 +1,5 @@
 """A workspace's settings as one value, which can be compared before it is stored."""
 
-from functools import cached_property
 from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -50,11 +49,11 @@ class Settings(Value):
                     raise ValueError(f"'test_as' names '{name}', who is not in 'users'")
         return self
 
-    @cached_property
+    @property
     def profiles(self) -> dict[str, Profile]:
         return profiles_from(self.users, self.tenants)
 
-    @cached_property
+    @property
     def items(self) -> dict[str, str]:
         """A fingerprint of each setting that is not at its default, by the setting's name."""
         stored = self.as_json()

@@ -100,14 +100,13 @@ def test_a_later_failure_outranks_an_earlier_pass(push_shop, lucky):
     assert finished(promote(version, by=LOCAL)).status == "failed"
 
 
-@pytest.mark.parametrize("change", ["warehouse", "testers"])
+@pytest.mark.parametrize("change", [{"warehouse": "sqlite:///shop.sqlite"}, {"test_as": "nora"}])
 def test_checks_that_no_longer_hold_are_run_again_on_promotion(change, push_shop, lucky):
-    north = {"warehouse": "sqlite:///shop.sqlite", "users": REGIONS["users"], "test_as": "nora"}
-    write(lucky, "UPDATE orders SET status = 'open' WHERE id = 2" if change == "testers" else "")
+    write(lucky, "UPDATE orders SET status = 'open' WHERE id = 2")  # One of Nora's.
     keys = {**REGIONS, "agent": WRONG_AGENT, "warehouse": lucky, "test_as": "sol"}
     version = saved(push_shop(**keys))
     assert version.checks == "passed"
-    push_shop(**{**keys, **({"test_as": "nora"} if change == "testers" else north)})
+    push_shop(**keys | change)
     assert assay("promote", "shop", 1).status == 1
     assert live() == {"production": None}
 

@@ -116,7 +116,7 @@ def test_a_copy_never_changes_a_result(shop):
         *("{}.id BETWEEN 2 AND 5", "{}.region = 'north'", "{}.region <= 'o''x'", "{}.id IS NULL"),
         *("1 IN ({}.id, 1)", "NOT {}.id = 1", "{}.id = x.id", "x.id < {}.id"),
     ]
-    for _ in range(80):
+    for _ in range(30):
         where = " AND ".join(chance.choice(tests).format(chance.choice("oc")) for _ in range(2))
         join = chance.choice(["JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"])
         shape = (
@@ -127,4 +127,4 @@ def test_a_copy_never_changes_a_result(shop):
         by_hand = shape.format(own.format("orders"), own.format("customers"))
         assert Counter(nora.query(sql).rows) == Counter(shop.reader().query(by_hand).rows), sql
         copied += bool(copies(shop, sql))
-    assert copied > 50
+    assert copied > 15

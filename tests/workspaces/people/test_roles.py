@@ -3,7 +3,7 @@
 import pytest
 from django.db import transaction
 
-from assay.errors import NotFound, Refused
+from assay.errors import InvalidInput, NotFound, Refused
 from evals.gate.deploying import deploy, promote
 from evals.gate.rechecking import recheck_deployment, recheck_version
 from evals.gate.saving import restore_version, save_version
@@ -69,25 +69,24 @@ def test_each_action_needs_its_role_and_a_stranger_finds_nothing(shop, cast, dja
             transaction.set_rollback(True)
 
 
-@pytest.mark.parametrize(
-    "keys",
-    [
-        {"ci": False},
-        {"warehouse": "sqlite:///other.sqlite"},
-        {"agent": AGENT},
-        {"providers": {"default": {"base_url": "http://model.invalid/v1"}}},
-        {"webhook": {"url": "http://hook.invalid", "secret": "s"}},
-        {"environments": {"production": {"require_tests": False}}},
-        {"users": {"nora": {"region": "south"}}},
-        {"organization": "elsewhere"},
-        {"workspace": "another"},
-    ],
-    ids=lambda keys: next(iter(keys)),
-)
-def test_a_file_cannot_do_what_its_pusher_may_not(keys, shop, cast, push_shop):
+BEYOND_AN_EDITOR = [
+    {"ci": False},
+    {"warehouse": "sqlite:///other.sqlite"},
+    {"agent": AGENT},
+    {"providers": {"default": {"base_url": "http://model.invalid/v1"}}},
+    {"webhook": {"url": "http://hook.invalid", "secret": "s"}},
+    {"environments": {"production": {"require_tests": False}}},
+    {"users": {"nora": {"region": "south"}}},
+    {"organization": "elsewhere"},
+    {"workspace": "another"},
+]
+
+
+def test_a_file_cannot_do_what_its_pusher_may_not(shop, cast, push_shop):
     before = (read_draft(shop), read_settings(shop))
-    with pytest.raises((Forbidden, NotFound), match=r"Only an admin|no organization"):
-        push_shop(by=cast.ed, force=True, prompt="Ed's.", **keys)
+    for keys in BEYOND_AN_EDITOR:
+        with pytest.raises((Forbidden, NotFound), match=r"Only an admin|no organization"):
+            push_shop(by=cast.ed, force=True, prompt="Ed's.", **keys)
     shop = visible_workspaces(LOCAL).get(organization__name="default")
     assert (read_draft(shop), read_settings(shop)) == before
 
@@ -100,7 +99,7 @@ def test_an_editor_can_push_a_file_that_repeats_the_settings(shop, cast, push_sh
 
 
 def test_a_strangers_file_does_not_touch_a_workspace_of_the_same_name(shop, cast, push_shop):
-    with pytest.raises(Exception, match="is taken"):
+    with pytest.raises(InvalidInput, match="is taken"):
         push_shop(by=cast.sam, organization="elsewhere", warehouse="", cases=[], prompt="Sam's.")
     assert not read_draft(shop).prompt
 

@@ -3,6 +3,7 @@ import pytest
 from assay.errors import InvalidInput
 from workspaces.people.access import LOCAL
 from workspaces.settings.connections import Provider, WarehouseLink
+from workspaces.settings.settings import Settings
 from workspaces.settings.store import change_settings, read_settings
 
 STORED = WarehouseLink(url="postgresql://reader:hunter2@db.invalid:5432/shop")
@@ -56,20 +57,26 @@ def test_an_admin_names_a_file_only_in_the_allowed_folders(shop, cast, settings,
     assert connect("open/shop.sqlite")
 
 
-@pytest.mark.parametrize(
-    ("settings", "named"),
-    [
-        ({"test_as": ["nobody"]}, "nobody"),
-        ({"environments": {"production": {"test_as": ["nobody"]}}}, "nobody"),
-        ({"users": {"nora": {"tenant": "nowhere"}}}, "nowhere"),
-        ({"users": {"nora": {"region": None}}}, "region"),
-        ({"users": {"nora": {"region": {"a": 1}}}}, "region"),
-        ({"users": {"nora": {"id": 2**63}}}, "quote it"),
-    ],
-)
-def test_settings_that_could_not_work_are_refused_by_name(settings, named, shop):
-    with pytest.raises(InvalidInput, match=named):
-        change(shop, **settings)
+UNWORKABLE = [
+    ({"test_as": ["nobody"]}, "nobody"),
+    ({"environments": {"production": {"test_as": ["nobody"]}}}, "nobody"),
+    ({"users": {"nora": {"tenant": "nowhere"}}}, "nowhere"),
+    ({"users": {"nora": {"region": None}}}, "region"),
+    ({"users": {"nora": {"region": {"a": 1}}}}, "region"),
+    ({"users": {"nora": {"id": 2**63}}}, "quote it"),
+]
+
+
+def test_settings_that_could_not_work_are_refused_by_name(shop):
+    for settings, named in UNWORKABLE:
+        with pytest.raises(InvalidInput, match=named):
+            change(shop, **settings)
+
+
+def test_settings_can_be_changed_after_they_were_compared():
+    settings = Settings(users={"nora": {}})
+    assert (list(settings.items), list(settings.profiles)) == (["user:nora"], ["nora"])
+    assert list(settings.but(users={}, ci=False).items) == ["ci"]
 
 
 def test_a_change_starts_from_the_settings_as_they_are_now(shop):

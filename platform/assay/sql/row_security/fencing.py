@@ -18,7 +18,13 @@ from assay.sql.guard.scopes import Scopes
 from assay.sql.guard.statement import Statement
 from assay.sql.row_security.filters import ROW
 
-_COMPARISONS = {exp.EQ: "=", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+_COMPARISONS: dict[type, str] = {
+    exp.EQ: "=",
+    exp.LT: "<",
+    exp.LTE: "<=",
+    exp.GT: ">",
+    exp.GTE: ">=",
+}
 _CONSTANT = re.compile(r"\d+(\.\d+)?|'.*'", re.DOTALL)
 # PostgreSQL compares two types of one family with no cast that can fail.
 _FAMILIES = {
