@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from assay.errors import InvalidInput, Refused
-from evals.gate.deploying import _must_be_tested
+from evals.gate.deploying import must_be_tested
 from evals.gate.review import cautions, cautions_since_live, changes_needing_approval
-from evals.gate.rules import check_may_go_live, standing_failure, testers
+from evals.gate.rules import NeedsApproval, check_may_go_live, standing_failure, testers
 from evals.gate.saving import as_restored, draft_digest, starting_checks
 from evals.models import Run
 from evals.runs.starting import check_can_run
@@ -76,7 +76,7 @@ def deploy_outlook(version: Version, environment: Environment) -> DeployOutlook:
         changes=diff(live.items, context.items),
         cautions=[caution for caution in cautions(live, context) if caution not in to_approve],
         to_approve=to_approve,
-        needs_tests=_must_be_tested(version, environment),
+        needs_tests=must_be_tested(version, environment),
         failed_in=standing_failure(version),
         obstacle=obstacle_to(version, environment),
     )
@@ -84,9 +84,10 @@ def deploy_outlook(version: Version, environment: Environment) -> DeployOutlook:
 
 def obstacle_to(version: Version, environment: Environment) -> str:
     """Why the gate would refuse it even with an admin's approval, if it would."""
-    approved = changes_needing_approval(environment.live, version)
     try:
-        check_may_go_live(version, environment, approved=approved)
+        check_may_go_live(version, environment, approved=())
+    except NeedsApproval:
+        pass
     except Refused as refusal:
         return refusal.message
     return ""

@@ -84,9 +84,19 @@ def test_any_two_contexts_are_compared_and_a_version_is_restored(push_shop, ed, 
     shop = push_shop(prompt="New")
     assert changes("") == ["added prompt"]
     assert changes("before=draft&after=1") == ["removed prompt"]
+    save()
+    assert list(map(str, ed.get("versions/2/").context["changes"])) == ["added prompt"]
     assert ed.get("versions/compare/?before=9").status_code == 404
     ed.post("versions/1/restore/", seen=ed.get("versions/1/restore/").context["seen"])
-    assert (read_draft(shop).prompt, changes("")) == ("", [])
+    assert (read_draft(shop).prompt, changes("before=1")) == ("", [])
+
+
+def test_a_new_model_shows_as_a_change_in_the_draft(push_shop, ed, save):
+    push_shop(ci=False, agent={"kind": "builtin"}, model="old")
+    save(unverified="on")
+    assert list(ed.get("versions/compare/").context["page"]) == []
+    push_shop(ci=False, agent={"kind": "builtin"}, model="new")
+    assert list(map(str, ed.get("versions/compare/").context["page"])) == ["changed models"]
 
 
 def test_the_lists_take_the_same_queries_for_1_and_50(shop, olga, save):

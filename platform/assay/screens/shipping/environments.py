@@ -9,8 +9,8 @@ from django.http import HttpResponse
 
 from assay.errors import AssayError, NotFound
 from assay.screens.forms import Seen, Switch
+from assay.screens.settings.warehouse import MaskedUrl
 from assay.screens.shipping.base import ShippingScreen
-from assay.sql.urls import redact
 from evals.gate.deploying import deploy, find_environment
 from evals.gate.history import deployment_history, environment_states
 from evals.gate.rechecking import recheck_deployment
@@ -67,17 +67,12 @@ class Environments(ShippingScreen):
         return self.go(self.url("environments"))
 
 
-class WarehouseUrl(forms.CharField):
-    def prepare_value(self, value: Any) -> str:
-        return redact(value or "")
-
-
 class EnvironmentForm(forms.Form):
     name = forms.CharField(label="Name", max_length=100)
-    warehouse = WarehouseUrl(
+    warehouse = forms.CharField(
         label="Warehouse",
         required=False,
-        widget=forms.TextInput({"autocomplete": "off", "spellcheck": "false"}),
+        widget=MaskedUrl({"autocomplete": "off", "spellcheck": "false"}),
         help_text="A URL such as postgresql://reader:password@host/shop. Leave it empty to use the "
         "workspace's warehouse. A stored password stays for as long as the address does.",
     )

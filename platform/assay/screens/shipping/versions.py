@@ -7,13 +7,11 @@ from django.http import HttpResponse
 
 from assay.screens.shipping.base import DRAFT, NOTHING, ShippingScreen, bulk_last, side
 from evals.gate.history import current_environments, deployment_history, version_states
-from evals.gate.outlook import frozen_context, obstacle_to
+from evals.gate.outlook import obstacle_to
 from evals.gate.rechecking import recheck_version
 from evals.runs.ending import stop_run
-from evals.runs.subject import draft_subject
 from evals.runs.tasks import enqueue
-from workspaces.context.context import Context
-from workspaces.context.diff import diff
+from workspaces.context.comparing import Side, changes_between
 from workspaces.models import Environment, Version
 
 DEPLOYMENTS_SHOWN = 20
@@ -54,7 +52,7 @@ class VersionScreen(ShippingScreen):
         if self.is_htmx:
             return status
         previous = self.workspace.versions.filter(number__lt=self.shown.number).first()
-        changes = diff(frozen_context(previous).items, frozen_context(self.shown).items)
+        changes = changes_between(previous, self.shown)
         first_changes = self.first_changes(changes, side(previous), side(self.shown))
         return {**status, **first_changes, "previous": previous}
 
@@ -83,11 +81,11 @@ class Compare(ShippingScreen):
         sides = {DRAFT: "Draft", **{str(n): f"v{n}" for n in numbers}, NOTHING: "An empty context"}
         before = self.request.GET.get("before", str(numbers[0]) if numbers else NOTHING)
         after = self.request.GET.get("after", DRAFT)
-        changes = diff(self._context(before).items, self._context(after).items)
+        changes = changes_between(self._side(before), self._side(after))
         page = self.paginate(bulk_last(changes))
         return {"sides": sides, "before": before, "after": after, "page": page}
 
-    def _context(self, name: str) -> Context:
+    def _side(self, name: str) -> Side:
         if name == DRAFT:
-            return draft_subject(self.workspace).context
-        return frozen_context(None if name == NOTHING else self.find_version(name))
+            return self.workspace
+        return None if name == NOTHING else self.find_version(name)
