@@ -24,28 +24,39 @@ def browser():
 
 
 @pytest.fixture
-def visit(install, browser, tmp_path):
-    """Starts the server and returns a page on which `admin` has signed in.
+def open_page(browser):
+    """Opens a page at a server's address.
 
     The test fails if the page logs an error or asks any other host for anything.
     """
     faults = []
 
-    def visit(*serve_arguments, **variables):
-        account = ["--noinput", "--username", "admin", "--email", "admin@example.com"]
-        install.run("createsuperuser", *account, DJANGO_SUPERUSER_PASSWORD=PASSWORD)
-        _, url = install.serve(*serve_arguments, ASSAY_WAREHOUSE_DIRS=str(tmp_path), **variables)
+    def open_page(url):
         page = browser.new_page(base_url=url, viewport={"width": 1400, "height": 900})
         own_hosts = ("", urlsplit(url).netloc)
         page.on("console", lambda line: line.type == "error" and faults.append(line.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("request", lambda r: urlsplit(r.url).netloc in own_hosts or faults.append(r.url))
         page.goto(url)
+        return page
+
+    yield open_page
+    assert faults == []
+
+
+@pytest.fixture
+def visit(install, open_page, tmp_path):
+    """Starts the server and returns a page on which `admin` has signed in."""
+
+    def visit(*serve_arguments, **variables):
+        account = ["--noinput", "--username", "admin", "--email", "admin@example.com"]
+        install.run("createsuperuser", *account, DJANGO_SUPERUSER_PASSWORD=PASSWORD)
+        _, url = install.serve(*serve_arguments, ASSAY_WAREHOUSE_DIRS=str(tmp_path), **variables)
+        page = open_page(url)
         page.get_by_label("Username").fill("admin")
         page.get_by_label("Password").fill(PASSWORD)
         page.get_by_role("button", name="Log in").click()
         page.wait_for_url(lambda address: "login" not in address)
         return page
 
-    yield visit
-    assert faults == []
+    return visit

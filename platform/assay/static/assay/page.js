@@ -68,5 +68,7 @@ let hasUnsavedEdits = false;
 document.addEventListener("input", (event) => {
   hasUnsavedEdits ||= Boolean(event.target.closest("form[data-unsaved]"));
 });
-document.addEventListener("submit", () => (hasUnsavedEdits = false));
+document.addEventListener("submit", (event) => {
+  hasUnsavedEdits &&= !event.target.matches("form[data-unsaved]");
+});
 window.addEventListener("beforeunload", (event) => hasUnsavedEdits && event.preventDefault());
