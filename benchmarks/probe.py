@@ -1,7 +1,7 @@
 """How often the probe finds a difference, and how long it takes.
 
-python benchmarks/probe.py pairs [--seeds N]
-python benchmarks/probe.py suite spider_dev|defog_sqlite|defog_postgres [--every N] [--skip N]
+python -m benchmarks.probe pairs [--seeds N]
+python -m benchmarks.probe suite spider_dev|defog_sqlite|defog_postgres [--every N] [--skip N]
 
 `pairs` probes the labelled pairs, and checks each find on a copy of its warehouse. `suite` probes
 each reference against its mutants, rewrites and accepted alternatives that match on today's data.
@@ -12,7 +12,6 @@ import argparse
 import csv
 import json
 import sqlite3
-import sys
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -20,8 +19,6 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
-
-sys.path[0] = str(Path(__file__).parents[1])
 
 from assay.sql.compare import Reference, compare_queries, order_required
 from assay.sql.mutations import mutants, rewrites

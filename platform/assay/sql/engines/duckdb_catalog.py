@@ -67,7 +67,8 @@ def _label(schema: str, name: str) -> str:
 
 def _collation(column: str, creation: str) -> str:
     """Only the CREATE statement tells it, in the form in which DuckDB writes that out."""
-    found = re.search(rf'[( ]"?{re.escape(column)}"? VARCHAR COLLATE ([\w."]+)', creation)
+    name = re.escape(column.replace('"', '""'))
+    found = re.search(rf'(?:\(|, )(?:"{name}"|{name}) VARCHAR COLLATE ([\w."]+)', creation)
     return found[1] if found else ""
 
 

@@ -144,7 +144,7 @@ def _comparisons(node: exp.Expr) -> Iterator[Comparison]:
     elif isinstance(node, exp.Nullif):
         yield Comparison(node.this, operator.ne, node.expression)
     elif isinstance(node, _PATTERNS + _TEXT_SEARCHES):
-        if pattern := node.args.get("substr") or node.expression:
+        for pattern in filter(None, (node.args.get("substr"), node.expression)):
             yield Comparison(node.this, None, pattern)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import time
 from enum import StrEnum
 from typing import Any
 
@@ -12,6 +13,7 @@ from assay.errors import InvalidInput
 from assay.sql.catalog import Table
 from assay.sql.guard.lexing import nesting_step
 from assay.sql.guard.names import quote
+from assay.sql.probe.shapes import as_moment
 from assay.sql.warehouse import Reader
 
 Record = dict[str, Any]
@@ -38,6 +40,7 @@ class Constraint:
     condition: str = ""
     values: tuple[Any, ...] = ()  # Set where the condition lists all that one column may hold.
     least: float | None = None  # Set where it is one column's lower bound.
+    at_midnight: bool = False  # Set where it says that one column has no time of day.
 
     def __str__(self) -> str:
         """The form that `parse_constraint` reads."""
@@ -53,7 +56,8 @@ class Constraint:
 
     @property
     def needs_engine(self) -> bool:
-        return self.rule is Rule.CONDITION and not self.values and self.least is None
+        is_understood = self.values or self.least is not None or self.at_midnight
+        return self.rule is Rule.CONDITION and not is_understood
 
     def is_broken_by(self, tables: Mapping[str, Sequence[Record]]) -> bool:
         """False for one that `needs_engine`."""
@@ -67,6 +71,9 @@ class Constraint:
             case Rule.REFERENCES:
                 known = {key_of(row, self.references) for row in tables.get(self.parent, ())}
                 return not known.issuperset(keys)
+        if self.at_midnight:
+            moments = filter(None, (as_moment(value) for (value,) in keys))
+            return any(moment.time() != time.min for moment in moments)
         if self.least is not None:
             return any(float(value) < self.least for (value,) in keys)
         return bool(self.values) and not {(text_of(v),) for v in self.values}.issuperset(keys)

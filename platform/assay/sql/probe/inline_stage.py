@@ -99,5 +99,8 @@ class InlineStage(Stage):
 
 
 def _typed(value: str, column: Column) -> str:
+    if "ENUM(" in column.type:  # DuckDB's catalog spells an enum out, and so must this.
+        spelled = exp.Literal.string(json.dumps(column.type)).sql("duckdb")
+        return f"from_json(to_json(({value})), {spelled})"
     collation = f" COLLATE {column.collation}" if column.collation else ""
     return f"CAST(({value}) AS {column.type}){collation}"

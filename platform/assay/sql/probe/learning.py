@@ -1,98 +1,27 @@
-"""What the real data obeys, as far as one reader sees it."""
+"""The constraints that the real data obeys and its schema leaves out."""
 
 import operator
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from threading import Lock
 from typing import Any
 
 from sqlglot import exp
 
 from assay.sql import limits
-from assay.sql.catalog import Column, Table
-from assay.sql.errors import QueryError, QueryTimeout
+from assay.sql.catalog import Table
 from assay.sql.guard.names import quote
 from assay.sql.probe.aims import Aims
 from assay.sql.probe.budget import Budget
-from assay.sql.probe.constraints import Constraint, Record, Rule, Spot, one_of
+from assay.sql.probe.constraints import Constraint, Rule, Spot, one_of
+from assay.sql.probe.facts import PLAIN_ROWS, Facts
 from assay.sql.probe.reading import Reading
-from assay.sql.probe.shapes import Kind, Shape, as_moment, shape_of
+from assay.sql.probe.shapes import Kind, Shape
 from assay.sql.rows import json_cell
-from assay.sql.warehouse import Reader
 
-PLAIN_ROWS = 1_000  # What holds of this many rows is taken for a rule, and of fewer, for a habit.
-_SAMPLE_SECONDS = 2.0
-_CHECK_SECONDS = 0.5
-_SHAPE_VALUES = 100
 _FLAGS = ({"0", "1"}, {"t", "f"}, {"y", "n"}, {"yes", "no"}, {"true", "false"})
+_FLAG_NAME = re.compile(r"^([Ii]s|[Hh]as)[_A-Z]|([Ff]lag|_yn)$")
 _KEY_NAME = re.compile(r"(id|ID|Id|_key|_code)$")
-
-
-class Facts:
-    """Safe to share between threads. Each thing is read once, and kept."""
-
-    def __init__(self, reader: Reader) -> None:
-        self.reader = reader
-        self._samples: dict[str, list[Record]] = {}
-        self._values: dict[Spot, list[Any]] = {}
-        self._holds: dict[Constraint, bool] = {}
-        self._lock = Lock()
-
-    def sample(self, table: Table) -> list[Record]:
-        with self._lock:
-            if table.label not in self._samples:
-                self._samples[table.label] = self._read_sample(table)
-            return self._samples[table.label]
-
-    def values(self, table: Table, name: str) -> list[Any]:
-        """The sample's distinct values, without NULL."""
-        if (table.label, name) not in self._values:
-            cells = (row.get(name) for row in self.sample(table))
-            found = {cell: None for cell in cells if not isinstance(cell, list | dict | None)}
-            self._values[table.label, name] = list(found)
-        return self._values[table.label, name]
-
-    def shape(self, table: Table, column: Column) -> Shape:
-        values = self.values(table, column.name)[:_SHAPE_VALUES]
-        shape = shape_of(column, values, self.reader.dialect)
-        if self.reader.dialect == "postgres" and shape == Shape(Kind.OTHER):
-            labels = f"SELECT CAST(unnest(enum_range(CAST(NULL AS {column.type}))) AS text)"
-            with suppress(QueryError):
-                rows = self.reader.query(labels, seconds=_CHECK_SECONDS).rows
-                return replace(shape, choices=tuple(label for (label,) in rows))
-        return shape
-
-    def holds(self, constraint: Constraint, budget: Budget) -> bool:
-        if constraint not in self._holds:
-            budget.check()
-            self._holds[constraint] = self._check(constraint)
-        return self._holds[constraint]
-
-    def _check(self, constraint: Constraint) -> bool:
-        tables = filter(None, map(self.reader.catalog.table, (constraint.table, constraint.parent)))
-        samples = {table.label: self.sample(table) for table in tables}
-        if not samples[constraint.table]:
-            return False
-        is_partial = {label: len(rows) >= PLAIN_ROWS for label, rows in samples.items()}
-        if not is_partial.get(constraint.parent) and constraint.is_broken_by(samples):
-            return False
-        if not (any(is_partial.values()) or constraint.needs_engine):
-            return True
-        try:
-            sql = f"{constraint.violations(self.reader)} LIMIT 1"
-            return not self.reader.query(sql, seconds=_CHECK_SECONDS).rows
-        except QueryError as error:
-            return isinstance(error, QueryTimeout)  # The sample obeys it, and so did all it read.
-
-    def _read_sample(self, table: Table) -> list[Record]:
-        sql = f"SELECT * FROM {self.reader.lineage.names.qualified(table)} LIMIT {PLAIN_ROWS}"
-        try:
-            result = self.reader.query(sql, seconds=_SAMPLE_SECONDS)
-        except QueryError:
-            return []
-        return [dict(zip(result.columns, row, strict=True)) for row in result.rows]
 
 
 @dataclass
@@ -106,7 +35,6 @@ class Learner:
     real_values: bool
     rules: list[Constraint] = field(default_factory=list)  # No find breaks these.
     habits: list[Constraint] = field(default_factory=list)  # A find does only if it has to.
-    at_midnight: set[Spot] = field(default_factory=set)
 
     def learn(self, shapes: dict[Spot, Shape]) -> None:
         for table in self.reading.tables.values():
@@ -171,7 +99,8 @@ class Learner:
         if name in self.facts.reader.rule_columns(table):
             self._learn_own_values(spot, shape, values)
         elif shape.kind is Kind.MOMENT:
-            self._learn_midnight(spot, shape, values)
+            if "%H" in shape.pattern and values:
+                self._learn_midnight(spot, by_evidence)
         elif not self._is_key(table, name) and not shape.choices:
             self._learn_values(table, name, shape, by_evidence)
         if shape.kind is Kind.NUMBER and not shape.as_text and not _KEY_NAME.search(name):
@@ -191,7 +120,9 @@ class Learner:
             if self.facts.holds(listed, self.budget):
                 # Whoever wrote a query expects its values to occur, if not today.
                 allowed = [*listed.values, *self._named(spot, shape)]
-                (self.rules if is_flag else kept).append(
+                # A count can happen to be 0 or 1 in every row.
+                is_plain = is_flag and (shape.kind is Kind.TEXT or _FLAG_NAME.search(name))
+                (self.rules if is_plain else kept).append(
                     one_of(spot, allowed, self.reading.dialect)
                 )
         elif shape.kind is Kind.TEXT and size > 1:
@@ -207,16 +138,15 @@ class Learner:
             self.rules.append(one_of(spot, allowed, self.reading.dialect))
         self._keep(self.rules, Constraint(Rule.NOT_NULL, spot[0], spot[1:]))
 
-    def _learn_midnight(self, spot: Spot, shape: Shape, values: Sequence[Any]) -> None:
-        moments = filter(None, map(as_moment, values[:_SHAPE_VALUES]))
-        if "%H" not in shape.pattern or any(m.hour or m.minute or m.second for m in moments):
-            return
+    def _learn_midnight(self, spot: Spot, kept: list[Constraint]) -> None:
         name = quote(spot[1], self.reading.dialect)
         time = f"time({name})" if self.reading.dialect == "sqlite" else f"CAST({name} AS time)"
-        whole_days = Constraint(Rule.CONDITION, spot[0], spot[1:], condition=f"{time} = '00:00:00'")
-        if values and self.facts.holds(whole_days, self.budget):
-            self.rules.append(whole_days)
-            self.at_midnight.add(spot)
+        condition = f"{time} = '00:00:00'"
+        self._keep(
+            # The comparison takes a date for its midnight, so showing either one is no mistake.
+            self.rules if spot in self.reading.spots_shown() else kept,
+            Constraint(Rule.CONDITION, spot[0], spot[1:], condition=condition, at_midnight=True),
+        )
 
     def _named(self, spot: Spot, shape: Shape) -> list[Any]:
         tests = (

@@ -1,8 +1,6 @@
 """Gathers all that a search needs to know about two queries and their tables."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from assay.errors import InvalidInput
@@ -16,9 +14,11 @@ from assay.sql.probe.constraints import (
     Spot,
     declared_checks,
     declared_keys,
+    one_of,
     text_of,
 )
-from assay.sql.probe.learning import Facts, Learner
+from assay.sql.probe.facts import Facts
+from assay.sql.probe.learning import Learner
 from assay.sql.probe.pools import Pool, pool_for
 from assay.sql.probe.reading import Reading
 from assay.sql.probe.shapes import Kind, Shape
@@ -41,7 +41,9 @@ class Plan:
         *,
         real_values: bool,
     ) -> None:
-        self._facts, self._stage, self._stated, self._budget = facts, stage, stated, budget
+        self._facts, self._stage, self._budget = facts, stage, budget
+        self._stated = list(stated)
+        self._unshown: list[Constraint] = []
         self._real_values = real_values
         self._read = list(reading.tables)
         self._tables: dict[str, Table] = {}
@@ -52,13 +54,10 @@ class Plan:
             self._add_table(table)
         learner = Learner(facts, reading, Aims(reading, stage.run), budget, real_values)
         learner.learn({spot: self._shapes[spot] for spot in self._varied})
-        for spot in learner.at_midnight:
-            pattern = re.sub("%[HMS]", "00", self._shapes[spot].pattern)
-            self._shapes[spot] = replace(self._shapes[spot], pattern=pattern)
         self.aims = self._aims_with_conditions(reading, learner.aims)
         learned = [rule for rule in learner.rules if rule not in self._known]
-        self.assumed = [each for each in stated if each in self._known] + learned
-        self.learned = learned
+        self.assumed = [c for c in self._stated if c in self._known and c not in self._unshown]
+        self.assumed += learned
         self.habits = [habit for habit in learner.habits if habit not in self._known + learned]
         self.boundaries = boundaries(reading, self.aims, self._shapes)
         self._known += learned
@@ -71,12 +70,13 @@ class Plan:
         checks = [c for c in wanted if c.needs_engine and c not in usable]
         return World(self._pools, self._varied, self._read, usable + checks)
 
-    def lists_real_values(self, learned: Sequence[Constraint]) -> bool:
-        return self._real_values and any(constraint.values for constraint in learned)
+    def lists_real_values(self, shown: Sequence[Constraint]) -> bool:
+        """A stated list counts, since it is as a rule one that a probe suggested."""
+        return any(c.values and (self._real_values or c in self._stated) for c in shown)
 
     def real_texts(self) -> set[str]:
         """Every value that a find can hold because it was read from the warehouse."""
-        lists = self.learned + self.habits if self._real_values else []
+        lists = self.assumed + self.habits if self._real_values else []
         listed = (text_of(value) for constraint in lists for value in constraint.values)
         return set(listed).union(*(pool.real for pool in self._pools.values()))
 
@@ -86,6 +86,7 @@ class Plan:
             return
         self._budget.check()
         self._tables[table.label] = table
+        self._withhold_stated_values(table)
         own = declared_keys(table) + self._checks(table)
         own += [each for each in self._stated if each.table == table.label and each not in own]
         computed = self._stage.computed_columns(table)
@@ -110,6 +111,22 @@ class Plan:
                 for column in filter(None, map(parent.column, constraint.references)):
                     self._shapes[parent.label, column.name] = self._facts.shape(parent, column)
 
+    def _withhold_stated_values(self, table: Table) -> None:
+        """Whoever stated a condition may have seen, and named, values that this reader cannot."""
+        reader = self._facts.reader
+        conditions = [c for c in self._stated if c.table == table.label and c.condition]
+        for each in conditions if reader.is_filtered else ():
+            if not reader.is_protected(each.violations(reader)):
+                continue
+            if not each.values:
+                self._unshown.append(each)
+                self._varied |= {(table.label, name): None for name in each.columns}
+                continue
+            self._stated.remove(each)
+            seen = set(map(text_of, self._facts.values(table, each.columns[0])))
+            if own := [value for value in each.values if text_of(value) in seen]:
+                self._stated.append(one_of((table.label, each.columns[0]), own, reader.dialect))
+
     def _checks(self, table: Table) -> list[Constraint]:
         try:
             catalog = self._facts.reader.catalog
@@ -119,7 +136,9 @@ class Plan:
 
     def _aims_with_conditions(self, reading: Reading, aims: Aims) -> Aims:
         """A condition is aimed at like a query's filter, so that most rows meet it."""
-        conditions = [each for each in self._known if each.needs_engine]
+        conditions = [
+            each for each in self._known if each.needs_engine and each not in self._unshown
+        ]
         if not conditions:
             return aims
         for condition in conditions:
@@ -129,10 +148,10 @@ class Plan:
         return Aims(reading, self._stage.run)
 
     def _make_pools(self) -> dict[Spot, Pool]:
-        for label, name in self._varied:
-            if (label, name) not in self._shapes and (column := self._tables[label].column(name)):
-                if name not in self._stage.computed_columns(self._tables[label]):
-                    self._shapes[label, name] = self._facts.shape(self._tables[label], column)
+        for label, name in [spot for spot in self._varied if spot not in self._shapes]:
+            table = self._tables[label]
+            if (column := table.column(name)) and name not in self._stage.computed_columns(table):
+                self._shapes[label, name] = self._facts.shape(table, column)
         families = {spot: [spot] for spot in self._shapes}
         links = [
             ((link.table, ours), (link.parent, theirs))

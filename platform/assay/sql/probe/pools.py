@@ -50,14 +50,14 @@ class Pool:
     def under(self, constraint: Constraint) -> "Pool":
         pool = self
         if constraint.values:
-            listed = [value for value in map(self.fit, constraint.values) if value is not None]
+            listed = _fitted(self, constraint.values)
             pool = replace(self, plain=listed, is_closed=True)
         elif constraint.least is not None:
             pool = replace(self, least=constraint.least)
-        plain, edges, aimed = (
-            [value for value in values if pool.fit(value) is not None]
-            for values in (pool.plain, pool.edges, pool.aimed)
-        )
+        elif constraint.at_midnight:
+            pattern = re.sub("%[HMS]", "00", self.shape.pattern)
+            pool = replace(self, shape=replace(self.shape, pattern=pattern))
+        plain, edges, aimed = (_fitted(pool, old) for old in (pool.plain, pool.edges, pool.aimed))
         return replace(pool, plain=plain, edges=edges, aimed=aimed)
 
 
@@ -79,8 +79,8 @@ def pool_for(
     return Pool(shape, plain, edges, aimed, frozenset(map(text_of, borrowed)))
 
 
-def _fitted(shape: Shape, values: Iterable[Any]) -> list[Any]:
-    return list(dict.fromkeys(value for value in map(shape.fit, values) if value is not None))
+def _fitted(form: Shape | Pool, values: Iterable[Any]) -> list[Any]:
+    return list(dict.fromkeys(value for value in map(form.fit, values) if value is not None))
 
 
 def _plain(shape: Shape) -> Sequence[Any]:

@@ -14,9 +14,9 @@ from assay.sql.errors import QueryError, QueryRefused, WarehouseUnavailable
 from assay.sql.guard.statement import refusing_surprises
 from assay.sql.probe.budget import Budget, CannotProbe, OutOfTime
 from assay.sql.probe.constraints import Constraint
+from assay.sql.probe.facts import Facts
 from assay.sql.probe.inline_stage import InlineStage
 from assay.sql.probe.judging import Judge
-from assay.sql.probe.learning import Facts
 from assay.sql.probe.outcome import Probe, ProbeOutcome
 from assay.sql.probe.planning import Plan
 from assay.sql.probe.reading import Reading

@@ -74,6 +74,14 @@ class Reading:
             if reads_all or column.name.casefold() in words
         ]
 
+    def spots_shown(self) -> list[Spot]:
+        """Those that reach a result, other than by being counted."""
+        roots = [query for query in self.find(exp.Query) if query.parent is None]
+        if any(query.is_star for query in roots):
+            return self.spots_read()
+        outputs = (each for query in roots for each in query.selects if not each.find(exp.Count))
+        return [spot for output in outputs for spot in self.spots(output)]
+
     def spots(self, node: exp.Expr) -> list[Spot]:
         """The stored columns from which an expression is computed."""
         columns = (part for part in self.parts(node) if isinstance(part, exp.Column))

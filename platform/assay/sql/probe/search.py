@@ -65,7 +65,7 @@ class Search:
             outcome=ProbeOutcome.NONE_FOUND,
             summary=f"No difference was found on the {tried:,} made-up databases tried{ending}.",
             assumed=tuple(map(str, self._plan.assumed)),
-            holds_real_values=self._plan.lists_real_values(self._plan.learned),
+            holds_real_values=self._plan.lists_real_values(self._plan.assumed),
             databases_tried=tried,
             timed_out=timed_out,
         )
@@ -83,7 +83,7 @@ class Search:
             answer_result=find.actual.sample(),
             assumed=tuple(map(str, plan.assumed)),
             suggestions=tuple(map(str, broken)),
-            holds_real_values=plan.lists_real_values(plan.learned + broken)
+            holds_real_values=plan.lists_real_values(plan.assumed + broken)
             or not plan.real_texts().isdisjoint(map(text_of, cells)),
             databases_tried=self._judge.ran,
         )

@@ -98,7 +98,7 @@ class World:
                     self.point(parent, onward, None)
                 elif database[onward.parent] or onward.parent == onward.table:
                     self.point(parent, onward, (database[onward.parent] or [parent])[0])
-            parents.append(parent | own_key)
+            parents.insert(0 if link.parent == link.table else len(parents), parent | own_key)
 
 
 def _impose(constraint: Constraint, layout: Layout) -> None:

@@ -1,0 +1,83 @@
+"""Samples of the real data, and whether it obeys a constraint, as one reader sees it."""
+
+from contextlib import suppress
+from dataclasses import replace
+from threading import Lock
+from typing import Any
+
+from assay.sql.catalog import Column, Table
+from assay.sql.errors import QueryError, QueryTimeout
+from assay.sql.probe.budget import Budget
+from assay.sql.probe.constraints import Constraint, Record, Spot
+from assay.sql.probe.shapes import Kind, Shape, shape_of
+from assay.sql.warehouse import Reader
+
+PLAIN_ROWS = 1_000  # What holds of this many rows is taken for a rule, and of fewer, for a habit.
+_SAMPLE_SECONDS = 2.0
+_CHECK_SECONDS = 0.5
+_SHAPE_VALUES = 100
+
+
+class Facts:
+    """Safe to share between threads. Each thing is read once, and kept."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self._samples: dict[str, list[Record]] = {}
+        self._values: dict[Spot, list[Any]] = {}
+        self._holds: dict[Constraint, bool] = {}
+        self._lock = Lock()
+
+    def sample(self, table: Table) -> list[Record]:
+        with self._lock:
+            if table.label not in self._samples:
+                self._samples[table.label] = self._read_sample(table)
+            return self._samples[table.label]
+
+    def values(self, table: Table, name: str) -> list[Any]:
+        """The sample's distinct values, without NULL."""
+        if (table.label, name) not in self._values:
+            cells = (row.get(name) for row in self.sample(table))
+            found = {cell: None for cell in cells if not isinstance(cell, list | dict | None)}
+            self._values[table.label, name] = list(found)
+        return self._values[table.label, name]
+
+    def shape(self, table: Table, column: Column) -> Shape:
+        values = self.values(table, column.name)[:_SHAPE_VALUES]
+        shape = shape_of(column, values, self.reader.dialect)
+        if self.reader.dialect == "postgres" and shape == Shape(Kind.OTHER):
+            labels = f"SELECT CAST(unnest(enum_range(CAST(NULL AS {column.type}))) AS text)"
+            with suppress(QueryError):
+                rows = self.reader.query(labels, seconds=_CHECK_SECONDS).rows
+                return replace(shape, choices=tuple(label for (label,) in rows))
+        return shape
+
+    def holds(self, constraint: Constraint, budget: Budget) -> bool:
+        if constraint not in self._holds:
+            budget.check()
+            self._holds[constraint] = self._check(constraint)
+        return self._holds[constraint]
+
+    def _check(self, constraint: Constraint) -> bool:
+        tables = filter(None, map(self.reader.catalog.table, (constraint.table, constraint.parent)))
+        samples = {table.label: self.sample(table) for table in tables}
+        if not samples[constraint.table]:
+            return False
+        is_partial = {label: len(rows) >= PLAIN_ROWS for label, rows in samples.items()}
+        if not is_partial.get(constraint.parent) and constraint.is_broken_by(samples):
+            return False
+        if not (any(is_partial.values()) or constraint.needs_engine):
+            return True
+        try:
+            sql = f"{constraint.violations(self.reader)} LIMIT 1"
+            return not self.reader.query(sql, seconds=_CHECK_SECONDS).rows
+        except QueryError as error:
+            return isinstance(error, QueryTimeout)  # The sample obeys it, and so did all it read.
+
+    def _read_sample(self, table: Table) -> list[Record]:
+        sql = f"SELECT * FROM {self.reader.lineage.names.qualified(table)} LIMIT {PLAIN_ROWS}"
+        try:
+            result = self.reader.query(sql, seconds=_SAMPLE_SECONDS)
+        except QueryError:
+            return []
+        return [dict(zip(result.columns, row, strict=True)) for row in result.rows]
