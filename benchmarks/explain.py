@@ -186,7 +186,9 @@ def demo() -> Iterator[tuple[str, Case, str]]:
             for entry in yaml.safe_load((folder / "shop.yaml").read_text("utf-8"))["cases"]:
                 if "sql" in entry and (sql := answers.get(entry["key"], {}).get("sql")):
                     ordered = order_required(entry["question"], entry["sql"], "sqlite")
-                    case = Case(warehouse.reader(), Reference(sql=entry["sql"], ordered=ordered))
+                    others = tuple(entry.get("alternatives", ()))
+                    reference = Reference(sql=entry["sql"], alternatives=others, ordered=ordered)
+                    case = Case(warehouse.reader(), reference)
                     if reason(case, sql) not in NOT_GRADED:
                         yield entry["key"], case, sql
 

@@ -88,7 +88,7 @@ def _moves(alignment: Alignment, comparison: Comparison) -> list[Move]:
     """In the order in which they are tried and made. A unit says most, so it comes first."""
     answer, moves = alignment.answer, list(_clause_moves(alignment))
     if comparison.expected and comparison.actual:
-        moves += unit_moves(answer, comparison.expected, comparison.actual)
+        moves += unit_moves(answer, alignment.reference, comparison.expected, comparison.actual)
     moves += (move for select in answer.selects for move in count_once_moves(answer, select))
     return sorted(moves, key=lambda move: move.change.clause is not Clause.UNIT or bool(move.needs))
 

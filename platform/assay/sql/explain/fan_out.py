@@ -20,7 +20,7 @@ def repeated_by_join(query: SignedQuery, joined: Source) -> FanOut | None:
     near = [k.far.source for k in query.links(joined.select) if k.near.source is joined]
     if not near or not (evidence := _evidence(query, others)):
         return None
-    finding = f"joins `{_name(query, joined)}`, which repeats rows of `{_name(query, near[0])}`"
+    finding = f"joins `{query.name(joined)}`, which repeats rows of `{query.name(near[0])}`"
     return FanOut(evidence, _change(query, near[0], finding, REMOVED))
 
 
@@ -59,17 +59,13 @@ def _repeatable_source(query: SignedQuery, call: exp.Expr) -> Source | None:
     return None if keys.pick_one_row(query, source.select, by_key) else source
 
 
-def _name(query: SignedQuery, source: Source) -> str:
-    return ", ".join(sorted(query.tables(source)))
-
-
 def _counted_twice(query: SignedQuery, source: Source, calls: list[exp.Expr]) -> str:
     shown = listed(list(dict.fromkeys(map(query.show, calls))))
-    return f"takes {shown} over a join that repeats rows of `{_name(query, source)}`"
+    return f"takes {shown} over a join that repeats rows of `{query.name(source)}`"
 
 
 def _change(query: SignedQuery, repeated: Source, finding: str, remedy: str) -> Change:
-    name = _name(query, repeated)
+    name = query.name(repeated)
     return Change.of(Clause.FAN_OUT, finding, remedy, [name], f"A join repeats rows of {name}")
 
 

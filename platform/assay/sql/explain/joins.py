@@ -62,10 +62,6 @@ def _side(source: Source) -> str:
     return source.join.side if source.join else ""
 
 
-def _name(query: SignedQuery, source: Source) -> str:
-    return ", ".join(sorted(query.tables(source)))
-
-
 def _retype(into: Translator, ours: Source, theirs: Source) -> Move | None:
     answer, side = into.answer, _side(theirs)
     join = ours.join or next(iter(clauses.joins(into.ours)), None)
@@ -90,7 +86,7 @@ def _retype(into: Translator, ours: Source, theirs: Source) -> Move | None:
             clauses.drop_condition(draft[link])
             clauses.add_condition(draft[join], "on", link.copy())
 
-    old, new, name = clauses.join_name(join.side), clauses.join_name(side), _name(answer, ours)
+    old, new, name = clauses.join_name(join.side), clauses.join_name(side), answer.name(ours)
     if old == new:
         finding = f"has `{ours.label or name}` on the wrong side of its `{new}`"
         key, title = ["sides", name], f"{name} on the wrong side of a {new}"
@@ -135,7 +131,7 @@ def _drop(into: Translator, source: Source) -> Move:
             put(draft, column, other)
         _remove(draft[select], draft[source.node])
 
-    name = _name(answer, source)
+    name = answer.name(source)
     finding = f"joins `{source.label or name}`, which the reference does not"
     change = Change.of(Clause.JOIN, finding, REMOVED, ["extra", name], f"Extra join to {name}")
     return Move(change, edit, fan_out=repeated_by_join(answer, source))
@@ -183,7 +179,7 @@ def _add(into: Translator, source: Source) -> Move | None:
     )
     for link in filter(None, links):
         clauses.add_condition(join, "on", link.node)
-    label = _name(into.reference, source)
+    label = into.reference.name(source)
     finding, title = f"lacks the join to `{source.label or label}`", f"Missing join to {label}"
     move = Move(
         Change.of(Clause.JOIN, finding, ADDED, ["missing", label], title),

@@ -16,6 +16,12 @@ from assay.sql.mutations import Clause, clauses
 from assay.sql.mutations.query import is_star
 from assay.sql.mutations.trees import Draft
 
+# Calls that make one cause, whatever they are put around.
+_WRAPPERS = {
+    ("ROUND",): ("rounding", "Rounded differently"),
+    ("COALESCE", "IFNULL"): ("null-default", "NULL filled in differently"),
+}
+
 
 def output_moves(into: Translator) -> Iterator[Move]:
     if isinstance(into.ours.parent, exp.Exists):
@@ -134,12 +140,19 @@ def _other_value(into: Translator, old: exp.Expr, new: exp.Expr, finding: str) -
             kind, subject = "missing" if has else "extra", reference.plain(other)
             title = f"{kind.capitalize()} DISTINCT in {old.key.upper()}({subject})"
             return Change.of(Clause.DISTINCT, finding, REPLACED, [kind, old.key, subject], title)
-    is_aggregate = bool(_aggregates(old) or _aggregates(new))
-    is_wrapped = answer.sign(old) in map(reference.sign, new.iter_expressions())
-    is_wrapped = is_wrapped and not clauses.is_aggregate(new)
-    clause = Clause.AGGREGATE if is_aggregate and not is_wrapped else Clause.COLUMN
+    calls = [
+        sorted(map(q.sign, _aggregates(node))) for q, node in ((answer, old), (reference, new))
+    ]
+    clause = Clause.AGGREGATE if calls[0] != calls[1] else Clause.COLUMN
+    for names, (key, title) in _WRAPPERS.items():
+        if answer.sign(_unwrapped(old, names)) == reference.sign(_unwrapped(new, names)):
+            return Change.of(clause, finding, REPLACED, [key], title)
     ours, theirs = answer.plain(old), reference.plain(new)
     return Change.of(clause, finding, REPLACED, [ours, theirs], f"{ours} in place of {theirs}")
+
+
+def _unwrapped(node: exp.Expr, names: tuple[str, ...]) -> exp.Expr:
+    return next(iter(node.expressions), node) if clauses.call_name(node) in names else node
 
 
 def _add(into: Translator, item: exp.Expr) -> Move | None:

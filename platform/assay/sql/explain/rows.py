@@ -74,7 +74,9 @@ def _sort(into: Translator, order: exp.Expr) -> Translated | None:
     labels = {into.answer.sign(i): i.args["alias"] for i in into.ours.expressions if i.alias}
     new = Translated(order.copy(), ())
     for theirs, ours in zip(order.expressions, new.node.expressions, strict=True):
-        if label := labels.get(into.reference.sign(theirs.this)):
+        is_label = into.reference.meaning(theirs.this) is not theirs.this
+        namesake = next((n for n in labels.values() if is_label and n == theirs.this.this), None)
+        if label := labels.get(into.reference.sign(theirs.this), namesake):
             ours.set("this", exp.Column(this=label.copy()))
         elif key := into.translate(theirs.this):
             ours.set("this", key.node)

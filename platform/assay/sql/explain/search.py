@@ -41,7 +41,7 @@ class Search:
 
     def _repairs(self, most: int) -> Iterator[Repair]:
         likeliest = sorted(self._moves, key=lambda move: (move.size, not move.is_main))
-        sets = [(move,) for move in self._moves]
+        sets: list[Repair] = [(move,) for move in self._moves]
         for count in range(2, most + 1):
             sets += combinations(likeliest[:MOST_MOVES_COMBINED], count)
         return iter(sorted(dict.fromkeys(map(self._with_needs, sets)), key=size))

@@ -57,8 +57,11 @@ class SignedQuery(Query):
             self._tables[source] = frozenset()
             inner = (s for select in arms(source.body) for s in self.sources(select))
             below = frozenset(table for each in inner for table in self.tables(each))
-            self._tables[source] = below or frozenset([source.label.casefold()])
+            self._tables[source] = below or frozenset([source.label])
         return self._tables[source]
+
+    def name(self, source: Source) -> str:
+        return ", ".join(sorted(self.tables(source)))
 
     def columns(self, node: exp.Expr) -> list[str]:
         """The table columns that an expression reads outside of its subqueries."""

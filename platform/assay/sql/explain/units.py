@@ -10,7 +10,7 @@ from functools import partial
 from sqlglot import exp
 
 from assay.sql.explain.explanation import Change
-from assay.sql.explain.move import Move, bracketed, listed, put
+from assay.sql.explain.move import UNLIKELY, Move, bracketed, listed, put
 from assay.sql.mutations import Clause, clauses, trees
 from assay.sql.mutations.query import Query
 from assay.sql.mutations.trees import Draft
@@ -18,6 +18,7 @@ from assay.sql.rows import Rows
 
 # Wide enough for a rounded fraction. A factor is only ever a guess until the repair has run.
 _ROUNDING = 0.1
+_ROWS_BEYOND_CHANCE = 3
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,19 @@ def nearest(ratio: float, tolerance: float) -> Factor | None:
     return Factor(times, ratio > 1) if math.isclose(size, times, rel_tol=tolerance) else None
 
 
-def unit_moves(answer: Query, expected: Rows, actual: Rows) -> Iterator[Move]:
+def unit_moves(answer: Query, reference: Query, expected: Rows, actual: Rows) -> Iterator[Move]:
     """Found from the two results, so the queries need have nothing in common."""
     select = answer.tree
     if not isinstance(select, exp.Select) or select.is_star:
         return
     if len(expected.rows) != len(actual.rows) or len(select.expressions) != len(actual.columns):
         return
+    # One count can be ten times another by chance. So where the queries have the same constants,
+    # it takes several rows to show a unit, and any one or two clauses are a better explanation.
+    is_in_the_text = _constants(answer) != _constants(reference)
+    if not is_in_the_text and len(set(map(repr, expected.rows[:100]))) < _ROWS_BEYOND_CHANCE:
+        return
+    size = 1 if is_in_the_text else UNLIKELY
     theirs, ours = _totals(expected), _totals(actual)
     wanted = [total for total in theirs if total and not _has(ours, total)]
     scaled: dict[Factor, list[exp.Expr]] = defaultdict(list)
@@ -61,7 +68,13 @@ def unit_moves(answer: Query, expected: Rows, actual: Rows) -> Iterator[Move]:
             finding = f"gives {listed([answer.show(value) for value in together])} {factor}"
             remedy = f"{'multiplied' if factor.is_too_small else 'divided'} by {factor.times:,}"
             edit = partial(_rescale, together, factor, answer.dialect)
-            yield Move(factor.change(finding, remedy), edit, is_main=False)
+            yield Move(factor.change(finding, remedy), edit, size, is_main=False)
+
+
+def _constants(query: Query) -> list[Decimal]:
+    operands = (n for op in query.tree.find_all(exp.Mul, exp.Div) for n in op.iter_expressions())
+    numbers = (Decimal(n.name) for n in operands if isinstance(n, exp.Literal) and n.is_number)
+    return sorted(number for number in numbers if number != 1)
 
 
 def _has(totals: list[float], total: float) -> bool:
