@@ -8,15 +8,15 @@ from assay.cli.command import AssayCommand, Document, version_number
 from assay.cli.driving import drive_here, send_webhooks
 from assay.cli.output import warn
 from assay.cli.reports import run_exit_status, show_run
+from assay.client.models.runs import RunOptions
 from assay.errors import InvalidInput
 from assay.files.documents import write_file
+from assay.values import validated
 from evals.models import Run
 from evals.runs.documents import junit, nothing_to_run_document, run_document
 from evals.runs.ending import find_run, resume_run
-from evals.runs.starting import Options, checked_keys, create_run, only_failed
-from evals.runs.subject import Subject, draft_subject, file_subject, find_version, version_subject
+from evals.runs.requests import request_file_run, request_run
 from workspaces.file.loading import FILE_ENDINGS, LoadedFile, load_workspace_file
-from workspaces.file.push import plan_to_test
 from workspaces.models import Workspace
 from workspaces.people.access import LOCAL, find_workspace
 
@@ -63,35 +63,18 @@ def _file(target: str) -> LoadedFile | None:
     return None
 
 
-def _subject(args: Namespace, options: Options) -> tuple[Workspace, Subject, str]:
-    if file := _file(args.target):
-        if args.against is not None:
-            raise InvalidInput("--against tests a saved version, so name a workspace, not a file.")
-        workspace, plan = plan_to_test(
-            file, check=lambda plan: checked_keys(file_subject(plan), options), by=LOCAL
-        )
-        return workspace, file_subject(plan), Run.Trigger.FILE
-    workspace = find_workspace(args.target, by=LOCAL)
-    if args.against is None:
-        return workspace, draft_subject(workspace), Run.Trigger.MANUAL
-    return workspace, version_subject(find_version(workspace, args.against)), Run.Trigger.MANUAL
-
-
 def _start(args: Namespace) -> tuple[Workspace, Run | None]:
-    options = Options(
-        keys=args.keys,
-        as_users=args.users or (),
-        attempts=1 if args.attempts is None else args.attempts,
-        concurrency=args.concurrency,
-        max_cost_usd=args.max_cost,
-    )
-    workspace, subject, trigger = _subject(args, options)
-    chosen = only_failed(workspace, subject, options) if args.only else options
-    if chosen is None:
-        if not workspace.runs.exists():
-            warn(f"'{workspace.name}' has never run here, so --only failed has nothing to go by.")
-        return workspace, None
-    return workspace, create_run(workspace, subject, chosen, trigger=trigger, by=LOCAL)
+    given = {name: value for name, value in vars(args).items() if name in RunOptions.model_fields}
+    given |= {"users": args.users or [], "max_cost_usd": args.max_cost}
+    asked = validated(RunOptions, given, what="The run's options")
+    if file := _file(args.target):
+        workspace, run = request_file_run(file, asked, by=LOCAL)
+    else:
+        workspace = find_workspace(args.target, by=LOCAL)
+        run = request_run(workspace, asked, by=LOCAL)
+    if run is None and not workspace.runs.exists():
+        warn(f"'{workspace.name}' has never run here, so --only failed has nothing to go by.")
+    return workspace, run
 
 
 def _resume(args: Namespace) -> tuple[Workspace, Run]:

@@ -5,7 +5,7 @@ from django.core.management.base import CommandParser
 from assay.cli.command import AssayCommand, Document
 from assay.cli.output import say
 from assay.serving.web import DEFAULT_PORT, Site
-from workspaces.people.accounts import has_superuser
+from workspaces.people.passwords import needs_first_account, setup_key
 
 
 class Command(AssayCommand):
@@ -18,12 +18,14 @@ class Command(AssayCommand):
 
     def perform(self, args: Namespace) -> Document:
         self._site = Site(args.host, args.port)
-        return {"url": self._site.url}
+        url = self._site.url
+        setup_url = f"{url}setup/?key={setup_key()}" if needs_first_account() else None
+        return {"url": url, "setup_url": setup_url}
 
     def show(self, document: Document) -> None:
         say(f"Assay is at {document['url']} (Ctrl-C stops it).")
-        if not has_superuser():
-            say("No one can sign in yet: make an account with `assay createsuperuser`.")
+        if document["setup_url"]:
+            say(f"No one can log in yet. Make the first account at {document['setup_url']}")
 
     def afterwards(self, args: Namespace) -> None:
         self._site.serve(with_worker=not args.no_worker)
