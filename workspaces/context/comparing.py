@@ -2,7 +2,7 @@
 
 from workspaces.context.context import Context, Kind
 from workspaces.context.diff import Change, diff
-from workspaces.context.draft import read_draft_items
+from workspaces.context.draft import read_draft
 from workspaces.context.snapshots import read_snapshot
 from workspaces.models import Snapshot, Version, Workspace
 from workspaces.providers import with_models_in_force
@@ -28,6 +28,6 @@ def _unshared(side: Side, item_ids: list[int], shared: set[int]) -> Context:
     if not isinstance(side, Workspace):
         return context
     # A draft stores no models, so it is given those that saving it would freeze.
-    choosers = read_draft_items(side, [Kind.AGENT, Kind.EVALUATOR])
+    choosers = read_draft(side, leaving_out=[Kind.CASE, Kind.ANSWER])
     frozen = with_models_in_force(choosers, read_connections(side))
     return context.changed({Kind.MODELS.value: frozen.items.get(Kind.MODELS)})

@@ -13,6 +13,7 @@ from assay.wording import counted
 from workspaces.context.context import EVERY_TABLE, Kind
 from workspaces.context.editing import hide_tables, scan_every_table
 from workspaces.context.table_notes import TableNotes, TableSummary
+from workspaces.models import Role
 from workspaces.previews import preview_query
 
 FILTERS = {
@@ -69,13 +70,13 @@ class Console(ContextScreen):
     nav = "catalog"
     template = "screens/context/console.html"
     fragment = "screens/context/parts/console_result.html"
-    role_to_see = ContextScreen.role_to_post
+    role_to_see = Role.EDITOR
     reading_actions = ("submit",)
     sample: dict[str, Any] | None = None
 
     def console_form(self, sql: str = "") -> ConsoleForm:
         initial = {"sql": sql, "as_user": self.request.GET.get("as", "")}
-        return self.form(ConsoleForm, end_users=self.end_user_names, initial=initial)
+        return self.form(ConsoleForm, workspace=self.workspace, initial=initial)
 
     def page(self) -> dict[str, Any]:
         if self.is_htmx:

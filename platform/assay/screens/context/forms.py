@@ -5,9 +5,11 @@ from typing import Any
 
 from django import forms
 
+from assay.screens.cases.forms import AsUser
 from assay.screens.context.base import SeenItems
 from assay.screens.forms import LongText, Seen, SqlText
 from assay.sql.row_security import Rule
+from workspaces.models import Workspace
 
 
 class Prose(LongText):
@@ -35,13 +37,9 @@ class SkillForm(forms.Form):
 
 
 class PreviewAsForm(forms.Form):
-    as_user = forms.ChoiceField(label="Preview as", required=False)
-
-    def __init__(self, *posted: Any, end_users: Sequence[str], **arguments: Any) -> None:
+    def __init__(self, *posted: Any, workspace: Workspace, **arguments: Any) -> None:
         super().__init__(*posted, **arguments)
-        field = self.fields["as_user"]
-        assert isinstance(field, forms.ChoiceField)
-        field.choices = [("", "No one (unfiltered)"), *((name, name) for name in end_users)]
+        self.fields["as_user"] = AsUser(workspace, "Preview as")
 
 
 class ConsoleForm(PreviewAsForm):

@@ -13,6 +13,7 @@ from evals.row_security import check_row_security, count_visible_rows
 from workspaces.context.context import Kind
 from workspaces.context.diff import Change
 from workspaces.context.editing import edit_items, find_rule, rule_changes, rule_digest, save_rule
+from workspaces.models import Role
 from workspaces.rig import rules_of
 
 CHECK = "screens/context/parts/check.html"
@@ -39,7 +40,7 @@ class RowSecurity(ContextScreen):
         return {
             "page": self.paginate([(rule, rule_digest(rule)) for rule in rules_of(self.context)]),
             "form": self.applied_by_form(),
-            "preview": PreviewAsForm(end_users=users, initial=initial),
+            "preview": PreviewAsForm(workspace=self.workspace, initial=initial),
             "checks_unasked": len(users) <= END_USERS_CHECKED_UNASKED,
         }
 
@@ -78,7 +79,7 @@ class RuleScreen(ContextScreen):
     nav = "row_security"
     template = "screens/context/rule.html"
     fragment = CHECK
-    role_to_see = ContextScreen.role_to_post
+    role_to_see = Role.EDITOR
     check: dict[str, Any] | None = None
 
     @cached_property

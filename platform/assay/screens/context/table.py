@@ -78,9 +78,6 @@ class TableScreen(ContextScreen):
         initial = {**self.context.items, "seen": self.seen(fields)}
         return self.form(NotesForm, notes=fields, initial=initial)
 
-    def preview_form(self) -> PreviewAsForm:
-        return self.form(PreviewAsForm, "values", end_users=self.end_user_names)
-
     def page(self) -> dict[str, Any]:
         if self.action and self.error and not self.catalog.tables:
             return {"title": "Catalog", "typed": self._typed_descriptions()}
@@ -90,7 +87,7 @@ class TableScreen(ContextScreen):
             "table": self.table,
             "form": form,
             "table_fields": [form[self._item(kind)] for kind in kinds],
-            "preview": self.preview_form(),
+            "preview": PreviewAsForm(workspace=self.workspace),
             "page": self.columns,
             "rows": [
                 {
