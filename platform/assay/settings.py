@@ -191,6 +191,8 @@ LOGGING = {
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # sqlglot's warnings repeat the query, and the guard explains the same fault better.
-    "loggers": {"sqlglot": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+    # Their warnings only repeat what the caller is told better, and sqlglot's quote the query.
+    "loggers": {
+        name: {"level": "ERROR"} for name in ("sqlglot", "waitress.queue", "django.request")
+    },
 }

@@ -10,7 +10,7 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework.exceptions import APIException
 from rest_framework.response import Response
 
-from assay.errors import AssayError, InvalidInput, NotFound, Refused, Unavailable
+from assay.errors import AssayError, InvalidInput, NotFound, Unavailable
 from workspaces.people.access import Forbidden
 
 logger = logging.getLogger(__name__)
@@ -20,15 +20,9 @@ class TooLarge(InvalidInput):
     code = "too_large"
 
 
-# The first that fits. 424, since a proxy would take a 5xx for a fault in Assay itself.
-STATUSES: list[tuple[type[AssayError], int]] = [
-    (TooLarge, 413),
-    (NotFound, 404),
-    (InvalidInput, 400),
-    (Forbidden, 403),
-    (Refused, 409),
-    (AssayError, 424),
-]
+_BY_KIND = {TooLarge: 413, NotFound: 404, Forbidden: 403}
+# 424, since a proxy would take a 5xx for a fault in Assay itself.
+_BY_EXIT_STATUS = {1: 409, 2: 400, 3: 424}
 
 
 def error_document(error: AssayError) -> dict[str, Any]:
@@ -42,7 +36,8 @@ def explained(error: Exception) -> tuple[AssayError, int]:
     if isinstance(error, PermissionDenied):
         error = Forbidden("That is not allowed.")
     if isinstance(error, AssayError):
-        return error, next(status for kind, status in STATUSES if isinstance(error, kind))
+        special = (status for kind, status in _BY_KIND.items() if isinstance(error, kind))
+        return error, next(special, _BY_EXIT_STATUS[error.exit_status])
     if isinstance(error, APIException):
         return AssayError(str(error.detail), code=error.default_code), error.status_code
     logger.error("A request met a fault in Assay", exc_info=error)
