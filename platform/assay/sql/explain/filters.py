@@ -75,7 +75,9 @@ def _are_rivals(into: Translator, old: exp.Expr, new: exp.Expr) -> bool:
 def _marks(query: SignedQuery, condition: exp.Expr) -> set[str]:
     nodes = list(clauses.own_nodes(condition))
     values = {query.sign(node) for node in nodes if isinstance(node, exp.Literal)}
-    kinds = {"aggregate" for node in nodes if clauses.is_aggregate(query.meaning(node))}
+    computed = (query.origin(field).definition for field in map(query.field, nodes) if field)
+    meanings = [*map(query.meaning, nodes), *(d for d in computed if isinstance(d, exp.Expr))]
+    kinds = {"aggregate" for node in meanings if clauses.is_aggregate(node)}
     return {
         *query.columns(condition),
         *values,
@@ -122,7 +124,8 @@ def _add(into: Translator, condition: exp.Expr) -> Move | None:
     finding = f"lacks {into.answer.show(new.node)}"
     change = _whole(into.reference, condition, "missing", finding, ADDED)
     edit = partial(_place, into, condition, new.node)
-    return Move(change, edit, _size(into.reference, condition, into.answer), new.needs)
+    least = BROAD if condition.find(exp.Query) else 1  # One clause of the subquery may be enough.
+    return Move(change, edit, max(least, _size(into.reference, condition, into.answer)), new.needs)
 
 
 def _place(into: Translator, original: exp.Expr, new: exp.Expr, draft: Draft) -> None:

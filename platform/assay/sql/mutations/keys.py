@@ -197,6 +197,12 @@ def _determined(
         or (link.join.side == "LEFT" and link.far.source.join is link.join)
     ]
     keys = {source: _keys(query, source) for source in query.sources(select)}
+    for condition in _binding_conditions(select):
+        if isinstance(condition, exp.Is) and not not_null_test(condition):
+            # A left join kept only where it found nothing adds one row of NULLs, and no more.
+            tested = query.field(condition.left) if condition.right == exp.Null() else None
+            if tested and any(k.far is tested and k.join and k.join.side for k in links):
+                keys[tested.source] = [set()]
     while True:
         fixed = {source for source in keys if any(key <= known for key in keys[source])}
         implied = {link.far for link in links if link.near in known}

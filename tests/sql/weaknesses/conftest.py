@@ -1,0 +1,3 @@
+from tests.sql.mutations.store import store
+
+__all__ = ["store"]
