@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from django.db.models import Case, Count, F, Min, Q, QuerySet, Sum, When
 
-from assay.errors import NotFound
+from assay.errors import InvalidInput, NotFound
 from assay.verdicts import Outcome
 from evals.models import Result, Run
-from evals.models.runs import PENDING
+from evals.models.runs import OUTCOMES, PENDING
 from workspaces.context.context import Kind
 from workspaces.models import Item, Version, Workspace
 
@@ -52,6 +52,8 @@ def result_history(
     newer_than: int | None = None,
 ) -> Stretch:
     """Pages by id and counts nothing, so the oldest page costs as little as the newest."""
+    if outcome and outcome not in dict(OUTCOMES):
+        raise InvalidInput(f"An outcome is one of: {', '.join(dict(OUTCOMES))}.")
     ids = _history(workspace, version, outcome, search).values_list("pk", flat=True)
     if newer_than is not None:
         page = list(ids.filter(pk__gt=newer_than).order_by("pk")[: size + 1])

@@ -54,7 +54,8 @@ class EvaluatorForm(forms.Form):
         default_model: str,
         confidential: bool,
     ) -> None:
-        super().__init__(*posted, initial={**_initial(saved), "seen": seen})
+        super().__init__(*posted)
+        self.initial = {**_initial(saved), "seen": seen}
         named = dict.fromkeys(filter(None, [*providers, saved.provider]))
         self.fields["provider"].choices = [  # type: ignore[attr-defined]
             ("", "The workspace's"),

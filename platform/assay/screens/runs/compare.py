@@ -48,7 +48,7 @@ class Compare(WorkspaceScreen):
         chosen = self.request.GET.get("show", "")
         page = self.paginate(lists[chosen]) if chosen in lists else None
         brief = {name: rows[:IN_BRIEF] for name, rows in lists.items() if name not in NOT_IN_BRIEF}
-        shown = brief if page is None else {chosen: list(page)}
+        shown: dict[str, Sequence[Any]] = brief if page is None else {chosen: list(page)}
         edits = shown.pop(EDITS, None)
         rows = _with_results(shown)
         return {

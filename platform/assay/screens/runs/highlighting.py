@@ -42,7 +42,7 @@ def _tokens(sql: str) -> list[_Token]:
         _Token(
             STANDARD_TYPES.get(kind, ""),
             text,
-            text if kind in String else text.strip().strip(";").casefold(),
+            text if str(kind).startswith(str(String)) else text.strip().strip(";").casefold(),
         )
         for _, kind, text in SqlLexer().get_tokens_unprocessed(sql.strip())
     ]

@@ -78,7 +78,7 @@ def _share_a_scale(drawings: list[dict[str, Any]]) -> None:
     """Two charts that each fill their own axis would look alike, however far apart they are."""
     series = [each for drawing in drawings for each in drawing.get("series", ())]
     highest = max((point["y"] or 0 for each in series for point in each["points"]), default=0)
-    if len(drawings) > 1 and highest > 0:
+    if len(drawings) > 1 and 1e-300 < highest < 1e300:
         step = 10.0 ** floor(log10(highest)) / 2
         for drawing in drawings:
             drawing["highest"] = ceil(highest / step) * step
