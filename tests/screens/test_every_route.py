@@ -86,6 +86,7 @@ def test_a_viewer_can_post_only_feedback(client, known, cast):
         for action in actions_of(route):
             response = client.post(address(route, known), {"action": action, "name": "new"})
             assert response.status_code == 403, (route.name, action)
+        assert client.post(address(route, known)).status_code in (400, 403, 405), route.name
 
 
 def test_a_viewer_reads_without_writing_and_is_offered_no_form(client, known, cast):

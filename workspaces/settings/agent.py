@@ -7,15 +7,22 @@ from django.db import transaction
 
 from assay.agents.base import RecordedAnswer
 from assay.errors import InvalidInput
+from assay.sealing import fingerprint
 from assay.sql.urls import MASK
 from assay.values import validated
 from workspaces.context.agent import AGENT_KINDS, HttpAgentSettings
-from workspaces.context.context import Kind, answer_items
-from workspaces.context.draft import edit_draft, read_draft
+from workspaces.context.context import Context, Kind, answer_items
+from workspaces.context.draft import EditConflict, edit_draft, read_draft
 from workspaces.models import Role, Workspace
 from workspaces.people.access import Actor, require
+from workspaces.settings.connections import Connections
 from workspaces.settings.settings import Settings
-from workspaces.settings.store import change_settings
+from workspaces.settings.store import change_settings, read_connections
+
+
+def agent_fingerprint(context: Context, connections: Connections) -> str:
+    headers = connections.agent_headers.get(getattr(context.agent, "url", ""))
+    return fingerprint([context.agent.as_json(), headers])
 
 
 @transaction.atomic
@@ -25,12 +32,12 @@ def save_agent(
     *,
     headers: Mapping[str, str] | None = None,
     answers: Sequence[RecordedAnswer] | None = None,
-    seen: str,
+    seen: str | None = None,
     by: Actor,
 ) -> None:
     """None keeps the stored headers or answers, and so does MASK as one header's value.
 
-    `seen` is the digest of the draft's agent as the person saw it.
+    `seen` is what `agent_fingerprint` gave when the agent was shown. None skips that check.
     """
     workspace = workspace.locked()
     require(by, Role.EDITOR, workspace, to="change its draft")
@@ -38,6 +45,11 @@ def save_agent(
         raise InvalidInput(f"The agent's kind is one of {', '.join(AGENT_KINDS)}.")
     agent = validated(AGENT_KINDS[given["kind"]], given, what="The agent")
     draft = read_draft(workspace, leaving_out=[Kind.CASE])
+    if seen is not None and seen != agent_fingerprint(draft, read_connections(workspace)):
+        raise EditConflict(
+            "Someone changed the agent since you loaded it. Nothing was saved: "
+            "reload the page to see it."
+        )
     recorded = dict.fromkeys(map(Kind.ANSWER.named, draft.of_kind(Kind.ANSWER)))
     items: dict[str, Any] = {Kind.AGENT.value: agent.as_json()}
     if agent.kind != "recorded":
@@ -46,7 +58,7 @@ def save_agent(
         items |= recorded | answer_items(answers)
     elif not recorded:
         raise InvalidInput("A recorded agent needs a file of answers.")
-    edit_draft(workspace, items, seen={**draft.digests, Kind.AGENT.value: seen}, by=by)
+    edit_draft(workspace, items, seen=draft.digests, by=by)
     if isinstance(agent, HttpAgentSettings) and headers is not None:
         require(by, Role.ADMIN, workspace, to="change the agent's headers")
         address, sent = agent.url, headers

@@ -68,7 +68,9 @@ def test_secret_headers_reach_their_own_address_and_no_page(cast, shop, stored):
     page.load()(kind="builtin")
     page.load()(kind="http", url=agent.url)
     assert stored().agent_headers == {agent.url: {"X-Key": SECRET}}
+    stale = page.load()
     page.load()(headers="")
+    assert "since you loaded it" in refusal(stale(headers="X-Key: another"))
     assert stored().agent_headers == {}
 
 

@@ -17,7 +17,7 @@ from workspaces.context.agent import AGENT_KINDS
 from workspaces.context.context import Context, Kind
 from workspaces.models import Role
 from workspaces.providers import has_model, workspace_model
-from workspaces.settings.agent import save_agent
+from workspaces.settings.agent import agent_fingerprint, save_agent
 
 KINDS = {
     "builtin": "Built-in: a model, with your prompt, skills and catalog",
@@ -70,7 +70,8 @@ class AgentForm(forms.Form):
         self, *posted: Any, initial: dict[str, Any], providers: Iterable[str], is_admin: bool
     ) -> None:
         super().__init__(*posted, initial=initial)
-        kinds = [(k, label) for k, label in KINDS.items() if k != "http" or is_admin or self._is(k)]
+        may_be_http = is_admin or initial["kind"] == "http"
+        kinds = [(kind, label) for kind, label in KINDS.items() if kind != "http" or may_be_http]
         self.fields["kind"] = forms.ChoiceField(
             label="The agent under test", choices=kinds, widget=forms.RadioSelect
         )
@@ -78,9 +79,6 @@ class AgentForm(forms.Form):
             choices=provider_choices([*providers, initial.get("provider", "")]), required=False
         )
         self.fields["url"].disabled = self.fields["headers"].disabled = not is_admin
-
-    def _is(self, kind: str) -> bool:
-        return bool(self.initial["kind"] == kind)
 
     def clean_headers(self) -> dict[str, str] | None:
         text = self.cleaned_data["headers"]
@@ -107,7 +105,7 @@ class AgentScreen(SettingsScreen):
         initial = {
             **agent.model_dump(),
             "headers": masked(connections.agent_headers.get(getattr(agent, "url", ""), {})),
-            "seen": self.context.digests.get(Kind.AGENT, ""),
+            "seen": agent_fingerprint(self.context, connections),
         }
         return self.form(
             AgentForm, initial=initial, providers=connections.providers, is_admin=self.is_admin
