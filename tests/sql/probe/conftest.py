@@ -25,15 +25,15 @@ CREATE VIEW large AS SELECT * FROM paid WHERE amount > 60;
 INSERT INTO customers VALUES
     (1, 'Ada', 'north', '2023-01-05'), (2, 'Bo', 'north', '2023-02-01'),
     (3, 'SOUTH-NAME', 'south', '2023-03-09');
-INSERT INTO orders (id, customer_id, region, status, price, quantity, placed, shipped, is_gift, note)
-VALUES
+INSERT INTO orders
+    (id, customer_id, region, status, price, quantity, placed, shipped, is_gift, note) VALUES
     (1, 1, 'north', 'paid', 10.5, 2, '2023-03-01 10:00:00', '2023-03-02', FALSE, 'ring twice'),
     (2, 2, 'north', 'paid', 40, 3, '2023-03-04 11:30:00', '2023-03-09', TRUE, 'ring twice'),
     (3, 3, 'south', 'open', 7, 1, '2023-04-02 09:15:00', NULL, FALSE, 'SOUTH-NOTE');
 INSERT INTO tags VALUES (1, 'rush'), (2, 'bulk');
 INSERT INTO order_tags VALUES (1, 1), (1, 2), (2, 1);
 INSERT INTO visits WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1200)
-    SELECT i, CASE WHEN i % 2 = 0 THEN 'phone' ELSE 'desk' END, CASE WHEN i < 1200 THEN i END FROM n;
+    SELECT i, CASE WHEN i % 2 = 0 THEN 'phone' ELSE 'desk' END, NULLIF(i, 1200) FROM n;
 """
 
 

@@ -64,7 +64,8 @@ def test_the_catalog_has_checks_and_generated_columns(store):
 @pytest.mark.parametrize("engine", ENGINES[1:])
 def test_the_catalog_has_collations(engine):
     collation = '"C"' if engine == "postgres" else "NOCASE"
-    script = f'CREATE TABLE t ("b a" TEXT COLLATE {collation}, a TEXT, c TEXT NOT NULL COLLATE {collation})'
+    text = f"TEXT COLLATE {collation}"
+    script = f'CREATE TABLE t ("b a" {text}, a TEXT, c {text} NOT NULL)'
     with open_warehouse(engine, script) as warehouse:
         found = [column.collation.upper() for column in warehouse.catalog.table("t").columns]
     assert found == [collation, "", collation]

@@ -206,7 +206,7 @@ def test_fills_columns_of_less_common_types(engine, types):
     columns = ", ".join(f"c{n} {name} NOT NULL" for n, name in enumerate(types.split(", ")))
     script = f"CREATE TYPE mood AS ENUM ('sad', 'ok', 'glad'); CREATE TABLE odd ({columns})"
     with open_warehouse(engine, script) as warehouse:
-        pair = "SELECT * FROM odd WHERE c8 > 'sad'", "SELECT * FROM odd WHERE c8 = 'ok'"
+        pair = "SELECT * FROM odd WHERE c8 <> 'sad'", "SELECT * FROM odd WHERE c8 = 'ok'"
         probe = Prober(warehouse.reader()).probe(*pair)
     assert probe.found, probe.summary
     assert [row["c8"] for row in probe.tables["odd"]] == ["glad"]

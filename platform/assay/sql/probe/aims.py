@@ -1,9 +1,11 @@
 """Where to aim: what the queries compare each column with, what they join and what they count."""
 
+import math
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 from sqlglot import exp
@@ -54,14 +56,24 @@ class Aims:
         self.joins: list[tuple[Spot, Spot]] = []  # Columns that are tested for equality.
         self.alike: list[tuple[Spot, Spot]] = []  # Columns that are compared in any way.
         self.computed: list[Comparison] = []
-        self.sizes: set[int] = set()  # Numbers of rows at which something changes.
+        self.counts: set[int] = set()  # Sizes of a group at which something changes.
+        self.limits: set[int] = set()  # And sizes of a result.
+        self.shares: list[Fraction] = []  # What a ratio of counts is compared with.
+        self.totals: list[tuple[Spot, float]] = []  # What a column's sum is compared with.
+        self.grouped: list[Spot] = []
+        self.distinct: list[Spot] = []  # Under SELECT DISTINCT.
+        self.counted: list[Spot] = []  # Under COUNT(DISTINCT).
         self._reading, self._run = reading, run
         self._constants: dict[exp.Expr, Any] = {}
         for node in reading.nodes:
             for comparison in _comparisons(node):
                 self._add(comparison, is_negated=_is_negated(node))
             self._add_structure(node)
-        self.sizes = {size for size in self.sizes if 0 < size <= MOST_ROWS_AIMED_AT}
+            self._add_grouping(node)
+        self.counts, self.limits = (
+            {size for size in sizes if 0 < size <= MOST_ROWS_AIMED_AT}
+            for sizes in (self.counts, self.limits)
+        )
 
     def constant(self, node: exp.Expr) -> Any:
         """The value of an expression that reads no table, else None."""
@@ -98,14 +110,37 @@ class Aims:
             if relation is operator.eq and len(pairs) == 1:
                 self.joins += pairs
             return
-        if isinstance(value, int | float) and any(map(_counts_rows, parts)):
-            self.sizes.add(int(min(value, MOST_ROWS_AIMED_AT + 1)))
-        if not any(isinstance(part, exp.Count | exp.Window) for part in parts):
+        if isinstance(value, int | float) and math.isfinite(value):
+            self._add_threshold(parts, spots, value)
+        if not any(map(_counts_rows, parts)):
             if isinstance(value, int | float) and left.find(exp.Length):
                 value = "x" * int(min(max(value, 0), 500))
             for spot in spots if not isinstance(value, list | dict) else ():
                 if (test := Test(relation, value, is_negated)) not in self.tests[spot]:
                     self.tests[spot].append(test)
+
+    def _add_threshold(self, parts: list[exp.Expr], spots: list[Spot], value: float) -> None:
+        counts_rows = any(map(_counts_rows, parts))
+        if counts_rows and any(isinstance(part, exp.Div | exp.Avg) for part in parts):
+            share = Fraction(value / 100 if value > 1 else value).limit_denominator(100)
+            self.shares += [share] if 0 < share < 1 else []
+        elif counts_rows:
+            self.counts.add(int(value))
+        elif len(spots) == 1 and any(isinstance(part, exp.Sum) for part in parts):
+            self.totals.append((spots[0], value))
+
+    def _add_grouping(self, node: exp.Expr) -> None:
+        if isinstance(node, exp.Count) and isinstance(node.this, exp.Distinct):
+            self.counted += self._reading.spots(node)
+        elif isinstance(node, exp.Window):
+            keys = node.args.get("partition_by") or []
+            self.grouped += [spot for key in keys for spot in self._reading.spots(key)]
+        elif isinstance(node, exp.Select):
+            if node.args.get("distinct"):
+                self.distinct += self._reading.spots(node)
+            places = {str(n): output for n, output in enumerate(node.expressions, 1)}
+            for key in group.expressions if (group := node.args.get("group")) else ():
+                self.grouped += self._reading.spots(places.get(key.name, key))
 
     def _add_structure(self, node: exp.Expr) -> None:
         if isinstance(node, exp.Join):
@@ -123,9 +158,9 @@ class Aims:
         if isinstance(node, exp.Query):
             cuts = filter(None, (node.args.get("limit"), node.args.get("offset")))
             counts = [int(n.name) for cut in cuts for n in cut.find_all(exp.Literal) if n.is_int]
-            self.sizes.update(counts, [sum(counts)])
+            self.limits.update(counts, [sum(counts)])
         elif isinstance(node, exp.Ntile | exp.WindowSpec | exp.Lag | exp.Lead):
-            self.sizes.update(int(n.name) + 1 for n in node.find_all(exp.Literal) if n.is_int)
+            self.limits.update(int(n.name) + 1 for n in node.find_all(exp.Literal) if n.is_int)
 
 
 def _comparisons(node: exp.Expr) -> Iterator[Comparison]:
@@ -156,6 +191,6 @@ def _is_negated(node: exp.Expr) -> bool:
 
 
 def _counts_rows(node: exp.Expr) -> bool:
-    if isinstance(node, exp.Sum):
+    if isinstance(node, exp.Sum | exp.Avg):
         return node.find(exp.Predicate) is not None or node.this.is_int
     return isinstance(node, exp.Count | exp.CountIf | exp.Window)

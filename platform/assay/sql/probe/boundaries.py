@@ -16,7 +16,8 @@ from assay.sql.probe.constraints import Spot
 from assay.sql.probe.reading import Reading
 from assay.sql.probe.shapes import FIRST_DAY, Kind, Shape, as_moment, as_number
 
-Boundary = Callable[[Random], dict[Spot, Any]]
+Values = dict[Spot, list[Any]]  # Two in a column are for two rows.
+Boundary = Callable[[Random], Values]
 Formula = Callable[[Mapping[Spot, float]], float]
 _ARITHMETIC: dict[type[exp.Expr], Callable[[float, float], float]] = {
     exp.Add: operator.add,
@@ -50,7 +51,9 @@ def boundaries(reading: Reading, aims: Aims, shapes: Mapping[Spot, Shape]) -> li
                     *(d for p in reading.parts(side) for d in reading.definitions(p)),
                 )
             )
-            if len(moments) > 1 or _CLOCK.search(text) or left.find(exp.Sub, exp.Add, exp.DateDiff):
+            parts = (*reading.parts(left), *reading.parts(right))
+            uses = sum(isinstance(part, exp.Column) and bool(reading.spots(part)) for part in parts)
+            if uses > 1 or _CLOCK.search(text) or left.find(exp.Sub, exp.Add, exp.DateDiff):
                 found.append(_Dates(moments, text))
         elif numbers:
             found.append(partial(_solve, _gap(comparison, reading), numbers))
@@ -89,7 +92,7 @@ def _formula(node: Any, reading: Reading, depth: int = 30) -> Formula:
     return inner(node.expressions[0] if node.expressions and not node.this else node.this)
 
 
-def _solve(gap: Formula, shapes: Mapping[Spot, Shape], random: Random) -> dict[Spot, Any]:
+def _solve(gap: Formula, shapes: Mapping[Spot, Shape], random: Random) -> Values:
     """Fixes all columns but one, and looks for a root that the last column can hold exactly."""
     values: dict[Spot, float] = {}
     for _ in range(8):
@@ -104,7 +107,7 @@ def _solve(gap: Formula, shapes: Mapping[Spot, Shape], random: Random) -> dict[S
             if abs(values[free] - root) < 1e-9 and root >= 0:
                 break
     values[free] += random.choice((0, 0, 0, 1, -1)) * shapes[free].step
-    return dict(values)
+    return {spot: [value] for spot, value in values.items()}
 
 
 def _root(gap: Formula, values: Mapping[Spot, float], free: Spot) -> float:
@@ -133,21 +136,21 @@ class _Dates:
         self._units = [unit for unit in _SECONDS | _MONTHS if unit in text.lower()] * 2
         self._units += [unit for hint, unit in hints.items() if hint in text] + ["day"]
 
-    def __call__(self, random: Random) -> dict[Spot, Any]:
+    def __call__(self, random: Random) -> Values:
         spots = random.sample(self._spots, len(self._spots))
         start = FIRST_DAY + timedelta(
             days=random.randrange(-400, 100), hours=random.choice((0, 12))
         )
-        values = {}
+        values: Values = {spot: [] for spot in spots}
         if self._anchors:
             start = random.choice(self._anchors)
-        elif len(spots) > 1:
-            values[spots.pop()] = start
+        else:
+            values[spots.pop() if len(spots) > 1 else spots[0]].append(start)
         for spot in spots:
             amount = random.choice(self._amounts) * random.choice((1, -1))
             with suppress(OverflowError, ValueError):
                 moved = _moved(start, amount, random.choice(self._units))
-                values[spot] = moved + timedelta(seconds=random.choice(_NUDGES))
+                values[spot].append(moved + timedelta(seconds=random.choice(_NUDGES)))
         return values
 
 

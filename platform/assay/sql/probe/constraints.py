@@ -55,6 +55,12 @@ class Constraint:
         return f"{_name(self.table)}: {self.condition}"
 
     @property
+    def pairs(self) -> list[tuple[Spot, Spot]]:
+        """Each column of a foreign key, with the one that it refers to."""
+        names = zip(self.columns, self.references, strict=False)
+        return [((self.table, ours), (self.parent, theirs)) for ours, theirs in names]
+
+    @property
     def needs_engine(self) -> bool:
         is_understood = self.values or self.least is not None or self.at_midnight
         return self.rule is Rule.CONDITION and not is_understood

@@ -1,10 +1,12 @@
 """Makes up databases: at random, by changing one that gave rows, and by multiplying a few rows."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from random import Random
 
+from assay.sql.probe.aims import Aims
 from assay.sql.probe.boundaries import Boundary
 from assay.sql.probe.constraints import Constraint, Database, Record
+from assay.sql.probe.multiplying import Multiplier
 from assay.sql.probe.world import Layout, World
 
 _MOST_ROWS_TO_CHANGE = 30
@@ -13,10 +15,11 @@ _WHOLE_POOL = 100
 
 class Generator:
     def __init__(
-        self, world: World, boundaries: Sequence[Boundary], sizes: Collection[int], random: Random
+        self, world: World, boundaries: Sequence[Boundary], aims: Aims, random: Random
     ) -> None:
         self._world, self._boundaries, self._random = world, boundaries, random
-        self._sizes = sorted(sizes)
+        self._multiplier = Multiplier(world, aims, random)
+        self._counts_rows = bool(aims.counts or aims.limits or aims.shares)
         self._lively: list[Database] = []
         self._made = 0
         self._aim, self._spread, self._nulls = 1.0, 2, 0.0
@@ -27,7 +30,7 @@ class Generator:
         self._aim = random.choice((0.5, 0.8, 0.9, 1.0))
         self._spread = random.choice((2, 3, 5, _WHOLE_POOL))
         self._nulls = random.choice((0, 0, 0.1, 0.3))
-        if self._made % (3 if self._sizes else 8) == 0:
+        if self._made % (3 if self._counts_rows else 8) == 0:
             database = self._multiplied()
         elif self._lively and random.random() < 0.55:
             database = self._changed(random.choice(self._lively))
@@ -84,10 +87,11 @@ class Generator:
             if self._random.random() < 0.6:
                 place = self._random.choice((0, 0, 1, None))
                 for (label, name), wanted in boundary(self._random).items():
-                    value = self._world.layouts[label].pools[name].fit(wanted)
-                    for n, row in enumerate(database[label] if value is not None else ()):
-                        if place is None or n == place % len(database[label]):
-                            row[name] = value
+                    pool, rows = self._world.layouts[label].pools[name], database[label]
+                    values = [value for value in map(pool.fit, wanted) if value is not None]
+                    for n, row in enumerate(rows if values else ()):
+                        if place is None or len(values) > 1 or n == place % len(rows):
+                            row[name] = values[n % len(values)]
 
     def _changed(self, original: Database) -> Database:
         random = self._random
@@ -118,64 +122,11 @@ class Generator:
                     self._relink(row, link, layout, database)
 
     def _multiplied(self) -> Database:
-        """One row in each table, all joined, and then as many copies of some as a count needs."""
-        random = self._random
         self._aim, self._nulls = 1.0, 0.0
-        self._spread = random.choice((1, 1, 2))
+        self._spread = self._random.choice((1, 1, 2))
         database = self._scattered(1)
-        sizes = [size + random.choice((0, 0, 1, 1, -1)) for size in self._sizes] or [2, 3, 12]
-        if random.random() < 0.25:  # As for many groups that must each be large enough.
-            self._multiply(database, min(min(sizes), 5))
-        self._multiply(database, random.choice(sizes))
-        if random.random() < 0.25:
-            layout = random.choice(self._world.read)
+        self._multiplier.multiply(database)
+        if self._random.random() < 0.2:
+            layout = self._random.choice(self._world.read)
             database[layout.label].append(self._row(layout, database))
         return database
-
-    def _multiply(self, database: Database, times: int) -> None:
-        random = self._random
-        variety = random.choice((0, 0.5, 1, 1))
-        originals = {label: list(rows) for label, rows in database.items()}
-        copies: dict[str, list[Record]] = {}
-        for layout in self._tables_to_copy():
-            rows = originals[layout.label]
-            keyed = {name for key in layout.keys for name in key}
-            differing = [
-                name
-                for name, pool in layout.pools.items()
-                if name in keyed
-                or (name in layout.varied and not pool.aimed and random.random() < variety)
-            ]
-            made = copies[layout.label] = []
-            for n in range(len(rows), len(rows) * times):
-                row = dict(rows[n % len(rows)])
-                for name in differing:
-                    if name not in layout.linked or not _parent_is_read(name, layout, self._world):
-                        row[name] = layout.pools[name].nth(n + 2)
-                for link in layout.links:
-                    if link.parent != link.table and (parents := copies.get(link.parent)):
-                        self._world.point(row, link, parents[len(made) // len(rows) % len(parents)])
-                made.append(row)
-            database[layout.label] += made
-
-    def _tables_to_copy(self) -> list[Layout]:
-        """Some tables, with the parents that their keys need, and often all that hangs on them."""
-        random, read = self._random, self._world.read
-        chosen = {random.choice((read[-1], random.choice(read))).label}
-        if random.random() < 0.5:
-            chosen |= {layout.label for layout in read if random.random() < 0.7}
-        for layout in reversed(read):
-            for key in layout.keys if layout.label in chosen else ():
-                parents = [link.parent for link in layout.links if set(link.columns) & set(key)]
-                if layout.linked.issuperset(key) and chosen.isdisjoint(parents):
-                    chosen.add(random.choice(parents))
-        if random.random() < 0.6:
-            for layout in read:
-                if any(link.parent in chosen for link in layout.links):
-                    chosen.add(layout.label)
-        return [layout for layout in read if layout.label in chosen]
-
-
-def _parent_is_read(name: str, layout: Layout, world: World) -> bool:
-    parents = {link.parent for link in layout.links if name in link.columns}
-    return any(other.label in parents for other in world.read)

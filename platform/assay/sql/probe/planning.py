@@ -63,6 +63,10 @@ class Plan:
         self._known += learned
         self._varied |= {(c.table, name): None for c in learned for name in c.columns}
         self._pools = self._make_pools()
+        for (label, name), pool in self._pools.items():
+            is_required = Constraint(Rule.NOT_NULL, label, (name,)) in self._known
+            if is_required and not (pool.plain or pool.aimed):
+                raise CannotProbe(f"no value can be made up for '{label}.{name}'")
 
     def world(self, *, with_habits: bool) -> World:
         wanted = self._known + (self.habits if with_habits else [])
@@ -153,11 +157,7 @@ class Plan:
             if (column := table.column(name)) and name not in self._stage.computed_columns(table):
                 self._shapes[label, name] = self._facts.shape(table, column)
         families = {spot: [spot] for spot in self._shapes}
-        links = [
-            ((link.table, ours), (link.parent, theirs))
-            for link in self._known
-            for ours, theirs in zip(link.columns, link.references, strict=False)
-        ]
+        links = [pair for link in self._known for pair in link.pairs]
         for a, b in self.aims.alike + links:
             if a in families and b in families and families[a] is not families[b]:
                 families |= dict.fromkeys(merged := families[a] + families[b], merged)

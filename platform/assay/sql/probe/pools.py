@@ -39,6 +39,20 @@ class Pool:
             return value
         return self.plain[(n - 1) % len(self.plain)] if self.plain else None
 
+    def like(self, value: Any, n: int) -> Any:
+        """Another value for each n, and near this one where that passes a test."""
+        near = None
+        if value in self.aimed and not self.is_closed:
+            if self.shape.kind is Kind.TEXT:
+                near = f"{value}{n}" if str(value).endswith("x") else f"{n}{value}"
+            elif self.shape.kind is Kind.NUMBER:
+                is_lowest = value == min(self.aimed, key=float) and float(value) > n
+                near = float(value) + n * self.shape.step * (-1 if is_lowest else 1)
+            elif moment := as_moment(value):
+                unit = timedelta(seconds=1) if "%S" in self.shape.pattern else timedelta(days=1)
+                near = moment + n * unit if moment.year < 9000 else None
+        return self.nth(n) if (near := self.fit(near)) is None else near
+
     def draw(self, random: Random, aim: float, spread: int) -> Any:
         """`aim` is the chance of a value that passes. A small `spread` makes values collide."""
         if self.aimed and random.random() < aim:

@@ -17,7 +17,7 @@ from assay.verdicts import Reason
 EFFORT_WITH_HABITS = 70
 EFFORT_WITHOUT = 330
 _ROWS_PER_EFFORT = 25
-_MOST_EFFORT_FOR_ONE = 20
+_MOST_EFFORT_FOR_ONE = 30
 _FAILURES_BEFORE_GIVING_UP = 40
 
 
@@ -44,7 +44,7 @@ class Search:
         if not world.read:
             return self._judge.find({}, world)
         plan, judge = self._plan, self._judge
-        generator = Generator(world, plan.boundaries, plan.aims.sizes, self._random)
+        generator = Generator(world, plan.boundaries, plan.aims, self._random)
         tried = 0
         while effort > 0 and (judge.ran or tried < _FAILURES_BEFORE_GIVING_UP):
             self._budget.check()

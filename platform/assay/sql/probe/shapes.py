@@ -21,6 +21,8 @@ _LARGEST = {"tinyint": 127, "utinyint": 255, "smallint": 32_767, "integer": 2**3
 _TEMPLATES = {
     "uuid": "00000000-0000-4000-8000-{:012}",
     "json": '{{"a": {}}}',
+    "struct": "{{}}",
+    "map": "{{}}",
     "interval": "{} days",
     "inet": "10.0.0.{}",
     "money": "{}",
