@@ -10,6 +10,7 @@ from evals.gate.saving import as_restored, draft_digest, starting_checks
 from evals.models import Run
 from evals.runs.starting import check_can_run
 from evals.runs.subject import draft_subject
+from workspaces.context.comparing import changes_between
 from workspaces.context.context import Context, Kind
 from workspaces.context.diff import Change, diff
 from workspaces.context.draft import read_draft
@@ -52,7 +53,7 @@ def save_outlook(workspace: Workspace) -> SaveOutlook:
     return SaveOutlook(
         seen=draft_digest(context),
         latest=latest,
-        changes=diff(frozen_context(latest).items, context.items),
+        changes=changes_between(latest, workspace),
         cautions=cautions_since_live(workspace, context),
         cases=len(context.of_kind(Kind.CASE)),
         rules=sum(map(len, context.filters.values())),

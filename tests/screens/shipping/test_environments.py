@@ -89,7 +89,9 @@ def test_a_password_is_kept_for_its_address_and_never_shown(shop, olga):
     olga.submit(page, require_tests=False)
     stored = read_settings(shop).environments["staging"]
     assert (stored.warehouse.url, stored.require_tests) == (url, False)
-    assert "Someone changed" in olga.submit(page).text
+    stale = olga.submit(page).text
+    assert "Someone changed" in stale
+    assert "Load what is stored now" in stale
 
 
 def test_a_connection_is_tried_before_it_is_saved(olga, settings, tmp_path):

@@ -66,7 +66,7 @@ class TableScreen(ContextScreen):
             ),
             self._item(Kind.SCAN): Switch(
                 label="Scan all its columns",
-                help_text=f"The agent is shown each column's values, if it has up to {DISTINCT_VALUES}.",
+                help_text=f"Shows the agent each column's values, if {DISTINCT_VALUES} or fewer.",
             ),
         }
         for column in self.columns:
