@@ -29,9 +29,10 @@ INSERT INTO customers VALUES
 INSERT INTO orders VALUES
     (1, 1, 'paid', 11, 1100, '2024-03-01', NULL), (2, 1, 'open', 20, 2000, '2024-12-31', 'SECRET'),
     (3, 2, 'paid', 37, 3700, '2025-01-01', NULL), (4, 3, 'paid', 400, 40000, '2025-06-01', NULL),
-    (5, 3, 'refunded', 53, 5300, '2025-07-01', 'SECRET'), (6, 1, 'paid', 37, 3700, '2023-05-05', NULL);
-INSERT INTO lines VALUES (1, 1, 2), (2, 1, 1), (3, 2, 9), (4, 3, 5), (5, 4, 1), (6, 4, 3), (7, 4, 4),
-    (8, 5, 6), (9, 6, 8);
+    (5, 3, 'refunded', 53, 5300, '2025-07-01', 'SECRET'),
+    (6, 1, 'paid', 37, 3700, '2023-05-05', NULL);
+INSERT INTO lines VALUES (1, 1, 2), (2, 1, 1), (3, 2, 9), (4, 3, 5), (5, 4, 1), (6, 4, 3),
+    (7, 4, 4), (8, 5, 6), (9, 6, 8);
 INSERT INTO old_orders VALUES (1, 7), (2, 11);
 """
 

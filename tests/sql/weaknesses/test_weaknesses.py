@@ -29,7 +29,8 @@ def test_a_cancelled_report_keeps_what_it_found_and_counts_the_rest(store):
     steps, asked = next(asked), count()
     part = examine(store("sqlite"), LARGE, is_cancelled=lambda: next(asked) > steps - 4)
     assert (part.is_complete, whole.is_complete) == (False, True)
-    assert part.unnoticed and part.undecided
+    assert part.unnoticed
+    assert part.undecided
     assert part.noticed + len(part.unnoticed) + part.undecided == whole.noticed + 2
 
 

@@ -13,6 +13,7 @@ from assay.sql.mutations.query import Source
 
 Item = TypeVar("Item")
 _SAME_PLACE = 0.3
+_PAIRS_FOR_A_LEFTOVER = 2
 
 
 @dataclass(eq=False)
@@ -41,11 +42,13 @@ class Alignment:
         ours, theirs = ([_Traits(q, select) for select in q.selects] for q in (answer, reference))
         scored = [(a.likeness(b), a, b) for a in ours for b in theirs if a.could_be(b)]
         main = best_pairs(scored)
-        paired = {block for pair in main for block in pair}
+        chances = dict.fromkeys([*ours, *theirs], _PAIRS_FOR_A_LEFTOVER)
+        chances |= {block: 0 for pair in main for block in pair}
         others = [(a, b) for _, a, b in scored if a.place == b.place == ()]
         for _, a, b in sorted(scored, key=lambda entry: -entry[0]):
-            if a.tables & b.tables and not {a, b} <= paired:
-                paired |= {a, b}
+            if a.tables & b.tables and max(chances[a], chances[b]) > 0:
+                chances[a] -= 1
+                chances[b] -= 1
                 others.append((a, b))
         return [
             Blocks(a.select, b.select, (a, b) in main, self._pair_sources(a.select, b.select))

@@ -69,6 +69,8 @@ def _retype(ours: exp.Expr, theirs: exp.Expr) -> Move | None:
 def _add(alignment: Alignment, theirs: exp.Expr) -> Move | None:
     for kept, added in (("this", "expression"), ("expression", "this")):
         ours = _counterpart(alignment, theirs.args[kept])
+        if ours and not theirs.parent:  # Its partner may be a CTE that the answer selects from.
+            ours = alignment.answer.tree
         if ours and (new := Translator(alignment, alignment.main[0]).translate(theirs.args[added])):
             return _combine(alignment, ours, theirs, kept, {added: new.node})
     return None
