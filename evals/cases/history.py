@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import NamedTuple
 
 from django.db.models import Count, F, Max, OuterRef, Q, QuerySet, Subquery, Window
@@ -21,9 +20,10 @@ PRECEDENCE = (PENDING, Outcome.FAILED, Outcome.ERROR, Outcome.PASSED)
 
 
 class Latest(NamedTuple):
-    outcome: str
-    attempt_cost_usd: float | None
-    shows_cost: bool  # An error may end before it costs anything, and a re-grade asks no agent.
+    """How each case ended when it last ran, and what one attempt at it cost, by its key."""
+
+    outcomes: dict[str, str]
+    costs_usd: dict[str, float | None]
 
 
 class Showing(NamedTuple):
@@ -32,10 +32,6 @@ class Showing(NamedTuple):
     result_id: int
     run_id: int
     outcome: str
-    detail: str
-    ended_at: datetime | None
-    item_id: int  # The case as it was tested.
-    version: int | None
 
 
 @dataclass
@@ -44,24 +40,25 @@ class History:
     recent: list[Showing] = field(default_factory=list)  # Newest first.
 
 
-def latest_results(workspace: Workspace, version: Version | None = None) -> dict[str, Latest]:
-    """For every case that has ever had a result, how it ended when it last ran."""
+def latest_results(workspace: Workspace, version: Version | None = None) -> Latest:
     rows = Result.objects.filter(pk__in=_last_ids(workspace, version)).order_by()
-    columns = ("case_key", "run", "end_user", "outcome", "cost_usd", "attempts_made")
-    latest, shared_run = {}, {}
-    for key, run, user, outcome, cost, attempts, trigger in rows.values_list(
-        *columns, "run__trigger"
+    regrades = set(workspace.runs.filter(trigger=Run.Trigger.REGRADE).values_list("pk", flat=True))
+    latest, shared_run = Latest({}, {}), {}
+    for key, run, user, outcome, cost, attempts in rows.values_list(
+        "case_key", "run", "end_user", "outcome", "cost_usd", "attempts_made"
     ):
-        shows_cost = outcome != Outcome.ERROR and trigger != Run.Trigger.REGRADE
-        latest[key] = Latest(outcome, cost and cost / (attempts or 1), shows_cost)
+        latest.outcomes[key] = outcome
+        # An error may come before anything is spent, and a re-grade asks no agent.
+        if outcome != Outcome.ERROR and run not in regrades:
+            latest.costs_usd[key] = cost and cost / (attempts or 1)
         if user:
             shared_run[key] = run
     faults = Result.objects.filter(
         run__in={0, *shared_run.values()}, outcome__in=[Outcome.FAILED, Outcome.ERROR]
     )
     for key, run, outcome in faults.order_by().values_list("case_key", "run", "outcome"):
-        if shared_run.get(key) == run and latest[key].outcome != Outcome.FAILED:
-            latest[key] = latest[key]._replace(outcome=outcome)
+        if shared_run.get(key) == run and latest.outcomes[key] != Outcome.FAILED:
+            latest.outcomes[key] = outcome
     return latest
 
 
@@ -73,10 +70,9 @@ def histories(
     runs = dict(ended.annotate(Count("run", distinct=True)))
     rank = Window(DenseRank(), partition_by="case_key", order_by=F("run").desc())
     ids = results.annotate(rank=rank).filter(rank__lte=RECENT_RUNS).values("pk")
-    columns = ("pk", "run", "outcome", "detail", "ended_at", "case", "run__version__number")
     by_run: dict[str, dict[int, list[Showing]]] = defaultdict(lambda: defaultdict(list))
     recent = Result.objects.filter(pk__in=ids).order_by("-run", "pk")
-    for key, *values in recent.values_list("case_key", *columns):
+    for key, *values in recent.values_list("case_key", "pk", "run", "outcome"):
         showing = Showing(*values)
         by_run[key][showing.run_id].append(showing)
     return {

@@ -7,13 +7,14 @@ from statistics import fmean
 from django.db import transaction
 
 from assay.errors import Refused
-from evals.cases.history import Latest
 from evals.cases.suite import Suite
 from evals.gate.rules import testers
 from evals.models import Run
 from evals.runs.starting import NoCases, Options, create_run
 from evals.runs.subject import draft_subject, version_subject
 from evals.runs.tasks import enqueue
+from workspaces.context.context import Kind
+from workspaces.context.lookup import read_item
 from workspaces.models import Role, Version, Workspace
 from workspaces.people.access import Actor, require
 from workspaces.settings.store import read_settings
@@ -30,8 +31,9 @@ class Forecast:
 def forecast_run(suite: Suite, keys: Sequence[str]) -> Forecast:
     workspace = suite.workspace
     taken = keys[: workspace.screen_run_limit]
-    users = testers(suite.context, workspace.test_as, read_settings(workspace).profiles)
-    cost = estimate_cost(taken, suite.latest)
+    context = read_item(workspace, Kind.ROW_SECURITY_BY, suite.version)
+    users = testers(context, workspace.test_as, read_settings(workspace).profiles)
+    cost = estimate_cost(taken, suite.latest.costs_usd)
     return Forecast(
         wanted=len(keys),
         taken=len(taken),
@@ -40,9 +42,8 @@ def forecast_run(suite: Suite, keys: Sequence[str]) -> Forecast:
     )
 
 
-def estimate_cost(keys: Sequence[str], latest: Mapping[str, Latest]) -> float | None:
+def estimate_cost(keys: Sequence[str], costs: Mapping[str, float | None]) -> float | None:
     """What each case cost when it last ran; for a new one, the mean of the others."""
-    costs = {key: each.attempt_cost_usd for key, each in latest.items() if each.shows_cost}
     known = [cost for cost in costs.values() if cost is not None]
     typical = fmean(known) if known else None
     expected = [costs.get(key, typical) for key in keys]

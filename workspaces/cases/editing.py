@@ -12,7 +12,8 @@ from workspaces.cases.references import BadReference, run_references, with_order
 from workspaces.context.context import Kind, case_items, digest_of
 from workspaces.context.draft import read_draft, read_draft_items
 from workspaces.context.editing import edit_items
-from workspaces.models import Item, Role, Version, Workspace
+from workspaces.context.lookup import read_item
+from workspaces.models import Role, Version, Workspace
 from workspaces.people.access import Actor, require
 from workspaces.queries import draft_rig
 
@@ -31,12 +32,7 @@ class Saved:
 def find_case(workspace: Workspace, key: str, version: Version | None = None) -> tuple[Case, str]:
     """The case, and the digest that a change of it must give as `seen`."""
     name = Kind.CASE.named(key)
-    if version:
-        held = set(version.snapshot.item_ids)
-        items = Item.objects.filter(workspace=workspace, name=name).values_list("pk", "content")
-        content = next((content for pk, content in items if pk in held), None)
-    else:
-        content = read_draft_items(workspace, [name]).items.get(name)
+    content = read_item(workspace, name, version).items.get(name)
     if content is None:
         raise NotFound(f"{version or 'The draft'} has no case with the key '{key}'.")
     return Case(**content), digest_of(name, content)

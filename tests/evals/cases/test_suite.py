@@ -1,7 +1,7 @@
 import pytest
 
 from assay.errors import Refused
-from evals.cases.history import RECENT_RUNS, Latest
+from evals.cases.history import RECENT_RUNS
 from evals.cases.running import estimate_cost, forecast_run, start_screen_run
 from evals.cases.suite import Filter, Suite
 from evals.runs.ending import stop_run
@@ -92,8 +92,13 @@ def test_an_agent_that_filters_rows_is_run_and_costed_for_every_end_user(push_sh
 
 
 def test_the_estimate_is_unknown_where_it_would_be_a_guess():
-    latest = {"a": Latest("passed", 1.0, True), "b": Latest("failed", 3.0, True)}
-    assert estimate_cost(["a", "new"], latest) == 3
-    assert estimate_cost(["c"], {**latest, "c": Latest("error", 0.0, False)}) == 2
-    assert estimate_cost(["a", "c"], {**latest, "c": Latest("passed", None, True)}) is None
+    assert estimate_cost(["a", "new"], {"a": 1.0, "b": 3.0}) == 3
+    assert estimate_cost(["a", "unpriced"], {"a": 1.0, "unpriced": None}) is None
     assert estimate_cost(["new"], {}) is None
+
+
+def test_a_result_that_ended_in_an_error_does_not_lower_the_estimate(shop):
+    run = start_screen_run(shop, None, ["orders", "revenue"], by=LOCAL)
+    run.results.filter(case_key="orders").update(outcome="error", cost_usd=0)
+    run.results.filter(case_key="revenue").update(outcome="failed", cost_usd=2)
+    assert forecast_run(Suite(shop, by=LOCAL), ["orders", "revenue"]).cost_usd == 4

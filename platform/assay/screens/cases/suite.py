@@ -44,8 +44,8 @@ class Cases(WorkspaceScreen):
         return self.request.POST.getlist("selected")
 
     def page(self) -> dict[str, Any]:
-        keys = self.suite.keys(self.filter)
         of_any_status = self.suite.keys(replace(self.filter, status=""))
+        keys = self.suite.with_status(of_any_status, self.filter.status)
         page = self.paginate(keys)
         is_live = self.workspace.runs.filter(status=Run.Status.RUNNING).exists()
         return {
