@@ -69,7 +69,8 @@ class AgentForm(forms.Form):
     def __init__(
         self, *posted: Any, initial: dict[str, Any], providers: Iterable[str], is_admin: bool
     ) -> None:
-        super().__init__(*posted, initial=initial)
+        super().__init__(*posted)
+        self.initial = initial
         may_be_http = is_admin or initial["kind"] == "http"
         kinds = [(kind, label) for kind, label in KINDS.items() if kind != "http" or may_be_http]
         self.fields["kind"] = forms.ChoiceField(

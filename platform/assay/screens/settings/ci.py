@@ -34,7 +34,8 @@ class ChecksForm(forms.Form):
     def __init__(
         self, *posted: Any, initial: dict[str, Any], users: Iterable[str], is_required: bool
     ) -> None:
-        super().__init__(*posted, initial=initial)
+        super().__init__(*posted)
+        self.initial = initial
         self.fields["ci"].disabled = is_required
         self.fields["test_as"] = forms.MultipleChoiceField(
             choices=[(name, name) for name in users],

@@ -23,7 +23,7 @@ def provider_choices(names: Iterable[str]) -> list[tuple[str, str]]:
 
 class ProviderForm(forms.Form):
     name = forms.CharField(
-        max_length=100, help_text="The provider named default serves whatever names no other."
+        max_length=100, help_text="The one named default is used unless another is chosen."
     )
     kind = forms.ChoiceField(
         choices=[("openai", "OpenAI, or any compatible server"), ("azure", "Azure OpenAI")]
@@ -51,7 +51,8 @@ class ModelForm(forms.Form):
     seen = Seen()
 
     def __init__(self, *posted: Any, initial: dict[str, str], providers: Iterable[str]) -> None:
-        super().__init__(*posted, initial=initial)
+        super().__init__(*posted)
+        self.initial = initial
         self.fields["model"].widget.attrs["placeholder"] = settings.ASSAY_MODEL
         others = provider_choices(name for name in providers if name != DEFAULT_PROVIDER)
         self.fields["provider"] = forms.ChoiceField(
