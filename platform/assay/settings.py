@@ -121,6 +121,8 @@ WHITENOISE_USE_FINDERS = True  # Serves from the installed packages, with no col
 ASSAY_JOBS = {
     "grading": "feedback.graders.grading.perform_gradings",
     "replay": "feedback.trust.replay.perform_replay",
+    "blame": "evals.blame.job.perform_blame",
+    "trial": "feedback.proposals.trials.perform_trial",
 }
 
 Q_CLUSTER = {

@@ -143,7 +143,9 @@ class Endpoint(APIView):
             return reply
         if declared.status == 204:
             return Response(status=204)
-        document = declared.writer.dump_python(reply, mode="json", serialize_as_any=True)
+        document = declared.writer.dump_python(
+            reply, mode="json", serialize_as_any=True, exclude_unset=True
+        )
         # As a null, or DRF would send no body at all.
         return Response(document, declared.status) if document is not None else _null(declared)
 

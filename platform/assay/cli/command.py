@@ -1,6 +1,7 @@
 """The base of Assay's commands: one way to take --json, report errors and exit."""
 
 import logging
+import os
 import sys
 from argparse import Namespace
 from typing import Any, NoReturn
@@ -8,7 +9,8 @@ from typing import Any, NoReturn
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import OperationalError
 
-from assay.cli.output import fail, print_json
+from assay.cli.output import fail, print_json, warn
+from assay.cli.server import Server
 from assay.database import ensure_migrated
 from assay.errors import AssayError, InvalidInput, Unavailable
 from assay.sql.rows import storable
@@ -30,6 +32,10 @@ class AssayCommand(BaseCommand):
     needs_database = True
 
     def perform(self, args: Namespace) -> Document:
+        raise NotImplementedError
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        """The same on the server that ASSAY_URL names, for a command that can act there."""
         raise NotImplementedError
 
     def show(self, document: Document) -> None:
@@ -60,9 +66,7 @@ class AssayCommand(BaseCommand):
         if any(storable(argument) != argument for argument in argv):
             raise InvalidInput("An argument is not valid UTF-8 text.", code="usage")
         args = self.create_parser(argv[0], argv[1]).parse_args(argv[2:])
-        if self.needs_database:
-            ensure_migrated()
-        document = self.perform(args)
+        document = self._perform_where_asked(args)
         if args.json:
             print_json(document)
         else:
@@ -70,6 +74,18 @@ class AssayCommand(BaseCommand):
         sys.stdout.flush()
         self.afterwards(args)
         return self.exit_status(document)
+
+    def _perform_where_asked(self, args: Namespace) -> Document:
+        if os.environ.get("ASSAY_URL"):
+            if type(self).perform_on is not AssayCommand.perform_on:
+                server = Server(getattr(args, "workspace", ""))
+                with server.client:
+                    return self.perform_on(server, args)
+            if isinstance(self, WorkspaceCommand):
+                warn("This command acts on the database here, and not on ASSAY_URL.")
+        if self.needs_database:
+            ensure_migrated()
+        return self.perform(args)
 
 
 class WorkspaceCommand(AssayCommand):

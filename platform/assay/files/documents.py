@@ -1,6 +1,7 @@
 """Whole files: reading and writing their bytes, and the YAML in them."""
 
 import json
+import os
 import shutil
 import uuid
 from os import fsync
@@ -46,6 +47,12 @@ def read_file(path: Path) -> bytes:
 def check_size(size: int, name: str) -> None:
     if size > limits.FILE_BYTES:
         raise InvalidInput(f"{name} is larger than the limit of {limits.FILE_BYTES >> 20} MB.")
+
+
+def check_writable(path: Path) -> None:
+    """For finding out before the work that the file is to hold has been paid for."""
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InvalidInput(f"Cannot write {path}: name a file in a folder that exists.")
 
 
 def write_file(path: Path, data: bytes) -> None:

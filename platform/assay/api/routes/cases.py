@@ -45,9 +45,9 @@ class CasesRoute(WorkspaceEndpoint):
         version = None if query.version is None else find_version(self.workspace, query.version)
         suite = Suite(self.workspace, version, by=self.by)
         keys = suite.keys(Filter(search=query.search, status=query.status or "", tag=query.tag))
-        stored = suite.context.of_kind(Kind.CASE)
-        return query.in_order(
-            {key: stored[key] for key in keys}, lambda each: _stored(Case(**each))
+        page = query.in_order({key: key for key in keys}, str)
+        return Page(
+            results=[_stored(each.case) for each in suite.listed(page.results)], next=page.next
         )
 
     @operation(Role.EDITOR, status=201, starts_work=True)

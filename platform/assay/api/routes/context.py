@@ -19,6 +19,7 @@ from workspaces.context.evaluator import EvaluatorSettings
 from workspaces.context.labels import check_labels
 from workspaces.context.snapshots import read_snapshot
 from workspaces.models import Role, Workspace
+from workspaces.providers import with_models_in_force
 from workspaces.rig import Rig
 from workspaces.settings.store import read_connections
 
@@ -118,7 +119,7 @@ class DiffRoute(WorkspaceEndpoint):
         """List what differs between two versions, or between one and the draft."""
         before, after = _read(self.workspace, query.before), _read(self.workspace, query.after)
         if query.after is None:
-            before = before.without(Kind.MODELS)
+            after = with_models_in_force(after, read_connections(self.workspace))
         return Changes(changes=present_changes(diff.diff(before.items, after.items)))
 
 

@@ -55,7 +55,11 @@ class PrimaryRubricRoute(WorkspaceEndpoint):
     def get(self) -> wire.AgentRubricResponse:
         """Read the primary grader's rubric, if there is one."""
         grader = rubrics.primary_grader(self.workspace)
-        known = present_grader(grader).model_dump(exclude={"agent_id", "state"}) if grader else {}
+        known = (
+            present_grader(grader).model_dump(exclude={"agent_id", "state"})
+            if grader
+            else dict.fromkeys(["grader_agent_id", "rubric_name", "rubric", "version"])
+        )
         return wire.AgentRubricResponse(
             agent_id=self.workspace.uuid,
             has_grader=grader is not None,

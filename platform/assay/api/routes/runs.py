@@ -20,7 +20,7 @@ from workspaces.models import Role
 def present_run(run: Run | None) -> wire.Run:
     if run is None:
         return wire.Run(**documents.nothing_to_run_document())
-    return wire.Run(**{"workspace": run.workspace.name, **documents.run_document(run)})
+    return wire.Run(**documents.run_document(run))
 
 
 def present_summary(run: Run) -> wire.RunSummary:

@@ -4,6 +4,7 @@ from django.core.management.base import CommandParser
 
 from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say, table, text
+from assay.cli.server import Server
 from workspaces.catalog import catalog_document
 from workspaces.models import Workspace
 from workspaces.people.access import LOCAL
@@ -19,6 +20,9 @@ class Command(WorkspaceCommand):
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
         return catalog_document(workspace, as_user=args.user, by=LOCAL)
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        return server.get("catalog", user=args.user)
 
     def show(self, document: Document) -> None:
         for entry in document["tables"]:

@@ -3,6 +3,7 @@ from argparse import Namespace
 from django.core.management.base import CommandParser
 
 from assay.cli.command import Document, version_number
+from assay.cli.server import Server
 from assay.cli.shipping import DeploymentCommand
 from evals.gate.deploying import deploy
 from evals.runs.subject import find_version
@@ -28,3 +29,7 @@ class Command(DeploymentCommand):
                 version, args.environment, approved=approved, retest=args.retest, by=LOCAL
             ),
         )
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        asked = {"version": args.number, "environment": args.environment, "retest": args.retest}
+        return server.deploy("deployments", asked, approve=args.approve_row_security)

@@ -4,6 +4,7 @@ from django.core.management.base import CommandParser
 
 from assay.cli.command import Document, WorkspaceCommand, version_number
 from assay.cli.output import say, state, text
+from assay.cli.server import Server
 from evals.runs.subject import draft_subject, find_version
 from workspaces.context.diff import Change, diff
 from workspaces.context.snapshots import read_snapshot
@@ -25,6 +26,9 @@ class Command(WorkspaceCommand):
             for number in (args.before, args.after)
         )
         return {"changes": [change.as_json() for change in diff(before.items, after.items)]}
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        return server.get("diff", before=args.before, after=args.after)
 
     def show(self, document: Document) -> None:
         if not document["changes"]:

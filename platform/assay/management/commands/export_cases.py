@@ -5,8 +5,10 @@ from django.core.management.base import CommandParser
 
 from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say
+from assay.cli.server import Server
 from assay.files.documents import write_file
 from assay.wording import counted
+from workspaces.cases.files import write_cases
 from workspaces.cases.transfer import export_cases
 from workspaces.models import Workspace
 from workspaces.people.access import LOCAL
@@ -22,6 +24,11 @@ class Command(WorkspaceCommand):
         data, count = export_cases(workspace, args.file.name, by=LOCAL)
         write_file(args.file, data)
         return {"file": str(args.file), "cases": count}
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        cases = server.client.cases.list(args.workspace)
+        write_file(args.file, write_cases(args.file.name, [each.case for each in cases]))
+        return {"file": str(args.file), "cases": len(cases)}
 
     def show(self, document: Document) -> None:
         say(f"Wrote {counted(document['cases'], 'case')} to {document['file']}.")

@@ -6,6 +6,7 @@ from django.core.management.base import CommandParser
 
 from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say, warn
+from assay.cli.server import Server
 from assay.errors import InvalidInput
 from assay.files.documents import read_file
 from workspaces.cases.transfer import import_cases
@@ -27,14 +28,12 @@ class Command(WorkspaceCommand):
         )
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
-        where = {}
-        for condition in args.where:
-            column, equals, value = condition.partition("=")
-            if not (column and equals) or column in where:
-                raise InvalidInput(f"--where takes COLUMN=VALUE, once a column; not '{condition}'.")
-            where[column] = value
         data = read_file(args.file)
-        return asdict(import_cases(workspace, str(args.file), data, where=where, by=LOCAL))
+        return asdict(import_cases(workspace, str(args.file), data, where=_where(args), by=LOCAL))
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        imported = server.client.cases.import_file(args.workspace, args.file, where=_where(args))
+        return imported.model_dump()
 
     def show(self, document: Document) -> None:
         for warning in document["warnings"]:
@@ -46,3 +45,13 @@ class Command(WorkspaceCommand):
         )
         if document["ignored_columns"]:
             say(f"Ignored columns: {', '.join(document['ignored_columns'])}.")
+
+
+def _where(args: Namespace) -> dict[str, str]:
+    where = {}
+    for condition in args.where:
+        column, equals, value = condition.partition("=")
+        if not (column and equals) or column in where:
+            raise InvalidInput(f"--where takes COLUMN=VALUE, once a column; not '{condition}'.")
+        where[column] = value
+    return where

@@ -3,6 +3,7 @@ from argparse import Namespace
 from django.core.management.base import CommandParser
 
 from assay.cli.command import Document, version_number
+from assay.cli.server import Server
 from assay.cli.shipping import DeploymentCommand
 from evals.gate.deploying import promote
 from evals.runs.subject import find_version
@@ -19,3 +20,8 @@ class Command(DeploymentCommand):
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
         version = find_version(workspace, args.number)
         return self.request(args, lambda approved: promote(version, approved=approved, by=LOCAL))
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        return server.deploy(
+            "deployments", {"version": args.number}, approve=args.approve_row_security
+        )

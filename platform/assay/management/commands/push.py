@@ -7,7 +7,9 @@ from django.core.management.base import CommandParser
 from assay.cli.command import AssayCommand, Document
 from assay.cli.output import say, warn
 from assay.cli.reports import show_changes
+from assay.cli.server import Server
 from assay.wording import counted
+from workspaces.file.inline import as_json
 from workspaces.file.loading import load_workspace_file
 from workspaces.file.push import push
 from workspaces.people.access import LOCAL
@@ -30,6 +32,11 @@ class Command(AssayCommand):
             "changes": [{"name": change.name, "change": change.verb} for change in pushed.changes],
             "warnings": pushed.warnings,
         }
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        file = load_workspace_file(args.file, os.environ)
+        body = {"file": as_json(file), "name": file.name, "force": args.force}
+        return server.client.request("POST", "push/", body)
 
     def show(self, document: Document) -> None:
         for warning in document["warnings"]:

@@ -4,6 +4,8 @@ from django.core.management.base import CommandParser
 
 from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say, table, text
+from assay.cli.server import Server
+from assay.errors import InvalidInput
 from assay.sql.rows import json_cell
 from assay.wording import counted
 from workspaces.models import Workspace
@@ -26,6 +28,15 @@ class Command(WorkspaceCommand):
         result = run_query(workspace, args.sql, as_user=args.user, by=LOCAL)
         rows = [[json_cell(cell) for cell in row] for row in result.rows]
         return {"columns": list(result.columns), "rows": rows}
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        result = server.post("query", sql=args.sql, user=args.user)
+        if result["total"] > len(result["rows"]):
+            raise InvalidInput(
+                f"A server returns up to {len(result['rows']):,} rows, and this query has "
+                f"{result['total']:,}. Add a LIMIT."
+            )
+        return {"columns": result["columns"], "rows": result["rows"]}
 
     def show(self, document: Document) -> None:
         rows, null = document["rows"], text("NULL", "dim")

@@ -3,6 +3,7 @@ from argparse import Namespace
 from django.core.management.base import CommandParser
 
 from assay.cli.command import Document, WorkspaceCommand, version_number
+from assay.cli.server import Server
 from assay.cli.shipping import (
     EXIT_STATUS,
     finish_checks,
@@ -28,6 +29,12 @@ class Command(WorkspaceCommand):
         if args.environment:
             return finish_deployment(recheck_deployment(version, args.environment, by=LOCAL))
         return finish_checks(version, recheck_version(version, by=LOCAL))
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        if args.environment:
+            asked = {"version": args.number, "environment": args.environment}
+            return server.finish_deployment(server.post("deployment-recheck", **asked))
+        return server.finish_checks(server.post("versions", args.number, "recheck"))
 
     def show(self, document: Document) -> None:
         (show_checks if "checks" in document else show_deployment)(document)

@@ -5,6 +5,7 @@ from django.core.management.base import CommandParser
 from assay.cli.command import Document, WorkspaceCommand, version_number
 from assay.cli.output import say
 from assay.cli.reports import show_changes
+from assay.cli.server import Server
 from assay.wording import counted
 from evals.gate.saving import restore_version
 from evals.runs.subject import find_version
@@ -21,6 +22,9 @@ class Command(WorkspaceCommand):
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
         changes = restore_version(find_version(workspace, args.number), by=LOCAL)
         return {"version": args.number, "changes": [change.as_json() for change in changes]}
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        return {"version": args.number, **server.post("versions", args.number, "restore")}
 
     def show(self, document: Document) -> None:
         changes = counted(len(document["changes"]), "change")

@@ -3,6 +3,7 @@ from argparse import Namespace
 from django.core.management.base import CommandParser
 
 from assay.cli.command import Document
+from assay.cli.server import Server
 from assay.cli.shipping import DeploymentCommand
 from evals.gate.deploying import deploy, find_environment, previous_version
 from workspaces.models import Environment, Workspace
@@ -21,4 +22,9 @@ class Command(DeploymentCommand):
         version = previous_version(find_environment(workspace, args.environment))
         return self.request(
             args, lambda approved: deploy(version, args.environment, approved=approved, by=LOCAL)
+        )
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        return server.deploy(
+            "rollback", {"environment": args.environment}, approve=args.approve_row_security
         )

@@ -1,5 +1,6 @@
 import os
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 
 from django.core.management.base import CommandParser
@@ -8,14 +9,16 @@ from assay.cli.command import AssayCommand, Document, version_number
 from assay.cli.driving import drive_here, send_webhooks
 from assay.cli.output import warn
 from assay.cli.reports import run_exit_status, show_run
-from assay.client.models.runs import RunOptions
+from assay.cli.server import Server
+from assay.client.models.runs import Resumption, RunOptions
 from assay.errors import InvalidInput
-from assay.files.documents import write_file
+from assay.files.documents import check_writable, write_file
 from assay.values import validated
 from evals.models import Run
 from evals.runs.documents import junit, nothing_to_run_document, run_document
 from evals.runs.ending import find_run, resume_run
 from evals.runs.requests import request_file_run, request_run
+from workspaces.file.inline import as_json
 from workspaces.file.loading import FILE_ENDINGS, LoadedFile, load_workspace_file
 from workspaces.models import Workspace
 from workspaces.people.access import LOCAL, find_workspace
@@ -38,16 +41,32 @@ class Command(AssayCommand):
         add("--junit", metavar="FILE", type=Path, help="also write a JUnit XML report")
 
     def perform(self, args: Namespace) -> Document:
-        # Found out now, and not when the run has been paid for.
-        if args.junit and (args.junit.is_dir() or not os.access(args.junit.parent, os.W_OK)):
-            raise InvalidInput(f"Cannot write {args.junit}: name a file in a folder that exists.")
-        workspace, run = _start(args) if args.resume is None else _resume(args)
+        file = _checked(
+            args, is_workspace=lambda name: Workspace.objects.filter(name=name).exists()
+        )
+        workspace, run = _start(file, args) if args.resume is None else _resume(file, args)
         if run:
             run = drive_here(run)
             send_webhooks(workspace)
         if args.junit:
             write_file(args.junit, junit(workspace.name, run))
         return run_document(run) if run else nothing_to_run_document()
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        runs, workspaces = server.client.runs, server.client.workspaces
+        file = _checked(args, is_workspace=lambda name: name in [w.name for w in workspaces.list()])
+        name = server.workspace = file.keys.workspace if file else args.target
+        asked = _options(args).model_dump(exclude_defaults=True)
+        if args.resume is not None:
+            run_id = runs.resume(name, args.resume, **asked).id
+        elif file:
+            run_id = runs.start_file(as_json(file), name=file.name, **asked).id
+        else:
+            run_id = runs.start(name, **asked).id
+        document = server.follow(run_id) if run_id else nothing_to_run_document()
+        if args.junit:
+            write_file(args.junit, runs.junit(name, run_id) if run_id else junit(name, None))
+        return document
 
     def show(self, document: Document) -> None:
         show_run(document)
@@ -56,34 +75,42 @@ class Command(AssayCommand):
         return run_exit_status(document)
 
 
-def _file(target: str) -> LoadedFile | None:
+def _checked(args: Namespace, *, is_workspace: Callable[[str], bool]) -> LoadedFile | None:
+    """Refuses flags that cannot work, and reads the target if it is a file."""
+    if args.junit:
+        check_writable(args.junit)
+    pinned = (
+        _options(args).model_dump(exclude_defaults=True).keys() - Resumption.model_fields.keys()
+    )
+    if pinned and args.resume is not None:
+        raise InvalidInput(
+            "--resume continues a run as it was started. Only --concurrency and --max-cost change."
+        )
+    target = args.target
     names_a_file = target.lower().endswith(FILE_ENDINGS) or os.sep in target
-    if names_a_file or (Path(target).is_file() and not Workspace.objects.filter(name=target)):
+    if names_a_file or (Path(target).is_file() and not is_workspace(target)):
         return load_workspace_file(Path(target), os.environ, for_testing=True)
     return None
 
 
-def _start(args: Namespace) -> tuple[Workspace, Run | None]:
+def _options(args: Namespace) -> RunOptions:
     given = {name: value for name, value in vars(args).items() if name in RunOptions.model_fields}
     given |= {"users": args.users or [], "max_cost_usd": args.max_cost}
-    asked = validated(RunOptions, given, what="The run's options")
-    if file := _file(args.target):
-        workspace, run = request_file_run(file, asked, by=LOCAL)
+    return validated(RunOptions, given, what="The run's options")
+
+
+def _start(file: LoadedFile | None, args: Namespace) -> tuple[Workspace, Run | None]:
+    if file:
+        workspace, run = request_file_run(file, _options(args), by=LOCAL)
     else:
         workspace = find_workspace(args.target, by=LOCAL)
-        run = request_run(workspace, asked, by=LOCAL)
+        run = request_run(workspace, _options(args), by=LOCAL)
     if run is None and not workspace.runs.exists():
         warn(f"'{workspace.name}' has never run here, so --only failed has nothing to go by.")
     return workspace, run
 
 
-def _resume(args: Namespace) -> tuple[Workspace, Run]:
-    pinned = (args.against, args.users, args.only, args.keys, args.attempts)
-    if any(option is not None for option in pinned):
-        raise InvalidInput(
-            "--resume continues a run as it was started. Only --concurrency and --max-cost change."
-        )
-    file = _file(args.target)
+def _resume(file: LoadedFile | None, args: Namespace) -> tuple[Workspace, Run]:
     workspace = find_workspace(file.keys.workspace if file else args.target, by=LOCAL)
     run = find_run(workspace, args.resume)
     run = resume_run(run, concurrency=args.concurrency, max_cost_usd=args.max_cost, by=LOCAL)

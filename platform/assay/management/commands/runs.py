@@ -2,6 +2,7 @@ from argparse import Namespace
 
 from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say, state, table
+from assay.cli.server import Server
 from assay.wording import duration, minute, money
 from evals.runs.documents import run_summary
 from workspaces.models import Workspace
@@ -13,6 +14,9 @@ class Command(WorkspaceCommand):
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
         runs = workspace.runs.select_related("version", "environment").defer("end_users")
         return [run_summary(run) for run in runs]
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        return server.list("runs")
 
     def show(self, document: Document) -> None:
         if not document:

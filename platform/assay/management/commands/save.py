@@ -3,6 +3,7 @@ from argparse import Namespace
 from django.core.management.base import CommandParser
 
 from assay.cli.command import Document, WorkspaceCommand
+from assay.cli.server import Server
 from assay.cli.shipping import EXIT_STATUS, finish_checks, show_checks
 from evals.gate.saving import save_version
 from workspaces.models import Workspace
@@ -21,6 +22,11 @@ class Command(WorkspaceCommand):
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
         saved = save_version(workspace, unverified=args.unverified, note=args.note, by=LOCAL)
         return finish_checks(*saved)
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        return server.finish_checks(
+            server.post("versions", unverified=args.unverified, note=args.note)
+        )
 
     def show(self, document: Document) -> None:
         show_checks(document)

@@ -2,6 +2,7 @@ from argparse import Namespace
 
 from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say, state, table
+from assay.cli.server import Server
 from assay.wording import minute
 from evals.gate.status import status_document
 from workspaces.models import Workspace
@@ -14,6 +15,9 @@ class Command(WorkspaceCommand):
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
         return status_document(workspace)
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        return server.get("status")
 
     def show(self, document: Document) -> None:
         for environment, number in document["live"].items():

@@ -4,6 +4,7 @@ from django.core.management.base import CommandParser
 
 from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say
+from assay.cli.server import Server
 from evals.runs.documents import run_summary
 from evals.runs.ending import find_run, stop_run
 from workspaces.models import Workspace
@@ -18,6 +19,9 @@ class Command(WorkspaceCommand):
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
         return run_summary(stop_run(find_run(workspace, args.run), by=LOCAL))
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        return server.post("runs", args.run, "stop")
 
     def show(self, document: Document) -> None:
         say(f"Run {document['id']} is {document['status']}.")

@@ -1,0 +1,74 @@
+"""Shows a run's progress in the terminal, wherever the run is driven."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from assay.cli.output import say
+from assay.wording import counted
+
+LOGGED_STEPS = 10
+
+
+@dataclass(frozen=True)
+class Tally:
+    passed: int
+    failed: int
+    error: int
+    pending: int
+    seconds: float
+
+    @property
+    def done(self) -> int:
+        return self.passed + self.failed + self.error
+
+    @property
+    def total(self) -> int:
+        return self.done + self.pending
+
+    def __str__(self) -> str:
+        return f"{self.passed} passed, {self.failed} failed, {counted(self.error, 'error')}"
+
+
+def showing_progress(first: Tally) -> AbstractContextManager[Callable[[Tally], None]]:
+    return (_bar if sys.stderr.isatty() else _log_lines)(first)
+
+
+@contextmanager
+def on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
+    signals = (signal.SIGINT, signal.SIGTERM)
+    earlier = [signal.signal(number, lambda *_: stop()) for number in signals]
+    try:
+        yield
+    finally:
+        for number, handler in zip(signals, earlier, strict=True):
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _bar(first: Tally) -> Iterator[Callable[[Tally], None]]:
+    words = TextColumn("{task.description}")
+    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), words)
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("", total=first.total)
+        yield lambda now: progress.update(task, completed=now.done, description=str(now))
+
+
+@contextmanager
+def _log_lines(first: Tally) -> Iterator[Callable[[Tally], None]]:
+    """For a pipeline's log: a line for each tenth of the run, and at most one in five seconds."""
+    logged_step, logged_at = 0, first.seconds
+
+    def log(now: Tally) -> None:
+        nonlocal logged_step, logged_at
+        step = now.done * LOGGED_STEPS // now.total
+        if step > logged_step and now.seconds > logged_at + 5:
+            logged_step, logged_at = step, now.seconds
+            say(f"{now.done}/{now.total}: {now}", stderr=True)
+
+    yield log

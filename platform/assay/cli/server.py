@@ -1,0 +1,74 @@
+"""The server that ASSAY_URL names, as a command uses it."""
+
+from typing import Any
+
+from assay.cli.output import say, warn
+from assay.cli.progress import Tally, on_interrupt, showing_progress
+from assay.client import ApiError, AssayClient, RunProgress
+from assay.client.exchange import route
+from assay.wording import counted
+
+
+class Server:
+    """Its documents are the server's own JSON, which is what a local command makes."""
+
+    def __init__(self, workspace: str = "") -> None:
+        self.client = AssayClient()
+        self.workspace = workspace
+
+    def get(self, *parts: object, **query: Any) -> Any:
+        return self.client.request("GET", route(self.workspace, *parts), **query)
+
+    def post(self, *parts: object, **body: Any) -> Any:
+        return self.client.request("POST", route(self.workspace, *parts), body)
+
+    def list(self, *parts: object) -> list[Any]:
+        page = self.get(*parts)
+        found = list(page["results"])
+        while page["next"]:
+            page = self.get(*parts, cursor=page["next"])
+            found += page["results"]
+        return found
+
+    def follow(self, run_id: int) -> Any:
+        """Waits for a run as a local command would drive it: Ctrl-C stops it."""
+        first = RunProgress(**self.get("runs", run_id, "summary"))
+        if first.status == "running":
+            say(f"Run {run_id}: {counted(first.counts.pending, 'case')} to go.", stderr=True)
+        if first.status == "running" and not first.has_worker:
+            warn("No worker is alive on the server. The run waits for one.")
+        interrupts: list[None] = []
+        with showing_progress(_tally(first)) as show, on_interrupt(lambda: interrupts.append(None)):
+
+            def on_progress(run: RunProgress) -> None:
+                show(_tally(run))
+                if interrupts:
+                    self.post("runs", run_id, "stop")
+
+            self.client.runs.wait(self.workspace, run_id, on_progress=on_progress)
+        return self.get("runs", run_id)
+
+    def finish_checks(self, version: Any) -> dict[str, Any]:
+        tests = self.follow(version["run"]) if version["run"] else None
+        ended = self.get("versions", version["number"])
+        facts = {name: ended[name] for name in ("checks", "run", "cautions")}
+        return {"version": ended["number"], **facts, "tests": tests}
+
+    def finish_deployment(self, deployment: Any) -> dict[str, Any]:
+        tests = self.follow(deployment["run"]) if deployment["status"] == "running" else None
+        ended = self.get("deployments", deployment["id"])
+        return {**ended, "workspace": self.workspace, "tests": tests}
+
+    def deploy(self, path: str, asked: dict[str, Any], *, approve: bool) -> dict[str, Any]:
+        try:
+            deployment = self.post(path, **asked)
+        except ApiError as refusal:
+            if refusal.code != "needs_approval" or not approve:
+                raise
+            deployment = self.post(path, **asked, approved=refusal.changes)
+        return self.finish_deployment(deployment)
+
+
+def _tally(run: RunProgress) -> Tally:
+    counts = run.counts
+    return Tally(counts.passed, counts.failed, counts.error, counts.pending, run.seconds)
