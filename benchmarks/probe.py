@@ -30,8 +30,8 @@ WAREHOUSES = PUBLIC_DATA / "warehouses"
 
 
 class Tally:
-    def __init__(self, verbose: bool) -> None:
-        self.verbose = verbose
+    def __init__(self, verbose: bool, only: str) -> None:
+        self.verbose, self.only = verbose, only
         self.outcomes: dict[str, Counter[str]] = defaultdict(Counter)
         self.times: dict[str, list[tuple[float, float]]] = defaultdict(list)
 
@@ -124,7 +124,7 @@ def probe_case(tally: Tally, case: dict[str, str], reader: Reader, prober: Probe
     }
     reference = Reference(sql=sql, ordered=ordered)
     for group, queries in others.items():
-        for other in queries:
+        for other in queries if tally.only in group else ():
             if compare_queries(reader.query, reader.dialect, reference, other).match:
                 tally.probe(group, prober, sql, other, ordered=ordered)
 
@@ -136,9 +136,10 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--every", type=int, default=1, help="take every Nth reference")
     parser.add_argument("--skip", type=int, default=0, help="start at this reference")
+    parser.add_argument("--only", default="", help="mutants, rewrites or alternatives")
     parser.add_argument("--verbose", action="store_true", help="print the unwanted outcomes")
     options = parser.parse_args()
-    tally = Tally(options.verbose)
+    tally = Tally(options.verbose, options.only)
     if options.what == "pairs":
         probe_pairs(tally, options.seeds)
     else:

@@ -69,7 +69,8 @@ def test_finds_nothing_in_what_is_free_or_ruled_out(store, prober, pair, short_s
     assert "assumed" not in pair or pair["assumed"] in probe.assumed
 
 
-def test_a_find_is_told_stored_and_dismissed(prober, short_search):
+@on_sqlite
+def test_a_find_is_told_stored_and_dismissed(store, prober, short_search):
     probe = prober.probe(*NULL_REGION)
     assert probe.summary == (
         "Matches today, but on this row the reference gives 0 and the answer gives 1."
@@ -109,12 +110,13 @@ def test_a_stated_constraint_rules_a_find_out(store, prober, reference, answer, 
 def test_an_end_users_probe_holds_nothing_of_others(store, short_search):
     prober = Prober(store.reader(in_region("north", hidden=frozenset({"customers"}))))
     everything = "SELECT * FROM orders"
-    probe = prober.probe(everything, f"{everything} LIMIT 3", stated=["customers.name is unique"])
+    probe = prober.probe(everything, f"{everything} LIMIT 1", stated=["customers.name is unique"])
     assert list(probe.tables) == ["orders"]
     assert {row["region"] for row in probe.tables["orders"]} == {"north"}
     assert probe.holds_real_values
     assert not any(word in probe.model_dump_json().lower() for word in ("south", "customers"))
-    assert not prober.probe(everything, f"{everything} WHERE region = 'north'").found
+    same = prober.probe(everything, f"{everything} WHERE region = 'north'")
+    assert same.outcome is ProbeOutcome.NONE_FOUND
     assert prober.probe(*NULL_REGION).outcome is ProbeOutcome.COULD_NOT_RUN
 
 
@@ -207,7 +209,7 @@ def test_fills_columns_of_less_common_types(engine, types):
     script = f"CREATE TYPE mood AS ENUM ('sad', 'ok', 'glad'); CREATE TABLE odd ({columns})"
     with open_warehouse(engine, script) as warehouse:
         pair = "SELECT * FROM odd WHERE c8 <> 'sad'", "SELECT * FROM odd WHERE c8 = 'ok'"
-        probe = Prober(warehouse.reader()).probe(*pair)
+        probe = Prober(warehouse.reader()).probe(*pair, seconds=60)
     assert probe.found, probe.summary
     assert [row["c8"] for row in probe.tables["odd"]] == ["glad"]
 

@@ -1,5 +1,6 @@
 """Where to aim: what the queries compare each column with, what they join and what they count."""
 
+import json
 import math
 import operator
 from collections import defaultdict
@@ -13,6 +14,7 @@ from sqlglot import exp
 from assay.sql.errors import QueryError
 from assay.sql.probe.constraints import Spot
 from assay.sql.probe.reading import Reading
+from assay.sql.probe.shapes import as_number
 from assay.sql.rows import RunQuery, json_cell
 
 MOST_ROWS_AIMED_AT = 2_000
@@ -79,7 +81,7 @@ class Aims:
         """The value of an expression that reads no table, else None."""
         node = node.unnest()
         if isinstance(node, exp.Literal):
-            return node.name if node.is_string else float(node.name)
+            return node.name if node.is_string else as_number(node.name)
         if isinstance(node, exp.Boolean):
             return node.this
         if isinstance(node, exp.Column):  # SQLite takes an unknown quoted name for a string.
@@ -115,9 +117,9 @@ class Aims:
         if not any(map(_counts_rows, parts)):
             if isinstance(value, int | float) and left.find(exp.Length):
                 value = "x" * int(min(max(value, 0), 500))
+            tests = _in_documents(left, value) or [Test(relation, value, is_negated)]
             for spot in spots if not isinstance(value, list | dict) else ():
-                if (test := Test(relation, value, is_negated)) not in self.tests[spot]:
-                    self.tests[spot].append(test)
+                self.tests[spot] += [test for test in tests if test not in self.tests[spot]]
 
     def _add_threshold(self, parts: list[exp.Expr], spots: list[Spot], value: float) -> None:
         counts_rows = any(map(_counts_rows, parts))
@@ -181,6 +183,21 @@ def _comparisons(node: exp.Expr) -> Iterator[Comparison]:
     elif isinstance(node, _PATTERNS + _TEXT_SEARCHES):
         for pattern in filter(None, (node.args.get("substr"), node.expression)):
             yield Comparison(node.this, None, pattern)
+
+
+def _in_documents(node: exp.Expr, value: Any) -> list[Test]:
+    """Where the node picks a field out of JSON: documents with the value there, or one near."""
+    documents = [value + change for change in (0, 1, -1)] if type(value) is float else [value]
+    documents = [int(d) if type(d) is float and d.is_integer() else d for d in documents]
+    keys = [
+        key.name
+        for path in node.find_all(exp.JSONPath)
+        for key in reversed(path.expressions)
+        if isinstance(key, exp.JSONPathKey)
+    ]
+    for key in keys:
+        documents = [{key: document} for document in documents]
+    return [Test(operator.eq, json.dumps(document)) for document in documents] if keys else []
 
 
 def _is_negated(node: exp.Expr) -> bool:

@@ -74,7 +74,10 @@ class InlineStage(Stage):
         if statement.word(before) == "only":
             start = statement.tokens[before].start
         name = statement.text[slice(*statement.span(reference.parts[-1]))]
-        return Edit(start, end, self._rows(table) + ("" if reference.node.alias else f" AS {name}"))
+        rows = self._rows(table) + ("" if reference.node.alias else f" AS {name}")
+        if statement.word(before) == "table":
+            return Edit(statement.tokens[before].start, end, f"SELECT * FROM {rows}")
+        return Edit(start, end, rows)
 
     def _rows(self, table: Table) -> str:
         dialect = self._names.dialect

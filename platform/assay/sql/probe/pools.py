@@ -41,7 +41,7 @@ class Pool:
 
     def like(self, value: Any, n: int) -> Any:
         """Another value for each n, and near this one where that passes a test."""
-        near = None
+        near: Any = None
         if value in self.aimed and not self.is_closed:
             if self.shape.kind is Kind.TEXT:
                 near = f"{value}{n}" if str(value).endswith("x") else f"{n}{value}"

@@ -1,5 +1,6 @@
 """The form that a column's values take, from its declared type and a sample."""
 
+import json
 import math
 import re
 from collections.abc import Sequence
@@ -18,9 +19,11 @@ _WHOLE_TYPE = re.compile(r"u?(tiny|small|medium|big|huge)?int(eger|\d+)?\b|unsig
 _FRACTION_TYPE = re.compile(r"numeric|decimal|real|double|float|number")
 _TEXT_TYPE = re.compile(r"char|text|clob|string")
 _LARGEST = {"tinyint": 127, "utinyint": 255, "smallint": 32_767, "integer": 2**31 - 1}
+_JSON = '{{"a": {}}}'
+_ARRAYS = {"postgres": "{{{}}}", "duckdb": "[{}]"}
 _TEMPLATES = {
     "uuid": "00000000-0000-4000-8000-{:012}",
-    "json": '{{"a": {}}}',
+    "json": _JSON,
     "struct": "{{}}",
     "map": "{{}}",
     "interval": "{} days",
@@ -75,12 +78,17 @@ class Shape:
         if self.kind is Kind.MOMENT:
             moment = as_moment(value)
             return moment.strftime(self.pattern) if moment and moment.year >= 1000 else None
+        if self.pattern == _JSON and not _is_json(str(value)):
+            return None
+        if self.pattern in _ARRAYS.values() and not str(value).startswith(self.pattern[0]):
+            value = self.pattern.format(json.dumps(value, ensure_ascii=False))
         if self.kind is not Kind.NUMBER:
             return text if len(text := str(value)) <= self.length and "\0" not in text else None
-        number = as_number(value)
-        if number is None or abs(number) > self.largest or (self.unsigned and number < 0):
+        if (number := as_number(value)) is None:
             return None
         number = round(number, self.places)
+        if abs(number) > self.largest + self.step / 2 or (self.unsigned and number < 0):
+            return None
         number = int(number) if number == int(number) else number
         return str(number) if self.as_text else number
 
@@ -90,8 +98,8 @@ def shape_of(column: Column, sample: Sequence[Any], dialect: str) -> Shape:
     declared = column.type.lower()
     sizes = [int(size) for size in re.findall(r"[(,]\s*(\d+)", declared)]
     types = set(map(type, sample))
-    if declared.endswith("]"):
-        return Shape(Kind.OTHER, pattern="{{{}}}" if dialect == "postgres" else "[{}]")
+    if declared.endswith("]") and dialect in _ARRAYS:
+        return Shape(Kind.OTHER, pattern=_ARRAYS[dialect])
     if declared.startswith("enum("):
         labels = re.findall(r"'((?:[^']|'')*)'", column.type)
         return Shape(Kind.OTHER, choices=tuple(label.replace("''", "'") for label in labels))
@@ -143,6 +151,8 @@ def as_moment(value: Any) -> datetime | None:
 def _shape_of_texts(sample: Sequence[str]) -> Shape | None:
     if all(map(_NUMERAL.fullmatch, sample)):
         return Shape(Kind.NUMBER, places=_places(sample), as_text=True)
+    if all(map(_is_json, sample)):
+        return Shape(Kind.OTHER, pattern=_JSON)
     found = _MOMENT.fullmatch(sample[0])
     if not (found and found[2] and all(map(as_moment, sample))):
         return None
@@ -151,6 +161,13 @@ def _shape_of_texts(sample: Sequence[str]) -> Shape | None:
         ending = re.sub(r"\d", "0", found[8]) if re.fullmatch(r"[\d.:+Z-]*", found[8]) else ""
         pattern += f"{found[4]}%H:%M{':%S' if found[7] else ''}{ending}"
     return Shape(Kind.MOMENT, pattern=pattern)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict | list)
+    except (ValueError, RecursionError):
+        return False
 
 
 def _number_shape(declared: str, sizes: list[int], sample: Sequence[Any], dialect: str) -> Shape:

@@ -14,7 +14,6 @@ from assay.sql.guard.names import Names, quote
 from assay.sql.guard.statement import Statement, read_statement, refusing_surprises
 from assay.sql.parsing import parse
 from assay.sql.probe.constraints import Constraint, Rule
-from assay.sql.row_security.splicing import Edit, splice
 
 LONGEST_CONSTRAINT = 5_000
 _NAME = r'(?:"(?:[^"]|"")+"|\w+)'
@@ -60,7 +59,7 @@ def row_condition(text: str, catalog: Catalog, table: Table | None = None) -> Co
             tree = parse(statement.text, catalog.dialect)
     except QueryRefused as error:
         raise InvalidInput(f"{error.message} {_FORMS}") from None
-    condition = _lone_condition(tree)
+    condition = _lone_condition(tree, has_table=table is not None)
     columns = [
         node
         for node in statement.nodes
@@ -73,37 +72,40 @@ def row_condition(text: str, catalog: Catalog, table: Table | None = None) -> Co
     if any(node.table and node.table.casefold() != table.name.casefold() for node in columns):
         raise InvalidInput(f"A condition on '{table.label}' can only use that table's columns.")
     names = [_column(table, node.name) for node in columns]
-    edits = [
-        Edit(*statement.span(node.parts[0], node.parts[-1]), _bare(node, name, statement))
+    spans = {
+        statement.span(node.parts[0], node.parts[-1]): _bare(node, name, statement)
         for node, name in zip(columns, names, strict=True)
         if node.table or (catalog.dialect == "postgres" and node.name != name)
-    ]
-    written = splice(statement.text, edits).removeprefix("SELECT").strip()
-    for edit in edits:
-        written = written.replace(f"{edit.text}  ", f"{edit.text} ", 1)
+    }
+    written = statement.text
+    for (start, end), name in sorted(spans.items(), reverse=True):
+        written = written[:start] + name + written[end:]
     return Constraint(
         Rule.CONDITION,
         table.label,
         tuple(dict.fromkeys(names)),
-        condition=written,
+        condition=written.removeprefix("SELECT").strip(),
         values=_listed(condition),
     )
 
 
-def _lone_condition(tree: exp.Expr) -> exp.Expr:
+def _lone_condition(tree: exp.Expr, *, has_table: bool) -> exp.Expr:
     parts = [name for name, part in tree.args.items() if part]
     if parts != ["expressions"] or len(tree.expressions) != 1:
         raise InvalidInput(_FORMS)
     condition: exp.Expr = tree.expressions[0].unnest()
     if condition.find(exp.Query, exp.AggFunc, exp.Window):
         raise InvalidInput("A condition is about one row, so it takes no subquery or aggregate.")
-    if not isinstance(condition, exp.Predicate | exp.Connector | exp.Not | exp.Func | exp.Escape):
+    # A lone name can be a yes-or-no column, but without its table it is more likely a slip.
+    is_name = isinstance(condition, exp.Column) and has_table
+    if not (is_name or isinstance(condition, exp.Predicate | exp.Binary | exp.Not | exp.Func)):
         raise InvalidInput(_FORMS)
     return condition
 
 
 def _listed(condition: exp.Expr) -> tuple[object, ...]:
     is_list = isinstance(condition, exp.In) and isinstance(condition.this, exp.Column)
+    is_list = is_list and not condition.args.get("negate")
     if is_list and all(item.is_string or item.is_int for item in condition.expressions):
         return tuple(item.to_py() for item in condition.expressions)
     return ()
