@@ -1,4 +1,16 @@
 from feedback.models.graders import Grader, Grading, Rubric, Sampling
+from feedback.models.proposals import Finding, Proposal, Trial
 from feedback.models.ratings import Dismissal, Feedback, Label
 
-__all__ = ["Dismissal", "Feedback", "Grader", "Grading", "Label", "Rubric", "Sampling"]
+__all__ = [
+    "Dismissal",
+    "Feedback",
+    "Finding",
+    "Grader",
+    "Grading",
+    "Label",
+    "Proposal",
+    "Rubric",
+    "Sampling",
+    "Trial",
+]
