@@ -30,9 +30,9 @@ from workspaces.context.evaluator import EvaluatorSettings
 from workspaces.file.loading import load_workspace_file
 from workspaces.file.push import push
 from workspaces.jobs.performing import perform_job
-from workspaces.models import Role, Trace, Workspace
+from workspaces.models import Trace, Workspace
 from workspaces.people.access import LOCAL
-from workspaces.people.members import add_staff, set_role
+from workspaces.people.members import add_staff
 
 GRADED = 50
 LABELS = 1_000
@@ -72,7 +72,7 @@ def ensure_history(home: Path, *, cases: int, runs: int) -> History:
             "trace": failure.attempts.get().trace_id,
             "number": workspace.versions.count(),
             "job": list_replays(workspace)[0].pk,
-            "conversation": workspace.traces.filter(source="live")[0].conversation,
+            "conversation": workspace.traces.latest("pk").conversation,
         },
         addresses=[workspace_url(workspace, "run", matrix.pk)],
     )
@@ -80,8 +80,7 @@ def ensure_history(home: Path, *, cases: int, runs: int) -> History:
 
 def _build(home: Path, cases: int, runs: int) -> Workspace:
     workspace = _push(home, cases)
-    add_staff(workspace.organization, "olga", admin=False, by=LOCAL)
-    set_role(workspace, "olga", Role.ADMIN, by=LOCAL)
+    add_staff(workspace.organization, "olga", admin=True, by=LOCAL)
     options = Options(keys=[f"case-{n}" for n in range(GRADED)])
     graded = create_run(workspace, draft_subject(workspace), options, trigger="manual", by=LOCAL)
     graded = Driver(graded).drive()
@@ -91,7 +90,12 @@ def _build(home: Path, cases: int, runs: int) -> Workspace:
             _copy_run(graded, number, runs, cases)
         _copy(
             Trace,
-            {"id": "NULL", "source": "'live'", "conversation": "LOWER(HEX(RANDOMBLOB(16)))"},
+            {
+                "id": "NULL",
+                "source": "'playground'",
+                "asked_by": "'olga'",
+                "conversation": "LOWER(HEX(RANDOMBLOB(16)))",
+            },
             f"t.id = p.n % {GRADED} + 1",
         )
         newest = workspace.results.order_by("-pk")[:LABELS]
@@ -126,6 +130,7 @@ def _push(home: Path, count: int) -> Workspace:
         "agent": {"kind": "recorded", "answers": answers},
         "evaluator": {"kind": "execution"},
         "users": {name: {} for name in USERS},
+        "environments": {"production": {"warehouse": "sqlite:///shop.sqlite"}},
         "cases": cases,
     }
     (home / "shop.yaml").write_text(json.dumps(document))

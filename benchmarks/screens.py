@@ -2,7 +2,7 @@
 
     python benchmarks/screens.py [--cases N] [--runs N] [--home FOLDER] [--only WORD]
 
-Each page is asked for through the whole of Django, as an admin of the workspace, on SQLite.
+Each page is asked for through the whole of Django, as an admin of the organization, on SQLite.
 It exits 1 if any page fails, or takes more CPU time than the target. The database is in the same
 process, so on an idle machine that is the wall time too.
 """
