@@ -83,10 +83,11 @@ def test_a_repair_cannot_read_a_hidden_table():
         (REVENUE.sql, "SELECT FROM WHERE"),
         (REVENUE.sql, ""),
         (REVENUE.sql, f"{ALL_TOTALS} WHERE id IN ({'1, ' * 5000} 1)"),
+        (REVENUE.sql, f"{ALL_TOTALS} WHERE id > 0{' AND id > 0' * 60}"),
         ("SELECT id FROM orders WHERE id < 0", "SELECT id FROM orders"),
         ("SELECT gone FROM orders", ALL_TOTALS),
     ],
-    ids=["syntax", "blank", "long", "empty reference", "broken reference"],
+    ids=["syntax", "blank", "long", "conditions", "empty reference", "broken reference"],
 )
 def test_says_when_it_cannot_try(store, reference, answer):
     assert explain(store("sqlite"), Reference(sql=reference), answer).outcome is Outcome.CANNOT_TRY

@@ -113,10 +113,9 @@ def _place(select: exp.Expr) -> tuple[str, ...]:
 def _uses(query: SignedQuery, source: Source) -> set[str]:
     """What is done with each column of a source, which tells the two ends of a self-join apart."""
     return {
-        f"{column.name.casefold()} in {query.sign(column.parent) if is_tested else 'output'}"
+        f"{column.name.casefold()} in {query.sign(column.find_ancestor(exp.Predicate))}"
         for column in source.select.find_all(exp.Column)
         if query.owner(column) is source
-        for is_tested in [isinstance(column.parent, exp.Predicate)]
     }
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
+from sqlglot import exp
+
 from assay.sql.compare import Comparison, Reference
 from assay.sql.errors import QueryError, QueryRefused
 from assay.sql.explain.alignment import Alignment
@@ -19,13 +21,14 @@ from assay.sql.explain.signatures import SignedQuery
 from assay.sql.explain.translation import Translator
 from assay.sql.explain.units import unit_moves
 from assay.sql.guard.statement import refusing_surprises
-from assay.sql.mutations import Clause
+from assay.sql.mutations import Clause, clauses
+from assay.sql.mutations.mutating import LONGEST_SQL
 from assay.sql.mutations.trials import Interrupted, Trials, never, trials_of
 from assay.sql.warehouse import Reader
 from assay.verdicts import Reason
 
 SECONDS = 10.0
-LONGEST_SQL = 10_000
+MOST_CONDITIONS = 60  # In one SELECT. Each is weighed against each of the other query's.
 MOST_READINGS = 3
 _NO_VERDICT = {Reason.REFERENCE_ERROR, Reason.EMPTY_REFERENCE}
 _NOT_FOUND = "No small set of the reference's clauses was found that makes the answer match."
@@ -47,7 +50,7 @@ def explain(
         with trials_of(reader, reference, seconds, is_cancelled) as trials:
             return _explain(reader, trials, reference, answer_sql)
     except QueryRefused:
-        sentence = "The answer's query could not be taken apart into clauses."
+        sentence = "The queries could not be taken apart into clauses."
         return Explanation(outcome=Outcome.CANNOT_TRY, sentence=sentence)
     except Interrupted as interruption:
         if interruption.was_cancelled:
@@ -66,16 +69,18 @@ def _explain(reader: Reader, trials: Trials, reference: Reference, answer_sql: s
     if comparison.reason in _NO_VERDICT or comparison.expected is None:
         return Explanation(outcome=Outcome.CANNOT_TRY, sentence=comparison.finding)
     with refusing_surprises():
-        unchanged = SignedQuery(answer_sql, reader.catalog).edited()
+        unchanged = _read(answer_sql, reader).edited()
     if trials.judge(unchanged).match:  # Then any move at all would seem to be the cure.
         raise QueryRefused("The query means something else once it is written out again.")
     readings = []
     for sql in (reference.sql, *reference.alternatives):
-        trials.check()
         with suppress(QueryRefused), refusing_surprises():
-            answer = SignedQuery(answer_sql, reader.catalog)
-            alignment = Alignment(answer, SignedQuery(sql, reader.catalog))
-            readings.append((answer, _moves(alignment, comparison)))
+            answer = _read(answer_sql, reader)
+            alignment = Alignment(answer, _read(sql, reader))
+            readings.append((answer, _moves(trials, alignment, comparison)))
+        trials.check()  # An interruption within the block would have passed for a surprise.
+    if not readings:
+        raise QueryRefused("No reference could be set beside the answer.")
     readings.sort(key=lambda reading: len(reading[1]))
     for answer, moves in readings[:MOST_READINGS]:
         search = Search(trials, answer, moves)
@@ -84,9 +89,19 @@ def _explain(reader: Reader, trials: Trials, reference: Reference, answer_sql: s
     return Explanation(outcome=Outcome.NOT_FOUND, sentence=_NOT_FOUND)
 
 
-def _moves(alignment: Alignment, comparison: Comparison) -> list[Move]:
+def _read(sql: str, reader: Reader) -> SignedQuery:
+    query = SignedQuery(sql, reader.catalog)
+    if any(len(clauses.conditions(select)) > MOST_CONDITIONS for select in query.selects):
+        raise QueryRefused("The query has too many conditions.")
+    return query
+
+
+def _moves(trials: Trials, alignment: Alignment, comparison: Comparison) -> list[Move]:
     """In the order in which they are tried and made. A unit says most, so it comes first."""
-    answer, moves = alignment.answer, list(_clause_moves(alignment))
+    answer, moves = alignment.answer, []
+    for move in _clause_moves(alignment):
+        trials.check()
+        moves.append(move)
     if comparison.expected and comparison.actual:
         moves += unit_moves(answer, alignment.reference, comparison.expected, comparison.actual)
     moves += (move for select in answer.selects for move in count_once_moves(answer, select))
@@ -96,7 +111,12 @@ def _moves(alignment: Alignment, comparison: Comparison) -> list[Move]:
 def _clause_moves(alignment: Alignment) -> Iterator[Move]:
     for blocks in alignment.pairs:
         into = Translator(alignment, blocks)
-        for find in (join_moves, filter_moves, output_moves, row_moves):
+        finders = [join_moves, filter_moves, output_moves, row_moves]
+        # A subquery in a condition may share its filters with a join, but not what it returns.
+        is_tested = any(
+            s.find_ancestor(exp.Where, exp.Having) for s in (blocks.ours, blocks.theirs)
+        )
+        for find in finders[:2] if is_tested and not blocks.is_main else finders:
             for move in find(into):
                 move.is_main = move.is_main and blocks.is_main
                 yield move

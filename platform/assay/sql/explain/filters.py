@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice, product
 
 from sqlglot import exp
 
@@ -12,6 +13,8 @@ from assay.sql.explain.signatures import SignedQuery
 from assay.sql.explain.translation import Translator
 from assay.sql.mutations import Clause, clauses
 from assay.sql.mutations.trees import Draft
+
+_MOST_SWAPS = 50
 
 
 def filter_moves(into: Translator) -> Iterator[Move]:
@@ -28,38 +31,35 @@ def filter_moves(into: Translator) -> Iterator[Move]:
         for condition in _lacking(reference, theirs, answer, into.ours)
         if not (reference.is_join_condition(condition) and reference.owners(condition) & absent)
     ]
-    swaps = [(old, new) for old in extra for new in missing if _are_rivals(into, old, new)]
-    moves = [_replace(into, [old], [new]) for old, new in swaps]
-    moves += [_add(into, condition) for condition in missing]
-    moves += [_drop(into, condition) for condition in extra if not _is_sole_link(into, condition)]
-    for move in filter(None, moves[: len(swaps)]):
-        move.is_main = all(map(answer.is_join_condition, (old for old, _ in swaps)))
-    yield from filter(None, moves)
+    rivals = (pair for pair in product(extra, missing) if _are_rivals(into, *pair))
+    swaps = list(islice(rivals, _MOST_SWAPS))
     yield from _by_subject(into, swaps)
+    for old, new in swaps:
+        if move := _replace(into, [old], [new]):
+            move.is_main = answer.is_join_condition(old)  # Any other is also added and dropped.
+            yield move
+    yield from filter(None, (_add(into, condition) for condition in missing))
+    yield from (_drop(into, condition) for condition in extra if not _is_sole_link(into, condition))
     for old in ours:
         same = (new for new in theirs if reference.sign(new) == answer.sign(old))
-        if (new := next(same, None)) and (relocation := _relocate(into, old, new)):
+        if (twin := next(same, None)) and (relocation := _relocate(into, old, twin)):
             yield relocation
 
 
 def _lacking(
     query: SignedQuery, conditions: list[exp.Expr], other: SignedQuery, select: exp.Select
 ) -> list[exp.Expr]:
-    present = _atoms(other, select)
+    present = other.tested(select)
     return [condition for condition in conditions if not query.atoms(condition) <= present]
-
-
-def _atoms(query: SignedQuery, select: exp.Select) -> set[str]:
-    ends = (sorted(map(query.sign, (k.near, k.far))) for k in query.using_links(select))
-    atoms = {atom for each in clauses.conditions(select) for atom in query.atoms(each)}
-    return atoms | {f"eq({left},{right})" for left, right in ends}
 
 
 def _size(query: SignedQuery, condition: exp.Expr, other: SignedQuery) -> float:
     """A condition that the other query has as often, in other SELECTs, has likely only moved."""
     atoms = query.atoms(condition)
-    here, there = (sum(atoms <= _atoms(q, s) for s in q.selects) for q in (query, other))
-    return UNLIKELY if there >= here else 1
+    here, there = (sum(atoms <= q.tested(s) for s in q.selects) for q in (query, other))
+    if there >= here:
+        return UNLIKELY
+    return BROAD if condition.find(exp.Query) else 1  # One clause of the subquery may be enough.
 
 
 def _are_rivals(into: Translator, old: exp.Expr, new: exp.Expr) -> bool:
@@ -93,9 +93,11 @@ def _inner(query: SignedQuery, condition: exp.Expr) -> list[str]:
 def _is_sole_link(into: Translator, condition: exp.Expr) -> bool:
     """Without it, the join would be a product."""
     answer = into.answer
+    if not answer.is_join_condition(condition):
+        return False
     links = filter(answer.is_join_condition, clauses.conditions(into.ours))
     alike = [link for link in links if answer.owners(link) == answer.owners(condition)]
-    return answer.is_join_condition(condition) and len(alike) == 1
+    return len(alike) == 1
 
 
 def _clause(query: SignedQuery, condition: exp.Expr) -> Clause:
@@ -124,8 +126,7 @@ def _add(into: Translator, condition: exp.Expr) -> Move | None:
     finding = f"lacks {into.answer.show(new.node)}"
     change = _whole(into.reference, condition, "missing", finding, ADDED)
     edit = partial(_place, into, condition, new.node)
-    least = BROAD if condition.find(exp.Query) else 1  # One clause of the subquery may be enough.
-    return Move(change, edit, max(least, _size(into.reference, condition, into.answer)), new.needs)
+    return Move(change, edit, _size(into.reference, condition, into.answer), new.needs)
 
 
 def _place(into: Translator, original: exp.Expr, new: exp.Expr, draft: Draft) -> None:
@@ -156,16 +157,14 @@ def _replace(into: Translator, old: list[exp.Expr], theirs: list[exp.Expr]) -> M
     whole = exp.and_(*(each.node for each in new))
 
     def edit(draft: Draft) -> None:
-        if clauses.holder(old[0]).key == clauses.holder(theirs[0]).key or _is_link():
+        is_in_place = clauses.holder(old[0]).key == clauses.holder(theirs[0]).key
+        if is_in_place or answer.is_join_condition(old[0]):
             put(draft, old[0], whole)
         else:
             _place(into, theirs[0], whole, draft)
             clauses.drop_condition(draft[old[0]])
         for condition in old[1:]:
             clauses.drop_condition(draft[condition])
-
-    def _is_link() -> bool:
-        return answer.is_join_condition(old[0])
 
     clause, subject = _clause(reference, theirs[0]), _subject(reference, theirs)
     shown = listed([answer.show(condition) for condition in old])
@@ -175,8 +174,10 @@ def _replace(into: Translator, old: list[exp.Expr], theirs: list[exp.Expr]) -> M
     )
     size = BROAD if len(old + theirs) > 2 else _size(reference, theirs[0], answer)
     inner = _inner(answer, old[0]), _inner(reference, theirs[0])
-    if all(inner) and inner[0] != inner[1]:  # A move within the subquery would say more.
-        size = UNLIKELY
+    if all(inner):  # Where the subqueries differ, a move within them would say more.
+        size = UNLIKELY if inner[0] != inner[1] else 1
+    elif size == BROAD and len(old + theirs) == 2:
+        size = 1
     return Move(change, edit, size, tuple(need for each in new for need in each.needs))
 
 
@@ -186,8 +187,11 @@ def _by_subject(into: Translator, swaps: list[tuple[exp.Expr, exp.Expr]]) -> Ite
     for columns in dict.fromkeys(tuple(answer.columns(old)) for old, _ in swaps):
         old = [c for c in clauses.conditions(into.ours) if tuple(answer.columns(c)) == columns]
         new = [c for c in clauses.conditions(into.theirs) if tuple(reference.columns(c)) == columns]
-        if new and len(old + new) > 2 and (move := _replace(into, old, new)):
+        is_flat = not any(each.find(exp.Query) for each in old + new)
+        if new and is_flat and len(old + new) > 2 and (move := _replace(into, old, new)):
             move.is_main = False
+            if not any(answer.atoms(each) & reference.tested(into.theirs) for each in old):
+                move.size = 1  # No part of it is right, so it is one mistake.
             yield move
 
 

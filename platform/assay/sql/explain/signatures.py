@@ -23,12 +23,14 @@ class SignedQuery(Query):
         super().__init__(sql, catalog)
         self._roles: dict[Source, int] = {}
         self._signed: dict[int, tuple[exp.Expr, str]] = {}
+        self._tested: dict[int, set[str]] = {}
         self._tables: dict[Source, frozenset[str]] = {}
 
     def set_roles(self, roles: dict[Source, int]) -> None:
         """Numbers that tell apart the uses of one table in a self-join."""
         self._roles = roles
         self._signed.clear()
+        self._tested.clear()
 
     def sign(self, node: exp.Expr | Field | None) -> str:
         if isinstance(node, Field):
@@ -50,6 +52,14 @@ class SignedQuery(Query):
             return {self.sign(condition)}
         value, low, high = (self.sign(condition.args[part]) for part in ("this", "low", "high"))
         return {f"gte({value},{low})", f"gte({high},{value})"}
+
+    def tested(self, select: exp.Select) -> set[str]:
+        """The atoms of all of a SELECT's conditions, with those that USING stands for."""
+        if id(select) not in self._tested:
+            ends = (sorted(map(self.sign, (k.near, k.far))) for k in self.using_links(select))
+            atoms = {atom for each in clauses.conditions(select) for atom in self.atoms(each)}
+            self._tested[id(select)] = atoms | {f"eq({left},{right})" for left, right in ends}
+        return self._tested[id(select)]
 
     def tables(self, source: Source) -> frozenset[str]:
         """The tables whose rows the source is made of."""

@@ -72,7 +72,9 @@ def unit_moves(answer: Query, reference: Query, expected: Rows, actual: Rows) ->
 
 
 def _constants(query: Query) -> list[Decimal]:
-    operands = (n for op in query.tree.find_all(exp.Mul, exp.Div) for n in op.iter_expressions())
+    items = (item for select in query.selects for item in select.expressions)
+    products = (node for item in items for node in item.find_all(exp.Mul, exp.Div))
+    operands = (operand for node in products for operand in node.iter_expressions())
     numbers = (Decimal(n.name) for n in operands if isinstance(n, exp.Literal) and n.is_number)
     return sorted(number for number in numbers if number != 1)
 

@@ -19,6 +19,7 @@ from assay.sql.mutations.values import value_mistakes
 from assay.sql.rows import storable
 
 MOST_MUTANTS = 100
+LONGEST_SQL = 10_000  # Each edit copies and writes the whole tree.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,7 +38,9 @@ class Mutant:
 
 
 def mutants(sql: str, catalog: Catalog) -> list[Mutant]:
-    """Always the same ones, in the same order. There are none for a query that does not parse."""
+    """Always the same ones, in the same order. None for a very long or unparsable query."""
+    if len(sql) > LONGEST_SQL:
+        return []
     with suppress(QueryRefused), refusing_surprises():
         return list(_each_mutant(Query(sql, catalog)))
     return []

@@ -8,6 +8,7 @@ from assay.sql.compare import Reference
 from assay.sql.errors import QueryError, QueryRefused, QueryTimeout, ResultTooLarge
 from assay.sql.guard.statement import refusing_surprises
 from assay.sql.mutations import Mutant, mutants
+from assay.sql.mutations.mutating import LONGEST_SQL
 from assay.sql.mutations.query import Query
 from assay.sql.mutations.trials import Interrupted, Trials, never, trials_of
 from assay.sql.warehouse import Reader
@@ -44,7 +45,7 @@ def examine(
         ) as trials:
             for weakness in _weaknesses(trials, reference, query):
                 report.weaknesses += [weakness] if weakness else []
-            if query and _can_be_edited(trials, query):
+            if query and len(reference.sql) <= LONGEST_SQL and _can_be_edited(trials, query):
                 _try_mutants(trials, reference, mutants(reference.sql, reader.catalog), report)
     except Interrupted:
         report.is_complete = False
