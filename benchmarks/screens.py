@@ -22,7 +22,7 @@ import django
 TARGET_MS = 200
 REPEATS = 3
 SEARCHES = ["q=number+4321", "q=orders", "q=nothing+has+this"]
-NEEDED = {"table": "?name=orders"}
+NEEDED = {"table": "?name=orders", "deploy": "?number=1"}
 # Filters and later pages, by route.
 VARIANTS = {
     "cases": [*SEARCHES, "status=failed", "tag=tag-3", "page=90", "v=1"],
