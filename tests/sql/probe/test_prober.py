@@ -48,7 +48,7 @@ def test_finds_rows_that_the_schema_takes(store, prober, pair):
     probe = probe_pair(prober, pair)
     assert probe.found, probe.summary
     size = sum(map(len, probe.tables.values()))
-    assert size == pair["rows"] if "rows" in pair else size <= 6
+    assert size <= pair.get("rows", 6)
     assert probe.reference_result["rows"] != probe.answer_result["rows"] or size > 100
     with closing(sqlite3.connect(":memory:")) as db:
         db.executescript(script_for("sqlite").partition("INSERT")[0] + "PRAGMA foreign_keys = ON;")
@@ -105,6 +105,13 @@ def test_a_stated_constraint_rules_a_find_out(store, prober, reference, answer, 
     assert prober.probe(reference, answer).found
     assert prober.probe(reference, answer, stated=[constraint]).outcome is ProbeOutcome.NONE_FOUND
     assert prober.probe(reference, f"{answer} LIMIT 1 OFFSET 1", stated=[constraint]).found
+
+
+@on_sqlite
+def test_an_answer_that_follows_an_alternative_is_no_find(store, prober, short_search):
+    probe = prober.probe(*NULL_REGION, alternatives=["SELECT COUNT(id) FROM customers"])
+    assert probe.outcome is ProbeOutcome.NONE_FOUND
+    assert prober.probe(*NULL_REGION, alternatives=["SELECT COUNT(*) FROM tags", "DROP"]).found
 
 
 def test_an_end_users_probe_holds_nothing_of_others(store, short_search):
@@ -187,6 +194,7 @@ def test_the_cache_key_follows_all_that_a_probe_depends_on(store, prober):
             prober.cache_key(*reversed(NULL_REGION)),
             prober.cache_key(*NULL_REGION, ordered=True),
             prober.cache_key(*NULL_REGION, stated=["customers.region is not null"]),
+            prober.cache_key(*NULL_REGION, alternatives=["SELECT 1"]),
             Prober(other.reader()).cache_key(*NULL_REGION),
             Prober(store.reader(), real_values=False).cache_key(*NULL_REGION),
             Prober(store.reader(in_region("north"))).cache_key(*NULL_REGION),

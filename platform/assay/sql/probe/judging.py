@@ -1,7 +1,7 @@
 """Decides whether one database is a counterexample."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from sqlglot import exp
@@ -41,13 +41,21 @@ class Find:
 
 class Judge:
     def __init__(
-        self, reader: Reader, stage: Stage, reference: str, answer: str, *, ordered: bool
+        self,
+        reader: Reader,
+        stage: Stage,
+        reference: str,
+        answer: str,
+        alternatives: Sequence[str],
+        *,
+        ordered: bool,
     ) -> None:
         self.gave_rows = False  # Whether, on the last database, some row reached a result.
         self.ran = 0  # On how many databases both queries ran.
         self.failure = ""  # Why they last did not.
         self._reader, self._stage, self._answer = reader, stage, answer
         self._reference = Reference(sql=reference, ordered=ordered, expects_empty=True)
+        self._alternatives = [replace(self._reference, sql=sql) for sql in alternatives]
         self._meets: dict[tuple[object, ...], bool] = {}
 
     def find(self, database: Database, world: World) -> Find | None:
@@ -76,7 +84,12 @@ class Judge:
             reason = (
                 Reason.MISSING_ROWS if len(expected.rows) > len(actual.rows) else Reason.EXTRA_ROWS
             )
-        if reason not in _DIFFERENCES or self._is_left_open(database, expected, actual):
+        if reason not in _DIFFERENCES:
+            return None
+        for other in self._alternatives:
+            if compare_queries(run, self._reader.dialect, other, self._answer).match:
+                return None
+        if self._is_left_open(database, expected, actual):
             return None
         return Find(database, expected, actual, reason)
 

@@ -46,27 +46,32 @@ class Prober:
         reference: str,
         answer: str,
         *,
+        alternatives: Iterable[str] = (),
         ordered: bool = False,
         stated: Iterable[Constraint | str] = (),
         seed: int = 0,
         seconds: float = DEFAULT_SECONDS,
         cancel: Event | None = None,
     ) -> Probe:
-        """For two queries that match today. Raises only Cancelled."""
+        """For an answer that matches the reference today. Raises Cancelled once `cancel` is set.
+
+        On a find, the answer differs from each of the case's `alternatives` too.
+        """
         budget = Budget(seconds, cancel)
         try:
             budget.check()
             reference, answer = self._reader.checked(reference), self._reader.checked(answer)
-            if reference.strip() == answer.strip():
-                summary = "The answer is the reference, word for word."
+            others = [self._reader.checked(sql) for sql in alternatives if self._reader.allows(sql)]
+            if answer.strip() in map(str.strip, (reference, *others)):
+                summary = "The answer is the case's own query, word for word."
                 return Probe(outcome=ProbeOutcome.NONE_FOUND, summary=summary)
             with refusing_surprises():
-                reading = Reading(self._reader, reference, answer)
+                reading = Reading(self._reader, reference, answer, *others)
             self._require_probeable(reading)
             with self._stage(reading, budget) as stage:
                 constraints, real = self._applicable(stated), self._real_values
                 plan = Plan(self._facts, reading, stage, constraints, budget, real_values=real)
-                judge = Judge(self._reader, stage, reference, answer, ordered=ordered)
+                judge = Judge(self._reader, stage, reference, answer, others, ordered=ordered)
                 return Search(plan, judge, budget, seed).run()
         except OutOfTime:
             return _could_not_run(f"its limit of {seconds:g} s ran out", timed_out=True)
@@ -80,6 +85,7 @@ class Prober:
         reference: str,
         answer: str,
         *,
+        alternatives: Iterable[str] = (),
         ordered: bool = False,
         stated: Iterable[Constraint | str] = (),
         seed: int = 0,
@@ -87,7 +93,7 @@ class Prober:
         """It differs between readers who may see different things, so no find passes among them."""
         constraints = sorted(set(map(str, self._applicable(stated))))
         settings = [_METHOD, self._real_values, ordered, seed, constraints]
-        return _digest(json.dumps([reference, answer, self._sight, settings]))
+        return _digest(json.dumps([reference, answer, sorted(alternatives), self._sight, settings]))
 
     @cached_property
     def _sight(self) -> str:
