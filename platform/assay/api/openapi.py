@@ -107,7 +107,7 @@ class OperationSchema(AutoSchema):
             return {(200, "application/octet-stream"): bytes, **replies}
         replies[declared.status, "application/json"] = self._schema(declared.reply)
         if StreamingHttpResponse in get_args(declared.hints["return"]):
-            replies[200, "text/event-stream"] = str
+            replies[200, "text/event-stream"] = _EVENT
         return replies
 
     def _get_serializer(self) -> None:
@@ -135,5 +135,10 @@ _PATH_TYPES: dict[str, Any] = {
     "str": {"type": "string", "minLength": 1},
     "path": {"type": "string", "minLength": 1},
     "uuid": {"type": "string", "format": "uuid"},
+}
+_EVENT = {
+    "type": "object",
+    "properties": {"event": {"type": "string"}, "data": {"type": "string", "description": "JSON."}},
+    "required": ["event", "data"],
 }
 _PATH_NOTES = {"workspace": "Its name, or its UUID (the `agent_id`)."}

@@ -11,6 +11,7 @@ from django.contrib.auth.models import User
 from filelock import FileLock
 
 from assay.demo.shop import build_shop
+from assay.demo.traffic import add_sample_traffic
 from assay.errors import InvalidInput
 from evals.gate.deploying import deploy
 from evals.gate.saving import save_version
@@ -52,6 +53,8 @@ def build_demo(on_step: Callable[[str], None]) -> Workspace:
         if workspace is None or workspace.versions.count() < 2:
             on_step("Saving two versions, and taking them through the gate.")
             workspace = _tell_the_history(file)
+        if not workspace.traces.filter(is_sample=True).exists():
+            add_sample_traffic(workspace)
         return workspace
 
 

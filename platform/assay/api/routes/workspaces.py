@@ -1,13 +1,19 @@
+from datetime import date
 from typing import Any
 
 from django.urls import path
+from pydantic import Field
 
 from assay import limits
 from assay.api.endpoint import Endpoint, WorkspaceEndpoint, operation
 from assay.api.paging import Paging, matching
+from assay.api.routes.runs import present_summary
 from assay.client.models import workspaces as wire
-from assay.client.models.base import Page, Request, Rows
+from assay.client.models.base import Page, Reply, Request, Rows
+from assay.client.models.runs import RunSummary
 from assay.sql.rows import json_cell
+from evals.deletion import delete_workspace
+from evals.overview import read_overview
 from workspaces.catalog import catalog_document
 from workspaces.lifecycle import create_workspace, ensure_organization
 from workspaces.models import Role, Workspace
@@ -34,6 +40,17 @@ class AsUser(Request):
     user: str | None = None
 
 
+class Confirmation(Request):
+    name: str = Field(description="The workspace's name again.")
+
+
+class Overview(Reply):
+    cases: int
+    concerns: list[str]
+    runs: list[RunSummary] = Field(description="The recent ones of the whole suite.")
+    cost_usd_by_day: dict[date, float]
+
+
 class WorkspacesRoute(Endpoint):
     def check_access(self, role: Role) -> None:
         if self.request.method != "GET":
@@ -58,6 +75,24 @@ class WorkspaceRoute(WorkspaceEndpoint):
         """Read a workspace."""
         return present_workspace(self.workspace, self.by)
 
+    @operation(Role.ADMIN, status=204)
+    def delete(self, query: Confirmation) -> None:
+        """Delete a workspace with all its history. Its warehouse is not touched."""
+        delete_workspace(self.workspace, confirmed_name=query.name, by=self.by)
+
+
+class OverviewRoute(WorkspaceEndpoint):
+    @operation()
+    def get(self) -> Overview:
+        """Read what needs attention, and the recent pass rates and cost."""
+        overview = read_overview(self.workspace, by=self.by)
+        return Overview(
+            cases=overview.cases,
+            concerns=[concern.words for concern in overview.concerns],
+            runs=[present_summary(run) for run in overview.suite_runs],
+            cost_usd_by_day=overview.spending.by_day,
+        )
+
 
 class CatalogRoute(WorkspaceEndpoint):
     @operation(Role.EDITOR)
@@ -78,6 +113,7 @@ class QueryRoute(WorkspaceEndpoint):
 urlpatterns = [
     path("workspaces/", WorkspacesRoute.as_view()),
     path("workspaces/<str:workspace>/", WorkspaceRoute.as_view()),
+    path("workspaces/<str:workspace>/overview/", OverviewRoute.as_view()),
     path("workspaces/<str:workspace>/catalog/", CatalogRoute.as_view()),
     path("workspaces/<str:workspace>/query/", QueryRoute.as_view()),
 ]

@@ -1,0 +1,202 @@
+from typing import Annotated, Any
+
+from django.urls import path
+from pydantic import Field
+
+from assay import limits
+from assay.agents.base import RecordedAnswer
+from assay.api.endpoint import WorkspaceEndpoint, operation
+from assay.client.models.base import Reply, Request
+from assay.llm.usage import Price
+from workspaces.context.agent import AgentSettings
+from workspaces.models import Role, Workspace
+from workspaces.settings import editing, trials
+from workspaces.settings.agent import save_agent
+from workspaces.settings.connections import Provider, Webhook
+from workspaces.settings.store import read_settings
+
+
+class Settings(Reply):
+    """It holds no secret."""
+
+    warehouse: str
+    query_timeout: float
+    model: str
+    providers: dict[str, dict[str, Any]]
+    prices: dict[str, Price]
+    has_webhook: bool
+    ci: bool
+    ci_is_required: bool
+    test_as: list[str]
+    concurrency: int
+    screen_run_limit: int
+
+
+class WarehouseAddress(Request):
+    url: str = Field(description="The stored one may be given with its password masked.")
+
+
+class WarehouseSettings(WarehouseAddress):
+    query_timeout: float = limits.QUERY_SECONDS
+
+
+class TriedWarehouse(Reply):
+    tables: int
+
+
+class AgentConnection(Request):
+    agent: Annotated[AgentSettings, Field(discriminator="kind")]
+    headers: dict[str, str] | None = Field(default=None, description="Null keeps the stored ones.")
+    answers: list[RecordedAnswer] | None = None
+
+
+class ModelName(Request):
+    model: str = ""
+
+
+class ModelToTry(ModelName):
+    provider: str = ""
+
+
+class TriedModel(Reply):
+    model: str
+    text: str
+    seconds: float
+
+
+class CheckSettings(Request):
+    """What is left out stays."""
+
+    ci: bool | None = None
+    test_as: list[str] | None = None
+    concurrency: int | None = None
+    screen_run_limit: int | None = None
+
+
+class SettingsRoute(WorkspaceEndpoint):
+    @operation()
+    def get(self) -> Settings:
+        """Read the settings."""
+        return _settings(self.workspace)
+
+    @operation(Role.ADMIN)
+    def patch(self, body: CheckSettings) -> Settings:
+        """Change how checks and runs are made."""
+        editing.save_checks(self.workspace, body.model_dump(exclude_none=True), by=self.by)
+        return _settings(self.workspace)
+
+
+class WarehouseRoute(WorkspaceEndpoint):
+    @operation(Role.ADMIN)
+    def put(self, body: WarehouseSettings) -> Settings:
+        """Connect a warehouse, or with an empty URL disconnect it."""
+        editing.save_warehouse(
+            self.workspace, body.url, query_timeout=body.query_timeout, by=self.by
+        )
+        return _settings(self.workspace)
+
+
+class WarehouseTrialRoute(WorkspaceEndpoint):
+    @operation(Role.ADMIN)
+    def post(self, body: WarehouseAddress) -> TriedWarehouse:
+        """Test a connection. Nothing is stored."""
+        catalog = trials.try_warehouse(self.workspace, body.url, by=self.by)
+        return TriedWarehouse(tables=len(catalog.tables))
+
+
+class AgentRoute(WorkspaceEndpoint):
+    @operation(Role.EDITOR, status=204, most_bytes=limits.REQUEST_BYTES)
+    def put(self, body: AgentConnection) -> None:
+        """Choose the draft's agent. An address or a header needs the role admin."""
+        given = body.agent.as_json()
+        save_agent(self.workspace, given, headers=body.headers, answers=body.answers, by=self.by)
+
+
+class DefaultModelRoute(WorkspaceEndpoint):
+    @operation(Role.ADMIN)
+    def put(self, body: ModelName) -> Settings:
+        """Name the model that whatever is not pinned follows."""
+        editing.save_default_model(self.workspace, body.model, by=self.by)
+        return _settings(self.workspace)
+
+
+class ModelTrialRoute(WorkspaceEndpoint):
+    @operation(Role.EDITOR)
+    def post(self, body: ModelToTry) -> TriedModel:
+        """Send a model one short message."""
+        tried = trials.try_model(self.workspace, body.model, body.provider, by=self.by)
+        return TriedModel(model=tried.model, text=tried.reply.text, seconds=tried.seconds)
+
+
+class ProviderRoute(WorkspaceEndpoint):
+    @operation(Role.ADMIN)
+    def put(self, body: Provider) -> Settings:
+        """Add or replace a provider. A changed address needs its key again."""
+        name = self.kwargs["name"]
+        seen = read_settings(self.workspace).items.get(f"provider:{name}", "")
+        editing.save_provider(self.workspace, name, dict(body), seen=seen, by=self.by)
+        return _settings(self.workspace)
+
+    @operation(Role.ADMIN, status=204)
+    def delete(self) -> None:
+        """Remove a provider."""
+        editing.remove_provider(self.workspace, self.kwargs["name"], by=self.by)
+
+
+class PriceRoute(WorkspaceEndpoint):
+    @operation(Role.ADMIN)
+    def put(self, body: Price) -> Settings:
+        """Set a model's price, in dollars for a million tokens."""
+        editing.save_price(self.workspace, self.kwargs["model"], body, by=self.by)
+        return _settings(self.workspace)
+
+    @operation(Role.ADMIN, status=204)
+    def delete(self) -> None:
+        """Go back to a model's listed price."""
+        editing.save_price(self.workspace, self.kwargs["model"], None, by=self.by)
+
+
+class WebhookRoute(WorkspaceEndpoint):
+    @operation(Role.ADMIN, status=204)
+    def put(self, body: Webhook) -> None:
+        """Set the webhook."""
+        editing.save_webhook(self.workspace, dict(body), by=self.by)
+
+    @operation(Role.ADMIN, status=204)
+    def delete(self) -> None:
+        """Remove the webhook."""
+        editing.save_webhook(self.workspace, None, by=self.by)
+
+
+def _settings(workspace: Workspace) -> Settings:
+    settings = read_settings(workspace)
+    connections = settings.connections
+    return Settings(
+        warehouse=connections.warehouse.address,
+        query_timeout=connections.query_timeout,
+        model=connections.model,
+        providers={
+            n: each.but(api_key=None).as_json() for n, each in connections.providers.items()
+        },
+        prices=connections.prices,
+        has_webhook=connections.webhook is not None,
+        ci=workspace.checks_on_save,
+        ci_is_required=workspace.organization.require_ci,
+        test_as=list(settings.test_as),
+        concurrency=settings.concurrency,
+        screen_run_limit=settings.screen_run_limit,
+    )
+
+
+_IN = "workspaces/<str:workspace>/settings"
+urlpatterns = [
+    path(f"{_IN}/", SettingsRoute.as_view()),
+    path(f"{_IN}/warehouse/", WarehouseRoute.as_view()),
+    path(f"{_IN}/warehouse-trial/", WarehouseTrialRoute.as_view()),
+    path(f"{_IN}/agent/", AgentRoute.as_view()),
+    path(f"{_IN}/model/", DefaultModelRoute.as_view()),
+    path(f"{_IN}/model-trial/", ModelTrialRoute.as_view()),
+    path(f"{_IN}/providers/<str:name>/", ProviderRoute.as_view()),
+    path(f"{_IN}/prices/<path:model>/", PriceRoute.as_view()),
+    path(f"{_IN}/webhook/", WebhookRoute.as_view()),
+]
