@@ -34,7 +34,8 @@ def output_moves(into: Translator) -> Iterator[Move]:
             yield from _replacements(into, old.unalias(), new.unalias())
     shown = {answer.sign(definition) for _, definition in answer.outputs(into.ours)}
     kept = {id(new) for old, new in pairs if _label(old) == _label(new) != ""}
-    for new in theirs:
+    # An aggregate put into some other CTE would fold it into one row, which may match by chance.
+    for new in theirs if into.blocks.is_main or into.ours is answer.tree else ():
         is_wanted = reference.sign(new) not in shown and id(new) not in kept
         if is_wanted and (move := _add(into, new)):
             move.is_main = not any(new is paired for _, paired in pairs)
