@@ -74,7 +74,7 @@ class Proposal(models.Model):
 
 
 class Trial(models.Model):
-    """One revision of a proposal, beside one state of the draft. It is no run, and gates nothing."""
+    """One revision of a proposal, beside one state of the draft. It counts for no gate."""
 
     proposal = models.ForeignKey(Proposal, models.CASCADE, related_name="trials")
     revision = models.PositiveIntegerField()

@@ -1,0 +1,62 @@
+"""A model may say that a reference looks wrong. It takes a person to change one."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.utils import timezone
+
+from assay import limits
+from assay.errors import Refused
+from assay.sql.rows import storable
+from evals.models import Result
+from feedback.models import Finding
+from workspaces.cases.editing import find_case
+from workspaces.context.context import digest_of
+from workspaces.models import Role, Workspace
+from workspaces.people import audit
+from workspaces.people.access import Actor, require
+
+
+@transaction.atomic
+def report_finding(
+    workspace: Workspace,
+    case_key: str,
+    reason: str,
+    *,
+    suggested_sql: str = "",
+    results: Sequence[Result] = (),
+    origin: str,
+    by: Actor,
+) -> Finding:
+    """There is one for each state of a case, so a dismissed one stays dismissed."""
+    require(by, Role.EDITOR, workspace.locked(), to="report a reference")
+    case, _ = find_case(workspace, case_key)
+    finding, _ = workspace.findings.get_or_create(
+        digest=digest_of(case.key, [case.question, case.references, case.text]),
+        defaults={
+            "case_key": case.key,
+            "question": case.question,
+            "reference": case.sql or case.text,
+            "reason": storable(reason)[: limits.NOTE_CHARACTERS],
+            "suggested_sql": storable(suggested_sql)[: limits.NOTE_CHARACTERS],
+            "origin": origin,
+        },
+    )
+    own = (workspace.pk, case.key)
+    finding.results.add(*(each for each in results if (each.workspace_id, each.case_key) == own))
+    return finding
+
+
+@transaction.atomic
+def decide_finding(finding: Finding, *, is_wrong: bool, by: Actor) -> Finding:
+    """Neither answer changes the case."""
+    require(by, Role.EDITOR, finding.workspace.locked(), to="decide on a finding")
+    finding.refresh_from_db()
+    if finding.status != Finding.Status.OPEN:
+        raise Refused(f"{finding.decided_by} has already {finding.status} it.", code="decided")
+    finding.status = Finding.Status.CONFIRMED if is_wrong else Finding.Status.DISMISSED
+    finding.decided_by, finding.decided_at = by.username, timezone.now()
+    finding.save()
+    summary = f"{finding.get_status_display()}: {finding}"
+    audit.record(finding.workspace, by.username, "finding.decided", summary)
+    return finding

@@ -1,0 +1,116 @@
+"""Asks a model for the smallest edit that fixes a problem. The reply is plain JSON."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from assay.llm.client import Model
+from assay.llm.replies import as_object, json_objects
+from assay.llm.structured import MATERIAL_NOTICE, Unusable, as_material, ask_for
+from feedback.proposals.brief import Brief, Problem, Setback
+from feedback.proposals.changes import is_confidential
+from feedback.proposals.edits import EDIT_FORMAT, Edit
+from feedback.proposals.holding_out import choose_held_out
+from feedback.proposals.purse import Purse
+from workspaces.context.context import Kind
+from workspaces.context.draft import read_draft, read_draft_items
+from workspaces.jobs.performing import Work
+from workspaces.models import Role, Workspace
+from workspaces.people.access import Actor, require
+from workspaces.providers import open_model, workspace_model
+from workspaces.rig import Rig
+from workspaces.settings.store import read_connections
+
+_TASK = """\
+You improve the context of a data agent: its prompt, its skills, and its descriptions of tables \
+and columns. It answered some questions wrongly. Find what it did not know, or was told wrongly, \
+and give the smallest edit that fixes that.
+
+- State a general rule in plain words, so that it also helps with questions that you do not see.
+- Never write out a reference query, and never name a single question.
+- Correct a wrong sentence where it stands. Do not add another that contradicts it.
+- You cannot change a test case. If a reference itself looks wrong, say so, and do not teach it."""
+
+_FORMAT = f"""\
+Reply with one JSON object and nothing else:
+{{"title": a few words, "reason": the cause in a sentence, "edit": an edit}}
+{EDIT_FORMAT}
+Only if a reference looks wrong, add "wrong_references": {{the case's key: why}} beside "edit"."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suggestion:
+    edit: Mapping[str, Any] | None = None  # As the model wrote it, and not yet checked.
+    title: str = ""
+    reason: str = ""
+    held_out: Sequence[str] = ()
+    wrong_references: Mapping[str, str] = field(default_factory=dict)
+    problem: str = ""  # Why there is no edit.
+
+
+def proposer_model(workspace: Workspace) -> Model:
+    connections = read_connections(workspace)
+    choice = workspace_model(read_draft_items(workspace, [Kind.AGENT]), connections)
+    return open_model(choice, connections, user="Proposing an edit")
+
+
+def suggest_edit(
+    workspace: Workspace,
+    problem: Problem,
+    *,
+    setbacks: Sequence[Setback] = (),
+    purse: Purse | None = None,
+    work: Work | None = None,
+    by: Actor,
+) -> Suggestion:
+    require(by, Role.EDITOR, workspace, to="ask for a proposal")
+    model, purse = proposer_model(workspace), purse or Purse()
+    purse.check_can_count(model)
+    if purse.is_empty:
+        return Suggestion(problem="The cost cap was reached.")
+    if work:
+        work.report("Asking for an edit")
+    brief = _brief(workspace, problem, setbacks)
+    request = f"The person who asked for this says: {problem.request}" if problem.request else ""
+    instructions = "\n\n".join(filter(None, [_TASK, request, MATERIAL_NOTICE, _FORMAT]))
+    messages = [
+        {"role": "system", "content": instructions},
+        {"role": "user", "content": as_material(brief.sections())},
+    ]
+    reply = ask_for(_read, model, messages, reply_format=_FORMAT, cancel=work and work.cancel)
+    purse.add(reply.usage)
+    suggestion = reply.value or Suggestion(problem=reply.problem)
+    shown = {result.case_key for result in brief.failures} & brief.draft.cases.keys()
+    doubts = {key: why for key, why in suggestion.wrong_references.items() if key in shown}
+    return replace(suggestion, held_out=sorted(brief.held_out), wrong_references=doubts)
+
+
+def _brief(workspace: Workspace, problem: Problem, setbacks: Sequence[Setback]) -> Brief:
+    draft = read_draft(workspace, leaving_out=[Kind.ANSWER])
+    with Rig(draft, read_connections(workspace)) as rig:
+        return Brief(
+            problem=problem,
+            draft=draft,
+            catalog=rig.reader(None).catalog if rig.has_warehouse else None,
+            held_out=choose_held_out(list(problem.results), rig.connections.warehouse.dialect),
+            setbacks=setbacks,
+            confidential=is_confidential(workspace),
+        )
+
+
+def _read(reply: str) -> Suggestion:
+    for found in reversed(json_objects(reply)):
+        # Small models often put the edit's keys at the top.
+        edit = as_object(found.get("edit")) or {
+            key: value for key, value in found.items() if key in Edit.model_fields
+        }
+        doubts = as_object(found.get("wrong_references")) or {}
+        if edit or doubts or "edit" in found:
+            return Suggestion(
+                edit=edit or None,
+                title=str(found.get("title") or "Fix the context"),
+                reason=str(found.get("reason") or ""),
+                wrong_references={key: str(why) for key, why in doubts.items() if why},
+                problem="" if edit else "The model proposed no edit.",
+            )
+    raise Unusable('it has no JSON object with an "edit"')

@@ -1,0 +1,95 @@
+"""Notices that the draft has moved under a proposal, and carries the proposal onto it."""
+
+from difflib import SequenceMatcher
+from typing import Any
+
+from assay.errors import Refused
+from feedback.models import Proposal
+from workspaces.context.context import Context, digest_of
+from workspaces.context.diff import Change
+from workspaces.context.draft import read_draft_items
+from workspaces.models import Workspace
+
+
+class Conflict(Refused):
+    code = "conflict"
+
+
+def draft_state(workspace: Workspace) -> str:
+    return digest_of("draft", sorted(workspace.draft_items.values_list("item_id", flat=True)))
+
+
+def is_stale(proposal: Proposal, state: str = "") -> bool:
+    """Any change of the draft can change an answer. Pass `draft_state` to ask about many."""
+    if not proposal.is_open:
+        return False
+    if proposal.trial:
+        return proposal.trial.draft_state != (state or draft_state(proposal.workspace))
+    now = read_draft_items(proposal.workspace, [change.name for change in proposal.diff]).items
+    return any(now.get(change.name) != change.before for change in proposal.diff)
+
+
+def stale_proposals(workspace: Workspace) -> list[Proposal]:
+    """Those that were tried on another draft, and can be tried on this one."""
+    tried = workspace.proposals.filter(status=Proposal.Status.OPEN, trial__isnull=False)
+    stale = tried.exclude(trial__draft_state=draft_state(workspace)).select_related("trial")
+    return [proposal for proposal in stale if not conflict_of(proposal)]
+
+
+def conflict_of(proposal: Proposal) -> str:
+    """Why it cannot be carried onto the draft. Empty if it can."""
+    draft = read_draft_items(proposal.workspace, [change.name for change in proposal.diff])
+    try:
+        rebased(proposal.diff, draft)
+    except Conflict as conflict:
+        return conflict.message
+    return ""
+
+
+def rebased(changes: list[Change], draft: Context) -> list[Change]:
+    """The same edits, made to what the draft holds now."""
+    moved = []
+    for change in changes:
+        now = draft.items.get(change.name)
+        after = now if now == change.after else _merged(change, now)
+        if after != now:
+            moved.append(Change(change.name, now, after))
+    if changes and not moved:
+        raise Conflict("The draft already has all that this proposes.")
+    return moved
+
+
+def _merged(change: Change, now: Any) -> Any:
+    before, after = change.before, change.after
+    if now == before:
+        return after
+    if all(isinstance(each, dict) for each in (before, after, now)):
+        # Of a case that exists, a proposal changes only this.
+        rest = {name: value for name, value in now.items() if name != "golden"}
+        return rest | ({"golden": True} if after.get("golden") else {})
+    if isinstance(after, str) and isinstance(now, str) and (before or change.name == "prompt"):
+        lines = _merged_lines((before or "").splitlines(), after.splitlines(), now.splitlines())
+        if lines is not None:
+            return now if lines == now.splitlines() else "\n".join(lines)
+    raise Conflict(
+        f"Someone changed the same part of '{change.name}' in the draft. "
+        "Edit the proposal, or reject it."
+    )
+
+
+def _merged_lines(base: list[str], ours: list[str], theirs: list[str]) -> list[str] | None:
+    """None where both rewrite a line. Where both add at one place, theirs comes first."""
+    edits = dict.fromkeys(
+        (start, end, tuple(side[first:last]))
+        for side in (theirs, ours)
+        for tag, start, end, first, last in SequenceMatcher(None, base, side, False).get_opcodes()
+        if tag != "equal"
+    )
+    merged: list[str] = []
+    position = 0
+    for start, end, lines in sorted(edits, key=lambda edit: edit[:2]):
+        if start < position:
+            return None
+        merged += [*base[position:start], *lines]
+        position = end
+    return merged + base[position:]
