@@ -121,6 +121,10 @@ WHITENOISE_USE_FINDERS = True  # Serves from the installed packages, with no col
 ASSAY_JOBS = {
     "grading": "feedback.graders.grading.perform_gradings",
     "replay": "feedback.trust.replay.perform_replay",
+    "audit": "evals.audit.job.perform_audit",
+    "insights": "evals.insights.job.perform_insights",
+    "builder": "feedback.builder.job.perform_turn",
+    "review": "feedback.reviews.job.perform_review",
     "blame": "evals.blame.job.perform_blame",
     "trial": "feedback.proposals.trials.perform_trial",
 }
