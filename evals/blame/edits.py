@@ -1,0 +1,91 @@
+"""The edits between a version and the draft, and the contexts that lie between the two."""
+
+from collections.abc import Collection, Sequence
+
+from assay.agents.base import question_identity
+from assay.cases import Case
+from workspaces.context.context import Context, Kind, Models, key_of, kind_of
+from workspaces.context.diff import Change, diff
+
+MODEL = "model"  # The agent's model, where the workspace's default moved and the draft did not.
+ROW_SECURITY = "row_security"
+
+
+class Edits:
+    """An edit is one changed item, or several that make no sense apart."""
+
+    def __init__(self, before: Context, after: Context) -> None:
+        self.before, self.after = before, after
+        changes = [each for each in diff(before.items, after.items) if each.name != Kind.MODELS]
+        tied = self._tied(changes)
+        self.changes: dict[str, list[Change]] = {}
+        for change in changes:
+            self.changes.setdefault(tied.get(kind_of(change.name), change.name), []).append(change)
+        self._model_edit = Kind.AGENT.value if Kind.AGENT in self.changes else MODEL
+        old, new = before.models, after.models
+        if old.agent != new.agent:
+            self.changes.setdefault(self._model_edit, [])
+        if old.evaluator != new.evaluator or (old.grader and new.grader not in (None, old.grader)):
+            self.changes.setdefault(Kind.EVALUATOR.value, [])
+        self._reach = {name: Reach(each) for name, each in self.changes.items()}
+        self._kept = {  # Most cases are never shown to the agent, and are slow to read.
+            name: before.items.get(name)
+            for name, content in {**after.items, **before.items}.items()
+            if name in self.changes or kind_of(name) != Kind.CASE or content.get("golden")
+        }
+
+    def bearing_on(self, key: str) -> list[str]:
+        cases = [self.before.cases[key], self.after.cases[key]]
+        return [name for name, reach in self._reach.items() if reach.includes(cases)]
+
+    def case(self, key: str, applied: Collection[str]) -> Case:
+        return (self.after if Kind.CASE.named(key) in applied else self.before).cases[key]
+
+    def context(self, applied: Collection[str]) -> Context:
+        """The version with only these edits made."""
+        made = {change.name: change.after for name in applied for change in self.changes[name]}
+        old, new = self.before.models, self.after.models
+        judging = new if Kind.EVALUATOR in applied else old
+        models = Models(
+            agent=(new if self._model_edit in applied else old).agent,
+            evaluator=judging.evaluator,
+            grader=judging.grader or new.grader or old.grader,
+        )
+        return Context(self._kept).changed({**made, Kind.MODELS.value: models.as_json()})
+
+    def _tied(self, changes: Sequence[Change]) -> dict[str, str]:
+        """The edit that all changes of a kind belong to, for the kinds that must move as one."""
+        tied: dict[str, str] = {}
+        if self.before.agent.kind != self.after.agent.kind:
+            tied[Kind.ANSWER] = Kind.AGENT.value
+        # Half of a swap of one protection for another would show rows that neither side does.
+        verbs = [each.verb for each in changes if kind_of(each.name) in (Kind.RULE, Kind.HIDDEN)]
+        if len(verbs) > 1 and set(verbs) not in ({"added"}, {"removed"}):
+            tied[Kind.RULE] = tied[Kind.HIDDEN] = ROW_SECURITY
+        return tied
+
+
+class Reach:
+    """The cases whose answer or grade some changes could alter."""
+
+    def __init__(self, changes: Sequence[Change]) -> None:
+        self._is_everything = not changes
+        self._keys: set[str] = set()
+        self._questions: set[str] = set()
+        for change in changes:
+            sides = [side for side in (change.before, change.after) if side is not None]
+            if kind_of(change.name) == Kind.CASE:
+                self._keys.add(key_of(change.name))
+                self._is_everything |= any(side.get("golden") for side in sides)
+            elif kind_of(change.name) == Kind.ANSWER:
+                answers = [answer for side in sides for answer in side]
+                self._keys.update(answer.get("key", "") for answer in answers)
+                self._questions.update(question_identity(each["question"]) for each in answers)
+            else:
+                self._is_everything = True
+
+    def includes(self, cases: Sequence[Case]) -> bool:
+        if self._is_everything or any(case.key in self._keys for case in cases):
+            return True
+        asked = (question_identity(case.question) for case in cases)
+        return bool(self._questions) and not self._questions.isdisjoint(asked)
