@@ -31,7 +31,7 @@ class CapForm(forms.Form):
 
 
 class NewBlame(WorkspaceScreen):
-    """The address holds the scope: `case`, `as`, `since` and `attempts`, each optional."""
+    """The address holds the scope: `case`, `user`, `since` and `attempts`, each optional."""
 
     title = "Why did this break?"
     nav = "runs"
@@ -42,7 +42,7 @@ class NewBlame(WorkspaceScreen):
         key, scope = self.request.GET.get("case", ""), self._scope()
         page = {
             "key": key,
-            "asker": self.request.GET.get("as", ""),
+            "asker": self.request.GET.get("user", ""),
             "has_versions": self.workspace.versions.exists(),
             "scope": scope,
             "cap": self.form(CapForm),
@@ -69,5 +69,5 @@ class NewBlame(WorkspaceScreen):
         return ScopeForm({"since": since, "attempts": query.get("attempts", 1)}, versions=versions)
 
     def _options(self, scope: ScopeForm) -> BlameOptions:
-        keys, users = (list(filter(None, self.request.GET.getlist(n))) for n in ("case", "as"))
+        keys, users = (list(filter(None, self.request.GET.getlist(n))) for n in ("case", "user"))
         return BlameOptions(**cleaned(scope), keys=keys, users=users)
