@@ -1,0 +1,1 @@
+"""Reviews read what is new, group it into problems, and propose fixes that have been tried."""

@@ -1,0 +1,188 @@
+"""Carries out a review. All but its proposals works with no model."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from assay.errors import AssayError, Cancelled
+from assay.wording import counted
+from evals.coverage.gaps import CoverageGap, read_coverage
+from feedback.models import Proposal
+from feedback.proposals.deciding import accept_recommended
+from feedback.proposals.findings import report_finding
+from feedback.proposals.staleness import stale_proposals
+from feedback.proposals.trials import try_proposal
+from feedback.reviews import problems
+from feedback.reviews.budget import Budget
+from feedback.reviews.complaints import group_questions
+from feedback.reviews.failures import FAULTY_REFERENCES, group_failures
+from feedback.reviews.fixing import FIXABLE, ORIGIN, REVIEWER, Fixer
+from feedback.reviews.following import follow_up
+from feedback.reviews.notifying import notify
+from feedback.reviews.operations import group_operations
+from feedback.reviews.policy import read_policy
+from feedback.reviews.reading import BEGINNING, News, read_news
+from feedback.reviews.rubrics import RubricWriter
+from feedback.reviews.starting import list_reviews, report_of
+from feedback.reviews.values import ProposalOutcome, ReviewOptions, ReviewReport
+from workspaces.context.context import Kind
+from workspaces.context.draft import read_draft
+from workspaces.jobs.performing import Work
+from workspaces.models import Job
+from workspaces.providers import has_model
+from workspaces.settings.store import read_connections
+
+PROBLEMS_REPORTED = GAPS_REPORTED = 100
+
+
+def perform_review(work: Work) -> dict[str, Any]:
+    return Review(work).perform().model_dump(mode="json")
+
+
+class Review:
+    def __init__(self, work: Work) -> None:
+        self.work, self.workspace = work, work.job.workspace
+        self.options, self.policy = ReviewOptions(**work.job.arguments), read_policy(self.workspace)
+        self.draft = read_draft(self.workspace, leaving_out=[Kind.ANSWER])
+        self.budget = Budget(
+            cap_usd=self.options.max_cost_usd or self.policy.max_cost_usd,
+            most_unpriced=self.policy.max_unpriced_calls,
+        )
+        self.fixer = Fixer(
+            work=work,
+            draft=self.draft,
+            budget=self.budget,
+            rounds=self.policy.rounds,
+            again=self.options.everything,
+        )
+        self.notes: list[str] = []
+
+    def perform(self) -> ReviewReport:
+        self.work.report("Reading what is new")
+        # A review that did not finish moves no bookmark, so the next one reads the same again.
+        last = report_of(list_reviews(self.workspace).filter(status=Job.Status.FINISHED).first())
+        since = last.bookmark if last and not self.options.everything else BEGINNING
+        news = read_news(self.workspace, self.draft, since)
+        followed = self._update_problems(news)
+        gaps = self._gaps()
+        if news.read and self._may_ask_a_model():
+            self._propose(news)
+        self.work.report("Writing the report")
+        report = self._report(news, last, followed, gaps)
+        return report.but(notes=[*report.notes, *notify(self.work.job, report, self.policy)])
+
+    def _update_problems(self, news: News) -> list[int]:
+        workspace, draft = self.workspace, self.draft
+        groups = [
+            *group_failures(news.results, self.work),
+            *group_questions(workspace, news, draft),
+            *group_operations(workspace, news),
+        ]
+        seen = [problems.record_group(workspace, group) for group in groups]
+        problems.end_sightings(workspace, news, draft)
+        followed = follow_up(workspace, draft)
+        problems.count_sightings(workspace, seen)
+        for result in (each for each in news.results if each.reason in FAULTY_REFERENCES):
+            with self._noting("A faulty reference was not reported."):
+                key, why = result.case_key, result.detail
+                found = report_finding(
+                    workspace, key, why, results=[result], origin=ORIGIN, by=REVIEWER
+                )
+                self.fixer.findings.append(found)
+        return followed
+
+    def _gaps(self) -> list[CoverageGap]:
+        if read_connections(self.workspace).warehouse.url:
+            with self._noting("Coverage could not be read."):
+                return read_coverage(self.workspace, by=REVIEWER).gaps[:GAPS_REPORTED]
+        return []
+
+    def _may_ask_a_model(self) -> bool:
+        if not has_model(self.draft, read_connections(self.workspace)):
+            self.notes.append("No model is set up, so nothing was proposed.")
+        elif self.budget.is_empty:
+            self.notes.append("The cost cap is 0, so nothing was proposed.")
+        else:
+            return True
+        return False
+
+    def _propose(self, news: News) -> None:
+        workspace, made = self.workspace, self.fixer.proposals
+        self._fix_problems()
+        if not self.budget.is_empty:
+            with self._noting("No grader was proposed."):
+                writer = RubricWriter(workspace, self.draft, self.budget, self.work)
+                made += filter(None, [writer.propose(news)])
+        for proposal in stale_proposals(workspace):
+            if proposal.origin == ORIGIN and proposal.recommended and not self.budget.is_empty:
+                with self._noting(f"{proposal} could not be tried again."):
+                    try_proposal(proposal, purse=self.budget, work=self.work, by=REVIEWER)
+                    made.append(proposal)
+        self.work.report("Deciding")  # A review that has been stopped accepts nothing.
+        if read_policy(workspace).accept_automatically:
+            waiting = workspace.proposals.filter(origin=ORIGIN, status=Proposal.Status.OPEN)
+            for proposal in waiting.order_by("pk"):
+                with self._noting(f"{proposal} could not be accepted."):
+                    made += accept_recommended(
+                        [proposal], purse=self.budget, work=self.work, by=REVIEWER
+                    )
+        if self.budget.is_empty:
+            self.notes.append(self.budget.limit_reached)
+
+    def _fix_problems(self) -> None:
+        taken = waiting = 0
+        for problem in self.workspace.problems.filter(occurrences__gt=0, kind__in=FIXABLE):
+            if problem.cases and self.draft.agent.kind == "recorded":
+                self.notes.append("The agent's answers are recorded, so no edit can change them.")
+            elif sightings := self.fixer.evidence_to_work_on(problem):
+                if taken == self.policy.problems or self.budget.is_empty:
+                    waiting += 1
+                    continue
+                taken += 1
+                with self._noting("A problem could not be worked on."):
+                    self.fixer.fix(problem, sightings)
+        if waiting:
+            self.notes.append(f"Left for a later review: {counted(waiting, 'problem')}.")
+
+    def _report(
+        self, news: News, last: ReviewReport | None, followed: list[int], gaps: list[CoverageGap]
+    ) -> ReviewReport:
+        every = problems.list_problems(self.workspace)
+        still_open = problems.list_problems(self.workspace, is_open=True)
+        new = still_open.filter(first_seen_at__gt=(last.bookmark if last else BEGINNING).time)
+        ids = [proposal.pk for proposal in self.fixer.proposals]
+        made = self.workspace.proposals.filter(pk__in=ids).select_related("trial").order_by("pk")
+        doubted = (each for each in self.fixer.findings if each.status == each.Status.OPEN)
+        return ReviewReport(
+            read=news.read,
+            bookmark=news.until,
+            problems=[problems.summary_of(each) for each in still_open[:PROBLEMS_REPORTED]],
+            open_problems=still_open.count(),
+            new_problems=[problem.pk for problem in new],
+            follow_ups=[problems.summary_of(each) for each in every.filter(pk__in=followed)],
+            proposals=[
+                ProposalOutcome(
+                    id=proposal.pk,
+                    title=proposal.title,
+                    recommended=proposal.recommended,
+                    status=proposal.status,
+                    summary=proposal.trial.summary if proposal.trial else proposal.comparison,
+                )
+                for proposal in made
+            ],
+            findings=sorted({finding.case_key for finding in doubted}),
+            gaps=gaps,
+            notes=list(dict.fromkeys(self.notes)),
+            cost_usd=self.budget.cost_usd,
+            max_cost_usd=self.budget.cap_usd,
+        )
+
+    @contextmanager
+    def _noting(self, what: str) -> Iterator[None]:
+        """One part that cannot be done costs the report a note, and not the rest."""
+        try:
+            yield
+        except Cancelled:
+            raise
+        except AssayError as error:
+            self.notes.append(f"{what} {error.message}")

@@ -1,0 +1,87 @@
+"""What a review is asked, and what it reports."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from assay.values import Value
+from assay.wording import counted
+from evals.coverage.gaps import CoverageGap
+
+
+class ReviewOptions(Value):
+    max_cost_usd: float | None = Field(default=None, gt=0, description="In place of the usual cap.")
+    everything: bool = Field(default=False, description="Read and try again what is not new.")
+
+
+class Bookmark(Value):
+    """How far a review read. A trace can be recorded with an earlier time, so its id counts."""
+
+    time: datetime
+    trace: int
+
+
+class Read(Value):
+    results: int
+    traces: int
+    ratings: int
+    grades: int
+
+    def __bool__(self) -> bool:
+        return any(count for _, count in self)
+
+    def __str__(self) -> str:
+        return ", ".join(counted(count, name.removesuffix("s")) for name, count in self)
+
+
+class ProblemSummary(Value):
+    id: int
+    kind: str
+    title: str
+    cause: str
+    advice: str
+    is_open: bool
+    questions: int = Field(description="How many different questions it affects.")
+    occurrences: int
+    cases: list[str]
+    times_seen: int
+    first_seen_at: datetime
+    last_seen_at: datetime
+    proposals: list[int]
+    last_attempt: str
+    follow_up: str = Field(description="waiting, stopped or continues, once a fix is accepted.")
+    follow_up_detail: str
+
+
+class ProposalOutcome(Value):
+    id: int
+    title: str
+    recommended: bool
+    status: str
+    summary: str
+
+
+class ReviewReport(Value):
+    read: Read
+    bookmark: Bookmark
+    problems: list[ProblemSummary] = Field(description="The open ones, the widest first.")
+    open_problems: int = Field(description="More than are listed, where there are very many.")
+    new_problems: list[int]
+    follow_ups: list[ProblemSummary] = Field(description="Those whose follow-up has changed.")
+    proposals: list[ProposalOutcome]
+    findings: list[str] = Field(description="The keys of cases whose reference looks wrong.")
+    gaps: list[CoverageGap]
+    notes: list[str] = Field(description="What it left undone, and why.")
+    cost_usd: float | None
+    max_cost_usd: float
+
+    @property
+    def headline(self) -> str:
+        still_open = counted(self.open_problems, "open problem")
+        if not self.read:
+            return f"Nothing is new since the last review. {still_open}."
+        recommended = sum(each.recommended for each in self.proposals)
+        return (
+            f"{still_open} ({len(self.new_problems)} new), "
+            f"{counted(len(self.proposals), 'proposal')} ({recommended} recommended)."
+        )
