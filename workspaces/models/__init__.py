@@ -2,6 +2,7 @@ from workspaces.models.audit import AuditEntry
 from workspaces.models.context import DraftItem, Item, Snapshot
 from workspaces.models.end_users import EndUser, Tenant
 from workspaces.models.jobs import Job
+from workspaces.models.schedules import Schedule
 from workspaces.models.tokens import IdempotentCall, Token
 from workspaces.models.traces import Trace
 from workspaces.models.versions import Checks, Environment, Version
@@ -19,6 +20,7 @@ __all__ = [
     "Membership",
     "Organization",
     "Role",
+    "Schedule",
     "Snapshot",
     "Staff",
     "Tenant",

@@ -1,0 +1,65 @@
+from datetime import datetime
+
+from django.conf import settings
+from django.urls import path
+from pydantic import Field
+
+from assay.api.endpoint import WorkspaceEndpoint, operation
+from assay.client.models.base import Reply, Request
+from workspaces import models
+from workspaces.models import Role
+from workspaces.schedules.editing import read_schedule, read_schedules, set_schedule, switch_off
+
+
+class Schedule(Reply):
+    kind: str
+    cron: str
+    on: bool
+    time_zone: str
+    due_at: datetime | None
+
+
+class ScheduleChange(Request):
+    cron: str | None = Field(default=None, description="Five fields. Null keeps the stored line.")
+    on: bool = True
+
+
+class SchedulesRoute(WorkspaceEndpoint):
+    @operation()
+    def get(self) -> list[Schedule]:
+        """List the schedule of each kind of job that can have one."""
+        return [_present(schedule) for schedule in read_schedules(self.workspace)]
+
+
+class ScheduleRoute(WorkspaceEndpoint):
+    @operation()
+    def get(self) -> Schedule:
+        """Read a schedule, and when it is next due."""
+        return _present(read_schedule(self.workspace, self.kwargs["kind"]))
+
+    @operation(Role.EDITOR)
+    def put(self, body: ScheduleChange) -> Schedule:
+        """Set a schedule."""
+        kind = self.kwargs["kind"]
+        return _present(set_schedule(self.workspace, kind, body.cron, on=body.on, by=self.by))
+
+    @operation(Role.EDITOR, status=204)
+    def delete(self) -> None:
+        """Switch a schedule off. Its cron line is kept."""
+        switch_off(self.workspace, self.kwargs["kind"], by=self.by)
+
+
+def _present(schedule: models.Schedule) -> Schedule:
+    return Schedule(
+        kind=schedule.kind,
+        cron=schedule.cron,
+        on=schedule.is_on,
+        time_zone=settings.TIME_ZONE,
+        due_at=schedule.due_at,
+    )
+
+
+urlpatterns = [
+    path("workspaces/<str:workspace>/schedules/", SchedulesRoute.as_view()),
+    path("workspaces/<str:workspace>/schedules/<str:kind>/", ScheduleRoute.as_view()),
+]
