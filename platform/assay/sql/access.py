@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from assay.sql.row_security.native import NativeMapping
 from assay.sql.row_security.rules import Identity, Rule
 
 
@@ -10,3 +11,8 @@ class Access:
     hidden: frozenset[str] = frozenset()  # Table labels, in any letter case.
     rules: tuple[Rule, ...] = ()
     identity: Identity | None = None  # None reads unfiltered.
+    native: NativeMapping | None = None
+
+    @property
+    def has_row_security(self) -> bool:
+        return bool(self.rules or self.native)

@@ -42,6 +42,8 @@ class Table:
     parents: tuple[str, ...] = ()  # Labels of the tables that it is a partition or an heir of.
     checks: tuple[str, ...] = ()  # The conditions of its CHECK constraints, except on SQLite.
     creation: tuple[str, ...] = ()  # On SQLite, the statements that make it and its unique indexes.
+    has_policies: bool = False  # The warehouse's own row security is on for it.
+    reads_as_asker: bool = False  # A view that does not read with its owner's rights.
 
     def is_called(self, label: str) -> bool:
         return label.casefold() in (self.label.casefold(), f"{self.schema}.{self.name}".casefold())
@@ -59,6 +61,7 @@ class Catalog:
     unreadable: tuple[Table, ...] = ()  # Closed to the connection's role, but not to its views.
     own_functions: frozenset[str] = frozenset()  # Defined in the warehouse; they may read anything.
     field_functions: frozenset[str] = frozenset()  # Those that `x.name` would call on x.
+    exact_table_names: bool = False  # A table's name must match in letter case, unlike a column's.
 
     def table(self, label: str) -> Table | None:
         """The table that a person means by this label, in any letter case."""

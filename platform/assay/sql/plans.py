@@ -1,6 +1,6 @@
 """From the SQL that someone wrote to the SQL that the engine runs for one reader."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -12,15 +12,20 @@ from assay.sql.guard.advice import column_advice
 from assay.sql.guard.guard import Guard
 from assay.sql.guard.lexing import tokenize
 from assay.sql.guard.lineage import Lineage
-from assay.sql.guard.statement import read_statement, refusing_surprises
+from assay.sql.guard.reads import Reference
+from assay.sql.guard.statement import Statement, read_statement, refusing_surprises
 from assay.sql.parsing import LONGEST_CACHED_SQL
 from assay.sql.row_security.binding import Binder
+from assay.sql.row_security.native import require_policies_hold
 from assay.sql.row_security.policy import Policy
-from assay.sql.row_security.rewrite import Rewrite
+from assay.sql.row_security.rewrite import Rewrite, rename_ctes
+from assay.sql.row_security.rules import OVERSEER, Persona
 from assay.sql.row_security.splicing import Edit, splice
 from assay.sql.row_security.withholding import without_values
 
 _CACHED_PLANS = 512
+# Where a CTE's scope varies with the server's make and settings, none keeps a table's name.
+_UNCERTAIN_SCOPES = ("mysql", "snowflake")
 GIVEN_ROWS = "assay_given_rows"  # In a query that names no table, stands for one bound value.
 
 
@@ -30,6 +35,7 @@ class Plan:
     values: tuple[Any, ...]
     tables: tuple[Table, ...]
     is_protected: bool
+    persona: Persona | None = None
 
 
 class Planner:
@@ -37,7 +43,9 @@ class Planner:
         self.names = lineage.names
         self.guard = Guard(lineage, access.hidden)
         self._engine = engine
+        self._lineage = lineage
         self._identity = access.identity
+        self._native = access.native
         self._policy = Policy(lineage, access.rules) if access.rules else None
         self._cached_plan = lru_cache(_CACHED_PLANS)(self._plan)
 
@@ -75,13 +83,29 @@ class Planner:
     def _plan(self, sql: str, filtered: bool) -> Plan:
         statement = read_statement(sql, self.names.dialect)
         references = self.guard.check(statement)
+        plan = self._under_rules(statement, references, filtered)
+        if self._native is None:
+            return plan
+        persona = OVERSEER
+        if filtered and self._identity:
+            persona = self._native.persona(self._identity)
+            for table in plan.tables:
+                require_policies_hold(table, self._lineage)
+        # A role's grants can close any table, with a policy or without.
+        return replace(plan, is_protected=plan.is_protected or bool(plan.tables), persona=persona)
+
+    def _under_rules(
+        self, statement: Statement, references: list[Reference], filtered: bool
+    ) -> Plan:
         tables = tuple(reference.table for reference in references if reference.table)
-        policy = self._policy
+        policy, text = self._policy, statement.text
+        if statement.dialect in _UNCERTAIN_SCOPES:
+            text = splice(text, rename_ctes(statement, references, self.names))
         if policy is None:
-            return Plan(statement.text, (), tables, is_protected=False)
+            return Plan(text, (), tables, is_protected=False)
         is_protected = bool(policy.problems) or any(map(policy.protects, tables))
         if not filtered or self._identity is None:
-            return Plan(statement.text, (), tables, is_protected)
+            return Plan(text, (), tables, is_protected)
         if policy.problems:
             raise QueryRefused(policy.problems[0], code="invalid_rule")
         binder = Binder(self._identity, self._engine.placeholder)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from threading import Lock, Thread, Timer
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from assay.errors import AssayError
 from assay.sql import limits
@@ -14,6 +14,9 @@ from assay.sql.catalog import Catalog
 from assay.sql.engines.base import Connection, Engine
 from assay.sql.errors import QueryFailed, QueryTimeout, WarehouseUnavailable
 from assay.sql.rows import Rows
+
+if TYPE_CHECKING:
+    from assay.sql.row_security.rules import Persona
 
 T = TypeVar("T")
 _INTERRUPT_EVERY = 0.05
@@ -100,10 +103,21 @@ class Session:
         self._is_over = False
         self._lock = Lock()
 
-    def execute(self, sql: str, values: Sequence[Any] = (), seconds: float = math.inf) -> Rows:
+    def execute(
+        self,
+        sql: str,
+        values: Sequence[Any] = (),
+        seconds: float = math.inf,
+        persona: "Persona | None" = None,
+    ) -> Rows:
+        def run(connection: Connection) -> Rows:
+            if persona is None:
+                return connection.execute(sql, values)
+            return connection.execute_as(persona, sql, values)
+
         seconds = min(seconds, self._pool.engine.timeout)
         try:
-            return self._call(lambda connection: connection.execute(sql, values), seconds)
+            return self._call(run, seconds)
         except (TimeoutError, QueryTimeout):
             raise QueryTimeout(f"The query was stopped at its limit of {seconds:g} s.") from None
         except AssayError:

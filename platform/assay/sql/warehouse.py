@@ -117,12 +117,13 @@ class Reader:
 
     @property
     def is_filtered(self) -> bool:
-        return bool(self._access.rules) and self._access.identity is not None
+        return self._access.has_row_security and self._access.identity is not None
 
     @property
     def filtered_by(self) -> tuple[object, ...]:
-        """The rules and the identity that decide which rows this reader sees."""
-        return (self._access.rules, self._access.identity) if self.is_filtered else ()
+        """The rules, the identity and the mapping that decide which rows this reader sees."""
+        access = self._access
+        return (access.rules, access.identity, access.native) if self.is_filtered else ()
 
     def allows(self, sql: str) -> bool:
         """Whether the guard and the rules would let the query run. It is not run."""
@@ -134,7 +135,7 @@ class Reader:
 
     def is_protected(self, sql: str) -> bool:
         """Whether any rule applies to what the query reads. True where that cannot be told."""
-        return bool(self._access.rules) and self._planner.is_protected(sql)
+        return self._access.has_row_security and self._planner.is_protected(sql)
 
     def distinct_values(self, table: str, column: str) -> Sequence[Any] | None:
         """The column's values without NULL, or None where they are too many to list."""
@@ -154,7 +155,7 @@ class Reader:
     ) -> Rows:
         plan = self._planner.plan(sql, filtered=filtered)
         try:
-            return session.execute(plan.sql, plan.values, seconds)
+            return session.execute(plan.sql, plan.values, seconds, plan.persona)
         except QueryFailed as error:
             failure = self._planner.explain(plan, error)
         raise failure  # Outside the handler, so that it does not carry the engine's own message.

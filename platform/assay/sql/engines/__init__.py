@@ -12,7 +12,11 @@ _BUILT_IN = {
     "postgres": "assay.sql.engines.postgres:Postgres",
     "postgresql": "assay.sql.engines.postgres:Postgres",
     "duckdb": "assay.sql.engines.duckdb:DuckDB",
+    "mysql": "assay.sql.engines.mysql:MySQL",
+    "mariadb": "assay.sql.engines.mysql:MySQL",
+    "snowflake": "assay.sql.engines.snowflake:Snowflake",
 }
+_EXTRAS = {"duckdb": "duckdb", "mysql": "mysql", "mariadb": "mysql", "snowflake": "snowflake"}
 
 
 def engine_for(url: str, timeout: float) -> Engine:
@@ -25,7 +29,7 @@ def engine_for(url: str, timeout: float) -> Engine:
     try:
         engine_class: type[Engine] = _entry_point(name).load()
     except ImportError as error:
-        extra = ": pip install 'assay[duckdb]'" if name == "duckdb" else "."
+        extra = f": pip install 'assay[{_EXTRAS[name]}]'" if name in _EXTRAS else "."
         raise InvalidInput(f"A {name} warehouse needs the package {error.name}{extra}") from None
     return engine_class(url, timeout)
 

@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from assay.sql.catalog import Catalog
-from assay.sql.errors import QueryFailed
+from assay.sql.errors import QueryFailed, QueryRefused
 from assay.sql.rows import Rows
+
+if TYPE_CHECKING:
+    from assay.sql.row_security.rules import Persona
 
 
 class EngineError(QueryFailed):
@@ -34,6 +37,10 @@ class Connection(ABC):
     @abstractmethod
     def execute(self, sql: str, values: Sequence[Any]) -> Rows:
         """Runs one statement, between `begin` and `end`, and fetches it with `fetch_all`."""
+
+    def execute_as(self, persona: "Persona", sql: str, values: Sequence[Any]) -> Rows:
+        """The same under the warehouse's own row policies. No later query keeps the persona."""
+        raise QueryRefused("Native row policies work only on PostgreSQL.", code="invalid_rule")
 
     @abstractmethod
     def end(self) -> None: ...

@@ -16,10 +16,13 @@ from assay.sql.catalog import Catalog
 from assay.sql.engines.base import Connection, Engine, EngineError
 from assay.sql.engines.fetching import fetch_all
 from assay.sql.engines.postgres_catalog import read_catalog
+from assay.sql.engines.postgres_personas import assume, state
 from assay.sql.engines.postgres_values import accept_every_value, text_of
-from assay.sql.errors import QueryTimeout, WarehouseUnavailable
+from assay.sql.engines.servers import unavailable
+from assay.sql.errors import QueryRefused, QueryTimeout
+from assay.sql.row_security.rules import OVERSEER, Persona
 from assay.sql.rows import Rows
-from assay.sql.urls import redact, without_secrets
+from assay.sql.urls import redact
 
 _DEFAULTS = {
     "application_name": "assay",
@@ -35,13 +38,13 @@ _BEGIN = SQL("""
     SET LOCAL DateStyle = ISO;
     SET LOCAL IntervalStyle = postgres;
     SET LOCAL extra_float_digits = 1;
-    SELECT set_config('search_path', {path}, true);
+    SET LOCAL search_path = {path};
     {role}
     SAVEPOINT assay
 """)
 # A superuser steps down to a role that cannot touch files, unless that would change what it reads.
 _SESSION = """
-    SELECT array_to_string(ARRAY(SELECT quote_ident(unnest(current_schemas(false)))), ','),
+    SELECT current_schemas(false)::text[],
         current_setting('is_superuser')::bool AND to_regrole('pg_read_all_data') IS NOT NULL
         AND NOT EXISTS (SELECT FROM pg_class WHERE relrowsecurity OR relkind = 'f')
 """
@@ -69,7 +72,7 @@ class Postgres(Engine):
             db = psycopg.connect(autocommit=True, prepare_threshold=None, **self._settings)
             return _Connection(db, self)
         except (psycopg.Error, UnicodeError) as error:
-            raise _unavailable(error, self.url) from None
+            raise unavailable(error, self.url) from None
 
 
 class _Connection(Connection):
@@ -80,7 +83,7 @@ class _Connection(Connection):
         ((path, steps_down),) = db.execute(_SESSION).fetchall()
         self._begin = _BEGIN.format(
             milliseconds=Literal(min(math.ceil(engine.timeout * 1000), 2**31 - 1)),
-            path=Literal(path),
+            path=SQL(", ").join(map(Literal, path or [""])),
             role=SQL("SET LOCAL ROLE pg_read_all_data;" if steps_down else ""),
         ).as_bytes(db)
         accept_every_value(db)
@@ -96,10 +99,30 @@ class _Connection(Connection):
         self._is_used = False
 
     def execute(self, sql: str, values: Sequence[Any]) -> Rows:
-        if self._is_used:  # Undoes the last query's failure, cursor and settings.
+        self._start_afresh()
+        return self._fetch(sql, values)
+
+    def execute_as(self, persona: Persona, sql: str, values: Sequence[Any]) -> Rows:
+        self._start_afresh()
+        try:
+            if persona is OVERSEER:
+                self._db.execute("SET LOCAL row_security = off")  # Fails where a policy would bind.
+                return self._fetch(sql, values)
+            assumed = assume(self._db, persona)
+            rows = self._fetch(sql, values)
+            if state(self._db, persona) != assumed:
+                raise QueryRefused("The query changed the role or the settings that it ran under.")
+            return rows
+        except psycopg.Error as error:
+            raise self._explain(error) from None
+
+    def _start_afresh(self) -> None:
+        if self._is_used:  # Undoes the last query's failure, cursor, role and settings.
             with self._own_statements():
                 self._db.execute("ROLLBACK TO assay")
         self._is_used = True
+
+    def _fetch(self, sql: str, values: Sequence[Any]) -> Rows:
         try:
             with psycopg.RawCursor(self._db) as cursor:
                 # A cursor takes only a query, and the binary protocol only one statement.
@@ -128,11 +151,11 @@ class _Connection(Connection):
         try:
             yield
         except psycopg.Error as error:
-            raise _unavailable(error, self._url) from None
+            raise unavailable(error, self._url) from None
 
     def _explain(self, error: psycopg.Error) -> AssayError:
         if self._db.closed:
-            return _unavailable(error, self._url)
+            return unavailable(error, self._url)
         if isinstance(error, psycopg.errors.QueryCanceled):
             return QueryTimeout("The warehouse cancelled the query.")
         message = error.diag.message_primary or str(error)
@@ -142,8 +165,3 @@ class _Connection(Connection):
         has_run = not error.diag.statement_position
         kind = re.sub(r"(?<=.)(?=[A-Z])", " ", type(error).__name__).lower()
         return EngineError(message, before_any_row=not has_run, kind=kind)
-
-
-def _unavailable(error: Exception, url: str) -> WarehouseUnavailable:
-    cause = without_secrets(" ".join(str(error).split()), url)
-    return WarehouseUnavailable(f"The warehouse {redact(url)} cannot be reached: {cause}")

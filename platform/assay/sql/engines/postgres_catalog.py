@@ -17,7 +17,10 @@ _TABLES = f"""
         CASE WHEN c.relkind IN ('v', 'm')
             THEN format('CREATE VIEW %I AS %s', c.relname, pg_get_viewdef(c.oid)) ELSE '' END,
         ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid),
-        has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
+        has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT'),
+        c.relrowsecurity,
+        EXISTS (SELECT FROM pg_options_to_table(c.reloptions)
+            WHERE CASE WHEN option_name = 'security_invoker' THEN option_value::bool END)
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND {_OWN_SCHEMA} AND NOT (
         c.relkind = 'v' AND EXISTS (SELECT FROM pg_depend
@@ -86,7 +89,8 @@ def _tables(db: psycopg.Connection[Any]) -> list[tuple[Table, bool]]:
         for query in (_COLUMNS, _UNIQUE_KEYS, _FOREIGN_KEYS, _CHECKS)
     )
     tables = []
-    for oid, schema, name, kind, label, comment, definition, parents, readable in rows:
+    for oid, schema, name, kind, label, comment, definition, parents, *rights in rows:
+        readable, has_policies, reads_as_asker = rights
         table = Table(
             name=name,
             schema=schema,
@@ -115,6 +119,8 @@ def _tables(db: psycopg.Connection[Any]) -> list[tuple[Table, bool]]:
             definition=definition,
             parents=tuple(labels[parent] for parent in parents if parent in labels),
             checks=tuple(check for (check,) in checks[oid]),
+            has_policies=has_policies,
+            reads_as_asker=reads_as_asker,
         )
         tables.append((table, readable))
     return tables

@@ -9,7 +9,8 @@ from assay.sql.catalog import Catalog, Table
 _LISTED = 30
 _UNKNOWN_COLUMN = re.compile(
     r'no such column: (.+)|column "?([^"]+)"? does not exist'
-    r'|column (?:named )?"([^"]+)"(?: not f|$)',
+    r'|column (?:named )?"([^"]+)"(?: not f|$)'
+    r"|(?:Unknown column|invalid identifier) '([^']+)'",
     re.MULTILINE,
 )
 

@@ -20,12 +20,18 @@ _POSTGRES_QUOTES = rf"""{_STANDARD_QUOTES}
     |[eE]'(?:[^'\\]|''|\\[^'])*+'(?!\s*')
     |(?P<tag>\$(?:[{_LETTER}][{_LETTER}0-9]*)?\$).*?(?P=tag)"""
 
+_ESCAPED_STRING = r"'(?:[^'\\]|''|\\.)*+'"
+# To MySQL, `1e1from` is a number and a keyword; to sqlglot it is one name.
+_NUMBER = r"(?>0x[0-9a-fA-F]+|0b[01]+|[0-9]+\.?[0-9]*(?:[eE][+-]?[0-9]+)?)"
+_NUMBER_INTO_WORD = rf"{_NUMBER}[{_LETTER}]"
 
-def _lexer(*, quotes: str, line_end: str, stray: str) -> re.Pattern[str]:
+
+def _lexer(*, quotes: str, line_end: str, stray: str, line: str = "--") -> re.Pattern[str]:
+    number = f"|{_NUMBER}" if _NUMBER in stray else ""  # Or its tail would be read afresh.
     return re.compile(
-        rf"""(?P<quoted>{quotes})|(?P<line>--[^{line_end}]*)|(?P<block>/\*)
-        |(?P<stray>{stray}|['"`$\\\x00-\x08\x0b\x0e-\x1f\x7f])
-        |(?P<word>[{_LETTER}][{_LETTER}0-9$]*)""",
+        rf"""(?P<quoted>{quotes})|(?P<line>(?:{line})[^{line_end}]*)
+        |(?P<stray>{stray}|['"`$\\\x00-\x08\x0b\x0e-\x1f\x7f])|(?P<block>/\*)
+        |(?P<word>[{_LETTER}][{_LETTER}0-9$]*{number})""",
         re.VERBOSE | re.DOTALL,
     )
 
@@ -39,6 +45,19 @@ _LEXERS = {
     ),
     "postgres": _lexer(quotes=_POSTGRES_QUOTES, line_end=r"\n\r", stray=r"""[eE]'|[uU]&" """),
     "duckdb": _lexer(quotes=_POSTGRES_QUOTES, line_end=r"\n\r", stray=r"""[eE]'|[uU]&"|\?"""),
+    "mysql": _lexer(
+        quotes=_ESCAPED_STRING + r"""|"(?:[^"\\]|""|\\.)*+"|`(?:[^`]|``)*+`""",
+        line=r"\#|--(?=[\x00-\x20\x7f]|\Z)",
+        line_end=r"\n",
+        stray=rf"/\*M?!|[?:@{{\[]|{_NUMBER_INTO_WORD}",
+    ),
+    # Snowflake's ->> joins statements, and its @ names a stage of files.
+    "snowflake": _lexer(
+        quotes=_ESCAPED_STRING + r"""|"(?:[^"]|"")*+"|\$\$.*?\$\$""",
+        line="--|//",
+        line_end=r"\n\r",
+        stray=rf"->>|[?@]|{_NUMBER_INTO_WORD}",
+    ),
 }
 _NESTING_COMMENTS = {"postgres", "duckdb"}
 _COMMENT_MARK = re.compile(r"/\*|\*/")
@@ -107,6 +126,12 @@ def _unexpected(text: str, sql: str, position: int) -> QueryRefused:
     line = sql.count("\n", 0, position) + 1
     if text in ("e'", "E'"):
         advice = "Write the string in one piece, with '' for a quote."
+    elif text.startswith("/*"):
+        advice = "A comment that the warehouse would run is not allowed."
+    elif text == "->>":
+        advice = "Only one statement is allowed."
+    elif text[0].isdigit():
+        advice = "Put a space after a number, and quote a name that starts with a digit."
     elif text in "'\"`[":
         advice = "A quote is never closed, or is not one that this warehouse uses."
     elif text in "?:@$":

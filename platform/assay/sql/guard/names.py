@@ -30,6 +30,8 @@ class Names:
         self.dialect = catalog.dialect
         self.tables = (*catalog.tables, *catalog.unreadable)
         self._strategy = Dialect.get_or_raise(catalog.dialect).normalization_strategy
+        if catalog.dialect == "mysql":  # Only its tables' names can be exact, which `find` checks.
+            self._strategy = NormalizationStrategy.CASE_INSENSITIVE
         self._by_name = {(self.fold(t.schema), self.fold(t.name)): t for t in self.tables}
         self._bare_names = {name for _, name in self._by_name}
 
@@ -55,7 +57,11 @@ class Names:
         found = (self._by_name.get((schema, name)) for schema in self._schemas(qualifiers, home))
         if not qualifiers and name.startswith(SYSTEM_PREFIXES.get(self.dialect, ())):
             return None
-        return next(filter(None, found), None)
+        table = next(filter(None, found), None)
+        if table and self.catalog.exact_table_names:
+            spelling = [table.schema, table.name][-len(parts) :]
+            return table if [part.name for part in parts] == spelling else None
+        return table
 
     def qualified(self, table: Table) -> str:
         parts = (self.catalog.database, table.schema, table.name)
@@ -67,6 +73,8 @@ class Names:
         match qualifiers:
             case [] if home and self.dialect == "duckdb":
                 return [self.fold(home), *path]
+            case [] if home and self.dialect == "snowflake":
+                return [home]
             case []:
                 return path
             case [schema] if schema == database and self.dialect == "duckdb":

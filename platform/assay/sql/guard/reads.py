@@ -57,12 +57,19 @@ def _require_read_only(statement: Statement) -> None:
             raise not_a_read(node.key)
         if isinstance(node, exp.Lock):
             raise not_a_read("a locking clause")
+        if isinstance(node, exp.NextValueFor):
+            raise not_a_read("a sequence")
+        if isinstance(node, exp.Placeholder) and statement.dialect == "snowflake":
+            raise QueryRefused("Parameters are not supported.")
     if not isinstance(statement.tree, exp.Query | exp.Values | exp.Pivot):
         raise QueryRefused("Only a query that reads is allowed: start it with SELECT or WITH.")
     for index, token in enumerate(statement.tokens):
         word = token.text.lower()
         if statement.dialect == "postgres" and word.lstrip("_") in _SYSTEM_TYPES:
             raise QueryRefused(f"The type {word} is not allowed.")
+        is_field = statement.word(index - 1) == "."
+        if statement.dialect in ("mysql", "snowflake") and is_field and word == "nextval":
+            raise not_a_read("a sequence")
         opens = statement.dialect == "duckdb" and statement.word(index - 1) == "("
         if opens and statement.word(index) in _DESCRIBERS:
             raise not_a_read(word)
@@ -89,8 +96,16 @@ def _require_distinct_ctes(statement: Statement, names: Names) -> None:
                 raise QueryRefused("Each CTE needs a name of its own.")
 
 
+def _is_dual(node: exp.Table, statement: Statement) -> bool:
+    """MySQL's reserved word for no table at all."""
+    is_bare = statement.dialect == "mysql" and not node.db and node.name.lower() == "dual"
+    return is_bare and statement.word(statement.index(node.this)) == "dual"
+
+
 def _table_name(node: exp.Expr, statement: Statement) -> list[exp.Expr]:
     if isinstance(node, exp.Table) and node.arg_key != "indexed":
+        if _is_dual(node, statement):
+            return []
         return list(node.parts) if isinstance(node.this, exp.Identifier) else []
     if isinstance(node, exp.In) and statement.dialect == "sqlite" and node.args.get("field"):
         if not isinstance(node.args["field"], exp.Column):

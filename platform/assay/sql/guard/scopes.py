@@ -47,6 +47,8 @@ def _visible_within(
     if names.dialect == "sqlite" or (recursive and names.dialect == "postgres"):
         return ctes
     own = path[-1].index or 0
+    if names.dialect == "snowflake":  # There, RECURSIVE may be left out.
+        recursive = recursive or not names.is_taken(key)
     if not recursive:
         return ctes[:own]
     # DuckDB falls back to a real table wherever a CTE does not have the recursive form.

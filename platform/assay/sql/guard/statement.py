@@ -71,6 +71,9 @@ def read_statement(sql: str, dialect: str) -> Statement:
         if tokens[0].token_type == TokenType.VAR:
             raise QueryRefused(f"A query starts with SELECT or WITH, not '{first[:40]}'.")
         raise not_a_read(first[:40])
+    # sqlglot cannot parse most of MySQL's forms of it, which write files and variables.
+    if dialect == "mysql" and any(token.token_type == TokenType.INTO for token in tokens):
+        raise not_a_read("into")
     # sqlglot takes the % in `LIMIT n % 2` for a percentage. This tree is only ever inspected.
     for token, following in pairwise(tokens):
         if token.token_type == TokenType.MOD and following.token_type in _OPERANDS:

@@ -25,6 +25,7 @@ ROW = f"{RESERVED}row"  # The alias of the table that is filtered.
 _MARKER = f"{RESERVED}value_"
 _OPENING = "SELECT 1 WHERE "
 _ATTRIBUTE = re.compile(r"('?)\{\{\s*(user|tenant)\.([\w-]+)\s*\}\}\1")
+_NUMERIC_TYPE = re.compile(r"(tiny|small|medium|big)?int|decimal|float|double|bit|year")
 # DuckDB reads these words as columns where it can.
 _DUCKDB_CLOCK = {
     "current_date": "today()",
@@ -51,6 +52,10 @@ class Filter:
         return [name for name in self.columns if table.column(name) is None]
 
     def condition(self, table: Table, binder: Binder) -> str:
+        if self._names.dialect == "mysql":  # It reads '7 Up' as 7, and any other word as 0.
+            for slot in self._slots:
+                if self._meets_numbers(slot, table):
+                    binder.require_numbers(slot)
         edits = self._edits + [Edit(s.start, s.end, binder.bind(s)) for s in self._slots]
         for span, name in self._own_columns:
             # PostgreSQL can hold two columns that differ only in letter case.
@@ -58,6 +63,26 @@ class Filter:
             spelling = quote(column.name if column else name, self._names.dialect)
             edits.append(Edit(*span, f"{ROW}.{spelling}"))
         return splice(self._statement.text, edits).removeprefix(_OPENING)
+
+    def _meets_numbers(self, slot: Slot, table: Table) -> bool:
+        """Whether the attribute is compared directly with a column of numbers."""
+        marker = next(
+            node
+            for node in self._statement.nodes
+            if isinstance(node, exp.Identifier)
+            and slot.start <= node.meta_get("start", -1) < slot.end
+        )
+        test = marker.parent and marker.parent.parent
+        while isinstance(test, exp.Paren):
+            test = test.parent
+        for side in test.iter_expressions() if isinstance(test, exp.Predicate) else ():
+            if isinstance(side := side.unnest(), exp.Column):
+                owners = Scopes(self._names).owners(side)
+                owner = owners[0].table if owners else table
+                column = owner.column(side.name) if owner else None
+                if column and _NUMERIC_TYPE.match(column.type):
+                    return True
+        return False
 
     def _read(self) -> Statement:
         if not self.rule.filter.strip():
@@ -68,6 +93,9 @@ class Filter:
         if re.search(r"\{\{\s*\w+\s*[.}]", text):
             raise QueryRefused("Write an attribute as {{user.NAME}} or {{tenant.NAME}}.")
         statement = read_statement(f"{_OPENING}({text}\n)", self._names.dialect)
+        is_mysql = statement.dialect == "mysql"
+        if is_mysql and any(token.token_type == TokenType.DPIPE for token in statement.tokens):
+            raise QueryRefused("To MySQL, || can mean OR. Write OR, or join text with CONCAT.")
         depth = 0
         for token in statement.tokens[len(_OPENING.split()) : -1]:
             depth += nesting_step(token)

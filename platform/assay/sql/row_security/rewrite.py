@@ -6,7 +6,7 @@ from assay.sql import limits
 from assay.sql.catalog import Table
 from assay.sql.engines.base import Engine
 from assay.sql.errors import QueryRefused
-from assay.sql.guard.names import quote
+from assay.sql.guard.names import Names, quote
 from assay.sql.guard.reads import Reference
 from assay.sql.guard.scopes import Scopes
 from assay.sql.guard.statement import Statement
@@ -33,7 +33,7 @@ class Rewrite:
 
     def text(self, statement: Statement, references: list[Reference], *, is_view: bool) -> str:
         protected = [r for r in references if r.table and self._policy.protects(r.table)]
-        edits = self._rename_ctes(statement, references)
+        edits = rename_ctes(statement, references, self._names)
         harmless = HarmlessConditions(statement, self._names)
         for reference in references:
             if reference.table and reference in protected:
@@ -48,22 +48,6 @@ class Rewrite:
         if protected and statement.dialect == "postgres":
             edits += grouping_edits(statement, self._names)
         return splice(statement.text, edits)
-
-    def _rename_ctes(self, statement: Statement, references: list[Reference]) -> list[Edit]:
-        """Leaves no CTE with a table's name, so that a mistake about its scope is only an error."""
-        edits = []
-        renamed = {}
-        for cte in statement.nodes:
-            if not isinstance(cte, exp.CTE):
-                continue
-            name = cte.args["alias"].this
-            if self._names.is_taken(self._names.key(name)):
-                renamed[id(cte)] = f"{RESERVED}cte_{statement.index(name)}"
-                edits.append(Edit(*statement.span(name), renamed[id(cte)]))
-        for reference in references:
-            if id(reference.cte) in renamed:
-                edits.append(_replace(statement, reference, renamed[id(reference.cte)]))
-        return edits
 
     def _filter(
         self, statement: Statement, reference: Reference, table: Table, copies: list[str]
@@ -107,6 +91,23 @@ class Rewrite:
                     start, _ = statement.span(column.parts[0])
                     edits.append(Edit(start, statement.span(column.args["table"])[0], ""))
         return edits
+
+
+def rename_ctes(statement: Statement, references: list[Reference], names: Names) -> list[Edit]:
+    """Leaves no CTE with a table's name, so that a mistake about its scope is only an error."""
+    edits = []
+    renamed = {}
+    for cte in statement.nodes:
+        if not isinstance(cte, exp.CTE):
+            continue
+        name = cte.args["alias"].this
+        if names.is_taken(names.key(name)):
+            renamed[id(cte)] = f"{RESERVED}cte_{statement.index(name)}"
+            edits.append(Edit(*statement.span(name), renamed[id(cte)]))
+    for reference in references:
+        if id(reference.cte) in renamed:
+            edits.append(_replace(statement, reference, renamed[id(reference.cte)]))
+    return edits
 
 
 def _replace(statement: Statement, reference: Reference, source: str) -> Edit:

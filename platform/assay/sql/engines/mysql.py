@@ -1,0 +1,202 @@
+"""MySQL and MariaDB: each query is a prepared statement in a read-only transaction."""
+
+import math
+import ssl
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any
+
+import pymysql
+from pymysql.cursors import SSCursor
+
+from assay.errors import AssayError, InvalidInput
+from assay.sql import limits
+from assay.sql.catalog import Catalog
+from assay.sql.engines.base import Connection, Engine, EngineError
+from assay.sql.engines.fetching import fetch_all
+from assay.sql.engines.mysql_catalog import read_catalog
+from assay.sql.engines.servers import in_order, read_address, require_query, unavailable
+from assay.sql.errors import QueryTimeout, ResultTooLarge
+from assay.sql.rows import Row, Rows
+
+_FORM = "mysql://user:password@host:3306/database"
+_SSL_MODES = ("disable", "prefer", "require", "verify-full")
+_ALL_ROWS = 2**64 - 1
+# Any other mode is dropped: ANSI_QUOTES, NO_BACKSLASH_ESCAPES or ORACLE would change how the
+# server reads text that the guard has already read.
+_KEPT_MODES = {
+    *("ONLY_FULL_GROUP_BY", "PIPES_AS_CONCAT", "REAL_AS_FLOAT", "NO_UNSIGNED_SUBTRACTION"),
+    *("ALLOW_INVALID_DATES", "NO_ZERO_DATE", "NO_ZERO_IN_DATE", "IGNORE_SPACE"),
+}
+_STOPPED = {1317, 1969, 3024}  # Killed; MariaDB's time limit; MySQL's.
+_LOST = {1053, 1927, 4031}  # Shutting down; connection killed; idle for too long.
+_SNAPSHOT_LOST = {1213, 1412}  # A deadlock rolled it back; a table was rebuilt since it began.
+_CUT_SHORT = {1260, 1301, 1931}  # Only warnings: GROUP_CONCAT, a long value, an unfinished query.
+# Syntax, names, grouping and rights. Preparing can also try constants on stored rows.
+_ABOUT_THE_TEXT = {
+    *(1052, 1054, 1055, 1056, 1060, 1064, 1066, 1111, 1140, 1142, 1143, 1146, 1222, 1235, 1241),
+    *(1247, 1248, 1267, 1305, 1582, 1583, 1630),
+}
+_KILL_SECONDS = 1
+
+
+class MySQL(Engine):
+    dialect = "mysql"
+    placeholder = "?{}"
+    fence = f"LIMIT {_ALL_ROWS}"
+
+    def __init__(self, url: str, timeout: float) -> None:
+        super().__init__(url, timeout)
+        self._address = read_address(url, form=_FORM, options=("sslmode", "sslrootcert"))
+        options = self._address.options
+        usual = "verify-full" if "sslrootcert" in options else "prefer"
+        self._ssl_mode = options.get("sslmode", usual)
+        if self._ssl_mode not in _SSL_MODES:
+            raise InvalidInput(f"sslmode is one of {', '.join(_SSL_MODES)}.")
+        if len(self._address.path) != 1:
+            raise InvalidInput(f"Write {_FORM}.")
+
+    def connect(self) -> Connection:
+        patience = max(self.timeout, limits.CATALOG_SECONDS) + limits.CONNECT_SECONDS
+        try:
+            return _Connection(self.open(patience), self)
+        except (pymysql.Error, OSError, UnicodeError, RuntimeError) as error:
+            raise unavailable(error, self.url) from None
+
+    def open(self, seconds: float) -> "pymysql.Connection[Any]":
+        address = self._address
+        return pymysql.connect(
+            host=address.host,
+            port=address.port or 3306,
+            user=address.user,
+            password=address.password.encode(),  # The driver would encode it as Latin-1.
+            database=address.path[0],
+            charset="utf8mb4",
+            autocommit=True,
+            program_name="assay",
+            connect_timeout=min(math.ceil(seconds), limits.CONNECT_SECONDS),
+            read_timeout=seconds,
+            write_timeout=seconds,
+            ssl_disabled=self._ssl_mode == "disable",
+            ssl=self._tls,
+        )
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext | None:
+        """The driver's own context checks no host name unless it is given an authority."""
+        if self._ssl_mode in ("disable", "prefer"):
+            return None
+        context = ssl.create_default_context(cafile=self._address.options.get("sslrootcert"))
+        if self._ssl_mode == "require":
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
+
+
+class _Connection(Connection):
+    def __init__(self, db: "pymysql.Connection[Any]", engine: MySQL) -> None:
+        self._db = db
+        self._engine = engine
+        ((self._id, version, modes),) = self._ask("SELECT CONNECTION_ID(), VERSION(), @@sql_mode")
+        self._is_mariadb = "mariadb" in version.lower()
+        # By default, each of these three limits can cut a result short without an error.
+        recursion = "max_recursive_iterations" if self._is_mariadb else "cte_max_recursion_depth"
+        self._ask(
+            f"SET SESSION sql_mode = %s, sql_select_limit = {_ALL_ROWS}, {recursion} = %s, "
+            "group_concat_max_len = %s",
+            ",".join(_KEPT_MODES.intersection(modes.split(","))),
+            2**32 - 1,
+            limits.CELL_CHARACTERS * 4,
+        )
+        self._ask("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        self._limit_time(engine.timeout)
+
+    def read_catalog(self) -> Catalog:
+        with self._own_statements():
+            self._limit_time(limits.CATALOG_SECONDS)
+            catalog = read_catalog(self._ask)
+            self._limit_time(self._engine.timeout)
+            return catalog
+
+    def begin(self) -> None:
+        with self._own_statements():
+            self._ask("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+
+    def execute(self, sql: str, values: Sequence[Any]) -> Rows:
+        require_query(sql)
+        sql, values = in_order(sql, values, "mysql")
+        names = [f"@assay_{number}" for number in range(len(values))]
+        try:
+            # The driver has no parameters of its own: it would paste the values into the query.
+            self._ask("PREPARE assay FROM %s", sql)
+        except pymysql.Error as error:
+            raise self._explain(error, is_preparing=True) from None
+        try:
+            if values:
+                self._ask(f"SET {', '.join(f'{n} = %s' for n in names)}", *map(_as_text, values))
+            return self._fetch("EXECUTE assay" + (f" USING {', '.join(names)}" if names else ""))
+        except pymysql.Error as error:
+            raise self._explain(error, is_preparing=False) from None
+
+    def end(self) -> None:
+        with self._own_statements():
+            self._ask("ROLLBACK")
+
+    def interrupt(self) -> None:
+        with suppress(pymysql.Error, OSError), self._engine.open(_KILL_SECONDS) as other:
+            other.cursor().execute("KILL QUERY %s", [self._id])
+
+    def close(self) -> None:
+        with suppress(pymysql.Error):
+            self._db.close()
+
+    def _fetch(self, statement: str) -> Rows:
+        cursor = SSCursor(self._db)
+        try:
+            cursor.execute(statement)
+            columns = tuple(column[0] for column in cursor.description or ())
+            rows = Rows(columns, fetch_all(cursor.fetchmany))
+        except (ResultTooLarge, ValueError):
+            self.interrupt()  # Or closing the cursor would read every row that is left.
+            raise
+        finally:
+            if self._db.open:
+                with suppress(pymysql.Error):
+                    cursor.close()
+        warnings = self._ask("SHOW WARNINGS") if cursor.warning_count else ()
+        if any(code in _CUT_SHORT for _, code, _ in warnings):
+            raise ResultTooLarge("The warehouse cut the result, or a value in it, short.")
+        return rows
+
+    def _ask(self, sql: str, *values: Any) -> Sequence[Row]:
+        with self._db.cursor() as cursor:
+            cursor.execute(sql, values or None)
+            return list(cursor.fetchall())
+
+    def _limit_time(self, seconds: float) -> None:
+        milliseconds = min(math.ceil(seconds * 1000), 2**31 - 1)
+        if self._is_mariadb:
+            self._ask("SET SESSION max_statement_time = %s", milliseconds / 1000)
+        else:
+            self._ask("SET SESSION max_execution_time = %s", milliseconds)
+
+    @contextmanager
+    def _own_statements(self) -> Iterator[None]:
+        try:
+            yield
+        except pymysql.Error as error:
+            raise unavailable(error, self._engine.url) from None
+
+    def _explain(self, error: pymysql.Error, *, is_preparing: bool) -> AssayError:
+        code, message = error.args[0], str(error.args[-1])
+        if not self._db.open or code in _LOST | _SNAPSHOT_LOST:
+            return unavailable(message, self._engine.url)
+        if code in _STOPPED:
+            return QueryTimeout("The warehouse cancelled the query.")
+        is_about_text = is_preparing and code in _ABOUT_THE_TEXT
+        return EngineError(message, before_any_row=is_about_text, kind=f"error {code}")
+
+
+def _as_text(value: Any) -> str:
+    """Beside a number, the server reads text as a number too: every name would equal 0."""
+    return str(int(value) if isinstance(value, bool) else value)

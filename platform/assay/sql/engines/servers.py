@@ -1,0 +1,79 @@
+"""What the engines that reach a server share."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from assay.errors import InvalidInput
+from assay.sql.engines.base import EngineError
+from assay.sql.errors import WarehouseUnavailable
+from assay.sql.urls import redact, without_secrets
+
+_QUERY = re.compile(r"[\s(]*+(select|with|values|table)\b", re.IGNORECASE)
+_STRING = r"'(?:[^'\\]|\\.)*+'"
+_PLACEHOLDERS = {
+    "mysql": re.compile(rf"""{_STRING}|"(?:[^"\\]|\\.)*+"|`[^`]*+`|\?(\d+)""", re.DOTALL),
+    "snowflake": re.compile(rf"""{_STRING}|"[^"]*+"|(?<![\w$])\$\$.*?\$\$|\?(\d+)""", re.DOTALL),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Address:
+    host: str
+    port: int | None
+    user: str
+    password: str = field(repr=False)
+    path: list[str]
+    options: dict[str, str] = field(repr=False)
+
+
+def read_address(url: str, *, form: str, options: Collection[str]) -> Address:
+    """No message quotes the URL, in which a misplaced password could be anywhere."""
+    malformed = InvalidInput(f"Write {form}, with any @ / ? # in the password percent-encoded.")
+    try:
+        parts = urlsplit(url)
+        port = parts.port
+    except ValueError:
+        raise malformed from None
+    path = [unquote(part) for part in parts.path.split("/") if part]
+    if not (parts.hostname and parts.username and path) or parts.fragment or "@" in parts.path:
+        raise malformed
+    # Not parse_qsl, which takes the + in a base64 key for a space.
+    pairs = (pair.partition("=") for pair in parts.query.split("&") if pair)
+    given = {name: unquote(value) for name, _, value in pairs}
+    if not given.keys() <= set(options):
+        raise InvalidInput(f"The URL has an unknown option. It may have: {', '.join(options)}.")
+    return Address(
+        host=parts.hostname,
+        port=port,
+        user=unquote(parts.username),
+        password=unquote(parts.password or ""),
+        path=path,
+        options=given,
+    )
+
+
+def unavailable(error: object, url: str) -> WarehouseUnavailable:
+    cause = without_secrets(" ".join(str(error).split()), url)
+    return WarehouseUnavailable(f"The warehouse {redact(url)} cannot be reached: {cause}")
+
+
+def require_query(sql: str) -> None:
+    """For a server that would let another statement end the transaction or change a setting."""
+    if not _QUERY.match(sql):
+        raise EngineError("Only a query can run.", before_any_row=True)
+
+
+def in_order(sql: str, values: Sequence[Any], dialect: str) -> tuple[str, list[Any]]:
+    """Turns each ?1 outside quotes into a plain ?, and lists the values as they then come."""
+    ordered = []
+
+    def plain(match: re.Match[str]) -> str:
+        if not match[1]:
+            return match[0]
+        ordered.append(values[int(match[1]) - 1])
+        return "?"
+
+    return (_PLACEHOLDERS[dialect].sub(plain, sql) if values else sql), ordered
