@@ -42,8 +42,13 @@ def _run_until_the_parent_ends() -> None:
     import django
 
     django.setup()
+    from django.db import connections
     from django_q.cluster import Cluster
 
+    from workspaces.schedules.clock import start_clock
+
+    start_clock()
+    connections.close_all()  # A connection must not be carried across a fork.
     importlib.import_module("evals.runs.tasks")  # Once, here, rather than in every forked worker.
     Cluster().start()
     sys.stdin.read()
