@@ -1,8 +1,11 @@
+from feedback.models.builder import BuilderChat, BuilderTurn
 from feedback.models.graders import Grader, Grading, Rubric, Sampling
 from feedback.models.proposals import Finding, Proposal, Trial
 from feedback.models.ratings import Dismissal, Feedback, Label
 
 __all__ = [
+    "BuilderChat",
+    "BuilderTurn",
     "Dismissal",
     "Feedback",
     "Finding",

@@ -1,0 +1,1 @@
+"""The Builder: a chat that reads a workspace, and changes it only through proposals."""
