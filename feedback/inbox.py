@@ -15,19 +15,19 @@ def inbox(workspace: Workspace) -> QuerySet[Trace]:
     rated = Feedback.objects.filter(
         never_dismissed | Q(given_at__gt=dismissed_at), trace__workspace=workspace, is_good=False
     )
-    # A proposed grader is on trial, so its grades raise no alarm.
-    graded = Grading.objects.filter(
-        never_dismissed | Q(ended_at__gt=dismissed_at),
-        Q(rubric__isnull=True) | Q(rubric__grader__state=Grader.State.PRIMARY),
-        workspace=workspace,
-        passed=False,
-    )
+    graded = alarming_gradings(workspace).filter(never_dismissed | Q(ended_at__gt=dismissed_at))
     withheld = workspace.traces.filter(
         source=Trace.Source.LIVE, action=Action.WITHHOLD, dismissal__isnull=True
     )
     ids = (rated.values("trace"), graded.values("trace"), withheld.values("pk"))
     flagged = Q(pk__in=ids[0]) | Q(pk__in=ids[1]) | Q(pk__in=ids[2])
     return workspace.traces.filter(flagged).order_by("-pk")
+
+
+def alarming_gradings(workspace: Workspace) -> QuerySet[Grading]:
+    """A proposed grader is on trial, so its grades raise no alarm."""
+    counts = Q(rubric__isnull=True) | Q(rubric__grader__state=Grader.State.PRIMARY)
+    return Grading.objects.filter(counts, workspace=workspace, passed=False)
 
 
 def dismiss(trace: Trace, *, by: Actor) -> None:

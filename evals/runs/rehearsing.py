@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from threading import Event
 
 from assay.agents.base import Answer
+from assay.cases import Case
 from assay.errors import AssayError
 from assay.llm.usage import Usage
 from assay.verdicts import Outcome, Reason
@@ -16,7 +17,6 @@ from evals.evaluator.verdict import Verdict
 from evals.models import Result
 from evals.runs.regrading import grading_subject
 from evals.runs.subject import Subject
-from workspaces.cases.case import Case
 from workspaces.context.context import Kind
 from workspaces.context.evaluator import EvaluatorSettings
 from workspaces.jobs.performing import Work

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from threading import Event
 
 from assay.agents.base import Answer
+from assay.cases import Case
 from assay.errors import InvalidInput
 from assay.llm.structured import Messages
 from evals.evaluator.evaluator import Evaluator
@@ -12,7 +13,6 @@ from evals.evaluator.verdict import Verdict
 from evals.models import Attempt, Result
 from evals.runs.ledger import deciding_attempt
 from evals.runs.regrading import grading_subject
-from workspaces.cases.case import Case
 from workspaces.context.context import Kind
 from workspaces.context.evaluator import EvaluatorSettings
 from workspaces.models import Organization, Role

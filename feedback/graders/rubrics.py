@@ -37,6 +37,13 @@ def create_grader(
 
 
 @transaction.atomic
+def add_grader(workspace: Workspace, *, name: str, rubric: str, by: Actor) -> Rubric:
+    """Always a new grader: the primary one if there is none, and otherwise a proposed one."""
+    state = State.PROPOSED if primary_grader(workspace.locked()) else State.PRIMARY
+    return revise_grader(Grader(workspace=workspace, state=state), name=name, rubric=rubric, by=by)
+
+
+@transaction.atomic
 def revise_grader(
     grader: Grader, *, name: str, rubric: str, seen_version: int | None = None, by: Actor
 ) -> Rubric:

@@ -111,6 +111,12 @@ AXES_RESET_ON_SUCCESS = True
 AXES_ENABLE_ADMIN = False
 AXES_LOCKOUT_TEMPLATE = "screens/entry/locked_out.html"
 
+ASSAY_SENDS_EMAIL = bool(env.str("EMAIL_URL", ""))
+if ASSAY_SENDS_EMAIL:
+    vars().update(env.email_url("EMAIL_URL"))
+DEFAULT_FROM_EMAIL = env.str("ASSAY_EMAIL_FROM", "assay@localhost")
+EMAIL_TIMEOUT = 20
+
 TIME_ZONE = env.str("ASSAY_TIME_ZONE", "UTC")
 USE_I18N = False
 

@@ -16,7 +16,8 @@ from workspaces.models import Role
 
 OPEN_TO_ALL = {"setup", "login", "logout"}
 # All that a viewer may post: feedback, and changes to their own account.
-VIEWERS_MAY_POST = {"result", "trace", "tokens", "password_change"}
+VIEWERS_MAY_POST = {"result", "trace_feedback", "tokens", "password_change"}
+SHOW_FEEDBACK_FORMS = {*VIEWERS_MAY_POST, "trace", "trace_grades"}
 PLACES = {"workspace", "organization"}
 UNKNOWN = {"IntConverter": 1, "UUIDConverter": uuid.UUID(int=1)}
 ROUTES = [route for route in site.get_urls() if route.name not in OPEN_TO_ALL]
@@ -98,7 +99,7 @@ def test_a_viewer_reads_without_writing_and_is_offered_no_form(client, known, ca
         assert writes == [], route.name
         if getattr(route.callback.view_class, "role_to_see", Role.VIEWER) > Role.VIEWER:
             assert response.status_code == 403, route.name
-        elif response.status_code == 200 and route.name not in VIEWERS_MAY_POST:
+        elif response.status_code == 200 and route.name not in SHOW_FEEDBACK_FORMS:
             main = response.getvalue().decode().partition("<main")[2]
             assert not re.search(r'hx-post|<button[^>]* name="action"', main), route.name
 

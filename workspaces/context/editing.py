@@ -41,16 +41,23 @@ def edit_items(
         raise Overtaken(conflict.message, conflicts) from None
 
 
-def save_skill(
-    workspace: Workspace, name: str, text: str, *, was: str = "", seen: Mapping[str, str], by: Actor
+def save_named(
+    workspace: Workspace,
+    kind: Kind,
+    name: str,
+    content: Any,
+    *,
+    was: str = "",
+    seen: Mapping[str, str],
+    by: Actor,
 ) -> list[Change]:
-    """Adds a skill, or changes and perhaps renames the one that `was` names."""
+    """Adds a skill or a validator, or changes and perhaps renames the one that `was` names."""
     require(by, Role.EDITOR, workspace, to="change its draft")
-    item = Kind.SKILL.named(name)
+    item = kind.named(name)
     if name != was and read_draft_items(workspace, [item]).items:
-        raise InvalidInput(f"There is already a skill named '{name}'.")
-    old = {Kind.SKILL.named(was): None} if was else {}
-    return edit_items(workspace, {**old, item: text}, seen=seen, by=by)
+        raise InvalidInput(f"There is already a {kind} named '{name}'.")
+    old = {kind.named(was): None} if was else {}
+    return edit_items(workspace, {**old, item: content}, seen=seen, by=by)
 
 
 @transaction.atomic

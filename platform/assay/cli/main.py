@@ -32,6 +32,13 @@ Test
   stop           Stop a run
   compare        Compare two queries
 
+Improve
+  audit          Find weak and broken cases
+  coverage       List what live traffic reads and no case does
+  dbt            Import a dbt manifest's descriptions, or find the cases of changed models
+  blame          Find the edit behind each regression
+  review         Review what is new, and propose fixes
+
 Ship
   save           Save the draft as the next version
   recheck        Run again the checks that ended without a verdict

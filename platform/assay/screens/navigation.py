@@ -25,10 +25,17 @@ SIDEBAR: dict[str, tuple[Entry, ...]] = {
         Entry("Catalog", "catalog", "database"),
         Entry("Row security", "row_security", "shield_lock"),
         Entry("End users", "end_users", "group"),
+        Entry("Validators", "validators", "verified"),
     ),
     "Chat": (
         Entry("Playground", "playground", "forum", role=Role.EDITOR),
         Entry("Chat history", "chat_history", "history"),
+        Entry(
+            "Feedback",
+            "inbox",
+            "thumbs_up_down",
+            (Entry("Inbox", "inbox"), Entry("Graders", "graders"), Entry("Quality", "quality")),
+        ),
     ),
     "Test & Ship": (
         Entry(
@@ -41,8 +48,19 @@ SIDEBAR: dict[str, tuple[Entry, ...]] = {
                 Entry("Evaluator", "evaluator"),
             ),
         ),
+        Entry(
+            "Audit",
+            "audit",
+            "troubleshoot",
+            (Entry("Suite", "audit"), Entry("Coverage", "coverage")),
+        ),
         Entry("Versions", "versions", "layers"),
         Entry("Environments", "environments", "rocket_launch"),
+    ),
+    "Improve": (
+        Entry("Builder", "builder", "construction", role=Role.EDITOR),
+        Entry("Proposals", "proposals", "lightbulb"),
+        Entry("Reviews", "reviews", "fact_check"),
     ),
     " ": (
         Entry(

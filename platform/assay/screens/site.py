@@ -1,6 +1,7 @@
 """Assay's admin site. It registers no model: every page is a screen over the services."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from django.contrib.auth.views import LogoutView
@@ -10,16 +11,8 @@ from unfold.sites import UnfoldAdminSite
 
 from assay.screens.entry import FirstAccount, LogIn
 
-WORKSPACE_SECTIONS = (
-    "overview",
-    "context",
-    "chat",
-    "cases",
-    "runs",
-    "evaluator",
-    "shipping",
-    "settings",
-)
+# Each folder with a urls.py is a section. All but "home" lie within a workspace.
+SECTIONS = sorted(urls.parent.name for urls in Path(__file__).parent.glob("*/urls.py"))
 
 
 class AssaySite(UnfoldAdminSite):  # type: ignore[misc]
@@ -33,7 +26,7 @@ class AssaySite(UnfoldAdminSite):  # type: ignore[misc]
         ]
 
     def screen_urls(self) -> list[URLPattern]:
-        mounted = [("", "home"), *(("w/<str:workspace>/", name) for name in WORKSPACE_SECTIONS)]
+        mounted = [("" if name == "home" else "w/<str:workspace>/", name) for name in SECTIONS]
         return [
             path(f"{prefix}{route.pattern}", self.admin_view(route.callback), name=route.name)
             for prefix, section in mounted

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from assay.screens.base import WorkspaceScreen
+from assay.screens.feedback.trace import judgements_of
 from workspaces.chat.conversations import find_trace, traces_of
 from workspaces.chat.inquiry import rows_problem
 from workspaces.models import Trace
@@ -29,4 +30,5 @@ class TraceScreen(WorkspaceScreen):
             "problem": rows_problem(trace),
             "conversation": [*before, *asked.filter(pk__gt=trace.pk)[:NEIGHBOURS]],
             "result_id": trace.attempts.order_by("pk").values_list("result", flat=True).first(),
+            **judgements_of(trace),
         }

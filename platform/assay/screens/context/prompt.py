@@ -10,7 +10,7 @@ from assay.screens.context.base import ContextScreen
 from assay.screens.context.forms import PromptForm, SkillForm
 from workspaces.context.context import Kind
 from workspaces.context.diff import Change
-from workspaces.context.editing import edit_items, save_skill
+from workspaces.context.editing import edit_items, save_named
 
 
 class PromptScreen(ContextScreen):
@@ -70,7 +70,15 @@ class SkillScreen(ContextScreen):
 
     def on_submit(self) -> HttpResponse | None:
         def edit(typed: dict[str, Any]) -> list[Change]:
-            return save_skill(self.workspace, **typed, was=self.name, by=self.user)
+            return save_named(
+                self.workspace,
+                Kind.SKILL,
+                typed["name"],
+                typed["text"],
+                was=self.name,
+                seen=typed["seen"],
+                by=self.user,
+            )
 
         return self.save(self.skill_form(), edit, self.url("skills"))
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.http import HttpResponse
 
+from assay.cases import Case
 from assay.screens.base import WorkspaceScreen
 from assay.screens.runs.parameters import number_in
 from assay.screens.runs.sides import sides_of
@@ -15,7 +16,6 @@ from evals.runs.ledger import deciding_attempt
 from evals.runs.surroundings import before_regrading, failures_around, for_every_asker, past_of
 from feedback.trust.disagreements import disagreement_queue
 from feedback.trust.labels import NOTE_CHARACTERS, contradicts, label_of, label_result, remove_label
-from workspaces.cases.case import Case
 from workspaces.context.context import Kind
 from workspaces.models import Role
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from django.utils.safestring import SafeString
 
+from assay.cases import Case
 from assay.charts import Chart
 from assay.screens.charts import chart_data
 from assay.screens.runs.cells import Places, differing_cells, missing_columns
 from assay.screens.runs.highlighting import highlight_differences
 from evals.models import Attempt
-from workspaces.cases.case import Case
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,57 @@
+from feedback.models import Feedback
+from tests.screens.visitor import Visitor, refusal
+from tests.support.api import do_queued_work, grade
+
+
+def listed(user):
+    return [trace.pk for trace in Visitor(user, "inbox", "shop").get().context["traces"]]
+
+
+def test_a_viewer_rates_a_trace_and_a_step(trace, cast):
+    vera = Visitor(cast.vera, "trace_feedback", "shop", trace)
+    vera.post(rating="bad", note="<i>Wrong</i> person.")
+    vera.post(step="plan", rating="good")
+    given = Feedback.objects.order_by("pk").values_list("step", "is_good", "source")
+    assert list(given) == [(Feedback.WHOLE_TRACE, False, "admin"), ("plan", True, "admin")]
+    page = Visitor(cast.vera, "trace", "shop", trace).get().text
+    assert "&lt;i&gt;Wrong&lt;/i&gt; person." in page
+
+
+def test_the_inbox_holds_a_bad_rating_until_it_is_dismissed_and_again_after_another(trace, cast):
+    rate, inbox = (
+        Visitor(cast.ed, "trace_feedback", "shop", trace),
+        Visitor(cast.ed, "inbox", "shop"),
+    )
+    assert listed(cast.ed) == []
+    rate.post(rating="bad")
+    assert f"cases/new/?trace={trace}" in inbox.get().text
+    assert "<b>Who</b>" not in inbox.get().text
+    inbox.post(action="dismiss", trace=trace)
+    assert listed(cast.ed) == []
+    rate.post(rating="bad", note="Still wrong.")
+    assert listed(cast.ed) == [trace]
+
+
+def test_the_inbox_takes_as_many_queries_for_many_traces_as_for_one(olga, trace, cast):
+    inbox = Visitor(cast.ed, "inbox", "shop")
+    Visitor(cast.ed, "trace_feedback", "shop", trace).post(rating="bad")
+    for_one = inbox.count_queries()
+    for each in olga("POST", "traces/", {"traces": [{"question": "Q"}] * 5})["task_ids"]:
+        Visitor(cast.ed, "trace_feedback", "shop", each).post(rating="bad")
+    assert inbox.count_queries() == for_one
+
+
+def test_a_trace_graded_from_its_page_reaches_the_inbox_and_the_quality_page(
+    trace, cast, model, django_capture_on_commit_callbacks
+):
+    grades = Visitor(cast.ed, "trace_grades", "shop", trace)
+    assert "no grader" in refusal(grades.post())
+    Visitor(cast.ed, "new_grader", "shop").post(name="Useful", rubric="Be useful.")
+    model.script = [grade(False, "It names no amount.")]
+    with django_capture_on_commit_callbacks(execute=True):
+        grades.post()
+    do_queued_work()
+    assert "It names no amount." in Visitor(cast.vera, "trace", "shop", trace).get().text
+    assert listed(cast.vera) == [trace]
+    [today] = Visitor(cast.vera, "quality", "shop").get().context["by_day"]
+    assert (today.traces, today.graded, today.pass_share) == (1, 1, 0)

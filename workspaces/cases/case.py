@@ -1,3 +1,0 @@
-from assay.cases import Case, CaseKind
-
-__all__ = ["Case", "CaseKind"]
