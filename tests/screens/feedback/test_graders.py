@@ -45,11 +45,10 @@ def test_two_edits_of_a_rubric_do_not_overwrite_each_other(shop, cast):
     assert shop.graders.get().rubric.text == "Be brief."
 
 
-def test_only_an_admin_sets_the_sampling(shop, cast):
+def test_only_an_admin_sets_the_sampling(shop, olga, cast):
     fields = {"percent": "12.5", "daily_budget_usd": "3"}
     assert Visitor(cast.ed, "graders", "shop").post(**fields).status_code == 403
     Visitor(cast.olga, "graders", "shop").post(**fields)
-    shop.refresh_from_db()
     assert (sampling_of(shop).share, sampling_of(shop).daily_budget_usd) == (0.125, 3)
 
 
