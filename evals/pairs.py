@@ -3,7 +3,7 @@
 import json
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict
 
@@ -13,7 +13,11 @@ from assay.sql.compare import Reference, compare_queries, order_required
 from assay.sql.warehouse import Reader
 from assay.values import Value, validated
 from assay.verdicts import Outcome
+from evals.insights.documents import probe_keys
 from workspaces.warehouses import open_warehouse
+
+if TYPE_CHECKING:
+    from assay.sql.probe import Prober
 
 _MATCH = {Outcome.PASSED: True, Outcome.FAILED: False, Outcome.ERROR: None}
 
@@ -28,28 +32,38 @@ class Pair(Value):
     answer_sql: str
 
 
-def compare_pair(pair: Pair, reader: Reader) -> dict[str, Any]:
+def prober_for(reader: Reader) -> "Prober":
+    from assay.sql.probe import Prober  # Late, so that a plain comparison does not wait for it.
+
+    return Prober(reader)
+
+
+def compare_pair(pair: Pair, reader: Reader, prober: "Prober | None" = None) -> dict[str, Any]:
     ordered = order_required(pair.question or "", pair.reference_sql, reader.dialect)
     reference = Reference(sql=pair.reference_sql, ordered=ordered)
     with reader.snapshot() as run:
         comparison = compare_queries(run, reader.dialect, reference, pair.answer_sql)
+    probe = None
+    if prober and comparison.match:
+        probe = prober.probe(pair.reference_sql, pair.answer_sql, ordered=ordered)
     return {
         "id": pair.id,
         "match": _MATCH[comparison.reason.outcome],
         "reason": comparison.reason,
         "detail": comparison.detail,
-        "counterexample": None,
+        **probe_keys(probe.model_dump(mode="json") if probe else None),
     }
 
 
-def compare_pairs_file(path: Path, folder: Path) -> list[dict[str, Any]]:
+def compare_pairs_file(path: Path, folder: Path, *, probe: bool = False) -> list[dict[str, Any]]:
     pairs = _read_pairs(path)
     with ExitStack() as opened:
         readers = {
             name: opened.enter_context(open_warehouse(_warehouse_url(name, folder))).reader()
             for name in {pair.warehouse for pair in pairs}
         }
-        return [compare_pair(pair, readers[pair.warehouse]) for pair in pairs]
+        probers = {name: prober_for(reader) for name, reader in readers.items() if probe}
+        return [compare_pair(p, readers[p.warehouse], probers.get(p.warehouse)) for p in pairs]
 
 
 def _read_pairs(path: Path) -> list[Pair]:

@@ -9,7 +9,6 @@ class FeedbackConfig(AppConfig):
     name = "feedback"
 
     def ready(self) -> None:
-        import feedback.models.reviews  # noqa: F401
         from workspaces.signals import traces_recorded
 
         traces_recorded.connect(_grade_in_the_background)

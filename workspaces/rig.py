@@ -98,6 +98,7 @@ class Rig:
                 access = Access(
                     hidden=frozenset(self.context.hidden_tables),
                     rules=self.rules,
+                    native=self.context.native,
                     identity=user.identity if user else None,
                 )
                 self._readers[key] = self.warehouse.reader(access)

@@ -9,6 +9,7 @@ from workspaces.context.diff import Change, diff
 
 MODEL = "model"  # The agent's model, where the workspace's default moved and the draft did not.
 ROW_SECURITY = "row_security"
+_PROTECTIONS = (Kind.RULE, Kind.HIDDEN, Kind.NATIVE_ROW_SECURITY)
 
 
 class Edits:
@@ -59,9 +60,9 @@ class Edits:
         if self.before.agent.kind != self.after.agent.kind:
             tied[Kind.ANSWER] = Kind.AGENT.value
         # Half of a swap of one protection for another would show rows that neither side does.
-        verbs = [each.verb for each in changes if kind_of(each.name) in (Kind.RULE, Kind.HIDDEN)]
+        verbs = [each.verb for each in changes if kind_of(each.name) in _PROTECTIONS]
         if len(verbs) > 1 and set(verbs) not in ({"added"}, {"removed"}):
-            tied[Kind.RULE] = tied[Kind.HIDDEN] = ROW_SECURITY
+            tied |= dict.fromkeys(_PROTECTIONS, ROW_SECURITY)
         return tied
 
 

@@ -72,9 +72,8 @@ def histories(
     ids = results.annotate(rank=rank).filter(rank__lte=RECENT_RUNS).values("pk")
     by_run: dict[str, dict[int, list[Showing]]] = defaultdict(lambda: defaultdict(list))
     recent = Result.objects.filter(pk__in=ids).order_by("-run", "pk")
-    for key, *values in recent.values_list("case_key", "pk", "run", "outcome"):
-        showing = Showing(*values)
-        by_run[key][showing.run_id].append(showing)
+    for key, result, run, outcome in recent.values_list("case_key", "pk", "run", "outcome"):
+        by_run[key][run].append(Showing(result, run, outcome))
     return {
         key: History(runs.get(key, 0), [min(each, key=_rank) for each in by_run[key].values()])
         for key in keys

@@ -91,7 +91,8 @@ def _gaps(
 def _latest_traces(
     catalog: Catalog, gaps: Sequence[Gap], traffic: Sequence[tuple[int, str]]
 ) -> dict[tuple[str, str], int]:
-    wanted, latest, tried = {(gap.table, gap.column) for gap in gaps}, {}, set()
+    wanted, tried = {(gap.table, gap.column) for gap in gaps}, set()
+    latest: dict[tuple[str, str], int] = {}
     for trace, sql in traffic:
         if wanted and sql not in tried:
             tried.add(sql)

@@ -1,9 +1,11 @@
 """Grades one answer, by execution or by a model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from threading import Event
+from typing import Any
 
+from assay import limits
 from assay.agents.base import Action, Answer
 from assay.cases import Case, CaseKind
 from assay.llm.structured import Messages
@@ -12,7 +14,8 @@ from evals.evaluator.decision import decide
 from evals.evaluator.disclosure import Submission, messages_for
 from evals.evaluator.execution import execute, find_leak, is_beyond_judging
 from evals.evaluator.judge import judge
-from evals.evaluator.verdict import Mark, Verdict
+from evals.evaluator.sequel import failing_a_find, sequel_to
+from evals.evaluator.verdict import Mark, Sequel, Verdict
 from evals.evaluator.written import grade_written
 from workspaces.context.evaluator import EvaluatorSettings
 from workspaces.rig import Rig
@@ -29,17 +32,33 @@ _NEVER_JUDGED = (
 
 class Evaluator:
     def __init__(
-        self, rig: Rig, settings: EvaluatorSettings, is_confidential: Callable[[], bool]
+        self,
+        rig: Rig,
+        settings: EvaluatorSettings,
+        is_confidential: Callable[[], bool],
+        known_probes: Mapping[str, dict[str, Any]] | None = None,
     ) -> None:
         self.rig = rig
         self.settings = settings
         self._is_confidential = is_confidential  # Asked each time: it can change during a run.
         self._model = rig.evaluator_model() if settings.kind == "model" else None
+        self._prober = None
+        if settings.probe == "fail":
+            from evals.evaluator.probing import CaseProber  # Late: it is slow to import.
+
+            self._prober = CaseProber(rig, settings.constraints, (known_probes or {}).get)
 
     def grade(self, case: Case, answer: Answer, user: Profile | None, cancel: Event) -> Verdict:
         verdict = self._without_model(case, answer, user)
         if self.needs_model(case, answer, verdict):
             verdict = self._by_model(self.messages(case, answer, verdict), verdict, cancel)
+        verdict = replace(verdict, awaits=sequel_to(verdict, case, answer.sql))
+        if self._prober and verdict.evidence and verdict.awaits is Sequel.PROBE:
+            matched, seconds = verdict.evidence["reference_sql"], limits.DECIDING_PROBE_SECONDS
+            probed = self._prober.probe(
+                case, matched, answer.sql, user, seconds=seconds, cancel=cancel
+            )
+            verdict = failing_a_find(verdict, probed)
         if self._is_confidential() and case.kind is CaseKind.SQL:
             return replace(verdict, marks=[*verdict.marks, Mark.SQL_ONLY])
         return verdict

@@ -18,6 +18,8 @@ class Mark(StrEnum):
     REFERENCE_LOOKS_WRONG = "reference_looks_wrong"
     UNMET_CRITERION = "unmet_criterion"
     UNSTABLE = "unstable"
+    RIGHT_BY_LUCK = "right_by_luck"
+    NOT_PROBED = "not_probed"  # Only where a find would have failed it.
     SQL_ONLY = "graded_on_sql_only"
 
     @property
@@ -27,8 +29,25 @@ class Mark(StrEnum):
             Mark.REFERENCE_LOOKS_WRONG: "The reference looks wrong",
             Mark.UNMET_CRITERION: "Passed with a criterion not met",
             Mark.UNSTABLE: "Unstable",
+            Mark.RIGHT_BY_LUCK: "Right by luck",
+            Mark.NOT_PROBED: "Could not be probed",
             Mark.SQL_ONLY: "Graded on SQL only",
         }[self]
+
+
+class Sequel(StrEnum):
+    """What is still to be found out about a verdict, once the run has ended."""
+
+    NOTHING = ""
+    EXPLANATION = "explanation"
+    PROBE = "probe"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Probed:
+    key: str  # Names all that the probe depends on. Empty where it must not be used again.
+    content: dict[str, Any]  # A Probe's fields, and the stated constraints that were `ignored`.
+    is_cut_short: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -50,6 +69,8 @@ class Verdict:
     report: Sequence[Section] = ()
     score: float | None = None
     usage: Usage = field(default_factory=Usage)
+    probe: Probed | None = None  # Only where a find fails the case.
+    awaits: Sequel = Sequel.NOTHING
 
     @property
     def outcome(self) -> Outcome:

@@ -56,7 +56,7 @@ def save_outlook(workspace: Workspace) -> SaveOutlook:
         changes=changes_between(latest, workspace),
         cautions=cautions_since_live(workspace, context),
         cases=len(context.of_kind(Kind.CASE)),
-        rules=sum(map(len, context.filters.values())),
+        rules=sum(map(len, context.filters.values())) + bool(context.native),
         testers=testers(context, workspace.test_as, subject.profiles),
         checks=checks,
         obstacle=obstacle,

@@ -27,6 +27,12 @@ def cautions(before: Context, after: Context) -> list[str]:
     old, new = before.models.evaluator, after.models.evaluator
     if old and new and old != new:
         found.append(f"changed the evaluator's model from {old.name} to {new.name}")
+    was, now = before.evaluator, after.evaluator
+    if was.probe == "fail" != now.probe:
+        found.append("stopped failing answers that are right by luck")
+    if "fail" in (was.probe, now.probe):
+        stated = [each for each in now.constraints if each not in was.constraints]
+        found += [f"stated `{each}`, so no find that breaks it fails a case" for each in stated]
     return [*filter(None, found), *row_security_changes(before, after)]
 
 
@@ -43,6 +49,9 @@ def row_security_changes(before: Context, after: Context) -> list[str]:
                 changes.append(f"{verb} the row-security rule `{text}` on {place}{ending}")
     if before.agent_filters_rows and not after.agent_filters_rows:
         changes.append("stopped checking that the agent filters rows itself (row_security_by)")
+    if before.native != after.native:  # Even a new one, since a role may be granted more.
+        old, new = (f"`{each}`" if each else "none" for each in (before.native, after.native))
+        changes.append(f"changed the mapping to native row policies from {old} to {new}")
     return changes
 
 
@@ -74,7 +83,8 @@ def _caution(change: Change) -> str:
         fields = [_CASE_WORDS.get(f, f) for f in _changed_fields(change) if f not in _NOT_GRADED]
         return f"changed the {', '.join(fields)} of the case {key}" if fields else ""
     if kind == Kind.EVALUATOR:
-        return f"changed the evaluator's {', '.join(_changed_fields(change))}"
+        fields = [f for f in _changed_fields(change) if f not in ("probe", "constraints")]
+        return f"changed the evaluator's {', '.join(fields)}" if fields else ""
     if kind == Kind.AGENT and "kind" in _changed_fields(change):
         return f"changed the agent from {change.before['kind']} to {change.after['kind']}"
     if kind == Kind.VALIDATOR:

@@ -1,4 +1,4 @@
-"""Reports a finished gate to a workspace's webhook, signed, in a form that Slack takes."""
+"""Reports a finished gate or review to a workspace's webhook, signed, in a form that Slack takes."""
 
 import hashlib
 import hmac
@@ -28,21 +28,25 @@ def announce(
     environment: str | None = None,
 ) -> None:
     """Only queues the message, since this is called inside the decision's transaction."""
-    workspace = Workspace.objects.get(pk=version.workspace_id)
-    if read_connections(workspace).webhook is None:
-        return
-    workspace.notifications.create(
-        payload={
-            # Slack reads <, > and & as markup.
-            "text": html.escape(f"{workspace.name}: {summary}", quote=False),
-            "event": event,
-            "status": status,
-            "workspace": workspace.name,
-            "version": version.number,
-            "environment": environment,
-            "run": run.pk if run else None,
-        }
+    queue_message(
+        Workspace.objects.get(pk=version.workspace_id),
+        summary,
+        event=event,
+        status=status,
+        version=version.number,
+        environment=environment,
+        run=run.pk if run else None,
     )
+
+
+def queue_message(workspace: Workspace, summary: str, **facts: object) -> bool:
+    """False where the workspace has no webhook."""
+    if read_connections(workspace).webhook is None:
+        return False
+    # Slack reads <, > and & as markup.
+    text = html.escape(f"{workspace.name}: {summary}", quote=False)
+    workspace.notifications.create(payload={"text": text, "workspace": workspace.name, **facts})
+    return True
 
 
 def send_due(workspace: Workspace | None = None) -> list[str]:

@@ -1,4 +1,16 @@
+from evals.models.audits import Flaw
 from evals.models.deployments import Deployment, Notification
+from evals.models.probes import StoredProbe
 from evals.models.runs import Attempt, Lease, Result, Run, Worker
 
-__all__ = ["Attempt", "Deployment", "Lease", "Notification", "Result", "Run", "Worker"]
+__all__ = [
+    "Attempt",
+    "Deployment",
+    "Flaw",
+    "Lease",
+    "Notification",
+    "Result",
+    "Run",
+    "StoredProbe",
+    "Worker",
+]

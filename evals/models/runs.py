@@ -4,7 +4,8 @@ from django.db import models
 from django.utils import timezone
 
 from assay.verdicts import Outcome
-from workspaces.models import Environment, Item, Snapshot, Trace, Version, Workspace
+from evals.models.probes import StoredProbe
+from workspaces.models import Environment, Item, Job, Snapshot, Trace, Version, Workspace
 
 PENDING = "pending"
 OUTCOMES = [(str(outcome), outcome.title()) for outcome in (PENDING, *Outcome)]
@@ -49,6 +50,7 @@ class Run(models.Model):
     ended_at = models.DateTimeField(null=True)
     heartbeat_at = models.DateTimeField(default=timezone.now)
     row_security = models.JSONField(null=True)  # None until the check has run.
+    insights_job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")  # Latest.
 
     # Sums of the results, kept in the transaction that stores each one.
     total = models.PositiveIntegerField()
@@ -75,6 +77,10 @@ class Run(models.Model):
     @property
     def is_gate(self) -> bool:
         return self.trigger in Run.GATE_TRIGGERS
+
+    @property
+    def finds_fail(self) -> bool:
+        return bool(self.evaluator.get("probe") == "fail")
 
     @property
     def pending(self) -> int:
@@ -128,6 +134,8 @@ class Result(models.Model):
     graded_by = models.TextField(blank=True)
     marks = models.JSONField(default=list)
     answer_sql = models.TextField(blank=True)
+    explanation = models.JSONField(null=True)
+    probe = models.ForeignKey(StoredProbe, models.RESTRICT, null=True, related_name="+")
     attempts_made = models.PositiveSmallIntegerField(default=0)
     attempts_passed = models.PositiveSmallIntegerField(default=0)
     cost_usd = models.FloatField(null=True)
@@ -166,6 +174,9 @@ class Attempt(models.Model):
     evidence = models.JSONField(null=True)  # The comparison, with bounded samples of its rows.
     report = models.JSONField(default=list)
     score = models.FloatField(null=True)
+    awaits = models.CharField(max_length=11, blank=True)  # A Sequel.
+    explanation = models.JSONField(null=True)
+    probe = models.ForeignKey(StoredProbe, models.RESTRICT, null=True, related_name="+")
     evaluator_cost_usd = models.FloatField(null=True, default=0)
     seconds = models.FloatField(default=0)
 

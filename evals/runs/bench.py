@@ -11,10 +11,10 @@ from assay.agents.base import AgentUnavailable, Answer, Question
 from assay.cases import Case
 from assay.errors import AssayError, Cancelled
 from assay.sql.errors import WarehouseUnavailable
-from assay.sql.row_security import check_rules
 from assay.verdicts import Reason
 from evals.evaluator.evaluator import Evaluator
 from evals.evaluator.verdict import Verdict
+from evals.row_security import check_rig
 from workspaces.context.evaluator import EvaluatorSettings
 from workspaces.rig import Rig
 from workspaces.settings.end_users import Profile
@@ -80,13 +80,16 @@ class Bench:
         self.wind_down = Event()  # Finishes the attempts in hand, and starts no more.
         self.confidential = True  # Until the driver says otherwise; it keeps this current.
         rig.is_confidential = lambda: self.confidential
+        self.known_probes: dict[str, dict[str, Any]] = {}
         self._settings, self._report = settings, report
 
     def prepare(self) -> None:
         try:
-            self._evaluator = Evaluator(self.rig, self._settings, self.rig.is_confidential)
+            self._evaluator = Evaluator(
+                self.rig, self._settings, self.rig.is_confidential, self.known_probes
+            )
             self.rig.connect()
-            self._report(Ready(self._check_row_security()))
+            self._report(Ready(check_rig(self.rig, self.profiles)))
         except Exception as error:
             self._report(CannotStart(self._no_verdict(error, Reason.EVALUATOR_COULD_NOT_RUN)))
 
@@ -127,20 +130,6 @@ class Bench:
             raise
         self._report(Answered(job, question, answer))
         return answer
-
-    def _check_row_security(self) -> dict[str, Any]:
-        problems, warnings = [], []
-        if self.rig.rules and not self.rig.has_warehouse:
-            problems.append("There are row-security rules, but no warehouse to try them on.")
-        elif self.rig.rules:
-            identities = {name: profile.identity for name, profile in self.profiles.items()}
-            check = check_rules(self.rig.warehouse, self.rig.rules, identities)
-            problems, warnings = list(check.problems), list(check.warnings)
-        if self.rig.context.agent_filters_rows and not (self.rig.rules and self.profiles):
-            problems.append(
-                "'row_security_by: agent' needs rules and end users, or no leak can be seen."
-            )
-        return {"passed": not problems, "problems": problems, "warnings": warnings}
 
     def _no_verdict(self, error: Exception, otherwise: Reason) -> Verdict:
         if isinstance(error, WarehouseUnavailable | OwnDatabase):

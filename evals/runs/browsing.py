@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from django.db.models import Case, Count, F, Min, Q, QuerySet, Sum, When
 
 from assay.errors import InvalidInput, NotFound
-from assay.verdicts import Outcome
-from evals.models import Result, Run
+from assay.verdicts import Outcome, Reason
+from evals.models import Result, Run, StoredProbe
 from evals.models.runs import OUTCOMES, PENDING
 from workspaces.context.context import Kind
 from workspaces.models import Item, Version, Workspace
@@ -124,6 +124,8 @@ def count_reasons(run: Run) -> dict[str, int]:
 
 def _in_run(run: Run, outcome: str, reason: str, search: str) -> QuerySet[Result]:
     results = run.results.filter(reason=reason) if reason else run.results.all()
+    if reason == Reason.RIGHT_BY_LUCK:  # Whether that failed them or only marked them.
+        results = run.results.filter(probe__outcome=StoredProbe.FOUND)
     results = results.filter(outcome=outcome) if outcome else results
     return results.filter(case__in=_matching(run.workspace_id, search)) if search else results
 

@@ -8,7 +8,8 @@ from django.db.models import QuerySet
 
 from assay.verdicts import Outcome
 from evals.evaluator.verdict import Mark
-from evals.models import Result, Run
+from evals.insights.documents import causes_document, insights_document, probe_keys
+from evals.models import Attempt, Result, Run
 from evals.models.runs import PENDING
 from evals.runs.leases import silent_since
 
@@ -46,6 +47,8 @@ def run_document(run: Run) -> dict[str, Any]:
         "workspace": run.workspace.name,
         "resumable": run.status == Run.Status.STOPPED and not run.is_gate,
         "reliability": reliability(run, results),
+        "insights": insights_document(run),
+        "causes": causes_document(run),
         "results": [result_document(result) for result in results],
     }
 
@@ -62,7 +65,7 @@ def nothing_to_run_document() -> dict[str, Any]:
 
 
 def ended_results(run: Run) -> QuerySet[Result]:
-    return run.results.exclude(outcome=PENDING).select_related("case")
+    return run.results.exclude(outcome=PENDING).select_related("case", "probe")
 
 
 def result_document(result: Result) -> dict[str, Any]:
@@ -81,7 +84,12 @@ def result_document(result: Result) -> dict[str, Any]:
         "attempts_passed": result.attempts_passed,
         "cost_usd": _rounded(result.cost_usd),
         "seconds": round(result.seconds, 3),
+        **findings_document(result),
     }
+
+
+def findings_document(graded: Result | Attempt) -> dict[str, Any]:
+    return {"explanation": graded.explanation, **probe_keys(graded.probe and graded.probe.content)}
 
 
 def reliability(run: Run, results: list[Result]) -> dict[str, Any]:
@@ -101,6 +109,8 @@ def junit(workspace_name: str, run: Run | None) -> bytes:
         case = _add(suite, "testcase", name=name, classname=workspace_name)
         case.set("time", f"{result.seconds:.3f}")
         body = f"{result.question}\n\n{result.answer_sql}".strip()
+        if result.explanation and result.explanation["changes"]:
+            body += f"\n\n{result.explanation['sentence']}"
         if result.outcome == PENDING:
             _add(case, "error", body, type=PENDING, message="The run ended before this case.")
         elif result.outcome != Outcome.PASSED:

@@ -15,6 +15,7 @@ from django.db import transaction
 
 from assay.verdicts import Reason
 from evals.evaluator.verdict import Verdict
+from evals.insights.cache import recent_probes
 from evals.models import Attempt, Lease, Result, Run
 from evals.models.runs import PENDING
 from evals.runs import leases, ledger
@@ -45,8 +46,15 @@ class _Held:
 
 
 class Driver:
-    def __init__(self, run: Run, *, on_progress: Callable[[Run], None] = lambda run: None) -> None:
-        self._run, self._on_progress = run, on_progress
+    def __init__(
+        self,
+        run: Run,
+        *,
+        on_progress: Callable[[Run], None] = lambda run: None,
+        on_finish: Callable[[Run, Connections], None] = lambda run, connections: None,
+    ) -> None:
+        """`on_finish` is called in the transaction that finishes the run."""
+        self._run, self._on_progress, self._on_finish = run, on_progress, on_finish
         self._holder = leases.new_holder()
         self._reports: SimpleQueue[Report] = SimpleQueue()
         self._held: dict[int, _Held] = {}
@@ -62,6 +70,8 @@ class Driver:
         )
         profiles = {each["name"]: Profile(**each) for each in run.end_users}
         self._bench = Bench(rig, EvaluatorSettings(**run.evaluator), profiles, self._reports.put)
+        if run.finds_fail:
+            self._bench.known_probes = recent_probes(run.workspace_id)
 
     def stop(self, reason: str) -> None:
         """Safe to call from a signal handler."""
@@ -214,6 +224,7 @@ class Driver:
     def _end_if_due(self, run: Run) -> None:
         if not run.pending:
             end_run(run, Run.Status.FINISHED)
+            self._on_finish(run, self._bench.rig.connections)
         elif self._stop_reason:
             end_run(run, Run.Status.STOPPED, self._stop_reason)
         elif self._cap_reason and not self._held:

@@ -10,6 +10,7 @@ from assay.sql.rows import storable
 from assay.storage import storable_json
 from assay.verdicts import Outcome, Reason
 from evals.evaluator.verdict import Mark, Section, Verdict
+from evals.insights.cache import keep_probe
 from evals.models import Attempt, Result, Run
 from evals.models.runs import PENDING
 from evals.runs.bench import Answered, Graded
@@ -39,6 +40,8 @@ def store_grade(run: Run, attempt: Attempt, graded: Graded) -> None:
     attempt.evaluator_cost_usd = None if cost is None or earlier is None else earlier + cost
     attempt.seconds += graded.seconds
     write_verdict(attempt, graded.verdict)
+    attempt.awaits, probed = graded.verdict.awaits, graded.verdict.probe
+    attempt.probe = keep_probe(run.workspace_id, probed) if probed else None
     _spend(run, cost)
 
 
@@ -63,9 +66,16 @@ def read_verdict(attempt: Attempt) -> Verdict:
 
 
 def deciding_attempt(attempts: Sequence[Attempt]) -> Attempt:
-    """A leak outranks another failure, a failure an error, and an error a pass."""
+    """A leak outranks another failure, a failure an error, an error a pass, and a lucky pass others."""
     ranks: list[str] = [Outcome.FAILED, Outcome.ERROR, PENDING, Outcome.PASSED]
-    return min(attempts, key=lambda a: (a.reason != Reason.TENANT_LEAK, ranks.index(a.outcome)))
+    return min(
+        attempts,
+        key=lambda attempt: (
+            attempt.reason != Reason.TENANT_LEAK,
+            ranks.index(attempt.outcome),
+            Mark.RIGHT_BY_LUCK not in attempt.marks,
+        ),
+    )
 
 
 def settle(result: Result, attempts: Sequence[Attempt]) -> None:
@@ -73,18 +83,26 @@ def settle(result: Result, attempts: Sequence[Attempt]) -> None:
     deciding = deciding_attempt(attempts)
     outcomes = [attempt.outcome for attempt in attempts]
     costs = [attempt.cost_usd for attempt in attempts]
-    marks = [mark for attempt in attempts for mark in attempt.marks]
-    if Outcome.PASSED in outcomes and Outcome.FAILED in outcomes:
-        marks.append(Mark.UNSTABLE)
     result.outcome, result.reason = deciding.outcome, deciding.reason
     result.detail, result.graded_by = deciding.detail, deciding.graded_by
-    result.marks = list(dict.fromkeys(marks))
+    gather_findings(result, attempts)
     result.answer_sql = deciding.trace.sql if deciding.trace else ""
     result.attempts_made, result.attempts_passed = len(attempts), outcomes.count(Outcome.PASSED)
     result.cost_usd = None if None in costs else sum(filter(None, costs))
     result.seconds = sum(attempt.seconds for attempt in attempts)
     result.ended_at = result.ended_at or timezone.now()
     result.save()
+
+
+def gather_findings(result: Result, attempts: Sequence[Attempt]) -> None:
+    """Gives the result its attempts' marks, the deciding one's explanation, and any find."""
+    marks = [mark for attempt in attempts for mark in attempt.marks]
+    if {Outcome.PASSED, Outcome.FAILED} <= {attempt.outcome for attempt in attempts}:
+        marks.append(Mark.UNSTABLE)
+    deciding = deciding_attempt(attempts)
+    result.marks, result.explanation = list(dict.fromkeys(marks)), deciding.explanation
+    lucky = (attempt for attempt in attempts if Mark.RIGHT_BY_LUCK in attempt.marks)
+    result.probe_id = next(lucky, deciding).probe_id
 
 
 def count_in(run: Run, result: Result) -> None:

@@ -41,7 +41,7 @@ def create_run(
     context = subject.context
     keys = checked_keys(subject, options)
     # The row-security check tries the rules for everyone; otherwise only the askers matter.
-    pinned = subject.profiles if context.filters else options.as_users
+    pinned = subject.profiles if context.has_row_security else options.as_users
     askers = list(dict.fromkeys(options.as_users)) or [""]
     snapshot = take_snapshot(workspace, context)
     run = workspace.runs.create(

@@ -4,6 +4,7 @@ from django.db import transaction
 from django.utils import timezone
 from django_q.tasks import async_task
 
+from evals.insights.waiting import queue_insights
 from evals.models import Run
 from evals.runs.driver import Driver
 from evals.runs.leases import free_leases_of_the_dead, silent_since
@@ -21,7 +22,7 @@ def drive_run(run_id: int) -> None:
     run = Run.objects.filter(pk=run_id, status=Run.Status.RUNNING).first()
     if run is None:
         return
-    run = Driver(run).drive(seconds=TURN_SECONDS, wait_for_others=False)
+    run = Driver(run, on_finish=queue_insights).drive(seconds=TURN_SECONDS, wait_for_others=False)
     if run.is_running and not run.leases.exists():
         enqueue(run)
 

@@ -11,13 +11,17 @@ from workspaces.models import Workspace
 
 
 def apply_threshold(workspace: Workspace, settings: EvaluatorSettings) -> None:
-    """Leaves alone the gate's runs, runs under way, and scores given on another range."""
+    """Leaves alone the gate's runs, runs under way, and scores given on another range.
+
+    Also runs in which a find fails the case, since an answer there cannot pass unprobed.
+    """
     if not settings.is_scored:
         return
     runs = workspace.runs.filter(evaluator__output="score").exclude(trigger__in=Run.GATE_TRIGGERS)
     for run in runs.exclude(status=Run.Status.RUNNING).select_for_update(no_key=True):
         used = EvaluatorSettings(**run.evaluator)
-        if used.is_scored and used.range == settings.range and used.threshold != settings.threshold:
+        is_comparable = used.is_scored and used.range == settings.range
+        if is_comparable and not run.finds_fail and used.threshold != settings.threshold:
             _regrade(run, used.but(threshold=settings.threshold))
 
 

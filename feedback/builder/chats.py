@@ -5,6 +5,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from pydantic import Field
 
+from assay import limits
 from assay.agents.trace import shortened
 from assay.errors import InvalidInput, NotFound, Refused
 from assay.llm.client import Model
@@ -20,21 +21,19 @@ from workspaces.context.draft import read_draft_items
 from workspaces.jobs.queue import enqueue_job, stop_job
 from workspaces.models import Job, Role, Workspace
 from workspaces.people.access import require
-from workspaces.providers import open_model, workspace_model
+from workspaces.providers import has_model, open_model, workspace_model
 from workspaces.settings.store import read_connections
 
 KIND = "builder"
-STEPS, MOST_STEPS = 20, 100
+STEPS = 20
 DOLLARS = 2.0
-MESSAGE_CHARACTERS = 10_000
-MOST_TURNS = 50
 
 
 class BuilderMessage(Value):
     message: str
     max_steps: int = Field(
         default=STEPS,
-        description=f"A step is one question to the model, or one trial. Up to {MOST_STEPS}.",
+        description=f"Questions to the model, and trials. Up to {limits.BUILDER_STEPS}.",
     )
     max_cost_usd: float | None = Field(
         default=None, description=f"By default {DOLLARS:g}, where the models' prices are known."
@@ -45,6 +44,14 @@ def builder_model(workspace: Workspace) -> Model:
     connections = read_connections(workspace)
     choice = workspace_model(read_draft_items(workspace, [Kind.AGENT]), connections)
     return open_model(choice, connections, user="The Builder")
+
+
+def has_builder_model(workspace: Workspace) -> bool:
+    return has_model(read_draft_items(workspace, [Kind.AGENT]), read_connections(workspace))
+
+
+def can_suggest_a_suite(workspace: Workspace) -> bool:
+    return bool(read_connections(workspace).warehouse.url) and has_builder_model(workspace)
 
 
 def list_chats(workspace: Workspace, *, by: User) -> QuerySet[BuilderChat]:
@@ -86,8 +93,8 @@ def send(
             chat = workspace.builder_chats.create(owner=by, title=title)
         elif _open_turns(chat).exists():
             raise Refused("The Builder is still working. Wait for it, or stop it.", code="busy")
-        elif chat.turns.count() >= MOST_TURNS:
-            raise Refused(f"A chat holds up to {MOST_TURNS} messages. Start a new one.")
+        elif chat.turns.count() >= limits.BUILDER_TURNS:
+            raise Refused(f"A chat holds up to {limits.BUILDER_TURNS} messages. Start a new one.")
         job = enqueue_job(workspace.jobs.create(kind=KIND, started_by=by.username))
         return chat.turns.create(
             job=job, message=message, max_steps=given.max_steps, max_cost_usd=cap
@@ -115,12 +122,13 @@ def _checked(given: BuilderMessage) -> str:
     message = storable(given.message).strip()
     if not message:
         raise InvalidInput("Write a message first.")
-    if len(message) > MESSAGE_CHARACTERS:
-        raise InvalidInput(f"A message has at most {MESSAGE_CHARACTERS:,} characters.")
+    if len(message) > limits.BUILDER_MESSAGE_CHARACTERS:
+        most = limits.BUILDER_MESSAGE_CHARACTERS
+        raise InvalidInput(f"A message has at most {most:,} characters.")
     if case_wanted(message) == "":
         raise InvalidInput("Say what the case should ask, such as “revenue by region”.")
-    if not 1 <= given.max_steps <= MOST_STEPS:
-        raise InvalidInput(f"The number of steps must be from 1 to {MOST_STEPS}.")
+    if not 1 <= given.max_steps <= limits.BUILDER_STEPS:
+        raise InvalidInput(f"The number of steps must be from 1 to {limits.BUILDER_STEPS}.")
     check_limits(concurrency=None, max_cost_usd=given.max_cost_usd)
     return message
 

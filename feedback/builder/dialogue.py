@@ -41,13 +41,17 @@ FAILED_REPLIES = 3  # A model that writes no tool calls seldom does better on a 
 RESULT_CHARACTERS = 24_000
 REPLY_CHARACTERS = 20_000
 _ADDING = f"The person wants a test case. Use add_case, or else reply in this form:\n{CASE_FORMAT}"
+_REVISING = f"To propose another test case, use add_case, or reply in this form:\n{CASE_FORMAT}"
 
 
 class Dialogue:
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
-        self._subject = case_wanted(desk.turn.message)
-        self._messages = opening(desk, _ALL, _ADDING if self._subject else "")
+        self._subject = case_wanted(desk.turn.message) or ""
+        said = desk.turn.chat.turns.values_list("message", flat=True)
+        self._is_about_a_case = any(map(case_wanted, said))  # So a follow-up can revise it.
+        task = _ADDING if self._subject else _REVISING * self._is_about_a_case
+        self._messages = opening(desk, _ALL, task)
         self._has_called = False
 
     def run(self) -> str:
@@ -74,8 +78,8 @@ class Dialogue:
         if not reply.text or (reply.truncated and said.sql and not said.is_fenced):
             raise ToolFault("The reply was empty or cut short.")
         try:
-            if self._subject and not desk.turn.proposals.exists():
-                question = self._subject[0].upper() + self._subject[1:]
+            if self._is_about_a_case and not desk.turn.proposals.exists():
+                question = self._subject[:1].upper() + self._subject[1:]
                 for case in written_cases(reply, question=question)[:1]:
                     check_case(desk, case)
                     return AddCase.offer(desk, case)

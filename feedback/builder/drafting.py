@@ -7,7 +7,7 @@ from pydantic import Field
 
 from assay.agents.base import question_identity
 from assay.agents.builtin.plain import read_plain
-from assay.errors import InvalidInput
+from assay.errors import AssayError
 from assay.llm.replies import Reply
 from assay.sql.compare import Reference, order_required
 from assay.sql.errors import QueryError
@@ -107,10 +107,11 @@ def check_case(desk: Desk, case: NewCase, *, strict: bool = False) -> str:
 def propose_cases(desk: Desk, cases: Sequence[NewCase], *, title: str, reason: str) -> str:
     """Says how the agent does on them today, and what the person should do next."""
     proposal = make_proposal(desk, Edit(cases=tuple(cases)), title=title, reason=reason)
-    approve = f"Check the rows, then accept or reject proposal {proposal.pk}."
+    first = "Check the rows, then accept" if any(case.sql for case in cases) else "Accept"
+    approve = f"{first} or reject proposal {proposal.pk}."
     tried = put_on_trial(desk, proposal)
     if isinstance(tried, str) or tried.cut_short:
-        return approve
+        return f"{tried if isinstance(tried, str) else tried.cut_short} {approve}"
     firsts = [case.after.reasons[0].outcome for case in tried.cases if case.after.reasons]
     judged = [outcome for outcome in firsts if outcome is not Outcome.ERROR]
     passed = judged.count(Outcome.PASSED)
@@ -146,9 +147,10 @@ def put_on_trial(desk: Desk, proposal: Proposal) -> TrialReport | str:
     try:
         desk.spend_step()
         trial = try_proposal(proposal, purse=desk.purse, work=desk.work, by=desk.by)
-    except (OverBudget, InvalidInput) as error:
+    except (OverBudget, AssayError) as error:
         desk.record("trial", input=str(proposal), error=str(error))
-        return f"It was not tried. {error}"
+        # An error can be the warehouse's own.
+        return f"It was not tried. {error if isinstance(error, OverBudget) else ''}".strip()
     desk.record("trial", input=str(proposal), output=trial.summary)
     return TrialReport(**trial.report)
 

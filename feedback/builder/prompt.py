@@ -6,6 +6,7 @@ from assay.agents.builtin.tables import fitting
 from assay.agents.trace import shortened
 from assay.llm.structured import Messages, as_material
 from feedback.builder.desk import Desk
+from feedback.builder.records import last_run_in_brief
 from feedback.builder.tool import Tool
 from feedback.models.builder import BuilderTurn
 from feedback.proposals.edits import EDIT_FORMAT
@@ -38,7 +39,10 @@ the person does. Do not try to work them out."""
 def opening(desk: Desk, tools: Iterable[type[Tool]], task: str) -> Messages:
     listed = "\n".join(["The tools:", *(f"- {tool.signature()}" for tool in tools)])
     parts = [_TASK, _CONFIDENTIAL * desk.confidential, listed, EDIT_FORMAT, _CALLING, task]
-    material = as_material(guidance(desk, desk.turn.message))
+    # A model that calls no tools can still be asked what failed.
+    material = as_material(
+        guidance(desk, desk.turn.message) | {"last_run": last_run_in_brief(desk)}
+    )
     return [
         {"role": "system", "content": "\n\n".join(filter(None, parts))},
         *_history(desk),

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from django.db.models import QuerySet
 from pydantic import Field
 
+from assay.agents.builtin.tables import fitting
 from assay.agents.trace import shortened
 from assay.cases import Case
 from assay.verdicts import Outcome
@@ -18,6 +19,7 @@ from workspaces.models import Trace, Workspace
 
 LISTED = 20
 STEP_CHARACTERS = 500
+BRIEF_CHARACTERS = 3000
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 
 
@@ -44,6 +46,13 @@ class ReadRun(Tool):
         }
         listed = unpassed.select_related("case")[:LISTED]
         return as_lines(summary, *(_result(desk, each) for each in listed), size=STEP_CHARACTERS)
+
+
+def last_run_in_brief(desk: Desk) -> str:
+    try:
+        return "\n".join(fitting(ReadRun().use(desk).splitlines(), BRIEF_CHARACTERS))
+    except ToolFault:
+        return ""
 
 
 class ReadResult(Tool):

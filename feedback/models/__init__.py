@@ -2,6 +2,7 @@ from feedback.models.builder import BuilderChat, BuilderTurn
 from feedback.models.graders import Grader, Grading, Rubric, Sampling
 from feedback.models.proposals import Finding, Proposal, Trial
 from feedback.models.ratings import Dismissal, Feedback, Label
+from feedback.models.reviews import Problem, ReviewPolicy, Sighting
 
 __all__ = [
     "BuilderChat",
@@ -12,8 +13,11 @@ __all__ = [
     "Grader",
     "Grading",
     "Label",
+    "Problem",
     "Proposal",
+    "ReviewPolicy",
     "Rubric",
     "Sampling",
+    "Sighting",
     "Trial",
 ]

@@ -1,11 +1,18 @@
 """What a model proposes to change, how that fared in trials, and references that look wrong."""
 
+from typing import Self
+
 from django.db import models
 from django.utils import timezone
 
 from evals.models import Result
 from workspaces.context.diff import Change
 from workspaces.models import Job, Trace, Workspace
+
+
+class ProposalQuerySet(models.QuerySet["Proposal"]):
+    def for_lists(self) -> Self:
+        return self.select_related("trial", "job").defer("evidence", "trial__report")
 
 
 class Proposal(models.Model):
@@ -49,6 +56,8 @@ class Proposal(models.Model):
     note = models.TextField(blank=True)
     decided_by = models.CharField(max_length=150, blank=True)
     decided_at = models.DateTimeField(null=True)
+
+    objects = ProposalQuerySet.as_manager()
 
     class Meta:
         ordering = ["-pk"]

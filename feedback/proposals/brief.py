@@ -86,7 +86,7 @@ class Brief:
         return {question_identity(each.question) for each in unseen}
 
     def _unless_confidential(self, **fields: Any) -> dict[str, Any]:
-        """For rows, written answers, and whatever can quote them, such as a database's error."""
+        """For rows, written answers, and whatever can quote them: an error, or a note."""
         return {} if self.confidential else fields
 
     def _failure(self, result: Result) -> dict[str, Any]:
@@ -114,11 +114,9 @@ class Brief:
 
     def _trace(self, trace: Trace) -> dict[str, Any]:
         notes = (each.note for each in trace.feedback.all() if each.note)
-        return {
-            "question": trace.question,
-            "answer_sql": trace.sql,
-            "feedback": " | ".join(notes),
-        } | self._unless_confidential(answer_text=trace.text, error=trace.error)
+        return {"question": trace.question, "answer_sql": trace.sql} | self._unless_confidential(
+            answer_text=trace.text, error=trace.error, feedback=" | ".join(notes)
+        )
 
     def _setback(self, setback: Setback) -> str:
         cases = setback.report.cases if setback.report else ()

@@ -122,7 +122,7 @@ def _descriptions(edit: Edit, rig: Rig) -> dict[str, Any]:
 
 
 def _golden(edit: Edit, draft: Context) -> dict[str, Any]:
-    items = {}
+    items: dict[str, Any] = {}
     for key, is_golden in edit.golden.items():
         case = draft.cases.get(key)
         if case is None or not case.sql:

@@ -77,7 +77,8 @@ def suggest_edit(
         {"role": "system", "content": instructions},
         {"role": "user", "content": as_material(brief.sections())},
     ]
-    reply = ask_for(_read, model, messages, reply_format=_FORMAT, cancel=work and work.cancel)
+    cancel = work.cancel if work else None
+    reply = ask_for(_read, model, messages, reply_format=_FORMAT, cancel=cancel)
     purse.add(reply.usage)
     suggestion = reply.value or Suggestion(problem=reply.problem)
     shown = {result.case_key for result in brief.failures} & brief.draft.cases.keys()

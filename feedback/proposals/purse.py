@@ -27,6 +27,13 @@ class Purse:
     def cost_usd(self) -> float | None:
         return None if self.uncounted else self.spent
 
+    def copy(self) -> "Purse":
+        return Purse(self.dollars, self.spent, self.uncounted)
+
+    def since(self, earlier: "Purse") -> float | None:
+        """What was spent after that copy was made. None where a price was unknown."""
+        return None if self.uncounted > earlier.uncounted else self.spent - earlier.spent
+
     def check_can_count(self, model: Model) -> None:
         if self.dollars is not None and not model.has_price:
             raise InvalidInput(

@@ -1,5 +1,6 @@
 """Notices that the draft has moved under a proposal, and carries the proposal onto it."""
 
+from collections.abc import Iterable
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -27,6 +28,14 @@ def is_stale(proposal: Proposal, state: str = "") -> bool:
         return proposal.trial.draft_state != (state or draft_state(proposal.workspace))
     now = read_draft_items(proposal.workspace, [change.name for change in proposal.diff]).items
     return any(now.get(change.name) != change.before for change in proposal.diff)
+
+
+def with_staleness(
+    workspace: Workspace, proposals: Iterable[Proposal]
+) -> list[tuple[Proposal, bool]]:
+    """Each, and whether its trial was on another draft."""
+    state = draft_state(workspace)
+    return [(each, each.trial is not None and is_stale(each, state)) for each in proposals]
 
 
 def stale_proposals(workspace: Workspace) -> list[Proposal]:

@@ -8,8 +8,7 @@ from django.utils import timezone
 
 from assay.agents.base import Action, question_identity
 from assay.wording import counted
-from feedback.models import Feedback, Grading
-from feedback.models.reviews import Problem
+from feedback.models import Feedback, Grading, Problem
 from feedback.reviews.groups import SAME, Group, Topics, quoted
 from feedback.reviews.reading import TRACES_READ, News, chat_traces
 from workspaces.context.context import Context

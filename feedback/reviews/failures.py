@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from assay.cases import Case
-from assay.errors import AssayError
+from assay.errors import AssayError, NotFound
 from assay.sql.compare.comparison import Reference
 from assay.sql.explain import explain, shared_causes
 from assay.verdicts import Outcome, Reason
 from evals.models import Result
-from feedback.models.reviews import Problem
+from feedback.models import Problem
 from feedback.reviews.groups import Group
 from workspaces.jobs.performing import Work
 from workspaces.queries import draft_rig
@@ -66,7 +66,7 @@ def group_failures(results: Sequence[Result], work: Work) -> list[Group]:
                     kind=Problem.Kind.FAILURES,
                     title=shared.title[:1].upper() + shared.title[1:],
                     cause=next(iter(members.values())),
-                    members={**members},
+                    members=dict(members.items()),
                 )
             )
     by_reason: dict[str, Group] = {}
@@ -107,6 +107,8 @@ def _explanations(results: Sequence[Result], work: Work) -> Mapping[Result, dict
                 found[result] = explain(
                     rig.reader(user), reference, result.answer_sql, is_cancelled=work.cancel.is_set
                 ).as_json()
+            except NotFound:
+                continue  # Its end user has been removed.
             except AssayError:
                 break  # With no warehouse to ask, the rest are grouped by their reason.
     return found

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from assay.wording import counted
-from feedback.models import Finding, Proposal
-from feedback.models.reviews import Problem, Sighting
+from feedback.models import Finding, Problem, Proposal, Sighting
 from feedback.proposals import brief
 from feedback.proposals.edits import Edit, EditRefused, NewCase
 from feedback.proposals.improving import improve

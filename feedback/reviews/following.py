@@ -10,8 +10,7 @@ from assay.verdicts import Outcome
 from assay.wording import counted
 from evals.models import Run
 from feedback.inbox import inbox
-from feedback.models import Proposal
-from feedback.models.reviews import Problem
+from feedback.models import Problem, Proposal, Sighting
 from feedback.proposals.changes import added_cases
 from feedback.reviews.groups import ALIKE, Topics
 from feedback.reviews.reading import TRACES_READ, chat_traces, is_approved, latest_results
@@ -23,6 +22,20 @@ FOLLOWED_FOR = timedelta(days=90)
 
 def last_fix(problem: Problem) -> Proposal | None:
     return problem.proposals.filter(status=Proposal.Status.ACCEPTED).order_by("decided_at").last()
+
+
+def adopt_fixes(workspace: Workspace) -> None:
+    """Ties what was proposed outside a review to the open problems that it set out to fix."""
+    accepted = workspace.proposals.filter(
+        status=Proposal.Status.ACCEPTED,
+        decided_at__gte=timezone.now() - FOLLOWED_FOR,
+        grader__isnull=True,
+        problems=None,
+    )
+    for fix in accepted:
+        behind = Q(result__case_key__in=fix.targets) | Q(trace__in=fix.traces.all())
+        seen = Sighting.objects.filter(behind, is_over=False, context_at__lt=fix.decided_at)
+        fix.problems.add(*workspace.problems.filter(sightings__in=seen).distinct())
 
 
 def follow_up(workspace: Workspace, draft: Context) -> list[int]:

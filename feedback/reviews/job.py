@@ -17,7 +17,7 @@ from feedback.reviews.budget import Budget
 from feedback.reviews.complaints import group_questions
 from feedback.reviews.failures import FAULTY_REFERENCES, group_failures
 from feedback.reviews.fixing import FIXABLE, ORIGIN, REVIEWER, Fixer
-from feedback.reviews.following import follow_up
+from feedback.reviews.following import adopt_fixes, follow_up
 from feedback.reviews.notifying import notify
 from feedback.reviews.operations import group_operations
 from feedback.reviews.policy import read_policy
@@ -79,6 +79,7 @@ class Review:
             *group_operations(workspace, news),
         ]
         seen = [problems.record_group(workspace, group) for group in groups]
+        adopt_fixes(workspace)
         problems.end_sightings(workspace, news, draft)
         followed = follow_up(workspace, draft)
         problems.count_sightings(workspace, seen)

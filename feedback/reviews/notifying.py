@@ -1,17 +1,16 @@
 """Tells a workspace's webhook and its people what a review found."""
 
-import html
 from smtplib import SMTPException
 
 from django.conf import settings
 from django.core.mail import send_mail
 from django.urls import reverse
 
+from evals.gate.webhook import queue_message
 from feedback.proposals.changes import is_confidential
 from feedback.reviews.policy import Policy
 from feedback.reviews.values import ReviewReport
 from workspaces.models import Job
-from workspaces.settings.store import read_connections
 
 LISTED = 5
 
@@ -29,28 +28,20 @@ def notify(job: Job, report: ReviewReport, policy: Policy) -> list[str]:
 
 
 def _queue_webhook(job: Job, report: ReviewReport) -> str:
-    workspace = job.workspace
-    if read_connections(workspace).webhook is None:
-        return "No webhook was called, because the workspace has none."
-    workspace.notifications.create(
-        payload={
-            "text": html.escape(_message(job, report), quote=False),  # Slack reads < as markup.
-            "event": "review",
-            "status": "finished",
-            "workspace": workspace.name,
-            "review": job.pk,
-            "problems": report.open_problems,
-            "proposals": [
-                each.model_dump(include={"id", "recommended", "status"})
-                for each in report.proposals
-            ],
-        }
+    is_queued = queue_message(
+        job.workspace,
+        _message(job, report),
+        event="review",
+        status="finished",
+        review=job.pk,
+        problems=report.open_problems,
+        proposals=[p.model_dump(include={"id", "recommended", "status"}) for p in report.proposals],
     )
-    return ""
+    return "" if is_queued else "No webhook was called, because the workspace has none."
 
 
 def _send_email(job: Job, report: ReviewReport, policy: Policy) -> str:
-    if not settings.EMAIL_URL:
+    if not settings.ASSAY_SENDS_EMAIL:
         return "No email was sent, because the server has no EMAIL_URL."
     subject = f"[Assay] {job.workspace.name}: {report.headline}"
     try:
@@ -62,12 +53,12 @@ def _send_email(job: Job, report: ReviewReport, policy: Policy) -> str:
 
 def _message(job: Job, report: ReviewReport) -> str:
     workspace = job.workspace
-    lines = [f"{workspace.name}, review {job.pk}: {report.headline}"]
+    lines = [f"{job}. {report.headline}"]
     if not is_confidential(workspace):  # Titles quote questions and queries.
         lines += [f"- {each.title}" for each in report.problems[:LISTED]]
         lines += [f"Proposal {p.id}: {p.title}. {p.summary}" for p in report.proposals[:LISTED]]
     lines += [each.follow_up_detail for each in report.follow_ups[:LISTED]]
-    if settings.ASSAY_PUBLIC_URL:
+    if origin := getattr(settings, "ASSAY_PUBLIC_URL", ""):
         page = reverse("admin:review", args=[workspace.name, job.pk])
-        lines.append(f"{settings.ASSAY_PUBLIC_URL}{page}")
+        lines.append(f"{origin}{page}")
     return "\n".join(lines)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from statistics import mean, median
 
 from assay.wording import duration, money
-from feedback.models.reviews import Problem
+from feedback.models import Problem
 from feedback.reviews.groups import Group, quoted
 from feedback.reviews.reading import News
 from workspaces.models import Trace, Workspace

@@ -6,7 +6,7 @@ from django.db import transaction
 from pydantic import Field, field_validator
 
 from assay.values import Value
-from feedback.models.reviews import ReviewPolicy
+from feedback.models import ReviewPolicy
 from workspaces.models import Role, Workspace
 from workspaces.people import audit
 from workspaces.people.access import Actor, require

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 
 from assay.agents.base import question_identity
@@ -14,7 +14,7 @@ from assay.sql.rows import storable
 from assay.verdicts import Outcome
 from evals.models import Result
 from feedback.inbox import inbox
-from feedback.models.reviews import Problem, Sighting
+from feedback.models import Problem, Proposal, Sighting
 from feedback.reviews.complaints import suite_topics
 from feedback.reviews.groups import SAME, Group
 from feedback.reviews.reading import News, context_time, is_approved, is_current
@@ -27,7 +27,9 @@ TRACES_COUNT_FOR = timedelta(days=30)
 
 
 def list_problems(workspace: Workspace, *, is_open: bool | None = None) -> QuerySet[Problem]:
-    problems = workspace.problems.defer("worked_on").prefetch_related("proposals__trial")
+    problems = workspace.problems.defer("worked_on").prefetch_related(
+        Prefetch("proposals", Proposal.objects.only("pk"))
+    )
     if is_open is None:
         return problems
     return problems.filter(occurrences__gt=0) if is_open else problems.filter(occurrences=0)

@@ -19,6 +19,22 @@ COMPARED_TRACES = 500
 CONCURRENCY = 256
 ATTEMPTS = 100
 
+# Probes and explanations
+PROBE_SECONDS = 5.0
+DECIDING_PROBE_SECONDS = 60.0  # Where a find fails the case.
+PROBES_AT_ONCE = 2  # In one run.
+PROBE_CACHE_DAYS = 7
+PRELOADED_PROBES = 20_000
+CONSTRAINTS = 200
+EXPLANATION_SECONDS = 10.0
+TERMINAL_EXPLANATION_SECONDS = 4.0  # For all of a run's failures, without --probe.
+INSIGHT_TURN_SECONDS = 10.0
+
+# Audits
+AUDIT_SECONDS = 2400  # For examining references. A worker ends any job after an hour.
+AUDIT_SAMPLE_CASES = 200
+AUDITS_KEPT = 10
+
 # The API
 API_BODY_BYTES = 2 << 20  # Routes that take a file or a batch take REQUEST_BYTES.
 PAGE_ITEMS = 1000
@@ -27,3 +43,8 @@ TRACES_IN_A_BATCH = 1000
 STEPS_IN_A_TRACE = 500
 EXAMPLES_IN_A_BATCH = 10_000
 NOTE_CHARACTERS = 20_000
+
+# The Builder
+BUILDER_MESSAGE_CHARACTERS = 10_000
+BUILDER_STEPS = 100
+BUILDER_TURNS = 50  # In one chat.

@@ -31,6 +31,7 @@ class Reason(StrEnum):
     ANSWER_TIMEOUT = "answer_timeout"
     ANSWER_WITHHELD = "answer_withheld"
     RUBRIC_NOT_MET = "rubric_not_met"
+    RIGHT_BY_LUCK = "right_by_luck"
     TENANT_LEAK = "tenant_leak"
 
     AGENT_UNAVAILABLE = "agent_unavailable"

@@ -1,6 +1,5 @@
 """What the commands that ship and administer print, and how they exit."""
 
-
 from tests.evals.gate.steps import WRONG_AGENT, refusal
 from tests.support.commands import assay
 

@@ -1,12 +1,13 @@
-"""What tests need from outside the repository: PostgreSQL and the public data sets."""
+"""What tests need from outside the repository: database servers and the public data sets."""
 
 import os
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import psycopg
+import pymysql
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -43,3 +44,31 @@ def postgres_database(script=""):
             yield url
         finally:
             admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def mysql_connection(url, **options):
+    parts = urlsplit(url)
+    return pymysql.connect(
+        host=parts.hostname,
+        port=parts.port,
+        user=parts.username,
+        password=unquote(parts.password or ""),
+        database=parts.path.strip("/") or None,
+        autocommit=True,
+        ssl_disabled=True,
+        **options,
+    )
+
+
+@contextmanager
+def mysql_database():
+    server = os.environ.get("ASSAY_TEST_MYSQL")
+    if not server:
+        missing_service("set ASSAY_TEST_MYSQL to root's URL to test on MySQL or MariaDB")
+    name = f"assay_test_{uuid.uuid4().hex}"
+    with mysql_connection(server) as admin:
+        admin.query(f"CREATE DATABASE {name} CHARACTER SET utf8mb4 COLLATE utf8mb4_unicode_ci")
+        try:
+            yield urlsplit(server)._replace(path=f"/{name}").geturl()
+        finally:
+            admin.query(f"DROP DATABASE {name}")

@@ -1,4 +1,4 @@
-"""Real warehouses for tests, on each of the three engines."""
+"""Real warehouses for tests. SHOP is written for ENGINES; the conformance suite has its own."""
 
 import sqlite3
 import tempfile
@@ -7,10 +7,11 @@ from pathlib import Path
 
 import duckdb
 import psycopg
+from pymysql.constants import CLIENT
 
 from assay.sql.urls import file_path, scheme
 from assay.sql.warehouse import Warehouse
-from tests.support.services import postgres_database
+from tests.support.services import mysql_connection, mysql_database, postgres_database
 
 ENGINES = ("sqlite", "postgres", "duckdb")
 
@@ -45,6 +46,9 @@ def write(url, script):
     elif scheme(url) == "duckdb":
         with duckdb.connect(file_path(url)) as db:
             db.execute(script)
+    elif scheme(url) == "mysql":
+        with mysql_connection(url, client_flag=CLIENT.MULTI_STATEMENTS) as db, db.cursor() as each:
+            each.execute(script or "DO 0")  # Closing the cursor waits for the last statement.
     else:
         with psycopg.connect(url, autocommit=True) as db:
             db.execute(script)
@@ -54,6 +58,11 @@ def write(url, script):
 def warehouse_url(engine, script=SHOP):
     if engine == "postgres":
         with postgres_database(script) as url:
+            yield url
+        return
+    if engine == "mysql":
+        with mysql_database() as url:
+            write(url, script)
             yield url
         return
     with tempfile.TemporaryDirectory() as folder:

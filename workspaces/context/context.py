@@ -11,6 +11,7 @@ from typing import Any
 from assay.agents.base import RecordedAnswer, question_identity
 from assay.agents.validation import ExitValidator
 from assay.cases import Case, Shortfall
+from assay.sql.row_security import NativeMapping
 from assay.values import Value
 from workspaces.context.agent import AGENT_KINDS, AgentSettings
 from workspaces.context.evaluator import EvaluatorSettings
@@ -30,6 +31,7 @@ class Kind(StrEnum):
     SCAN = "scan"
     RULE = "rule"  # A table's filters.
     ROW_SECURITY_BY = "row_security_by"
+    NATIVE_ROW_SECURITY = "native_row_security"
     VALIDATOR = "validator"
     CASE = "case"
     SHORTFALL = "shortfall"
@@ -143,6 +145,17 @@ class Context:
     def filters(self) -> dict[str, list[str]]:
         """The row-security filters of each table, or of EVERY_TABLE that has their columns."""
         return self.of_kind(Kind.RULE)
+
+    @cached_property
+    def native(self) -> NativeMapping | None:
+        """The role and settings under which the warehouse's own policies filter an end user."""
+        stored = self.items.get(Kind.NATIVE_ROW_SECURITY)
+        return NativeMapping(**stored) if stored else None
+
+    @property
+    def has_row_security(self) -> bool:
+        """Whether which rows a query sees depends on the end user."""
+        return bool(self.filters or self.native)
 
     @property
     def agent_filters_rows(self) -> bool:

@@ -1,9 +1,10 @@
 """How a context's answers are graded."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, field_validator, model_validator
 
+from assay import limits
 from assay.values import Value
 
 
@@ -18,6 +19,26 @@ class EvaluatorSettings(Value):
     chart_configs: bool = False
     sample_data: bool = False
     strict: bool = False
+    probe: Literal["mark", "fail", "off"] = "mark"  # What a find does to a passing result.
+    constraints: tuple[str, ...] = Field(default=(), max_length=limits.CONSTRAINTS)
+
+    @field_validator("probe", mode="before")
+    @classmethod
+    def _off_as_yaml_reads_it(cls, probe: Any) -> Any:
+        return "off" if probe is False else probe
+
+    @field_validator("constraints", mode="before")
+    @classmethod
+    def _conditions_as_yaml_reads_them(cls, given: Any) -> Any:
+        """Without quotes, `orders: total >= 0` is a mapping."""
+        if not isinstance(given, list):
+            return () if given is None else given
+        return [
+            "{}: {}".format(*next(iter(each.items())))
+            if isinstance(each, dict) and len(each) == 1
+            else each
+            for each in given
+        ]
 
     @model_validator(mode="after")
     def _score_is_usable(self) -> Self:

@@ -1,6 +1,6 @@
 """Checks the tables and columns that a context names against the catalog."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from assay.errors import InvalidInput
 from assay.sql.catalog import Catalog
@@ -13,6 +13,8 @@ def check_labels(changes: Sequence[Change], rig: Rig) -> list[str]:
     """Warnings about new labels that name nothing. A misspelt hidden table is an error."""
     warnings = []
     for change in changes:
+        if change.name == Kind.EVALUATOR and rig.has_warehouse:
+            warnings += _unreadable_constraints(rig)
         kind, label = kind_of(change.name), key_of(change.name)
         if change.before is not None or not rig.has_warehouse:
             continue
@@ -21,6 +23,16 @@ def check_labels(changes: Sequence[Change], rig: Rig) -> list[str]:
         if kind in (Kind.DESCRIPTION, Kind.SCAN) and not _exists(label, rig.warehouse.catalog):
             warnings.append(f"{change.name} names no table or column of the warehouse.")
     return warnings
+
+
+def _unreadable_constraints(rig: Rig) -> Iterator[str]:
+    for text in rig.context.evaluator.constraints:
+        from assay.sql.probe import parse_constraint  # Late: few workspaces state any.
+
+        try:
+            parse_constraint(text, rig.warehouse.catalog)
+        except InvalidInput as error:
+            yield f"Probes will ignore the constraint `{text}`. {error.message}"
 
 
 def _exists(label: str, catalog: Catalog) -> bool:

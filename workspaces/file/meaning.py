@@ -50,6 +50,8 @@ def context_from(
     items |= {Kind.SCAN.named(label): True for label in scanned}
     for rule in keys.row_security:
         items.setdefault(Kind.RULE.named(rule.table), []).append(rule.filter)
+    native = keys.native_row_security if keys.has("native_row_security") else draft.native
+    items[Kind.NATIVE_ROW_SECURITY] = native and native.as_json()
     validators = keys.validators if keys.has("validators") else draft.validators
     items |= {Kind.VALIDATOR.named(name): each.as_json() for name, each in validators.items()}
     items |= shortfall_items(keys.shortfalls if keys.has("shortfalls") else draft.shortfalls)

@@ -89,6 +89,7 @@ def _context_keys(draft: Context) -> dict[str, Any]:
             for table, filters in draft.filters.items()
             for text in filters
         ],
+        "native_row_security": draft.native.as_json() if draft.native else {},
         "validators": {name: each.as_json() for name, each in draft.validators.items()},
         "shortfalls": [each.as_json() for each in draft.shortfalls],
         "cases": [case.as_json() for case in draft.cases.values()],

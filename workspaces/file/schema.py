@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator
 from assay.agents.validation import ExitValidator
 from assay.cases import Shortfall
 from assay.llm.usage import Price
+from assay.sql.row_security import NativeMapping
 from assay.values import Value
 from workspaces.context.context import EVERY_TABLE
 from workspaces.names import Name
@@ -70,6 +71,7 @@ class WorkspaceFile(Value):
     scan_values: Labels = []
     row_security_by: Literal["assay", "agent"] = "assay"
     row_security: Annotated[list[RuleEntry], BeforeValidator(_as_list)] = []
+    native_row_security: NativeMapping | None = None
     validators: Annotated[dict[Label, ExitValidator], BlankMapping] = {}
     shortfalls: Annotated[list[Shortfall], BeforeValidator(_as_list)] = []
     cases: Any = None

@@ -5,24 +5,40 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('workspaces', '0002_jobs_and_tokens'),
+        ("workspaces", "0002_jobs_and_tokens"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Schedule',
+            name="Schedule",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(max_length=30)),
-                ('cron', models.CharField(max_length=100)),
-                ('arguments', models.JSONField(default=dict)),
-                ('due_at', models.DateTimeField(db_index=True, null=True)),
-                ('workspace', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='schedules', to='workspaces.workspace')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("kind", models.CharField(max_length=30)),
+                ("cron", models.CharField(max_length=100)),
+                ("arguments", models.JSONField(default=dict)),
+                ("due_at", models.DateTimeField(db_index=True, null=True)),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="schedules",
+                        to="workspaces.workspace",
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('workspace', 'kind'), name='one_schedule_of_a_kind')],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("workspace", "kind"), name="one_schedule_of_a_kind"
+                    )
+                ],
             },
         ),
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from assay.cli.findings import counterexample_lines, name_of, show_causes, show_insights, some_of
 from assay.cli.output import STYLES, say, state, text
 from assay.wording import counted, duration, money
 from evals.evaluator.verdict import Mark
@@ -22,11 +23,13 @@ def show_run(run: dict[str, Any]) -> None:
         say("No case failed when it last ran, so there is nothing to run.")
         return
     _show_results(run)
+    show_causes(run)
     for problem in run["row_security"]["problems"]:
         say(text("Row security failed: ", "red"), problem)
     for warning in run["row_security"]["warnings"]:
         say(text("Row security warning: ", "yellow"), warning)
     _show_totals(run)
+    show_insights(run)
 
 
 def show_changes(changes: Sequence[dict[str, Any]]) -> None:
@@ -45,26 +48,27 @@ def _show_results(run: dict[str, Any]) -> None:
             _show_result(result)
     # An outage gives every case the same error, and once is enough.
     for first, *others in errors.values():
-        _show_result(first, likewise=[_name(result) for result in others])
+        _show_result(first, likewise=[name_of(result) for result in others])
 
 
-def _show_result(result: dict[str, Any], likewise: Sequence[str] = ()) -> None:
+def _show_result(result: dict[str, Any], likewise: list[str] | None = None) -> None:
     outcome = result["outcome"]
-    say(text(f"{outcome.upper():7}", f"bold {STYLES[outcome]}"), text(_name(result), "bold"))
+    say(text(f"{outcome.upper():7}", f"bold {STYLES[outcome]}"), text(name_of(result), "bold"))
     lines = [result["question"], f"{result['reason']}: {result['detail']}"]
     if result["attempts"] > 1:
         lines.append(f"{result['attempts_passed']} of {result['attempts']} attempts passed.")
     lines += [f"{Mark(mark).label}." for mark in result["marks"] if mark != Mark.SQL_ONLY]
+    if result["explanation"] and result["explanation"]["changes"]:
+        lines.append(result["explanation"]["sentence"])
+    if result["probe"] and result["probe"]["outcome"] != "none_found" and outcome == "passed":
+        lines.append(result["probe"]["summary"])
+    if result["counterexample"]:
+        lines += counterexample_lines(result["counterexample"])
     if likewise:
-        more = f" and {len(likewise) - 5:,} more" if len(likewise) > 5 else ""
-        lines.append(f"Likewise {', '.join(likewise[:5])}{more}.")
+        lines.append(f"Likewise {some_of(likewise)}.")
     for line in lines:
         say(" " * 7, " ".join(line.split()))
     say()
-
-
-def _name(result: dict[str, Any]) -> str:
-    return f"{result['key']} as {result['user']}" if result["user"] else str(result["key"])
 
 
 def _show_totals(run: dict[str, Any]) -> None:

@@ -1,12 +1,18 @@
 """The server that ASSAY_URL names, as a command uses it."""
 
+import time
+from contextlib import suppress
+from math import inf
 from typing import Any
 
+from assay import limits
 from assay.cli.output import say, warn
 from assay.cli.progress import Tally, on_interrupt, showing_progress
-from assay.client import ApiError, AssayClient, RunProgress
+from assay.client import ApiError, AssayClient, Insights, RunProgress
 from assay.client.exchange import route
 from assay.wording import counted
+
+POLL_SECONDS = 0.25
 
 
 class Server:
@@ -30,7 +36,7 @@ class Server:
             found += page["results"]
         return found
 
-    def follow(self, run_id: int) -> Any:
+    def follow(self, run_id: int, *, probe: bool = False) -> Any:
         """Waits for a run as a local command would drive it: Ctrl-C stops it."""
         first = RunProgress(**self.get("runs", run_id, "summary"))
         if first.status == "running":
@@ -45,8 +51,33 @@ class Server:
                 if interrupts:
                     self.post("runs", run_id, "stop")
 
-            self.client.runs.wait(self.workspace, run_id, on_progress=on_progress)
+            ended = self.client.runs.wait(self.workspace, run_id, on_progress=on_progress)
+        if ended.status == "finished" and ended.insights:
+            self._await_insights(run_id, ended.insights, probe=probe)
         return self.get("runs", run_id)
+
+    def _await_insights(self, run_id: int, insights: Insights, *, probe: bool) -> None:
+        """Ctrl-C only ends the wait. The worker goes on."""
+        awaited = ["explaining", "probing"] if probe else ["explaining"]
+        deadline = time.monotonic() + (inf if probe else limits.TERMINAL_EXPLANATION_SECONDS)
+        with suppress(KeyboardInterrupt):
+            if probe and (insights.to_probe or insights.to_explain):
+                say(f"Probing {counted(insights.to_probe, 'passing answer')}.", stderr=True)
+                insights = self._request_insights(run_id) or insights
+            while insights.activity in awaited and time.monotonic() < deadline:
+                time.sleep(POLL_SECONDS)
+                insights = Insights(**self.get("runs", run_id, "insights"))
+        if insights.problem:
+            warn(f"The verdicts stand, but not all were explained or probed. {insights.problem}")
+
+    def _request_insights(self, run_id: int) -> Insights | None:
+        if not self.get("runs", run_id, "summary")["has_worker"]:
+            warn("No worker is alive on the server. The probes wait for one.")
+        try:
+            return self.client.runs.probe(self.workspace, run_id)
+        except ApiError as refusal:
+            warn(f"The verdicts stand, but not all were probed. {refusal.message}")
+            return None
 
     def finish_checks(self, version: Any) -> dict[str, Any]:
         tests = self.follow(version["run"]) if version["run"] else None

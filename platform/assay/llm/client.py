@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import lru_cache
 from threading import Event, Lock
 from typing import TYPE_CHECKING, Any
@@ -67,6 +68,9 @@ class Model:
     @property
     def has_price(self) -> bool:
         return self._tariff() is not None
+
+    def price_of(self, tokens: Usage) -> Decimal | None:
+        return tariff(tokens) if (tariff := self._tariff()) else None
 
     def chat(
         self,

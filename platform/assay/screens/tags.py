@@ -1,13 +1,14 @@
 """Template tags and filters, available in every template."""
 
 import json
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
 from django import template
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.timesince import timesince
 from pygments import highlight
@@ -16,8 +17,11 @@ from pygments.lexers.sql import SqlLexer
 from unfold.settings import get_config
 
 from assay import wording
+from assay.cases import Case
 from assay.charts import Chart
 from assay.screens.charts import chart_data
+from evals.audit.browsing import flaws_of_case
+from evals.audit.values import FlawKind
 from evals.evaluator.verdict import Mark
 
 register = template.Library()
@@ -25,6 +29,7 @@ register.filter("money", wording.money)
 register.filter("duration", wording.duration)
 register.filter("counted", wording.counted)
 register.filter("json", json.dumps)
+register.filter("flaw_kind", FlawKind)
 
 LONGEST_COLOURED_SQL = 20_000
 # Each state's tone and icon. An error is shown as a failure, with a mark of its own.
@@ -65,6 +70,12 @@ def badge(state: str, label: str = "") -> SafeString:
 @register.filter
 def mark_label(mark: str) -> str:
     return Mark(mark).label
+
+
+@register.filter
+def quoting_code(sentence: str) -> SafeString:
+    """Sets what stands between backticks as code."""
+    return mark_safe(re.sub("`([^`]+)`", r"<code>\1</code>", escape(sentence)))
 
 
 @register.filter
@@ -120,3 +131,9 @@ def chart(config: Chart | Mapping[str, Any], sample: Mapping[str, Any]) -> dict[
 @register.inclusion_tag("screens/parts/field.html")
 def field(bound_field: Any) -> dict[str, Any]:
     return {"field": bound_field}
+
+
+@register.inclusion_tag("screens/suite_audit/of_case.html", takes_context=True)
+def audit_findings(context: template.Context, case: Case) -> dict[str, Any]:
+    screen = context["screen"]
+    return {"screen": screen, "flaws": flaws_of_case(screen.workspace, case)}

@@ -59,6 +59,11 @@ def json_cell(cell: Any) -> Any:
     return storable(str(cell))
 
 
+def without_noise(cell: Any) -> Any:
+    """A float with the digits that are worth quoting. Summing leaves noise in the rest."""
+    return float(f"{cell:.13g}") if isinstance(cell, float) else cell
+
+
 def storable(text: str) -> str:
     """The text without what no database or JSON reader takes: NUL and lone surrogates."""
     return text.encode(errors="replace").decode().replace("\x00", "\ufffd")

@@ -24,7 +24,7 @@ def test_a_constraint_is_read_stored_and_checked(store, text, stored, violations
     constraint = parse_constraint(text, store.catalog)
     assert str(constraint) == stored
     assert parse_constraint(stored, store.catalog) == constraint
-    assert constraint.count_violations(store.reader()) == violations
+    assert len(store.reader().query(constraint.violations(store.reader())).rows) == violations
 
 
 @pytest.mark.parametrize("store", ["sqlite"], indirect=True)

@@ -119,7 +119,7 @@ class ResultsRoute(WorkspaceEndpoint):
     def get(self, query: ResultFilter) -> Page[wire.Result]:
         """List the results that have ended, of any run, newest first."""
         results = matching(
-            self.workspace.results.exclude(outcome=PENDING).select_related("case"),
+            self.workspace.results.exclude(outcome=PENDING).select_related("case", "probe"),
             run__pk=query.run,
             case_key=query.key,
             end_user=query.user,
@@ -145,13 +145,14 @@ class ResultRoute(ResultEndpoint):
             **documents.result_document(result),
             run=result.run_id,
             reference_sql=result.case.content.get("sql"),
-            answers=[_attempt(attempt) for attempt in result.attempts.all()],
+            answers=[_attempt(attempt) for attempt in result.attempts.select_related("probe")],
         )
 
 
 def _attempt(attempt: Attempt) -> wire.Attempt:
-    names = wire.Attempt.model_fields.keys() - {"task_id"}
-    return wire.Attempt(task_id=attempt.trace_id, **{n: getattr(attempt, n) for n in names})
+    made = {"task_id": attempt.trace_id, **documents.findings_document(attempt)}
+    names = wire.Attempt.model_fields.keys() - made.keys()
+    return wire.Attempt(**made, **{name: getattr(attempt, name) for name in names})
 
 
 _RUN = "workspaces/<str:workspace>/runs/<int:run>"

@@ -3,6 +3,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from assay.client.models.base import InlineFile, Label, Reply, Request
+from assay.client.models.insights import Cause, Examined, Insights
 
 
 class RunOptions(Request):
@@ -63,7 +64,7 @@ class RunProgress(RunSummary):
     has_worker: bool = Field(description="False where no worker is alive to carry a run out.")
 
 
-class Result(Reply):
+class Result(Examined):
     id: int
     key: str
     question: str
@@ -82,9 +83,11 @@ class Result(Reply):
 
 class Run(RunSummary):
     results: list[Result] = Field(description="Those that have ended.")
+    insights: Insights | None = None
+    causes: list[Cause] = Field(default=[], description="Of its failures, the commonest first.")
 
 
-class Attempt(Reply):
+class Attempt(Examined):
     number: int
     task_id: int | None = Field(description="The trace of the agent's answer.")
     outcome: Literal["passed", "failed", "error", "pending"]

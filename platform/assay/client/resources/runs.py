@@ -15,6 +15,7 @@ from assay.client.exchange import (
     route,
     send,
 )
+from assay.client.models.insights import Insights, Statement
 from assay.client.models.runs import (
     FileRun,
     Result,
@@ -75,6 +76,28 @@ class Runs(Resource[Mode]):
     def resume(self, /, agent_id: AgentId, run_id: int, **options: Any) -> Steps[RunSummary]:
         request = Send("POST", route(agent_id, "runs", run_id, "resume"), Resumption(**options))
         return (yield from fetch(RunSummary, request))
+
+    @call
+    def probe(self, agent_id: AgentId, run_id: int) -> Steps[Insights]:
+        """Has a worker explain and probe what is left of a run that has ended. Returns at once."""
+        return (
+            yield from fetch(Insights, Send("POST", route(agent_id, "runs", run_id, "insights")))
+        )
+
+    @call
+    def wait_for_insights(
+        self, agent_id: AgentId, run_id: int, *, timeout: float | None = None
+    ) -> Steps[Run]:
+        """For a run that has ended: waits until no worker is explaining or probing it."""
+        address = route(agent_id, "runs", run_id, "insights")
+        yield from poll(Insights, address, lambda insights: not insights.activity, timeout)
+        return (yield from fetch(Run, Send("GET", route(agent_id, "runs", run_id))))
+
+    @call
+    def dismiss(self, agent_id: AgentId, result_id: int, constraint: str) -> Steps[Result]:
+        """States the constraint that rules out a result's find."""
+        address = route(agent_id, "results", result_id, "dismissal")
+        return (yield from fetch(Result, Send("POST", address, Statement(constraint=constraint))))
 
     @call
     def junit(self, agent_id: AgentId, run_id: int) -> Steps[bytes]:

@@ -1,22 +1,18 @@
-import time
 from argparse import Namespace
-from collections.abc import Callable
 from typing import Any
 
 from django.core.management.base import CommandParser
 
 from assay.cli.command import Document, WorkspaceCommand, version_number
+from assay.cli.jobs import perform_here, perform_there
 from assay.cli.output import say, text, warn
-from assay.errors import AssayError
+from assay.cli.server import Server
 from assay.values import validated
 from assay.wording import counted, money
 from evals.blame.blaming import estimate_blame, start_blame
 from evals.blame.values import BlameEstimate, BlameOptions, Culprit
-from workspaces.jobs.performing import perform_job
 from workspaces.models import Workspace
 from workspaces.people.access import LOCAL
-
-SECONDS_BETWEEN_LINES = 5
 
 
 class Command(WorkspaceCommand):
@@ -32,18 +28,17 @@ class Command(WorkspaceCommand):
         add("--estimate", action="store_true", help="say what it would cost, and ask nothing")
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
-        given = {n: v for n in BlameOptions.model_fields if (v := getattr(args, n)) is not None}
-        options = validated(BlameOptions, given, what="The options")
-        estimate = estimate_blame(workspace, options, by=LOCAL)
-        say(_in_words(estimate, options.since), stderr=args.json or not args.estimate)
+        options = _options(args)
+        estimate = _told(estimate_blame(workspace, options, by=LOCAL), args)
         if args.estimate:
-            return {"since": options.since, "estimate": estimate.model_dump()}
+            return estimate
         job = start_blame(workspace, options, by=LOCAL)
-        perform_job(job.pk, _progress_lines())
-        job.refresh_from_db()
-        if job.result is None:
-            raise AssayError(job.problem or f"{job} was stopped.", code="no_verdict")
-        return {"id": job.pk, **job.result}
+        return {"id": job.pk, **perform_here(job)}
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        options = _options(args).as_json()
+        estimate = _told(BlameEstimate(**server.post("blames", "estimate", **options)), args)
+        return estimate if args.estimate else perform_there(server, "blames", options)
 
     def show(self, document: Document) -> None:
         if "regressions" not in document:
@@ -66,6 +61,16 @@ class Command(WorkspaceCommand):
         return 3 if any(each["kind"] == Culprit.NO_VERDICT for each in findings) else 0
 
 
+def _options(args: Namespace) -> BlameOptions:
+    given = {n: v for n in BlameOptions.model_fields if (v := getattr(args, n)) is not None}
+    return validated(BlameOptions, given, what="The options")
+
+
+def _told(estimate: BlameEstimate, args: Namespace) -> Document:
+    say(_in_words(estimate, args.since), stderr=args.json or not args.estimate)
+    return {"since": args.since, "estimate": estimate.model_dump()}
+
+
 def _in_words(estimate: BlameEstimate, since: int) -> str:
     words = (
         f"{counted(estimate.edits, 'edit')} since v{since}, "
@@ -82,15 +87,3 @@ def _in_words(estimate: BlameEstimate, since: int) -> str:
 
 def _name(finding: dict[str, Any]) -> str:
     return " as ".join(filter(None, [finding["key"], finding["user"]]))
-
-
-def _progress_lines() -> Callable[[str], None]:
-    said_at = time.monotonic()
-
-    def tell(words: str) -> None:
-        nonlocal said_at
-        if time.monotonic() > said_at + SECONDS_BETWEEN_LINES:
-            said_at = time.monotonic()
-            say(f"{words}.", stderr=True)
-
-    return tell

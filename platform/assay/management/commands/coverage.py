@@ -4,6 +4,7 @@ from django.core.management.base import CommandParser
 
 from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say, table
+from assay.cli.server import Server
 from assay.wording import counted
 from evals.coverage.gaps import DAYS, read_coverage
 from workspaces.models import Workspace
@@ -20,6 +21,9 @@ class Command(WorkspaceCommand):
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
         return read_coverage(workspace, days=args.days, by=LOCAL).model_dump()
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        return server.get("coverage", days=args.days)
 
     def show(self, document: Document) -> None:
         period, gaps = f"in the last {counted(document['days'], 'day')}", document["gaps"]

@@ -24,7 +24,7 @@ class Command(AssayCommand):
         workspace = build_demo(on_step=lambda step: say(step, stderr=True))
         run, agent = start_demo_run(workspace)
         return {
-            **run_document(drive_here(run)),
+            **run_document(drive_here(run, probe=True)),
             "agent": agent,
             "admin_password": ensure_admin(os.environ.get("ASSAY_ADMIN_PASSWORD", "")),
             "url": self._site.url if self._site else None,

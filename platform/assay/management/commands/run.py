@@ -38,6 +38,7 @@ class Command(AssayCommand):
         add("--concurrency", metavar="N", type=int, help="cases at a time")
         add("--max-cost", metavar="USD", type=float, help="start no case once this is spent")
         add("--resume", metavar="RUN", type=int, help="continue a stopped or killed run")
+        add("--probe", action="store_true", help="wait for every probe and explanation")
         add("--junit", metavar="FILE", type=Path, help="also write a JUnit XML report")
 
     def perform(self, args: Namespace) -> Document:
@@ -46,7 +47,7 @@ class Command(AssayCommand):
         )
         workspace, run = _start(file, args) if args.resume is None else _resume(file, args)
         if run:
-            run = drive_here(run)
+            run = drive_here(run, probe=args.probe)
             send_webhooks(workspace)
         if args.junit:
             write_file(args.junit, junit(workspace.name, run))
@@ -63,7 +64,7 @@ class Command(AssayCommand):
             run_id = runs.start_file(as_json(file), name=file.name, **asked).id
         else:
             run_id = runs.start(name, **asked).id
-        document = server.follow(run_id) if run_id else nothing_to_run_document()
+        document = server.follow(run_id, probe=args.probe) if run_id else nothing_to_run_document()
         if args.junit:
             write_file(args.junit, runs.junit(name, run_id) if run_id else junit(name, None))
         return document

@@ -7,6 +7,7 @@ from typing import Any
 from django.http import HttpResponse
 
 from assay.screens.base import WorkspaceScreen
+from assay.screens.builder.offer import starter_request
 from assay.screens.cases.access import refuse_a_version
 from assay.screens.cases.transfer import FORMATS
 from assay.screens.runs.parameters import number_in, search_in
@@ -50,6 +51,7 @@ class Cases(WorkspaceScreen):
         is_live = self.workspace.runs.filter(status=Run.Status.RUNNING).exists()
         return {
             "total": len(self.suite),
+            "starter_request": "" if len(self.suite) else starter_request(self),
             "filter": self.filter,
             "tags": self.suite.tags,
             "matching": len(of_any_status),

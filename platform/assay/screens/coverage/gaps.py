@@ -10,7 +10,7 @@ PERIODS = (7, DAYS, 90, 365)
 
 
 class CoverageScreen(WorkspaceScreen):
-    title = "Tests"
+    title = "Audit"
     nav = "coverage"
     template = "screens/coverage/coverage.html"
     fragment = "screens/coverage/gaps.html"  # Loaded after the page, since it can take seconds.

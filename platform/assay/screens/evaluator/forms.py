@@ -10,7 +10,7 @@ from assay.values import validated
 from evals.evaluator.rubric import DEFAULT_RUBRIC
 from workspaces.context.evaluator import EvaluatorSettings
 
-_AS_ENTERED = ("kind", "output", "chart_configs", "sample_data", "strict")
+_AS_ENTERED = ("kind", "output", "chart_configs", "sample_data", "strict", "probe")
 
 
 class EvaluatorForm(forms.Form):
@@ -21,6 +21,15 @@ class EvaluatorForm(forms.Form):
         choices={
             "execution": "Execution: run both queries and compare their results",
             "model": "Model: a language model decides, by your instructions",
+        },
+    )
+    probe = forms.ChoiceField(
+        label="When an answer is right by luck",
+        widget=forms.RadioSelect,
+        choices={
+            "mark": "Mark it: the result passes, and is probed after the run",
+            "fail": "Fail it: runs and the gate wait for the probe",
+            "off": "Probe only on request",
         },
     )
     use_default = Switch(label="Use the default")
@@ -55,6 +64,7 @@ class EvaluatorForm(forms.Form):
         confidential: bool,
     ) -> None:
         super().__init__(*posted)
+        self._constraints = saved.constraints
         self.initial = {**_initial(saved), "seen": seen}
         named = dict.fromkeys(filter(None, [*providers, saved.provider]))
         self.fields["provider"].choices = [  # type: ignore[attr-defined]
@@ -90,6 +100,7 @@ class EvaluatorForm(forms.Form):
         entered = {
             **{name: data[name] for name in _AS_ENTERED},
             "model": "" if data["use_default"] else data["model"],
+            "constraints": self._constraints,
             "provider": data["provider"],
             "range": (data["lowest"], data["highest"]),
             "threshold": data["threshold"] if data["output"] == "score" else None,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from assay.screens.base import WorkspaceScreen
+from assay.screens.builder.offer import starter_request
 from evals.getting_started import Step, steps_done
 from workspaces.models import Role
 
@@ -60,6 +61,7 @@ def getting_started(screen: WorkspaceScreen) -> list[dict[str, Any]]:
             "is_done": done[step],
             "is_next": step == upcoming,
             "url": screen.url(guide.route, v=None) if screen.role >= guide.role else "",
+            "starter_request": step is Step.CASE and not done[step] and starter_request(screen),
         }
         for step, guide in GUIDES.items()
         if upcoming

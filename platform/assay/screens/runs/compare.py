@@ -54,6 +54,7 @@ class Compare(WorkspaceScreen):
         return {
             "before": Summary(before),
             "after": Summary(after),
+            "since": before.version.number if before.version else None,
             "page": page,
             "chosen": "" if page is None else chosen,
             "groups": [
@@ -63,6 +64,7 @@ class Compare(WorkspaceScreen):
                     "tone": tone,
                     "count": len(lists[shift]),
                     "rows": rows.get(shift),
+                    "offers_blame": shift is Shift.NEWLY_FAILING and self.is_editor,
                 }
                 for shift, (label, tone) in GROUPS.items()
                 if lists[shift] or shift in ALWAYS_COUNTED

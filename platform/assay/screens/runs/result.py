@@ -7,8 +7,11 @@ from django.http import HttpResponse
 
 from assay.cases import Case
 from assay.screens.base import WorkspaceScreen
+from assay.screens.runs.findings import findings_of
 from assay.screens.runs.parameters import number_in
 from assay.screens.runs.sides import sides_of
+from evals.insights.constraints import dismiss_find
+from evals.insights.waiting import activity
 from evals.models import Attempt, Result
 from evals.models.runs import PENDING
 from evals.runs.browsing import find_result
@@ -23,7 +26,7 @@ from workspaces.models import Role
 class ResultScreen(WorkspaceScreen):
     nav = "runs"
     template = "screens/runs/result.html"
-    role_to_post = Role.VIEWER  # All that it posts is a label.
+    role_to_post = Role.VIEWER  # A label. Dismissing a find asks for more.
 
     @cached_property
     def result(self) -> Result:
@@ -32,7 +35,7 @@ class ResultScreen(WorkspaceScreen):
     def page(self) -> dict[str, Any]:
         result = self.result
         case = Case(**result.case.content)
-        attempts = list(result.attempts.only("result", "number", "outcome", "reason"))
+        attempts = list(result.attempts.only("result", "number", "outcome", "reason", "marks"))
         attempt = self._shown(attempts)
         return {
             "title": case.question,
@@ -50,8 +53,21 @@ class ResultScreen(WorkspaceScreen):
             "earlier": before_regrading(result),
             "is_reviewing": self._is_reviewing,
             **sides_of(case, attempt),
+            "is_examined": activity(result.run) is not None,
+            "typed": self.request.POST.get("constraint", ""),
+            **findings_of(attempt),
             **self._labelling(),
         }
+
+    def on_dismiss(self) -> HttpResponse:
+        result = dismiss_find(self.result, self.request.POST.get("constraint", ""), by=self.user)
+        if result.run.finds_fail:
+            outcome = "This failure stands until the case runs again."
+        elif result.probe and result.probe.is_find:
+            outcome = "The probe ran again, and found rows that obey it."
+        else:
+            outcome = "The probe ran again, and the mark is gone."
+        return self.go(self.request.get_full_path(), f"The constraint is in the draft. {outcome}")
 
     def on_should_pass(self) -> HttpResponse:
         return self._label(should_pass=True)
@@ -94,7 +110,9 @@ class ResultScreen(WorkspaceScreen):
         number = number_in(self.request.GET, "attempt")
         asked_for = (attempt for attempt in attempts if attempt.number == number)
         shown = next(asked_for, deciding_attempt(attempts))
-        return Attempt.objects.select_related("trace").defer("trace__steps").get(pk=shown.pk)
+        return (
+            Attempt.objects.select_related("trace", "probe").defer("trace__steps").get(pk=shown.pk)
+        )
 
     def _case_url(self) -> str:
         """The case in the draft, where it can be edited; failing that, in the version tested."""

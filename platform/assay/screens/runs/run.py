@@ -8,6 +8,8 @@ from django.http import HttpResponse
 from assay.screens.base import PAGE_SIZE, WorkspaceScreen
 from assay.screens.runs.parameters import outcome_in, reason_in, search_in
 from assay.screens.runs.summary import Summary, percent
+from evals.insights.documents import causes_document, insights_document, work_left
+from evals.insights.waiting import request_insights
 from evals.models import Run
 from evals.runs import browsing
 from evals.runs.ending import find_run, resume_run, stop_run
@@ -16,6 +18,7 @@ from evals.runs.tasks import enqueue
 from evals.runs.workers import any_worker_is_alive
 
 CELLS_IN_A_MATRIX = 500
+CAUSES_SHOWN = 10
 
 
 class RunScreen(WorkspaceScreen):
@@ -37,6 +40,8 @@ class RunScreen(WorkspaceScreen):
         }
         may_stop = self.is_admin if run.trigger == Run.Trigger.DEPLOY else self.is_editor
         is_stopped = run.status == Run.Status.STOPPED
+        insights = insights_document(run)
+        is_awaited = run.is_running or insights["activity"]
         return {
             "title": str(run),
             "run": run,
@@ -49,7 +54,11 @@ class RunScreen(WorkspaceScreen):
                 "pending": run.pending,
             },
             "reliability": self._reliability() if run.attempts > 1 else None,
-            "has_no_worker": run.is_running and not any_worker_is_alive(),
+            "is_awaited": is_awaited,
+            "insights": insights,
+            "left": work_left(insights),
+            "causes": [] if run.is_running else self._shared_causes(),
+            "has_no_worker": is_awaited and not any_worker_is_alive(),
             "may_stop": run.is_running and may_stop,
             "may_resume": is_stopped and self.is_editor and not run.is_gate,
             "may_regrade": not run.is_running and self.edits_draft,
@@ -69,6 +78,14 @@ class RunScreen(WorkspaceScreen):
         regrade = regrade_run(self.run, by=self.user)
         enqueue(regrade)
         return self.go(self.url("run", regrade.pk))
+
+    def on_examine(self) -> HttpResponse:
+        request_insights(self.run, by=self.user)
+        return self.go(self.url("run", self.run.pk))
+
+    def _shared_causes(self) -> list[dict[str, Any]]:
+        shared = [cause for cause in causes_document(self.run) if len(cause["results"]) > 1]
+        return shared[:CAUSES_SHOWN]
 
     def _reliability(self) -> dict[str, Any]:
         counts = browsing.count_attempts(self.run)

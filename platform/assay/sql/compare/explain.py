@@ -10,12 +10,11 @@ from assay.sql.compare.difference import Difference, matched
 from assay.sql.compare.mapping import ColumnMap, Search, Sides, TooAlike
 from assay.sql.compare.pairing import Unpaired
 from assay.sql.compare.pairs import NumberPair, Pair
-from assay.sql.rows import Row, Rows, json_cell, storable
+from assay.sql.rows import Row, Rows, json_cell, storable, without_noise
 from assay.verdicts import Reason
 
 QUOTED_CHARACTERS = 60
 QUOTED_CELLS = 6
-QUOTED_DIGITS = 13
 SAMPLED_VALUES = 100
 
 
@@ -198,9 +197,7 @@ def _listed(parts: Iterable[str]) -> str:
 def _cell(cell: Any, *, exact: bool = False) -> str:
     if cell is None:
         return "NULL"
-    if isinstance(cell, float) and not exact:
-        cell = float(f"{cell:.{QUOTED_DIGITS}g}")  # Drops the noise of summing.
-    text = _short(str(json_cell(cell)))
+    text = _short(str(json_cell(cell if exact else without_noise(cell))))
     return repr(text) if isinstance(cell, str) else text
 
 

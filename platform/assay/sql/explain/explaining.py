@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from sqlglot import exp
 
+from assay import limits
 from assay.sql.compare import Comparison, Reference
 from assay.sql.errors import QueryError, QueryRefused
 from assay.sql.explain.alignment import Alignment
@@ -27,7 +28,6 @@ from assay.sql.mutations.trials import Interrupted, Trials, never, trials_of
 from assay.sql.warehouse import Reader
 from assay.verdicts import Reason
 
-SECONDS = 10.0
 MOST_CONDITIONS = 60  # In one SELECT. Each is weighed against each of the other query's.
 MOST_READINGS = 3
 _NO_VERDICT = {Reason.REFERENCE_ERROR, Reason.EMPTY_REFERENCE}
@@ -39,7 +39,7 @@ def explain(
     reference: Reference,
     answer_sql: str,
     *,
-    seconds: float = SECONDS,
+    seconds: float = limits.EXPLANATION_SECONDS,
     is_cancelled: Callable[[], bool] = never,
 ) -> Explanation:
     """Raises only WarehouseUnavailable. `is_cancelled` is asked before each query."""

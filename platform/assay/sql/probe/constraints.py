@@ -84,6 +84,9 @@ class Constraint:
             return any(float(value) < self.least for (value,) in keys)
         return bool(self.values) and not {(text_of(v),) for v in self.values}.issuperset(keys)
 
+    def may_rule_out(self, tables: Mapping[str, Sequence[Record]]) -> bool:
+        return self.table in tables and (self.needs_engine or self.is_broken_by(tables))
+
     def violations(self, reader: Reader) -> str:
         """A query with a row for each time that the constraint is broken."""
         names = [f"t.{quote(name, reader.dialect)}" for name in self.columns]
@@ -101,10 +104,9 @@ class Constraint:
                 return f"{start} {filled} AND NOT EXISTS ({parent})"
         return f"SELECT 1 AS broken FROM {_source(self.table, reader)} WHERE NOT ({self.condition})"
 
-    def count_violations(self, reader: Reader) -> int:
+    def is_broken_in(self, reader: Reader) -> bool:
         """In the real data, as far as the reader sees it. Raises what `Reader.query` raises."""
-        ((count,),) = reader.query(f"SELECT COUNT(*) FROM ({self.violations(reader)}) AS v").rows
-        return int(count)
+        return bool(reader.query(f"{self.violations(reader)} LIMIT 1").rows)
 
 
 def one_of(spot: Spot, values: Iterable[Any], dialect: str) -> Constraint:

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Any
 
-from assay.sql.rows import Rows, sample_rows
+from assay.sql.rows import Rows, sample_rows, without_noise
 from assay.values import Value
 
 _LONGEST_QUOTE = 60
@@ -28,10 +28,15 @@ class Probe(Value):
     holds_real_values: bool = False  # Whether any field shows a value read from the warehouse.
     databases_tried: int = 0
     timed_out: bool = False  # Then another try may end otherwise, so it should not be cached.
+    lost_warehouse: bool = False  # Likewise.
 
     @property
     def found(self) -> bool:
         return self.outcome is ProbeOutcome.FOUND
+
+    @property
+    def is_cut_short(self) -> bool:
+        return self.timed_out or self.lost_warehouse
 
 
 def summary_of_find(size: int, expected: Rows, actual: Rows, *, only_order: bool) -> str:
@@ -49,7 +54,7 @@ def summary_of_find(size: int, expected: Rows, actual: Rows, *, only_order: bool
 def _described(result: Rows) -> str:
     if len(result.rows) != 1:
         return f"{len(result.rows):,} rows" if result.rows else "no rows"
-    (cells,) = sample_rows(result.rows)
+    (cells,) = sample_rows([tuple(map(without_noise, result.rows[0]))])
     text = ", ".join(
         "NULL" if raw is None else f"'{cell}'" if isinstance(raw, str) else str(cell)
         for raw, cell in zip(result.rows[0], cells, strict=True)

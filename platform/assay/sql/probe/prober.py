@@ -9,6 +9,7 @@ from threading import Event
 
 from sqlglot import exp
 
+from assay import limits
 from assay.errors import InvalidInput
 from assay.sql.errors import QueryError, QueryRefused, WarehouseUnavailable
 from assay.sql.guard.statement import refusing_surprises
@@ -27,7 +28,6 @@ from assay.sql.probe.stating import parse_constraint
 from assay.sql.rows import storable
 from assay.sql.warehouse import Reader
 
-DEFAULT_SECONDS = 5.0
 _METHOD = 1  # Raised when the search changes, so that cached probes are made again.
 
 
@@ -50,7 +50,7 @@ class Prober:
         ordered: bool = False,
         stated: Iterable[Constraint | str] = (),
         seed: int = 0,
-        seconds: float = DEFAULT_SECONDS,
+        seconds: float = limits.PROBE_SECONDS,
         cancel: Event | None = None,
     ) -> Probe:
         """For an answer that matches the reference today. Raises Cancelled once `cancel` is set.
@@ -77,7 +77,9 @@ class Prober:
             return _could_not_run(f"its limit of {seconds:g} s ran out", timed_out=True)
         except QueryRefused as error:
             return _could_not_run(f"a query was refused ({error.message.rstrip('.')})")
-        except (CannotProbe, QueryError, WarehouseUnavailable) as error:
+        except WarehouseUnavailable as error:
+            return _could_not_run(str(error)).but(lost_warehouse=True)
+        except (CannotProbe, QueryError) as error:
             return _could_not_run(str(error))
 
     def cache_key(

@@ -1,0 +1,1 @@
+"""Finds the weak and broken cases of the draft, and on request tries its evaluator."""

@@ -1,0 +1,80 @@
+"""Examines one case's reference on today's data. It touches no ORM."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from threading import Event
+
+from assay.cases import Case
+from assay.sql.compare import Reference
+from assay.sql.errors import QueryError
+from assay.sql.warehouse import Reader
+from assay.sql.weaknesses import Kind, Report, examine
+from assay.wording import counted
+from evals.audit.values import AuditFinding, FlawKind
+
+_STOP_MUTATION = {Kind.SCHEMA_CHANGE, Kind.BROKEN, Kind.EMPTY}
+
+
+@dataclass(frozen=True)
+class Examined:
+    findings: list[AuditFinding]
+    noticed: int = 0
+    unnoticed: int = 0
+    is_sound: bool = False  # Its result is settled, so an answer can be known right or wrong.
+
+
+def reference_of(case: Case) -> Reference:
+    return Reference(
+        sql=case.sql,
+        alternatives=case.alternatives,
+        ordered=case.order is not False,
+        expects_empty=case.expects_empty,
+    )
+
+
+def examine_case(case: Case, reader: Reader, user: str | None, cancel: Event) -> Examined:
+    report = examine(reader, reference_of(case), is_cancelled=cancel.is_set)
+    found = [*_weaknesses(report, user), *_broken_alternatives(case, reader), *_gaps(report)]
+    findings = [AuditFinding(key=case.key, kind=kind, detail=detail) for kind, detail in found]
+    findings += [
+        AuditFinding(
+            key=case.key,
+            kind=FlawKind.UNNOTICED,
+            detail=f"An answer that {mutant['description']} would pass.",
+            sql=mutant["sql"],
+        )
+        for mutant in report.as_json()["unnoticed"]
+    ]
+    return Examined(findings, report.noticed, len(report.unnoticed), is_sound=not found)
+
+
+def not_reached(case: Case) -> Examined:
+    detail = "The audit ran out of time before it reached this case."
+    return Examined([AuditFinding(key=case.key, kind=FlawKind.UNFINISHED, detail=detail)])
+
+
+def _weaknesses(report: Report, user: str | None) -> Iterator[tuple[FlawKind, str]]:
+    for weakness in report.as_json()["weaknesses"]:
+        if user and weakness["kind"] == Kind.EMPTY:
+            yield FlawKind.EMPTY, f"The reference returns no rows for {user}."
+        else:
+            yield FlawKind(weakness["kind"]), weakness["sentence"]
+
+
+def _broken_alternatives(case: Case, reader: Reader) -> Iterator[tuple[FlawKind, str]]:
+    for number, sql in enumerate(case.alternatives, 1):
+        try:
+            reader.query(sql)
+        except QueryError:  # Its message could quote a row.
+            yield FlawKind.BROKEN, f"Alternative {number} does not run."
+
+
+def _gaps(report: Report) -> Iterator[tuple[FlawKind, str]]:
+    """Silence must not pass for a strong case."""
+    if report.undecided:
+        left = counted(report.undecided, "mistake")
+        yield FlawKind.UNFINISHED, f"{left} could not be tried within the limits of time and size."
+    elif not report.is_complete:
+        yield FlawKind.UNFINISHED, "The reference is too slow to be examined."
+    elif not (report.was_mutated or any(w.kind in _STOP_MUTATION for w in report.weaknesses)):
+        yield FlawKind.UNFINISHED, "The reference cannot be taken apart, so no mistake was tried."

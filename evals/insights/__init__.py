@@ -1,0 +1,1 @@
+"""What follows a run's verdicts: why its failures fail, and which of its passes are lucky."""

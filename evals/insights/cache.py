@@ -1,0 +1,38 @@
+"""Keeps probes, so that the same two queries are not probed again in every run."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from assay import limits
+from assay.storage import storable_json
+from evals.evaluator.verdict import Probed
+from evals.models import StoredProbe
+
+
+def recall_probe(workspace_id: int, key: str) -> dict[str, Any] | None:
+    return _usable(workspace_id).filter(key=key).values_list("content", flat=True).first()
+
+
+def recent_probes(workspace_id: int) -> dict[str, dict[str, Any]]:
+    """For threads that cannot ask the database."""
+    return dict(_usable(workspace_id).values_list("key", "content")[: limits.PRELOADED_PROBES])
+
+
+def keep_probe(workspace_id: int, probed: Probed) -> StoredProbe:
+    content = storable_json(probed.content)
+    earlier = _usable(workspace_id).filter(key=probed.key).first() if probed.key else None
+    if earlier and earlier.content == content:
+        return earlier
+    return StoredProbe.objects.create(
+        workspace_id=workspace_id, key=probed.key, outcome=content["outcome"], content=content
+    )
+
+
+def _usable(workspace_id: int) -> QuerySet[StoredProbe]:
+    # A probe assumes what the data obeyed when it was made, and data changes.
+    since = timezone.now() - timedelta(days=limits.PROBE_CACHE_DAYS)
+    probes = StoredProbe.objects.filter(workspace=workspace_id, made_at__gte=since)
+    return probes.exclude(key="").order_by("-pk")

@@ -1,0 +1,101 @@
+"""What people state about the data, to dismiss a find.
+
+A constraint is part of the evaluator's settings. So it is frozen in a version, reaches a gate only
+through a save, and is listed there among what was eased.
+"""
+
+from collections.abc import Sequence
+from threading import Event
+
+from django.db import transaction
+
+from assay import limits
+from assay.errors import InvalidInput, NotFound
+from assay.sql.errors import QueryError
+from assay.sql.probe import Constraint, parse_constraint
+from evals.evaluator.verdict import Sequel
+from evals.insights.examining import Examiner
+from evals.insights.waiting import connections_of
+from evals.models import Result, StoredProbe
+from workspaces.context.context import Kind
+from workspaces.context.draft import edit_draft, read_draft, read_draft_items
+from workspaces.models import Role, Workspace
+from workspaces.people import audit
+from workspaces.people.access import Actor, require
+from workspaces.rig import Rig
+from workspaces.settings.connections import Connections
+from workspaces.settings.store import read_connections
+
+
+def stated_constraints(workspace: Workspace) -> tuple[str, ...]:
+    return read_draft_items(workspace, [Kind.EVALUATOR]).evaluator.constraints
+
+
+def state_constraint(workspace: Workspace, text: str, *, by: Actor) -> str:
+    """Returns it as it is stored."""
+    require(by, Role.EDITOR, workspace, to="state a constraint")
+    constraint = str(_true_constraint(workspace, read_connections(workspace), text))
+    _add(workspace, constraint, f"Stated `{constraint}`", by)
+    return constraint
+
+
+def dismiss_find(result: Result, text: str, *, by: Actor) -> Result:
+    """States the constraint, and probes again where the find was only a mark. A failure stands."""
+    workspace, run = result.workspace, result.run
+    require(by, Role.EDITOR, workspace, to="dismiss a find")
+    found = result.attempts.filter(probe__outcome=StoredProbe.FOUND)
+    finds = [content["tables"] for content in found.values_list("probe__content", flat=True)]
+    if not finds:
+        raise InvalidInput("The probe has found nothing against this result.")
+    connections = connections_of(run)
+    constraint = _true_constraint(workspace, connections, text)
+    if not any(map(constraint.may_rule_out, finds)):
+        raise InvalidInput(f"The rows shown obey `{constraint}`, so it does not rule them out.")
+    summary = f"Stated `{constraint}`, to dismiss a find on '{result.case_key}' in run {run.pk}"
+    _add(workspace, str(constraint), summary, by)
+    if not run.finds_fail:
+        with Examiner(run, connections, Event()) as examiner:
+            examiner.examine(found, Sequel.PROBE)
+    return workspace.results.get(pk=result.pk)
+
+
+@transaction.atomic
+def remove_constraint(workspace: Workspace, constraint: str, *, by: Actor) -> None:
+    workspace = workspace.locked()
+    require(by, Role.EDITOR, workspace, to="remove a constraint")
+    stated = stated_constraints(workspace)
+    if constraint not in stated:
+        raise NotFound(f"The draft does not state `{constraint}`.")
+    _write(workspace, [each for each in stated if each != constraint], by)
+    audit.record(workspace, by.username, "constraint.removed", f"Withdrew `{constraint}`")
+
+
+def _true_constraint(workspace: Workspace, connections: Connections, text: str) -> Constraint:
+    with Rig(read_draft(workspace, leaving_out=[Kind.CASE, Kind.ANSWER]), connections) as rig:
+        reader = rig.reader(None)  # It will hold for every end user. No row is read out.
+        constraint = parse_constraint(text, reader.catalog)
+        try:
+            is_broken = constraint.is_broken_in(reader)
+        except QueryError as error:
+            raise InvalidInput(f"`{constraint}` cannot be checked: {error.message}") from None
+    if is_broken:
+        raise InvalidInput(f"The warehouse has rows that break `{constraint}`.")
+    return constraint
+
+
+@transaction.atomic
+def _add(workspace: Workspace, constraint: str, summary: str, by: Actor) -> None:
+    workspace = workspace.locked()
+    stated = stated_constraints(workspace)
+    if constraint in stated:
+        return
+    if len(stated) >= limits.CONSTRAINTS:
+        raise InvalidInput(f"A workspace can state {limits.CONSTRAINTS} constraints. Remove one.")
+    _write(workspace, [*stated, constraint], by)
+    audit.record(workspace, by.username, "constraint.stated", summary)
+
+
+def _write(workspace: Workspace, constraints: Sequence[str], by: Actor) -> None:
+    draft = read_draft_items(workspace, [Kind.EVALUATOR])
+    changed = {Kind.EVALUATOR.value: draft.evaluator.but(constraints=constraints).as_json()}
+    edit_draft(workspace, changed, seen=draft.digests, by=by)

@@ -1,0 +1,151 @@
+"""Explains and probes a run's answers, each as its end user and under the run's own rules."""
+
+import logging
+import time
+from collections.abc import Callable
+from functools import cached_property, partial
+from math import inf
+from threading import Event
+from typing import TYPE_CHECKING, Any, Self
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from assay import limits
+from assay.cases import Case
+from assay.errors import AssayError, Cancelled, Unavailable
+from assay.sql.compare import Reference
+from assay.storage import storable_json
+from evals.evaluator.verdict import Mark, Sequel
+from evals.insights.cache import keep_probe, recall_probe
+from evals.insights.waiting import waiting
+from evals.models import Attempt, Result, Run
+from evals.runs import ledger
+from workspaces.context.context import Kind
+from workspaces.context.draft import read_draft_items
+from workspaces.context.snapshots import read_snapshot
+from workspaces.rig import Rig
+from workspaces.settings.connections import Connections
+from workspaces.settings.end_users import Profile
+
+if TYPE_CHECKING:
+    from evals.evaluator.probing import CaseProber
+
+logger = logging.getLogger(__name__)
+
+
+class Examiner:
+    """It stores each finding as it comes, and never changes an outcome."""
+
+    def __init__(self, run: Run, connections: Connections, cancel: Event) -> None:
+        self._run, self._cancel = run, cancel
+        context = read_snapshot(run.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER])
+        self._rig = Rig(context, connections)
+        self._profiles = {each["name"]: Profile(**each) for each in run.end_users}
+        self._explained: dict[tuple[int, str], dict[str, Any]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._rig.close()
+
+    def work(
+        self,
+        step: Sequel,
+        *,
+        seconds: float = inf,
+        hurried: bool = False,
+        on_progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> None:
+        """Starts nothing after `seconds`. If `hurried`, a slow explanation is left for later."""
+        deadline = time.monotonic() + seconds
+        due = waiting(self._run).filter(awaits=step).order_by("number", "result")
+        ids = list(due.values_list("pk", flat=True))
+        for done, pk in enumerate(ids):
+            if time.monotonic() >= deadline:
+                return
+            on_progress(done, len(ids))
+            left = min(deadline - time.monotonic(), seconds / 2) if hurried else inf
+            self.examine(due.filter(pk=pk), step, seconds=left)
+
+    def examine(self, attempts: QuerySet[Attempt], step: Sequel, *, seconds: float = inf) -> None:
+        """Raises Cancelled, or an AssayError where the warehouse is out of reach."""
+        for attempt in attempts.select_related("result__case", "trace").defer("trace__steps"):
+            try:
+                if step is Sequel.PROBE:
+                    self._probe(attempt)
+                else:
+                    self._explain(attempt, seconds)
+            except (AssayError, Cancelled):
+                raise
+            except Exception:  # One bad case never spoils another.
+                logger.exception("Examining '%s' met a fault in Assay", attempt.result)
+                self._store(attempt)
+
+    def _explain(self, attempt: Attempt, seconds: float) -> None:
+        from assay.sql.explain import Outcome, explain  # Late: most runs have nothing to explain.
+
+        assert attempt.trace and attempt.evidence
+        case, asked = Case(**attempt.result.case.content), (attempt.result_id, attempt.trace.sql)
+        if asked not in self._explained:
+            reference = Reference(
+                sql=case.sql,
+                alternatives=case.alternatives,
+                ordered=case.order is not False,
+                # The verdict has accepted an empty reference, which a user's filter can cause.
+                expects_empty=not attempt.evidence["expected"]["total"],
+            )
+            explanation = explain(
+                self._rig.reader(self._user(attempt)),
+                reference,
+                attempt.trace.sql,
+                seconds=min(seconds, limits.EXPLANATION_SECONDS),
+                is_cancelled=self._cancel.is_set,
+            )
+            if explanation.outcome is Outcome.CANCELLED:
+                raise Cancelled
+            if explanation.outcome is Outcome.OUT_OF_TIME and seconds < limits.EXPLANATION_SECONDS:
+                return
+            self._explained[asked] = storable_json(explanation.as_json())
+        self._store(attempt, explanation=self._explained[asked])
+
+    def _probe(self, attempt: Attempt) -> None:
+        assert attempt.trace and attempt.evidence
+        probed = self._prober.probe(
+            Case(**attempt.result.case.content),
+            attempt.evidence["reference_sql"],
+            attempt.trace.sql,
+            self._user(attempt),
+            seconds=limits.PROBE_SECONDS,
+            cancel=self._cancel,
+        )
+        if probed.content["lost_warehouse"]:
+            raise Unavailable(probed.content["summary"])
+        self._store(attempt, probe=keep_probe(self._run.workspace_id, probed))
+
+    @transaction.atomic
+    def _store(self, attempt: Attempt, **found: Any) -> None:
+        self._run.locked()
+        result = Result.objects.get(pk=attempt.result_id)
+        result.attempts.filter(pk=attempt.pk).update(awaits=Sequel.NOTHING, **found)
+        attempts = list(result.attempts.defer("evidence", "report"))
+        if probe := found.get("probe"):
+            (fresh,) = (each for each in attempts if each.pk == attempt.pk)
+            fresh.marks = [mark for mark in fresh.marks if mark != Mark.RIGHT_BY_LUCK]
+            fresh.marks += [Mark.RIGHT_BY_LUCK] * probe.is_find
+            fresh.save(update_fields=["marks"])
+        ledger.gather_findings(result, attempts)
+        result.save(update_fields=["marks", "probe", "explanation"])
+
+    def _user(self, attempt: Attempt) -> Profile | None:
+        return self._profiles[attempt.result.end_user] if attempt.result.end_user else None
+
+    @cached_property
+    def _prober(self) -> "CaseProber":
+        from evals.evaluator.probing import CaseProber
+
+        # A mark decides nothing, so what has been stated since the run was pinned applies too.
+        draft = read_draft_items(self._run.workspace, [Kind.EVALUATOR])
+        stated = {*self._rig.context.evaluator.constraints, *draft.evaluator.constraints}
+        return CaseProber(self._rig, sorted(stated), partial(recall_probe, self._run.workspace_id))

@@ -1,0 +1,61 @@
+from typing import Literal
+
+from django.urls import path
+from pydantic import Field
+
+from assay.api.endpoint import WorkspaceEndpoint, one, operation
+from assay.api.paging import Paging, matching
+from assay.client.models.base import Page, Reply, Request
+from feedback.models import Finding
+from feedback.proposals.documents import finding_document
+from feedback.proposals.findings import decide_finding
+from workspaces.models import Role
+
+Status = Literal["open", "confirmed", "dismissed"]
+
+
+class ReferenceFinding(Reply):
+    id: int
+    case_key: str
+    question: str
+    reference: str
+    reason: str
+    suggested_sql: str | None
+    status: Status
+    decided_by: str | None
+
+
+class FindingFilter(Paging):
+    status: Status | None = None
+
+
+class FindingDecision(Request):
+    is_wrong: bool = Field(description="Whether the reference is wrong.")
+
+
+class FindingsRoute(WorkspaceEndpoint):
+    @operation()
+    def get(self, query: FindingFilter) -> Page[ReferenceFinding]:
+        """List the references that a review or the Builder doubts, newest first."""
+        findings = matching(self.workspace.findings.all(), status=query.status)
+        return query.newest_first(findings, _present)
+
+
+class FindingDecisionRoute(WorkspaceEndpoint):
+    @operation(Role.EDITOR)
+    def post(self, body: FindingDecision) -> ReferenceFinding:
+        """Confirm or dismiss a finding. Neither changes the case."""
+        number = self.kwargs["finding"]
+        finding = one(self.workspace.findings.filter(pk=number), f"finding {number}")
+        return _present(decide_finding(finding, is_wrong=body.is_wrong, by=self.by))
+
+
+def _present(finding: Finding) -> ReferenceFinding:
+    return ReferenceFinding(**finding_document(finding))
+
+
+_FINDINGS = "workspaces/<str:workspace>/findings"
+urlpatterns = [
+    path(f"{_FINDINGS}/", FindingsRoute.as_view()),
+    path(f"{_FINDINGS}/<int:finding>/decide/", FindingDecisionRoute.as_view()),
+]

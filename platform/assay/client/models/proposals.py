@@ -1,0 +1,76 @@
+"""Proposals and their trials."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from assay.client.models.base import Change, Reply
+
+
+class TrialSide(Reply):
+    reasons: list[str] = Field(description="The reason code of each attempt.")
+    detail: str = Field(description="Of the first attempt that did not pass.")
+    sql: str
+
+
+class TriedRephrasing(Reply):
+    question: str
+    outcome: Literal["passed", "failed", "error"]
+
+
+class TriedCase(Reply):
+    key: str
+    question: str
+    end_user: str
+    is_new: bool
+    is_held_out: bool
+    effect: Literal["fixed", "broken", "unchanged", "memorised", "unstable", "no_verdict"]
+    before: TrialSide
+    after: TrialSide
+    rephrasings: list[TriedRephrasing]
+
+
+class ProposalTrial(Reply):
+    id: int
+    revision: int
+    recommended: bool
+    summary: str
+    counts: dict[str, int] = Field(description="Of cases, by effect.")
+    within_noise: bool
+    p_value: float
+    cost_before_usd: float | None = Field(description="Of answering the suite once.")
+    cost_after_usd: float | None
+    cost_usd: float | None = Field(description="Of the trial itself.")
+    cases: list[TriedCase]
+    ended_at: datetime
+
+
+class ProposalSummary(Reply):
+    id: int
+    title: str
+    status: Literal["open", "accepted", "rejected"]
+    recommended: bool
+    summary: str | None = Field(description="Of its trial.")
+    origin: Literal["builder", "review", "api"]
+    proposed_by: str
+    created_at: datetime
+
+
+class Proposal(ProposalSummary):
+    reason: str
+    revision: int
+    stale: bool = Field(description="The draft has moved under it.")
+    changes: list[Change]
+    edit: dict[str, Any]
+    comparison: str | None = Field(description="How a proposed grader agrees with people.")
+    cautions: list[str]
+    results: list[int]
+    traces: list[int]
+    held_out: list[str]
+    trial: ProposalTrial | None
+    job: int | None = Field(description="That of the last trial that was started by itself.")
+    accepted: list[str] = Field(description="The names of the changes that were taken.")
+    automatically: bool
+    note: str | None
+    decided_by: str | None

@@ -1,0 +1,135 @@
+"""A chat with the Builder, and the approval of what it proposes."""
+
+from functools import cached_property
+from typing import Any
+
+from django import forms
+from django.http import Http404, HttpResponse
+
+from assay.errors import NotFound
+from assay.screens.base import WorkspaceScreen
+from assay.screens.forms import LongText, cleaned
+from assay.screens.runs.parameters import number_in
+from evals.runs.workers import any_worker_is_alive
+from feedback.builder import chats, requests
+from feedback.models import BuilderChat, BuilderTurn, Proposal
+from feedback.proposals import deciding
+from feedback.proposals.changes import added_cases
+from feedback.proposals.staleness import draft_state, is_stale
+from workspaces.models import Role
+
+LISTED_CHATS = 20
+
+
+class MessageForm(forms.Form):
+    message = LongText(rows=2, required=False, label="Message")
+    max_steps = forms.IntegerField(
+        label="Steps",
+        required=False,
+        widget=forms.NumberInput({"placeholder": chats.STEPS}),
+        help_text="Each is one question to the model, or one trial.",
+    )
+    max_cost_usd = forms.FloatField(
+        label="Cost cap, in US dollars",
+        required=False,
+        widget=forms.NumberInput({"placeholder": f"{chats.DOLLARS:g}"}),
+        help_text="It needs the models' prices.",
+    )
+
+
+class Builder(WorkspaceScreen):
+    title = "Builder"
+    nav = "builder"
+    role_to_see = Role.EDITOR
+    template = "screens/builder/builder.html"
+
+    def check_access(self) -> None:
+        super().check_access()
+        self.chat: BuilderChat | None = None
+        if "chat" in self.kwargs:
+            self.chat = chats.find_chat(self.workspace, self.kwargs["chat"], by=self.user)
+
+    @property
+    def message_form(self) -> MessageForm:
+        return self.form(MessageForm)
+
+    def page(self) -> dict[str, Any]:
+        return {
+            "form": self.message_form,
+            "requests": requests,
+            "turns": [self._shown(turn) for turn in chats.turns_of(self.chat)] if self.chat else [],
+            "chats": self.paginate(chats.list_chats(self.workspace, by=self.user), LISTED_CHATS),
+            "has_model": chats.has_builder_model(self.workspace),
+            "has_no_worker": not any_worker_is_alive(),
+        }
+
+    def render(self) -> HttpResponse:
+        """A turn that is still going asks for itself alone, so what is being typed stays."""
+        turn_id = number_in(self.request.GET, "turn")
+        if not (self.is_htmx and turn_id):
+            return super().render()
+        turn = chats.find_turn(self.workspace, turn_id, by=self.user)
+        shown = {"each": self._shown(turn), "has_no_worker": not any_worker_is_alive()}
+        return self.render_part("screens/builder/turn.html", shown)
+
+    def on_submit(self) -> HttpResponse:
+        given = {n: value for n, value in cleaned(self.message_form).items() if value is not None}
+        given["message"] = self.request.POST.get("request") or given["message"]
+        chat_id = self.chat.pk if self.chat else None
+        turn = chats.send(
+            self.workspace, chats.BuilderMessage(**given), chat_id=chat_id, by=self.user
+        )
+        return self.go(f"{self.url('builder_chat', turn.chat_id, v=None)}#turn-{turn.pk}")
+
+    def on_stop(self) -> HttpResponse:
+        chats.stop_chat(self._open_chat, by=self.user)
+        return self.go(f"{self.request.path}#message")
+
+    def on_delete(self) -> HttpResponse:
+        chats.delete_chat(self.workspace, self._open_chat.pk, by=self.user)
+        return self.go(self.url("builder"), "Deleted the chat. Its proposals are kept.")
+
+    def on_accept(self) -> HttpResponse:
+        seen = number_in(self.request.POST, "revision") or 0
+        proposal = deciding.accept(self._proposal, seen_revision=seen, by=self.user)
+        return self.go(f"{self.request.path}#proposal-{proposal.pk}")
+
+    def on_reject(self) -> HttpResponse:
+        proposal = deciding.reject(self._proposal, by=self.user)
+        return self.go(f"{self.request.path}#proposal-{proposal.pk}")
+
+    @property
+    def _open_chat(self) -> BuilderChat:
+        if self.chat is None:
+            raise Http404
+        return self.chat
+
+    @property
+    def _proposal(self) -> Proposal:
+        made = self.workspace.proposals.filter(builder_turns__chat=self._open_chat)
+        proposal = made.filter(pk=number_in(self.request.POST, "proposal") or 0).first()
+        if proposal is None:
+            raise NotFound("This chat made no such proposal.")
+        return proposal
+
+    @cached_property
+    def _draft_state(self) -> str:
+        return draft_state(self.workspace)
+
+    def _shown(self, turn: BuilderTurn) -> dict[str, Any]:
+        with_rows = [each for each in turn.actions if "rows" in each and "error" not in each]
+        checked = [each for each in with_rows if each["name"] == "check_case"]
+        return {
+            "turn": turn,
+            "tables": checked or with_rows[-1:],
+            "proposals": [self._offer(proposal) for proposal in turn.proposals.all()],
+        }
+
+    def _offer(self, proposal: Proposal) -> dict[str, Any]:
+        new = added_cases(proposal.diff)
+        return {
+            "proposal": proposal,
+            "only_adds_cases": bool(new) and len(new) == len(proposal.diff),
+            "cautions": deciding.all_cautions(proposal),
+            "is_stale": proposal.is_open and is_stale(proposal, self._draft_state),
+        }

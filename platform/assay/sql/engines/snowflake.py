@@ -1,0 +1,136 @@
+"""Snowflake. It has no read-only session and no snapshot, so the role must only be able to read."""
+
+import math
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from threading import Thread
+from typing import Any
+
+from snowflake import connector
+
+from assay.errors import AssayError
+from assay.sql import limits
+from assay.sql.catalog import Catalog
+from assay.sql.engines.base import Connection, Engine, EngineError
+from assay.sql.engines.fetching import fetch_all
+from assay.sql.engines.servers import in_order, require_query, unavailable
+from assay.sql.engines.snowflake_catalog import read_catalog
+from assay.sql.engines.snowflake_login import read_login
+from assay.sql.errors import QueryTimeout
+from assay.sql.rows import Rows
+
+# An account or a user may have others, under which the guard would misread a query.
+_SESSION = {
+    "MULTI_STATEMENT_COUNT": 1,
+    "QUOTED_IDENTIFIERS_IGNORE_CASE": False,
+    "SEARCH_PATH": "$current, $public",
+    "ROWS_PER_RESULTSET": 0,
+    "ABORT_DETACHED_QUERY": True,
+    "CLIENT_TELEMETRY_ENABLED": False,
+}
+_STOPPED = {604, 630}  # Cancelled; past the statement's or the warehouse's time limit.
+_NO_COMPUTE = {606, 90064, 90073}  # None is chosen; it is suspended; its credit is spent.
+_SESSION_ERRORS = range(390_000, 400_000)
+_ABOUT_THE_TEXT = {904, 979, 1003, 1044, 2003, 2028, 2140}  # Syntax, names, grouping and types.
+_ATTEMPTS = 3  # Of one request. By default the driver would never give up.
+
+
+class Snowflake(Engine):
+    dialect = "snowflake"
+    placeholder = "?{}"
+    fence = f"LIMIT {10**15}"
+
+    def __init__(self, url: str, timeout: float) -> None:
+        super().__init__(url, timeout)
+        self._login = read_login(url)
+
+    def connect(self) -> Connection:
+        # Or the driver calls the metadata addresses of three clouds. It has no argument for this.
+        os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
+        try:
+            db = connector.connect(
+                **self._login.arguments(),
+                application="assay",
+                paramstyle="qmark",  # Bound by the server. The default pastes values in.
+                session_parameters=dict(_SESSION),
+                client_store_temporary_credential=False,
+                serialize_session_operations=False,  # A query is cancelled from its own session.
+                login_timeout=limits.CONNECT_SECONDS,
+                request_timeout=limits.CONNECT_SECONDS,
+                retry_max_attempts=_ATTEMPTS,
+                retry_backoff_base_ms=100,
+            )
+        except connector.Error as error:
+            raise unavailable(error, self.url) from None
+        return _Connection(db, self)
+
+
+class _Connection(Connection):
+    def __init__(self, db: connector.SnowflakeConnection, engine: Snowflake) -> None:
+        self._db = db
+        self._engine = engine
+        self._canceller: Thread | None = None
+
+    def read_catalog(self) -> Catalog:
+        try:
+            return read_catalog(self._ask)
+        except (connector.Error, LookupError) as error:
+            raise unavailable(error, self._engine.url) from None
+
+    def begin(self) -> None:
+        if not self._db.is_valid():
+            raise unavailable("its session has ended.", self._engine.url)
+
+    def execute(self, sql: str, values: Sequence[Any]) -> Rows:
+        require_query(sql)
+        sql, values = in_order(sql, values, "snowflake")
+        if self._canceller:  # Or it could stop this query in place of the last.
+            self._canceller.join()
+        try:
+            with self._db.cursor() as cursor:
+                seconds = math.ceil(self._engine.timeout)
+                cursor.execute(sql, [_bindable(each) for each in values] or None, timeout=seconds)
+                columns = tuple(column.name for column in cursor.description or ())
+                return Rows(columns, fetch_all(cursor.fetchmany))
+        except connector.Error as error:
+            raise self._explain(error) from None
+
+    def end(self) -> None:
+        """Each statement is a transaction of its own."""
+
+    def interrupt(self) -> None:
+        if not (self._canceller and self._canceller.is_alive()):
+            self._canceller = Thread(target=self._cancel, daemon=True)
+            self._canceller.start()
+
+    def close(self) -> None:
+        with suppress(connector.Error):
+            self._db.close(retry=False)
+
+    def _cancel(self) -> None:
+        with suppress(connector.Error):
+            self._ask(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({self._db.session_id:d})")
+
+    def _ask(self, sql: str) -> list[dict[str, Any]]:
+        with self._db.cursor() as cursor:
+            cursor.execute(sql, timeout=limits.CATALOG_SECONDS)
+            names = [column.name.lower() for column in cursor.description or ()]
+            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+
+    def _explain(self, error: connector.Error) -> AssayError:
+        code = error.errno
+        if code in _STOPPED:
+            return QueryTimeout("The warehouse cancelled the query.")
+        is_about_query = isinstance(
+            error, connector.ProgrammingError | connector.DataError | connector.IntegrityError
+        )
+        if not is_about_query or code in _NO_COMPUTE or code in _SESSION_ERRORS:
+            return unavailable(error, self._engine.url)
+        message = error.raw_msg or str(error)
+        return EngineError(message, before_any_row=code in _ABOUT_THE_TEXT, kind=f"error {code}")
+
+
+def _bindable(value: Any) -> Any:
+    """Snowflake casts text to the column's type. The driver binds no UUID."""
+    return value if isinstance(value, int | float) else str(value)

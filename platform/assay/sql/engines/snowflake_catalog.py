@@ -1,0 +1,104 @@
+"""Reads the tables, views, columns, keys and functions of one Snowflake database."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from assay.sql.catalog import Catalog, Column, ForeignKey, Table
+
+Record = dict[str, Any]
+Place = tuple[str, str]  # A schema and a table.
+
+_OWN = "table_catalog = CURRENT_DATABASE() AND UPPER(table_schema) <> 'INFORMATION_SCHEMA'"
+_COLUMNS = f"""
+    SELECT table_schema, table_name, column_name, data_type, is_nullable, comment
+    FROM information_schema.columns WHERE {_OWN} ORDER BY ordinal_position
+"""
+_TABLES = f"""
+    SELECT table_schema, table_name, table_type, is_dynamic, comment
+    FROM information_schema.tables WHERE {_OWN}
+"""
+# A secure view's definition is NULL to all but its owner.
+_VIEWS = f"""
+    SELECT table_schema, table_name, view_definition, comment
+    FROM information_schema.views WHERE {_OWN}
+"""
+
+
+def read_catalog(ask: Callable[[str], list[Record]]) -> Catalog:
+    (here,) = ask("SELECT CURRENT_DATABASE() AS db, CURRENT_SCHEMA() AS home")
+    if not (here["db"] and here["home"]):  # The login succeeds all the same.
+        raise LookupError("its database or schema does not exist, or is closed to this role.")
+    path = tuple(dict.fromkeys([here["home"], "PUBLIC"]))
+    columns = _grouped(ask(_COLUMNS), "table_schema", "table_name")
+    found: dict[Place, Record] = {}
+    for row in [*ask(_TABLES), *ask(_VIEWS)]:
+        found.setdefault((row["table_schema"], row["table_name"]), {}).update(row)
+    labels = {place: place[1] if place[0] == path[0] else ".".join(place) for place in found}
+    primary, unique = (
+        _grouped(ask(f"SHOW {kind} KEYS IN DATABASE"), "schema_name", "table_name")
+        for kind in ("PRIMARY", "UNIQUE")
+    )
+    foreign = _grouped(ask("SHOW IMPORTED KEYS IN DATABASE"), "fk_schema_name", "fk_table_name")
+    tables = []
+    for place, row in sorted(found.items()):
+        # A dynamic table holds what a query of other tables gave, as a materialized view does.
+        is_stored = row.get("is_dynamic") == "YES" or row.get("table_type") == "MATERIALIZED VIEW"
+        table = Table(
+            name=place[1],
+            schema=place[0],
+            label=labels[place],
+            columns=tuple(map(_column, columns[place])),
+            primary_key=_in_sequence(primary[place], "column_name"),
+            unique_keys=tuple(
+                _in_sequence(key, "column_name")
+                for key in _grouped(unique[place], "constraint_name").values()
+            ),
+            foreign_keys=tuple(_foreign_keys(foreign[place], here["db"], labels)),
+            is_view=is_stored or "view_definition" in row or row["table_type"] == "VIEW",
+            is_materialized=is_stored,
+            comment=row["comment"] or "",
+            definition=row.get("view_definition") or "",
+        )
+        tables.append(table)
+    functions = ask("SHOW USER FUNCTIONS IN DATABASE")
+    return Catalog(
+        "snowflake",
+        tuple(tables),
+        database=here["db"],
+        search_path=path,
+        own_functions=frozenset(row["name"].lower() for row in functions),
+    )
+
+
+def _column(row: Record) -> Column:
+    return Column(
+        name=row["column_name"],
+        type=row["data_type"],
+        nullable=row["is_nullable"] == "YES",
+        comment=row["comment"] or "",
+    )
+
+
+def _foreign_keys(
+    rows: list[Record], database: str, labels: dict[Place, str]
+) -> Iterable[ForeignKey]:
+    keys = _grouped(rows, "fk_name", "pk_database_name", "pk_schema_name", "pk_table_name")
+    for (_, other_database, schema, table), key in keys.items():
+        if other_database == database and (schema, table) in labels:
+            yield ForeignKey(
+                columns=_in_sequence(key, "fk_column_name"),
+                table=labels[schema, table],
+                references=_in_sequence(key, "pk_column_name"),
+            )
+
+
+def _in_sequence(key: list[Record], name: str) -> tuple[str, ...]:
+    return tuple(row[name] for row in sorted(key, key=lambda row: int(row["key_sequence"])))
+
+
+def _grouped(rows: list[Record], *names: str) -> dict[tuple[str, ...], list[Record]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[tuple(row[name] for name in names)].append(row)
+    return groups
