@@ -47,7 +47,7 @@ class CaseProber:
             "ordered": case.order is not False,
             "stated": [text for text in self._constraints if text not in ignored],
         }
-        # Two warehouses can share a schema, and what was learned from one's data is not the other's.
+        # Two warehouses can share a schema, but not what was learned from their data.
         place = self._rig.connections.warehouse.address
         named = repr((place, ignored, prober.cache_key(matched, answer, **terms)))
         key = hashlib.sha256(named.encode()).hexdigest()

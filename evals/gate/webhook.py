@@ -1,4 +1,4 @@
-"""Reports a finished gate or review to a workspace's webhook, signed, in a form that Slack takes."""
+"""Sends messages to a workspace's webhook, signed, in a form that Slack takes."""
 
 import hashlib
 import hmac

@@ -86,7 +86,8 @@ class Examiner:
     def _explain(self, attempt: Attempt, seconds: float) -> None:
         from assay.sql.explain import Outcome, explain  # Late: most runs have nothing to explain.
 
-        assert attempt.trace and attempt.evidence
+        assert attempt.trace
+        assert attempt.evidence
         case, asked = Case(**attempt.result.case.content), (attempt.result_id, attempt.trace.sql)
         if asked not in self._explained:
             reference = Reference(
@@ -111,7 +112,8 @@ class Examiner:
         self._store(attempt, explanation=self._explained[asked])
 
     def _probe(self, attempt: Attempt) -> None:
-        assert attempt.trace and attempt.evidence
+        assert attempt.trace
+        assert attempt.evidence
         probed = self._prober.probe(
             Case(**attempt.result.case.content),
             attempt.evidence["reference_sql"],

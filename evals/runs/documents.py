@@ -89,7 +89,8 @@ def result_document(result: Result) -> dict[str, Any]:
 
 
 def findings_document(graded: Result | Attempt) -> dict[str, Any]:
-    return {"explanation": graded.explanation, **probe_keys(graded.probe and graded.probe.content)}
+    probed = graded.probe.content if graded.probe else None
+    return {"explanation": graded.explanation, **probe_keys(probed)}
 
 
 def reliability(run: Run, results: list[Result]) -> dict[str, Any]:

@@ -66,7 +66,7 @@ def read_verdict(attempt: Attempt) -> Verdict:
 
 
 def deciding_attempt(attempts: Sequence[Attempt]) -> Attempt:
-    """A leak outranks another failure, a failure an error, an error a pass, and a lucky pass others."""
+    """In order: a leak, another failure, an error, a lucky pass, another pass."""
     ranks: list[str] = [Outcome.FAILED, Outcome.ERROR, PENDING, Outcome.PASSED]
     return min(
         attempts,

@@ -47,7 +47,8 @@ def follow_up(workspace: Workspace, draft: Context) -> list[int]:
     changed = []
     for problem in fixed.exclude(kind=Problem.Kind.UNTESTED).distinct():
         fix = last_fix(problem)
-        assert fix and fix.decided_at
+        assert fix
+        assert fix.decided_at
         state, detail = _judge(problem, fix, fix.decided_at, draft)
         if state != problem.follow_up:
             changed.append(problem.pk)

@@ -58,7 +58,7 @@ def _message(job: Job, report: ReviewReport) -> str:
         lines += [f"- {each.title}" for each in report.problems[:LISTED]]
         lines += [f"Proposal {p.id}: {p.title}. {p.summary}" for p in report.proposals[:LISTED]]
     lines += [each.follow_up_detail for each in report.follow_ups[:LISTED]]
-    if origin := getattr(settings, "ASSAY_PUBLIC_URL", ""):
+    if origin := settings.ASSAY_PUBLIC_URL:
         page = reverse("admin:review", args=[workspace.name, job.pk])
         lines.append(f"{origin}{page}")
     return "\n".join(lines)

@@ -41,7 +41,7 @@ def test_cases_are_paged_in_their_own_order(olga):
         ("POST", "runs/", {"attempts": "many"}, 400, "attempts"),
         ("POST", "runs/", '{"max_cost_usd": NaN}', 400, "max_cost_usd"),
         ("POST", "runs/", {"keys": ["x" * 100] * 30_000}, 413, "2 MiB"),
-        ("POST", "query/", {"sql": "DELETE FROM orders"}, 409, "SELECT"),
+        ("POST", "query/", {"sql": "DELETE FROM orders"}, 409, "has DELETE"),
         ("POST", "deployments/", {"version": 9}, 404, "no version 9"),
     ],
     ids=lambda value: str(value)[:20],

@@ -35,7 +35,7 @@ def test_the_builder_adds_a_case_and_fixes_the_context(install, visit, tmp_path)
         expect(page.get_by_role("cell", name="north")).to_be_visible()
         expect(page.get_by_label("Message", exact=True)).to_have_value("Typed meanwhile")
         page.get_by_role("button", name="Accept into the draft").click()
-        expect(page.get_by_text("Accepted", exact=True)).to_have_count(1)
+        expect(page.get_by_role("region", name="Proposal 1")).to_contain_text("Accepted")
 
         page.get_by_role("button", name=FIX).click()
         fix = page.get_by_role("region", name="Proposal 2")

@@ -24,7 +24,7 @@ def test_read_failures_dispute_one_and_adopt_a_better_evaluator(install, visit, 
         page.keyboard.press("j")
         expect(page.get_by_role("heading", name=REVENUE["question"])).to_be_visible()
 
-        page.get_by_label("Why").press_sequentially("Just like the books.")
+        page.get_by_role("textbox", name="Why").press_sequentially("Just like the books.")
         page.get_by_role("button", name="Wrong: it should pass").click()
         expect(page.get_by_text("Disputed by admin")).to_be_visible()
 

@@ -1,4 +1,4 @@
-"""Databases on fakesnow, a Snowflake emulator, behind a relay that records and can expire logins."""
+"""Databases on fakesnow, a Snowflake emulator, behind a relay that records and expires logins."""
 
 import gzip
 import json

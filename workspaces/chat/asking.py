@@ -52,7 +52,7 @@ def ask_live(environment: Environment, message: Message, *, by: Actor) -> Inquir
     if version is None:
         raise Refused(f"No version is live in '{environment}'.", code="nothing_live")
     context = read_snapshot(version.snapshot)
-    if (context.filters or context.agent_filters_rows) and not message.as_user:
+    if (context.has_row_security or context.agent_filters_rows) and not message.as_user:
         raise Refused(
             f"{version} has row security, so a live question must name its end user.",
             code="end_user_required",

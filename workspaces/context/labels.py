@@ -11,7 +11,7 @@ from workspaces.rig import Rig
 
 def check_labels(changes: Sequence[Change], rig: Rig) -> list[str]:
     """Warnings about new labels that name nothing. A misspelt hidden table is an error."""
-    warnings = []
+    warnings: list[str] = []
     for change in changes:
         if change.name == Kind.EVALUATOR and rig.has_warehouse:
             warnings += _unreadable_constraints(rig)

@@ -10,7 +10,6 @@ from django.core.paginator import Page, Paginator
 from django.forms import BaseForm
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import get_resolver
 from django.views import View
 
 from assay.errors import AssayError, NotFound
@@ -181,9 +180,8 @@ class WorkspaceScreen(Screen):
         }
 
     def _links(self, entries: tuple[Entry, ...]) -> list[dict[str, Any]]:
-        built = get_resolver().namespace_dict["admin"][1].reverse_dict
         return [
             {"entry": entry, "url": self.url(entry.route), "is_current": entry.holds(self.nav)}
             for entry in entries
-            if self.role >= entry.role and entry.route in built
+            if self.role >= entry.role
         ]

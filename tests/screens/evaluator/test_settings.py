@@ -11,6 +11,7 @@ from workspaces.context.draft import read_draft
 from workspaces.context.evaluator import EvaluatorSettings
 
 FORM = {"kind": "model", "use_default": "on", "output": "pass_fail", "lowest": 1, "highest": 5}
+FORM["probe"] = "mark"
 
 
 def submit(visitor, action, **fields):

@@ -199,11 +199,12 @@ RISKY = ["=1+1", "+1", "-- top\nSELECT 1", "@a", "007", "1E5", "2025-01-31", "ma
 
 
 def test_exported_text_stays_text_in_a_spreadsheet():
-    cases = [Case(key=text, question="Q", sql="s") for text in RISKY]
+    cases = [Case(question="Q", sql=text) for text in RISKY]
     table = csv.DictReader(io.StringIO(write_cases("cases.csv", cases).decode("utf-8-sig")))
-    assert [row["key"] for row in table] == [f"'{text}" for text in RISKY]
+    assert [row["sql"] for row in table] == [f"'{text}" for text in RISKY]
     sheet = openpyxl.load_workbook(io.BytesIO(write_cases("cases.xlsx", cases))).active
-    assert [(cell.value, cell.data_type) for cell in sheet["A"][1:]] == [(t, "s") for t in RISKY]
+    [column] = (cells for header, *cells in sheet.columns if header.value == "sql")
+    assert [(cell.value, cell.data_type) for cell in column] == [(text, "s") for text in RISKY]
 
 
 @pytest.mark.parametrize("ending", FORMATS)
@@ -215,7 +216,7 @@ def test_text_longer_than_an_excel_cell_survives(ending):
 
 filled = awkward_text.filter(str.strip)
 shared_fields = {
-    "key": awkward_text,
+    "key": awkward_text.map(lambda text: "".join(filter(str.isprintable, text)).replace(".", "")),
     "question": filled,
     "instructions": awkward_text,
     "history": st.lists(st.builds(Turn, content=awkward_text), max_size=2),

@@ -23,7 +23,7 @@ class NewOrganization(Request):
     name: str
 
 
-class Policy(Request):
+class OrganizationPolicy(Request):
     """What is left out stays."""
 
     confidential: bool | None = None
@@ -97,7 +97,7 @@ class OrganizationEndpoint(Endpoint):
 
 class OrganizationRoute(OrganizationEndpoint):
     @operation(Role.ADMIN)
-    def patch(self, body: Policy) -> OrganizationFacts:
+    def patch(self, body: OrganizationPolicy) -> OrganizationFacts:
         """Change an organization's policy."""
         set_policy(self.organization, **dict(body), by=self.by)
         return _organization(self.organization)

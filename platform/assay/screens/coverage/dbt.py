@@ -85,6 +85,6 @@ class DbtScreen(DraftScreen):
         return self.go(self.url("run", run.pk))
 
 
-def _read(file: UploadedFile) -> Manifest:
+def _read(file: "UploadedFile[bytes]") -> Manifest:
     check_size(file.size or 0, str(file.name))
     return read_manifest(file.read(), str(file.name))

@@ -28,7 +28,8 @@ class EditForm(forms.Form):
     revision = forms.IntegerField(widget=forms.HiddenInput)
 
     def __init__(self, *data: Any, edit: dict[str, Any], revision: int) -> None:
-        super().__init__(*data, initial={"revision": revision})
+        super().__init__(*data)
+        self.initial = {"revision": revision}
         self._edit, self._places = edit, dict[str, Place]()
         if grader := edit.get("grader"):
             self._add((grader, "name"), forms.CharField(label="Name"))

@@ -163,6 +163,6 @@ class ReadingTests(Subject):
     def test_the_probe_finds_a_coincidence_or_says_why_not(self, warehouse: Warehouse) -> None:
         count = "SELECT COUNT(*) FROM orders WHERE total {} 100"
         found = Prober(warehouse.reader()).probe(count.format(">"), count.format(">="))
-        assert found.counterexample or (
+        assert found.found or (
             found.outcome is ProbeOutcome.COULD_NOT_RUN and "not supported" in found.summary
         )

@@ -27,7 +27,7 @@ class Login:
     def arguments(self) -> dict[str, Any]:
         """Those of the driver's `connect`."""
         address, options = self.address, self.address.options
-        arguments = {
+        arguments: dict[str, Any] = {
             "account": address.host.removesuffix(_DOMAIN),
             "user": address.user,
             "database": address.path[0],

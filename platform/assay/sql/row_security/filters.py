@@ -75,8 +75,8 @@ class Filter:
         test = marker.parent and marker.parent.parent
         while isinstance(test, exp.Paren):
             test = test.parent
-        for side in test.iter_expressions() if isinstance(test, exp.Predicate) else ():
-            if isinstance(side := side.unnest(), exp.Column):
+        for operand in test.iter_expressions() if isinstance(test, exp.Predicate) else ():
+            if isinstance(side := operand.unnest(), exp.Column):
                 owners = Scopes(self._names).owners(side)
                 owner = owners[0].table if owners else table
                 column = owner.column(side.name) if owner else None
