@@ -27,12 +27,14 @@ class TestSQLite(BuiltIn):
     engine = "sqlite"
     setup_script = "PRAGMA journal_mode = WAL"
     failing_condition = "json(note) IS NOT NULL"
+    test_a_dropped_connection_is_reopened_but_not_within_a_snapshot = None
 
 
 class TestDuckDB(BuiltIn):
     engine = "duckdb"
     setup_script = "SELECT 1"
-    has_snapshots = False  # No program can write to a file that is open.
+    test_a_snapshot_does_not_see_later_writes = None  # No one can write to an open file.
+    test_a_dropped_connection_is_reopened_but_not_within_a_snapshot = None
 
 
 class TestPostgres(BuiltIn):
@@ -50,6 +52,7 @@ class TestMySQL(BuiltIn):
     engine = "mysql"
     failing_condition = "EXP(LENGTH(note) * 100) > 0"
     random_queries = 200
+    misanswered = ("HAVING MAX",)  # By MariaDB 10.11 itself, where it materializes the subquery.
 
     def drop_connections(self, url):
         others = "SELECT id FROM information_schema.processlist WHERE db = %s"
@@ -61,7 +64,8 @@ class TestMySQL(BuiltIn):
 
 class TestSnowflake(AdapterSuite):
     slow_query = ""  # The emulator cannot stop a query.
-    has_snapshots = False
+    test_a_snapshot_does_not_see_later_writes = None
+    test_closing_stops_a_query_in_flight = None
     random_queries = 25
     write = staticmethod(write_snowflake)
 

@@ -64,6 +64,10 @@ class _Handler(BaseHTTPRequestHandler):
             status, reply = relay.forward(self.path, dict(self.headers), body)
         if status == 500:  # The emulator's answer to most failing queries. Snowflake's is this.
             status, reply = 200, json.dumps(json.loads(reply) | {"data": {}}).encode()
+        if self.path.startswith(LOGIN):  # The emulator leaves out what a newer driver needs.
+            granted = json.loads(reply)
+            granted["data"] |= {"masterToken": "unused", "sessionId": 1}
+            reply = json.dumps(granted).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(reply)))

@@ -22,7 +22,7 @@ class InsightsRoute(RunEndpoint):
         return Insights(**insights_document(request_insights(self.run, by=self.by)))
 
 
-class DismissalRoute(ResultEndpoint):
+class FindDismissalRoute(ResultEndpoint):
     @operation(Role.EDITOR)
     def post(self, body: Statement) -> Result:
         """Dismiss a find by stating a constraint. A mark is probed again; a failure stands."""
@@ -53,6 +53,6 @@ class ConstraintsRoute(WorkspaceEndpoint):
 _WORKSPACE = "workspaces/<str:workspace>"
 urlpatterns = [
     path(f"{_WORKSPACE}/runs/<int:run>/insights/", InsightsRoute.as_view()),
-    path(f"{_WORKSPACE}/results/<int:result>/dismissal/", DismissalRoute.as_view()),
+    path(f"{_WORKSPACE}/results/<int:result>/dismissal/", FindDismissalRoute.as_view()),
     path(f"{_WORKSPACE}/constraints/", ConstraintsRoute.as_view()),
 ]

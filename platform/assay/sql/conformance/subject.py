@@ -37,6 +37,7 @@ class Subject:
     failing_condition = "CAST(note AS INTEGER) > 0"
     has_snapshots = True
     random_queries = 300
+    misanswered: tuple[str, ...] = ()  # Random queries that hold one of these texts are not tried.
 
     @classmethod
     def database(cls) -> AbstractContextManager[str]:

@@ -8,6 +8,7 @@ from threading import Thread
 from typing import Any
 
 from snowflake import connector
+from sqlglot import TokenType, tokenize
 
 from assay.errors import AssayError
 from assay.sql import limits
@@ -84,6 +85,8 @@ class _Connection(Connection):
 
     def execute(self, sql: str, values: Sequence[Any]) -> Rows:
         require_query(sql)
+        if any(token.token_type is TokenType.SEMICOLON for token in tokenize(sql, "snowflake")):
+            raise EngineError("Only one statement can run.", before_any_row=True)
         sql, values = in_order(sql, values, "snowflake")
         if self._canceller:  # Or it could stop this query in place of the last.
             self._canceller.join()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from assay.sql.catalog import Catalog, Column, ForeignKey, Table
+from assay.sql.guard.names import quote
 
 Record = dict[str, Any]
 Place = tuple[str, str]  # A schema and a table.
@@ -35,11 +36,13 @@ def read_catalog(ask: Callable[[str], list[Record]]) -> Catalog:
     for row in [*ask(_TABLES), *ask(_VIEWS)]:
         found.setdefault((row["table_schema"], row["table_name"]), {}).update(row)
     labels = {place: place[1] if place[0] == path[0] else ".".join(place) for place in found}
-    primary, unique = (
-        _grouped(ask(f"SHOW {kind} KEYS IN DATABASE"), "schema_name", "table_name")
-        for kind in ("PRIMARY", "UNIQUE")
-    )
-    foreign = _grouped(ask("SHOW IMPORTED KEYS IN DATABASE"), "fk_schema_name", "fk_table_name")
+    schemas = [quote(schema, "snowflake") for schema in {schema for schema, _ in found}]
+
+    def keys(kind: str, prefix: str = "") -> dict[tuple[str, ...], list[Record]]:
+        rows = [row for schema in schemas for row in ask(f"SHOW {kind} KEYS IN SCHEMA {schema}")]
+        return _grouped(rows, f"{prefix}schema_name", f"{prefix}table_name")
+
+    primary, unique, foreign = keys("PRIMARY"), keys("UNIQUE"), keys("IMPORTED", "fk_")
     tables = []
     for place, row in sorted(found.items()):
         # A dynamic table holds what a query of other tables gave, as a materialized view does.
