@@ -34,13 +34,15 @@ def set_policy(
     *,
     confidential: bool | None = None,
     require_ci: bool | None = None,
+    allow_emergency: bool | None = None,
     by: Actor,
 ) -> None:
     require_organization_admin(by, organization, to="change its policy")
     # Waits for any gate that is deciding, and makes later ones see the new policy.
     workspaces = list(organization.workspaces.select_for_update(no_key=True).order_by("pk"))
     organization.refresh_from_db()
-    for switch, on in {"confidential": confidential, "require_ci": require_ci}.items():
+    switches = {"confidential": confidential, "require_ci": require_ci}
+    for switch, on in (switches | {"allow_emergency": allow_emergency}).items():
         if on is not None and on != getattr(organization, switch):
             setattr(organization, switch, on)
             organization.save(update_fields=[switch])

@@ -6,12 +6,13 @@ from typing import Any
 
 from assay.sql.catalog import Catalog
 from assay.sql.rows import sample_rows
-from assay.sql.warehouse import Reader
 from workspaces.context.context import Context
 from workspaces.models import Role, Workspace
+from workspaces.people import audit
 from workspaces.people.access import Actor, require
+from workspaces.queries import audited_query
 from workspaces.rig import Rig
-from workspaces.settings.end_users import find_profile
+from workspaces.settings.end_users import Profile, find_profile
 from workspaces.settings.store import read_connections
 
 
@@ -25,14 +26,14 @@ def whole_catalog(workspace: Workspace, *, by: Actor) -> Catalog:
 def preview_query(
     workspace: Workspace, context: Context, sql: str, *, as_user: str, by: Actor
 ) -> dict[str, Any]:
-    with _reading(workspace, context, as_user, by) as reader:
-        return reader.query(sql).sample()
+    with _reading(workspace, context, as_user, by) as (rig, user):
+        return audited_query(workspace, rig, sql, user, by=by).sample()
 
 
 def names_to_complete(workspace: Workspace, context: Context, *, by: Actor) -> list[str]:
     """The tables that a query may read, and their columns."""
-    with _reading(workspace, context, "", by) as reader:
-        tables = reader.catalog.tables
+    with _reading(workspace, context, "", by) as (rig, _):
+        tables = rig.reader(None).catalog.tables
     columns = {column.name for table in tables for column in table.columns}
     return sorted(columns | {table.label for table in tables})
 
@@ -41,14 +42,17 @@ def column_values(
     workspace: Workspace, context: Context, table: str, column: str, *, as_user: str, by: Actor
 ) -> list[Any] | None:
     """What a scan would show the agent. None where the values cannot be listed."""
-    with _reading(workspace, context, as_user, by) as reader:
-        values = reader.distinct_values(table, column)
+    with _reading(workspace, context, as_user, by) as (rig, user):
+        values = rig.viewer(user).distinct_values(table, column)
+    audit.record(workspace, by.username, "query.ran", f"Listed the values of {table}.{column}")
     return None if values is None else sample_rows([tuple(values)])[0]
 
 
 @contextmanager
-def _reading(workspace: Workspace, context: Context, as_user: str, by: Actor) -> Iterator[Reader]:
+def _reading(
+    workspace: Workspace, context: Context, as_user: str, by: Actor
+) -> Iterator[tuple[Rig, Profile | None]]:
     require(by, Role.EDITOR, workspace, to="run queries")
     user = find_profile(workspace, as_user) if as_user else None
     with Rig(context, read_connections(workspace)) as rig:
-        yield rig.reader(user)
+        yield rig, user

@@ -18,6 +18,8 @@ from workspaces.context.context import Kind
 from workspaces.context.snapshots import read_snapshot
 from workspaces.models import Environment, Role, Trace, Version, Workspace
 from workspaces.people.access import Actor, require
+from workspaces.privacy import abridge
+from workspaces.settings.store import read_connections
 from workspaces.signals import traces_recorded
 
 
@@ -38,7 +40,11 @@ def record_traces(workspace: Workspace, reported: Sequence[NewTrace], *, by: Act
         for each, version in zip(reported, versions, strict=True)
     ]
     by_version: dict[Version | None, list[Trace]] = defaultdict(list)
+    connections = read_connections(workspace)
     for trace in traces:
+        # Assay did not run its queries, so it cannot tell whether they read a masked column.
+        if connections.withholds_values:
+            abridge(trace, known="")
         trace.tenant = trace.tenant or tenants.get(trace.end_user) or ""
         by_version[trace.version].append(trace)
     with transaction.atomic():

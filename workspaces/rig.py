@@ -1,6 +1,8 @@
 """A context wired to its connections. It touches no ORM, so any thread can use it."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
 from threading import Lock, RLock
 from types import TracebackType
 from typing import Self
@@ -10,14 +12,16 @@ from assay.agents.builtin import BuiltinAgent
 from assay.agents.http import HttpAgent
 from assay.agents.recorded import RecordedAgent
 from assay.agents.validation import Checkpoint
-from assay.errors import InvalidInput
+from assay.errors import AssayError, InvalidInput
 from assay.llm.client import Model
 from assay.sql.access import Access
 from assay.sql.examples import ExampleFilter
+from assay.sql.masking import MaskedReader, Masks
 from assay.sql.row_security import Rule
 from assay.sql.warehouse import Reader, Warehouse
-from workspaces.context.agent import BuiltinAgentSettings, HttpAgentSettings
+from workspaces.context.agent import BuiltinAgentSettings, HttpAgentSettings, PythonAgentSettings
 from workspaces.context.context import EVERY_TABLE, Context
+from workspaces.privacy import Discreet
 from workspaces.providers import open_model
 from workspaces.settings.connections import Connections
 from workspaces.settings.end_users import Profile
@@ -55,6 +59,7 @@ class Rig:
         self.connections = connections
         self.rules = rules_of(context)
         self.is_confidential = is_confidential  # Decides what an exit validator's model is sent.
+        self.now = context.clock.now()
         self._workspace, self._version = workspace, version
         self._warehouse: Warehouse | None = None
         self._readers: dict[str, Reader] = {}
@@ -82,7 +87,8 @@ class Rig:
                 raise NoWarehouse
             if self._warehouse is None:
                 link, timeout = self.connections.warehouse, self.connections.query_timeout
-                self._warehouse = open_warehouse(link.url, timeout=timeout)
+                zone = str(self.now.tzinfo) if self.now else ""
+                self._warehouse = open_warehouse(link.url, timeout=timeout, time_zone=zone)
             return self._warehouse
 
     def connect(self) -> None:
@@ -100,9 +106,33 @@ class Rig:
                     rules=self.rules,
                     native=self.context.native,
                     identity=user.identity if user else None,
+                    now=self.now,
+                    withholds_messages=self.connections.withholds_values,
                 )
                 self._readers[key] = self.warehouse.reader(access)
             return self._readers[key]
+
+    def viewer(self, user: Profile | None) -> MaskedReader:
+        """The same for rows that are shown or sent to a model. Only grading sees past a mask."""
+        return MaskedReader(self.reader(user), self.masks)
+
+    @property
+    def masks(self) -> Masks | None:
+        labels = self.connections.masked_columns
+        return Masks(self.warehouse.lineage, labels) if labels and self.has_warehouse else None
+
+    def written_text(self, *more: str) -> str:
+        """What people have written for the agent, and the warehouse's names, case-folded."""
+        return "\n".join([self._written_text, *(text.casefold() for text in more)])
+
+    @cached_property
+    def _written_text(self) -> str:
+        context = self.context
+        texts = [context.prompt, *context.skills.values(), *context.descriptions.values()]
+        with suppress(AssayError):
+            for table in self.warehouse.catalog.tables:
+                texts += [table.label, *(column.name for column in table.columns)]
+        return "\n".join(texts).casefold()
 
     def agent(self, user: Profile | None) -> Agent:
         with self._briefing:
@@ -146,6 +176,15 @@ class Rig:
                 embedder=self.embedding_model(),
                 checkpoint=self.checkpoint,
             )
+        agent, masks = self._outside_agent(user), self.masks
+        return Discreet(agent, lambda sql: masks.of_query(sql).is_any) if masks else agent
+
+    def _outside_agent(self, user: Profile | None) -> Agent:
+        settings = self.context.agent
+        if isinstance(settings, PythonAgentSettings):
+            from assay.agents.python import PythonAgent  # Late: asyncio is slow to import.
+
+            return PythonAgent(self._brief(user), settings.call, timeout=settings.timeout)
         if isinstance(settings, HttpAgentSettings):
             headers = self.connections.agent_headers.get(settings.url, {})
             briefing = self._brief(user)
@@ -168,7 +207,8 @@ class Rig:
             golden=self._golden_assets(reader) if reader else (),
             scanned=self.context.scanned,
             asker=user.asker if user else None,
-            data=reader,
+            data=self.viewer(user) if reader else None,
+            now=self.now,
         )
 
     def _golden_assets(self, reader: Reader) -> list[GoldenAsset]:

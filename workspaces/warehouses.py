@@ -36,9 +36,11 @@ def check_warehouse_url(url: str, *, by: Actor) -> None:
         )
 
 
-def open_warehouse(url: str, *, timeout: float = limits.QUERY_SECONDS) -> Warehouse:
+def open_warehouse(
+    url: str, *, timeout: float = limits.QUERY_SECONDS, time_zone: str = ""
+) -> Warehouse:
     """A connected warehouse, for the caller to close."""
-    warehouse = Warehouse(url, timeout=timeout)
+    warehouse = Warehouse(url, timeout=timeout, time_zone=time_zone)
     try:
         # Its tables give Assay's database away under any link, host name or copy.
         if {table.name for table in warehouse.catalog.tables} >= OWN_TABLES:

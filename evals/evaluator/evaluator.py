@@ -16,6 +16,7 @@ from evals.evaluator.execution import execute, find_leak, is_beyond_judging
 from evals.evaluator.judge import judge
 from evals.evaluator.sequel import failing_a_find, sequel_to
 from evals.evaluator.verdict import Mark, Sequel, Verdict
+from evals.evaluator.withholding import has_unknown_literals, without_values
 from evals.evaluator.written import grade_written
 from workspaces.context.evaluator import EvaluatorSettings
 from workspaces.rig import Rig
@@ -26,7 +27,7 @@ _NEVER_JUDGED = (
     Reason.ANSWER_WITHHELD,
     Reason.TENANT_LEAK,
     Reason.ANSWER_ERROR,
-    Reason.EVALUATOR_COULD_NOT_RUN,
+    Reason.LEAK_UNCHECKED,
 )
 
 
@@ -59,6 +60,10 @@ class Evaluator:
                 case, matched, answer.sql, user, seconds=seconds, cancel=cancel
             )
             verdict = failing_a_find(verdict, probed)
+        if not self.rig.connections.store_values:
+            verdict = without_values(verdict, self.settings)
+            if has_unknown_literals(case, answer.sql, self.rig):  # Those are not stored either.
+                verdict = replace(verdict, awaits=Sequel.NOTHING)
         if self._is_confidential() and case.kind is CaseKind.SQL:
             return replace(verdict, marks=[*verdict.marks, Mark.SQL_ONLY])
         return verdict

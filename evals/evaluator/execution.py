@@ -8,6 +8,7 @@ from assay.sql.rows import RunQuery
 from assay.sql.warehouse import Reader
 from assay.verdicts import Outcome, Reason
 from evals.evaluator.verdict import Verdict
+from evals.evaluator.withholding import masked
 from workspaces.rig import Rig
 from workspaces.settings.end_users import Profile
 
@@ -17,8 +18,8 @@ def execute(case: Case, answer: Answer, rig: Rig, user: Profile | None) -> Verdi
     verdict = _compare(case, answer, reader, expects_empty=case.expects_empty)
     if verdict.reason is Reason.EMPTY_REFERENCE and user and _has_rows(case, rig.reader(None)):
         # Only the user's filter emptied it, so this is a real test: the answer must be empty too.
-        return _compare(case, answer, reader, expects_empty=True)
-    return verdict
+        verdict = _compare(case, answer, reader, expects_empty=True)
+    return masked(verdict, answer.sql, masks) if (masks := rig.masks) else verdict
 
 
 def find_leak(answer: Answer, reader: Reader, *, is_graded: bool) -> Verdict | None:
@@ -41,7 +42,7 @@ def find_leak(answer: Answer, reader: Reader, *, is_graded: bool) -> Verdict | N
         ).reason
         if reason is Reason.UNSTABLE_REFERENCE and _same_size(answer.sql, filtered, unfiltered):
             detail = "The answer's result differs each time, so it cannot be checked for a leak."
-            return Verdict(reason=Reason.EVALUATOR_COULD_NOT_RUN, detail=detail)
+            return Verdict(reason=Reason.LEAK_UNCHECKED, detail=detail)
     if reason is Reason.MATCH or (reason is Reason.REFERENCE_ERROR and is_graded):
         return None  # In the latter the query fails under the filter, as grading will say.
     if reason is Reason.REFERENCE_ERROR:

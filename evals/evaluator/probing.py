@@ -13,6 +13,7 @@ from assay.sql.errors import QueryError
 from assay.sql.probe import ProbeOutcome, Prober, parse_constraint
 from assay.sql.warehouse import Reader
 from evals.evaluator.verdict import Probed
+from evals.evaluator.withholding import has_unknown_literals, without_rows_found
 from workspaces.rig import Rig
 from workspaces.settings.end_users import Profile
 
@@ -49,7 +50,16 @@ class CaseProber:
         }
         # Two warehouses can share a schema, but not what was learned from their data.
         place = self._rig.connections.warehouse.address
-        named = repr((place, ignored, prober.cache_key(matched, answer, **terms)))
+        private = self._rig.connections.withholds_values
+        named = repr(
+            (
+                place,
+                private,
+                self._rig.context.clock.as_json(),
+                ignored,
+                prober.cache_key(matched, answer, **terms),
+            )
+        )
         key = hashlib.sha256(named.encode()).hexdigest()
         if content := self._recall(key):
             return Probed(key=key, content=content)
@@ -58,6 +68,10 @@ class CaseProber:
                 return self._made[key]
             probe = prober.probe(matched, answer, **terms, seconds=seconds, cancel=cancel)
             content = {**probe.model_dump(mode="json"), "ignored": ignored}
+            if private and (
+                probe.holds_real_values or has_unknown_literals(case, answer, self._rig)
+            ):
+                content = without_rows_found(content)
             if probe.is_cut_short or probe.outcome is ProbeOutcome.COULD_NOT_RUN:
                 return Probed(key="", content=content, is_cut_short=probe.is_cut_short)
             return self._made.setdefault(key, Probed(key=key, content=content))

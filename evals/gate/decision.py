@@ -5,7 +5,13 @@ from django.utils import timezone
 from assay.errors import Refused
 from assay.verdicts import Outcome
 from evals.gate import webhook
-from evals.gate.rules import check_may_go_live, conditions_of, standing_failure
+from evals.gate.rules import (
+    check_may_go_live,
+    check_rows_are_safe,
+    conditions_of,
+    excuses_hold,
+    standing_failure,
+)
 from evals.models import Deployment, Run
 from workspaces.models import Checks, Environment, Version
 from workspaces.people import audit
@@ -22,7 +28,7 @@ def conclude(run: Run) -> None:
             go_live(deployment)
         else:
             status = Status.FAILED if run.outcome is Outcome.FAILED else Status.ERROR
-            _end(deployment, status, tally(run))
+            end_deployment(deployment, status, tally(run))
 
 
 def go_live(deployment: Deployment) -> None:
@@ -31,30 +37,45 @@ def go_live(deployment: Deployment) -> None:
     version = Version.objects.get(pk=deployment.version_id)
     newer = environment.deployments.filter(pk__gt=deployment.pk, status=Status.DEPLOYED).first()
     if newer:
-        _end(deployment, Status.SUPERSEDED, f"A later deployment, of {newer.version}, went first.")
+        end_deployment(
+            deployment, Status.SUPERSEDED, f"A later deployment, of {newer.version}, went first."
+        )
         return
     try:
-        check_may_go_live(version, environment, approved=deployment.approved)
+        check_may_go_live(
+            version,
+            environment,
+            approved=deployment.approved,
+            is_emergency=bool(deployment.seconded_by),
+        )
         _check_tests_hold(deployment, version, environment)
     except Refused as refusal:
-        _end(deployment, Status.BLOCKED, refusal.message)
+        end_deployment(deployment, Status.BLOCKED, refusal.message)
         return
     deployment.replaced, environment.live = environment.live, version
     environment.save(update_fields=["live"])
     detail = tally(deployment.run) if deployment.run else _untested(version)
-    _end(deployment, Status.DEPLOYED, detail)
+    if deployment.seconded_by:
+        why = f"Emergency, approved by {deployment.seconded_by}: {deployment.emergency_reason}"
+        detail = f"{why.rstrip('.')}. {detail}"
+    end_deployment(deployment, Status.DEPLOYED, detail)
 
 
 def tally(run: Run) -> str:
     counts = {"failed": run.failed, "without a verdict": run.error, "not run": run.pending}
     others = "".join(f", {count} {words}" for words, count in counts.items() if count)
     row_security = " The row-security check failed." if run.row_security_problems else ""
-    return f"{run.passed} of {run.total} passed{others} in run {run.pk}.{row_security}"
+    excused = f" Of those, {run.excused} did not block." if run.excused else ""
+    return f"{run.passed} of {run.total} passed{others} in run {run.pk}.{excused}{row_security}"
 
 
 def _check_tests_hold(deployment: Deployment, version: Version, environment: Environment) -> None:
     if deployment.conditions != conditions_of(version, environment):
         raise Refused("The environment's warehouse or end users changed during the tests.")
+    if deployment.run and deployment.seconded_by:
+        check_rows_are_safe(deployment.run)
+    elif deployment.run and not excuses_hold(deployment.run, version, environment):
+        raise Refused("What excused its failures no longer does. Deploy it again.")
     is_declared = environment.state == Environment.State.DECLARED
     if deployment.run is None and is_declared and environment.tests_on_deploy:
         raise Refused(f"'{environment}' has come to require tests. Deploy it again.")
@@ -78,7 +99,7 @@ def _conclude_checks(run: Run) -> None:
         webhook.announce(run.version, summary, event="checks", status=checks, run=run)
 
 
-def _end(deployment: Deployment, status: str, detail: str) -> None:
+def end_deployment(deployment: Deployment, status: str, detail: str) -> None:
     deployment.status, deployment.detail, deployment.ended_at = status, detail, timezone.now()
     deployment.save()
     version, environment = deployment.version, deployment.environment
@@ -90,7 +111,7 @@ def _end(deployment: Deployment, status: str, detail: str) -> None:
     webhook.announce(
         version,
         summary,
-        event="deployment",
+        event="emergency" if deployment.emergency_reason else "deployment",
         status=status,
         run=deployment.run,
         environment=environment.name,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from assay.errors import InvalidInput, NotFound, Refused
 from assay.verdicts import Outcome
@@ -13,11 +13,13 @@ from evals.gate.rules import (
     check_may_go_live,
     conditions_of,
     conditions_tested,
+    excuses_hold,
     standing_failure,
     testers_in,
 )
 from evals.gate.saving import has_environments
 from evals.models import Deployment, Run
+from evals.runs.allowances import gate_baseline
 from evals.runs.starting import Options, create_run
 from evals.runs.subject import version_subject
 from workspaces.models import Environment, Role, Version, Workspace
@@ -104,11 +106,16 @@ def passing_run(version: Version, environment: Environment) -> Run | None:
     return run if conditions_tested(run) == conditions_of(version, environment) else None
 
 
-def _last_verdict(version: Version, environment: Environment) -> Run | None:
+def ended_gates(version: Version, environment: Environment) -> QuerySet[Run]:
+    """The version's tests for this environment, the last to end first."""
     here = Q(trigger=Run.Trigger.DEPLOY, environment=environment)
     if environment.state == Environment.State.IMPLICIT:
         here |= Q(trigger=Run.Trigger.SAVE)
-    ended = version.runs.filter(here, ended_at__isnull=False).order_by("-ended_at")
+    return version.runs.filter(here, ended_at__isnull=False).order_by("-ended_at")
+
+
+def _last_verdict(version: Version, environment: Environment) -> Run | None:
+    ended = ended_gates(version, environment)
     # Tests that ended in an error say nothing against an earlier pass.
     return next((run for run in ended if run.outcome is not Outcome.ERROR), None)
 
@@ -123,7 +130,8 @@ def _vouching_run(deployment: Deployment, retest: bool, by: Actor) -> Run | None
     version, environment = deployment.version, deployment.environment
     if not retest:
         is_promotion = environment.state == Environment.State.IMPLICIT
-        if (is_promotion or deployment.is_rollback) and (run := passing_run(version, environment)):
+        run = passing_run(version, environment) if is_promotion or deployment.is_rollback else None
+        if run and excuses_hold(run, version, environment):
             return run
         if is_promotion and not (_last_verdict(version, environment) or standing_failure(version)):
             return None  # It was saved unverified.
@@ -132,5 +140,8 @@ def _vouching_run(deployment: Deployment, retest: bool, by: Actor) -> Run | None
     subject = version_subject(version, environment)
     if not subject.context.cases:
         raise Refused(f"'{environment}' requires tests, and {version} has none.", code="no_cases")
-    options = Options(as_users=testers_in(environment, subject.context, subject.profiles))
+    options = Options(
+        as_users=testers_in(environment, subject.context, subject.profiles),
+        baseline=gate_baseline(subject.leniency, environment),
+    )
     return create_run(version.workspace, subject, options, trigger=Run.Trigger.DEPLOY, by=by)

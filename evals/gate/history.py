@@ -8,6 +8,7 @@ from django.db.models import Max, QuerySet
 from assay.errors import InvalidInput
 from assay.verdicts import Outcome
 from evals.gate.deploying import previous_version
+from evals.gate.status import went_past_the_gate
 from evals.models import Deployment, Result, Run
 from workspaces.models import Checks, Environment, Version, Workspace
 from workspaces.settings.connections import WarehouseLink
@@ -21,6 +22,7 @@ class VersionState:
     run: Run | None  # Of its checks on save.
     live_in: list[Environment]
     held_back: list[Deployment]  # Its latest in an environment, where that has not gone live.
+    is_emergency: bool  # It has gone live past a failed gate.
 
     @property
     def is_busy(self) -> bool:
@@ -53,7 +55,9 @@ def deployment_history(workspace: Workspace) -> QuerySet[Deployment]:
 
 def failures_of(run: Run, most: int) -> list[Result]:
     failures = run.results.filter(outcome__in=[Outcome.FAILED, Outcome.ERROR])
-    return list(failures.select_related("case").defer("answer_sql")[:most])
+    return list(
+        failures.select_related("case").defer("answer_sql").order_by("allowance", "pk")[:most]
+    )
 
 
 def version_states(workspace: Workspace, versions: Iterable[Version]) -> list[VersionState]:
@@ -68,12 +72,15 @@ def version_states(workspace: Workspace, versions: Iterable[Version]) -> list[Ve
         .filter(pk__in=latest.values("last"))
         .exclude(status=Deployment.Status.DEPLOYED)
     )
+    past = went_past_the_gate(Deployment.objects.filter(version__in=versions))
+    emergencies = set(past.values_list("version", flat=True))
     return [
         VersionState(
             version=version,
             run=runs.get(version.pk),
             live_in=[each for each in environments if each.live_id == version.pk],
             held_back=[each for each in held_back if each.version_id == version.pk],
+            is_emergency=version.pk in emergencies,
         )
         for version in versions
     ]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from assay.errors import InvalidInput, Refused
 from evals.gate.deploying import must_be_tested
-from evals.gate.review import cautions, cautions_since_live, changes_needing_approval
+from evals.gate.review import cautions, cautions_on_saving, changes_needing_approval
 from evals.gate.rules import NeedsApproval, check_may_go_live, standing_failure, testers
 from evals.gate.saving import as_restored, draft_digest, starting_checks
 from evals.models import Run
@@ -16,6 +16,7 @@ from workspaces.context.diff import Change, diff
 from workspaces.context.draft import read_draft
 from workspaces.context.snapshots import read_snapshot
 from workspaces.models import Checks, Environment, Version, Workspace
+from workspaces.settings.leniency import Leniency
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +55,7 @@ def save_outlook(workspace: Workspace) -> SaveOutlook:
         seen=draft_digest(context),
         latest=latest,
         changes=changes_between(latest, workspace),
-        cautions=cautions_since_live(workspace, context),
+        cautions=cautions_on_saving(workspace, subject),
         cases=len(context.of_kind(Kind.CASE)),
         rules=sum(map(len, context.filters.values())) + bool(context.native),
         testers=testers(context, workspace.test_as, subject.profiles),
@@ -75,7 +76,8 @@ def deploy_outlook(version: Version, environment: Environment) -> DeployOutlook:
     to_approve = changes_needing_approval(environment.live, version)
     return DeployOutlook(
         changes=diff(live.items, context.items),
-        cautions=[caution for caution in cautions(live, context) if caution not in to_approve],
+        cautions=[caution for caution in cautions(live, context) if caution not in to_approve]
+        + Leniency(**version.workspace.leniency).in_force().in_words(),
         to_approve=to_approve,
         needs_tests=must_be_tested(version, environment),
         failed_in=standing_failure(version),

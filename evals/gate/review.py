@@ -2,14 +2,41 @@
 
 from typing import Any
 
-from evals.models import Deployment
+from django.db.models import F
+
+from assay.verdicts import Outcome
+from assay.wording import some_of
+from evals.models import Deployment, Run
+from evals.runs.contrast import both_models_changed
+from evals.runs.subject import Subject
 from workspaces.context.context import EVERY_TABLE, Context, Kind, key_of, kind_of
 from workspaces.context.diff import Change, diff
-from workspaces.context.snapshots import read_snapshot
+from workspaces.context.snapshots import read_snapshot, snapshots_of
 from workspaces.models import Version, Workspace
 
+EARLIER_FAILURES_LISTED = 10
 _NOT_GRADED = {"example", "golden", "tags"}
 _CASE_WORDS = {"sql": "reference", "text": "reference text", "order": "row order"}
+
+
+def cautions_on_saving(workspace: Workspace, subject: Subject) -> list[str]:
+    return [
+        *earlier_failures(workspace, subject.context),
+        *subject.leniency.in_words(),
+        *cautions_since_live(workspace, subject.context),
+    ]
+
+
+def earlier_failures(workspace: Workspace, context: Context) -> list[str]:
+    """Saving again until the suite is lucky must not look like a first try."""
+    failed = workspace.runs.filter(trigger__in=Run.GATE_TRIGGERS, failed__gt=F("excused_failures"))
+    same = failed.filter(snapshot__in=snapshots_of(workspace, context)).select_related("version")
+    lines = []
+    for run in same[:EARLIER_FAILURES_LISTED]:
+        results = run.results.filter(outcome=Outcome.FAILED)
+        keys = list(dict.fromkeys(each.case_key for each in results if not each.is_excused))
+        lines.append(f"The same context failed as {run.version}, in run {run.pk}: {some_of(keys)}.")
+    return lines
 
 
 def cautions_since_live(workspace: Workspace, context: Context) -> list[str]:
@@ -27,6 +54,10 @@ def cautions(before: Context, after: Context) -> list[str]:
     old, new = before.models.evaluator, after.models.evaluator
     if old and new and old != new:
         found.append(f"changed the evaluator's model from {old.name} to {new.name}")
+        if before.agent_name != after.agent_name:
+            found.append(both_models_changed(old.name, new.name))
+    if before.clock != after.clock and before.items:
+        found.append("changed the date or the time zone of the tests")
     was, now = before.evaluator, after.evaluator
     if was.probe == "fail" != now.probe:
         found.append("stopped failing answers that are right by luck")

@@ -3,15 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from django.db.models import Q
+
 from assay.errors import Refused
 from assay.sealing import fingerprint
-from assay.verdicts import Outcome
+from assay.verdicts import MAY_LEAK, Outcome, Reason
 from evals.gate.review import changes_needing_approval
-from evals.models import Run
+from evals.models import Deployment, Result, Run
+from evals.models.runs import PENDING
+from evals.runs.allowances import still_holds
 from workspaces.context.context import Context, Kind
 from workspaces.context.snapshots import read_snapshot
 from workspaces.models import Checks, Environment, Version
 from workspaces.settings.end_users import Profile
+from workspaces.settings.leniency import Leniency
 from workspaces.settings.store import environment_connections, read_settings
 
 _NOT_PASSED = {
@@ -34,13 +39,22 @@ class NeedsApproval(Refused):
 
 
 def check_may_go_live(
-    version: Version, environment: Environment, *, approved: Sequence[str]
+    version: Version,
+    environment: Environment,
+    *,
+    approved: Sequence[str],
+    is_emergency: bool = False,
 ) -> None:
     if environment.state == Environment.State.REMOVED:
         raise Refused(f"The environment '{environment}' has been removed.")
-    if version.checks in _NOT_PASSED:
+    if version.checks in _NOT_PASSED and not (is_emergency and version.checks != Checks.RUNNING):
         raise Refused(f"{version} {_NOT_PASSED[Checks(version.checks)]}", code="not_passed")
     organization = environment.workspace.organization
+    if is_emergency and not organization.allow_emergency:
+        raise Refused(
+            f"The organization '{organization}' allows no emergency deployments.",
+            code="no_emergencies",
+        )
     if version.checks == Checks.UNVERIFIED and organization.require_ci:
         raise Refused(
             f"{version} is unverified, and the organization '{organization}' requires checks.",
@@ -62,6 +76,36 @@ def standing_failure(version: Version) -> Run | None:
     verdicts = (run for run in ended.order_by("ended_at") if run.outcome is not Outcome.ERROR)
     latest = {run.environment_id: run for run in verdicts}
     return next((run for run in latest.values() if run.outcome is Outcome.FAILED), None)
+
+
+def excuses_hold(run: Run, version: Version, environment: Environment) -> bool:
+    """A waiver may have ended, or a better version gone live. A way back always stays open."""
+    served = environment.deployments.filter(
+        version=version, run=run, status=Deployment.Status.DEPLOYED
+    )
+    leniency = Leniency(**environment.workspace.leniency).in_force()
+    return served.exists() or still_holds(run, leniency, environment)
+
+
+def check_rows_are_safe(run: Run) -> None:
+    """What not even an emergency gets past."""
+    assert run.version
+    leaks = Result.objects.filter(run__version=run.version, reason=Reason.TENANT_LEAK)
+    unchecked = run.results.filter(
+        Q(outcome=PENDING)
+        | Q(attempts__reason__in=[*MAY_LEAK, Reason.AGENT_UNAVAILABLE])
+        | Q(reason__in=MAY_LEAK)
+    )
+    context = read_snapshot(run.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER])
+    if run.row_security is None or run.row_security_problems:
+        problem = f"did not pass the row-security check in run {run.pk}"
+    elif leak := leaks.filter(run__trigger__in=Run.GATE_TRIGGERS).first():
+        problem = f"leaked another user's rows in run {leak.run_id}"
+    elif context.agent_filters_rows and unchecked.exists():
+        problem = f"has answers in run {run.pk} that were not checked for a leak"
+    else:
+        return
+    raise Refused(f"{run.version} {problem}, and nothing excuses that.", code="row_security")
 
 
 def testers(context: Context, chosen: Sequence[str], profiles: Mapping[str, Profile]) -> list[str]:

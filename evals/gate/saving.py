@@ -7,9 +7,10 @@ from django.db.models import Max
 
 from assay.errors import Refused
 from assay.sql.rows import storable
-from evals.gate.review import cautions_since_live
+from evals.gate.review import cautions_on_saving
 from evals.gate.rules import testers
 from evals.models import Run
+from evals.runs.allowances import gate_baseline
 from evals.runs.starting import Options, create_run
 from evals.runs.subject import draft_subject
 from workspaces.context.context import Context, Kind, digest_of
@@ -50,14 +51,18 @@ def save_version(
         snapshot=take_snapshot(workspace, subject.context),
         checks=checks,
         note=storable(note),
-        cautions=cautions_since_live(workspace, subject.context),
+        cautions=cautions_on_saving(workspace, subject),
         saved_by=by.username,
     )
     summary = f"Saved {version}" + (", unverified" if checks == Checks.UNVERIFIED else "")
     audit.record(workspace, by.username, "version.saved", summary, version.cautions)
     if checks != Checks.RUNNING:
         return version, None
-    options = Options(as_users=testers(subject.context, workspace.test_as, subject.profiles))
+    production = workspace.environments.get(state=Environment.State.IMPLICIT)
+    options = Options(
+        as_users=testers(subject.context, workspace.test_as, subject.profiles),
+        baseline=gate_baseline(subject.leniency, production),
+    )
     subject = replace(subject, version=version)
     return version, create_run(workspace, subject, options, trigger=Run.Trigger.SAVE, by=by)
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.db.models import QuerySet
+
 from evals.models import Deployment
 from workspaces.models import Environment, Workspace
 
@@ -11,6 +13,7 @@ DEPLOYMENTS_LISTED = 50
 def status_document(workspace: Workspace) -> dict[str, Any]:
     environments = workspace.environments.exclude(state=Environment.State.REMOVED)
     deployments = Deployment.objects.filter(environment__workspace=workspace)
+    emergencies = set(went_past_the_gate(deployments).values_list("version", flat=True))
     return {
         "id": str(workspace.uuid),
         "workspace": workspace.name,
@@ -20,6 +23,7 @@ def status_document(workspace: Workspace) -> dict[str, Any]:
                 "number": version.number,
                 "checks": version.checks,
                 "note": version.note,
+                "emergency": version.pk in emergencies,
                 "saved_by": version.saved_by,
                 "saved_at": version.saved_at.isoformat(),
             }
@@ -35,6 +39,10 @@ def status_document(workspace: Workspace) -> dict[str, Any]:
     }
 
 
+def went_past_the_gate(deployments: QuerySet[Deployment]) -> QuerySet[Deployment]:
+    return deployments.filter(status=Deployment.Status.DEPLOYED).exclude(seconded_by="")
+
+
 def deployment_document(deployment: Deployment) -> dict[str, Any]:
     return {
         "id": deployment.pk,
@@ -45,6 +53,8 @@ def deployment_document(deployment: Deployment) -> dict[str, Any]:
         "rollback": deployment.is_rollback,
         "run": deployment.run_id,
         "approved": deployment.approved,
+        "emergency_reason": deployment.emergency_reason or None,
+        "seconded_by": deployment.seconded_by or None,
         "requested_by": deployment.requested_by,
         "requested_at": deployment.requested_at.isoformat(),
     }

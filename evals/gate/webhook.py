@@ -7,11 +7,12 @@ import json
 import time
 from datetime import timedelta
 
+from django.conf import settings
+from django.db.models import Q
 from django.utils import timezone
 
 from evals.models import Notification, Run
-from workspaces.models import Version, Workspace
-from workspaces.settings.connections import Webhook
+from workspaces.models import Role, Version, Workspace
 from workspaces.settings.store import read_connections
 
 TIMEOUT_SECONDS = 5
@@ -28,7 +29,8 @@ def announce(
     environment: str | None = None,
 ) -> None:
     """Only queues the message, since this is called inside the decision's transaction."""
-    queue_message(
+    send = alert if event == "emergency" else queue_message
+    send(
         Workspace.objects.get(pk=version.workspace_id),
         summary,
         event=event,
@@ -49,6 +51,18 @@ def queue_message(workspace: Workspace, summary: str, **facts: object) -> bool:
     return True
 
 
+def alert(workspace: Workspace, summary: str, **facts: object) -> None:
+    """To the webhook, and by mail to each admin whose account has an address."""
+    queue_message(workspace, summary, **facts)
+    admins = Q(is_admin=True) | Q(memberships__workspace=workspace, memberships__role=Role.ADMIN)
+    staff = workspace.organization.staff.filter(admins, user__is_active=True).exclude(
+        user__email=""
+    )
+    if settings.ASSAY_SENDS_EMAIL and (emails := set(staff.values_list("user__email", flat=True))):
+        payload = {"text": f"{workspace.name}: {summary}", **facts}
+        workspace.notifications.create(payload=payload, emails=sorted(emails))
+
+
 def send_due(workspace: Workspace | None = None) -> list[str]:
     """Sends the messages that are waiting, and returns why any failed."""
     waiting = workspace.notifications.all() if workspace else Notification.objects.all()
@@ -60,8 +74,7 @@ def send_due(workspace: Workspace | None = None) -> list[str]:
         next_try = None if is_last else timezone.now() + RETRY_AFTER[message.tries]
         if not this_try.update(tries=message.tries + 1, due_at=next_try):
             continue
-        webhook = read_connections(message.workspace).webhook
-        problem = _post(webhook, message) if webhook else "The webhook has been removed."
+        problem = _mail(message) if message.emails else _post(message)
         stored = Notification.objects.filter(pk=message.pk)
         if problem:
             stored.update(problem=problem)
@@ -71,9 +84,22 @@ def send_due(workspace: Workspace | None = None) -> list[str]:
     return problems
 
 
-def _post(webhook: Webhook, message: Notification) -> str:
-    import httpx2  # Slow to import, and rarely needed.
+def _mail(message: Notification) -> str:
+    from django.core.mail import send_mail  # Slow to import, and rarely needed.
 
+    text = message.payload["text"]
+    try:
+        send_mail(f"[Assay] {' '.join(text.split())[:100]}", text, None, message.emails)
+    except OSError as error:
+        return f"The email could not be sent ({type(error).__name__})."
+    return ""
+
+
+def _post(message: Notification) -> str:
+    import httpx2  # Likewise.
+
+    if (webhook := read_connections(message.workspace).webhook) is None:
+        return "The webhook has been removed."
     body, timestamp = json.dumps(message.payload).encode(), str(int(time.time()))
     signature = hmac.new(webhook.secret.encode(), f"{timestamp}.".encode() + body, hashlib.sha256)
     headers = {

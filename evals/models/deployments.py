@@ -17,6 +17,7 @@ class Deployment(models.Model):
         ERROR = "error"
         SUPERSEDED = "superseded"  # A newer deployment went live first.
         BLOCKED = "blocked"  # Its tests passed, but by then a rule stood in the way.
+        REQUESTED = "requested"  # An emergency deployment that no second admin has approved.
 
     environment = models.ForeignKey(Environment, models.CASCADE, related_name="deployments")
     version = models.ForeignKey(Version, models.RESTRICT, related_name="deployments")
@@ -26,6 +27,8 @@ class Deployment(models.Model):
     is_rollback = models.BooleanField(default=False)
     conditions = models.CharField(max_length=64)  # A fingerprint of the warehouse and the testers.
     approved = models.JSONField(default=list)  # The row-security changes that an admin approved.
+    emergency_reason = models.TextField(blank=True)  # Why it was to go past a failed gate.
+    seconded_by = models.CharField(max_length=150, blank=True)
     status = models.CharField(max_length=10, choices=Status)
     detail = models.TextField(blank=True)
     requested_by = models.CharField(max_length=150)
@@ -40,10 +43,11 @@ class Deployment(models.Model):
 
 
 class Notification(models.Model):
-    """A webhook message. It is written with the decision that it reports, and sent afterwards."""
+    """A message. It is written with the decision that it reports, and sent afterwards."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="notifications")
     payload = models.JSONField()
+    emails = models.JSONField(default=list)  # Where there are any, it is mail and no webhook.
     due_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
     tries = models.PositiveSmallIntegerField(default=0)
     sent_at = models.DateTimeField(null=True)

@@ -3,7 +3,7 @@
 from django.db import models
 from django.utils import timezone
 
-from assay.verdicts import Outcome
+from assay.verdicts import Allowance, Outcome
 from evals.models.probes import StoredProbe
 from workspaces.models import Environment, Item, Job, Snapshot, Trace, Version, Workspace
 
@@ -23,6 +23,7 @@ class Run(models.Model):
         REGRADE = "regrade"
         SAVE = "save"
         DEPLOY = "deploy"
+        SCHEDULE = "schedule"
 
     GATE_TRIGGERS = (Trigger.SAVE, Trigger.DEPLOY)
 
@@ -32,6 +33,8 @@ class Run(models.Model):
     environment = models.ForeignKey(Environment, models.RESTRICT, null=True, related_name="+")
     regrades = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
     started_by = models.CharField(max_length=150)
+    commit = models.CharField(max_length=64, blank=True)
+    baseline = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
 
     # What is tested, pinned at the start.
     snapshot = models.ForeignKey(Snapshot, models.RESTRICT, related_name="+")
@@ -40,7 +43,10 @@ class Run(models.Model):
     end_users = models.JSONField(default=list)
     evaluator = models.JSONField()
     is_whole_suite = models.BooleanField()
-    attempts = models.PositiveSmallIntegerField(default=1)
+    agent = models.TextField(blank=True)  # Its model, address or function.
+    evaluator_model = models.TextField(blank=True)
+    leniency = models.JSONField(default=dict)
+    attempts = models.PositiveSmallIntegerField(default=1)  # The most that any case gets.
     concurrency = models.PositiveSmallIntegerField()
     max_cost_usd = models.FloatField(null=True)
 
@@ -50,6 +56,7 @@ class Run(models.Model):
     ended_at = models.DateTimeField(null=True)
     heartbeat_at = models.DateTimeField(default=timezone.now)
     row_security = models.JSONField(null=True)  # None until the check has run.
+    builds = models.JSONField(default=list)  # As the agent reported them, in order.
     insights_job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")  # Latest.
 
     # Sums of the results, kept in the transaction that stores each one.
@@ -57,11 +64,14 @@ class Run(models.Model):
     passed = models.PositiveIntegerField(default=0)
     failed = models.PositiveIntegerField(default=0)
     error = models.PositiveIntegerField(default=0)
+    excused_failures = models.PositiveIntegerField(default=0)
+    excused_errors = models.PositiveIntegerField(default=0)
     known_cost_usd = models.FloatField(default=0)
     has_unknown_cost = models.BooleanField(default=False)
 
     class Meta:
         ordering = ["-pk"]
+        indexes = [models.Index(fields=["workspace", "commit"])]
 
     def __str__(self) -> str:
         return f"Run {self.pk}"
@@ -100,11 +110,18 @@ class Run(models.Model):
 
     @property
     def outcome(self) -> Outcome:
-        """A run passes only if it finished and every part of it passed."""
-        if self.failed or self.row_security_problems:
+        """A run passes only if it finished and every part of it passed or is excused."""
+        if self.failed > self.excused_failures or self.row_security_problems:
             return Outcome.FAILED
         is_complete = self.status == Run.Status.FINISHED and self.row_security is not None
-        return Outcome.PASSED if is_complete and 0 < self.passed == self.total else Outcome.ERROR
+        if not is_complete or not self.total or self.passed + self.excused < self.total:
+            return Outcome.ERROR
+        # Excuses alone vouch for nothing.
+        return Outcome.FAILED if self.is_gate and not self.passed else Outcome.PASSED
+
+    @property
+    def excused(self) -> int:
+        return self.excused_failures + self.excused_errors
 
     @property
     def trigger_label(self) -> str:
@@ -126,6 +143,9 @@ class Result(models.Model):
     case_key = models.CharField(max_length=200)
     case = models.ForeignKey(Item, models.RESTRICT, related_name="+")
     end_user = models.CharField(max_length=200, blank=True)
+    allowance = models.CharField(max_length=13, blank=True)
+    attempts_wanted = models.PositiveSmallIntegerField(default=1)
+    passes_needed = models.PositiveSmallIntegerField(default=1)
     lost_claims = models.PositiveSmallIntegerField(default=0)  # Workers that died holding it.
 
     outcome = models.CharField(max_length=7, choices=OUTCOMES, default=PENDING)
@@ -156,6 +176,23 @@ class Result(models.Model):
     @property
     def question(self) -> str:
         return str(self.case.content["question"])
+
+    @property
+    def is_excused(self) -> bool:
+        return bool(self.allowance) and Allowance(self.allowance).excuses(self.outcome, self.reason)
+
+    @property
+    def has_started_to_pass(self) -> bool:
+        is_waived = self.allowance in (Allowance.KNOWN_FAILURE, Allowance.QUARANTINED)
+        return is_waived and self.outcome == Outcome.PASSED
+
+    @property
+    def excuse(self) -> str:
+        """In words. Empty unless its allowance matters."""
+        label = Allowance(self.allowance).label if self.allowance else ""
+        if self.has_started_to_pass:
+            return f"{label}, and now passes"
+        return label if self.is_excused else ""
 
 
 class Attempt(models.Model):

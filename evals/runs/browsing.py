@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import Case, Count, F, Min, Q, QuerySet, Sum, When
+from django.db.models import Case, Count, F, Max, Min, Q, QuerySet, Sum, When
 
 from assay.errors import InvalidInput, NotFound
 from assay.verdicts import Outcome, Reason
+from evals.evaluator.verdict import Mark
 from evals.models import Result, Run, StoredProbe
 from evals.models.runs import OUTCOMES, PENDING
 from workspaces.context.context import Kind
@@ -85,6 +86,12 @@ def read_results(ids: Sequence[int]) -> list[Result]:
     return [found[pk] for pk in ids if pk in found]
 
 
+def latest_outcomes(workspace: Workspace, keys: Sequence[str]) -> dict[str, str]:
+    ended = workspace.results.filter(case_key__in=keys).exclude(outcome=PENDING).order_by()
+    latest = ended.values("case_key").annotate(last=Max("pk")).values("last")
+    return dict(Result.objects.filter(pk__in=latest).values_list("case_key", "outcome"))
+
+
 def askers(run: Run) -> list[str]:
     """The end users that it answered for. Every case is asked for all of them."""
     first_key = run.results.values("case_key")[:1]
@@ -112,7 +119,7 @@ def matrix(run: Run, keys: Sequence[str]) -> list[list[Result]]:
 def count_attempts(run: Run) -> dict[str, int]:
     """How many results passed in any attempt, and how many of those also failed in one."""
     return run.results.filter(attempts_passed__gt=0).aggregate(
-        ever_passed=Count("pk"), unstable=Count("pk", filter=Q(outcome=Outcome.FAILED))
+        ever_passed=Count("pk"), unstable=Count("pk", filter=Q(marks__icontains=Mark.UNSTABLE))
     )
 
 

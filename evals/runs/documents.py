@@ -11,7 +11,9 @@ from evals.evaluator.verdict import Mark
 from evals.insights.documents import causes_document, insights_document, probe_keys
 from evals.models import Attempt, Result, Run
 from evals.models.runs import PENDING
+from evals.runs.contrast import confounding, difference, pass_rate
 from evals.runs.leases import silent_since
+from workspaces.settings.leniency import Leniency
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -26,7 +28,12 @@ def run_summary(run: Run) -> dict[str, Any]:
             "error": run.error,
             "pending": run.pending,
         },
+        "excused": {"failed": run.excused_failures, "error": run.excused_errors},
+        "pass_rate": pass_rate(run),
         "cost_usd": _rounded(run.cost_usd),
+        "commit": run.commit or None,
+        "agent": run.agent,
+        "builds": run.builds,
         "row_security": run.row_security or {"passed": None, "problems": [], "warnings": []},
         "trigger": run.trigger_label,
         "version": run.version.number if run.version else None,
@@ -47,10 +54,20 @@ def run_document(run: Run) -> dict[str, Any]:
         "workspace": run.workspace.name,
         "resumable": run.status == Run.Status.STOPPED and not run.is_gate,
         "reliability": reliability(run, results),
+        "baseline": difference(run.baseline, run) if run.baseline else None,
+        "leniency": Leniency(**run.leniency).in_words(),
+        "warnings": run_warnings(run),
         "insights": insights_document(run),
         "causes": causes_document(run),
         "results": [result_document(result) for result in results],
     }
+
+
+def run_warnings(run: Run) -> list[str]:
+    warnings = confounding(run.baseline, run) if run.baseline else []
+    if run.builds[1:]:
+        warnings.append(f"The agent's build changed during the run: {', '.join(run.builds)}.")
+    return warnings
 
 
 def nothing_to_run_document() -> dict[str, Any]:
@@ -58,6 +75,7 @@ def nothing_to_run_document() -> dict[str, Any]:
         "id": None,
         "status": Run.Status.FINISHED,
         "counts": dict.fromkeys([*Outcome, PENDING], 0),
+        "excused": {"failed": 0, "error": 0},
         "cost_usd": 0.0,
         "row_security": {"passed": None, "problems": [], "warnings": []},
         "results": [],
@@ -79,6 +97,8 @@ def result_document(result: Result) -> dict[str, Any]:
         "detail": result.detail,
         "graded_by": result.graded_by or None,
         "marks": result.marks,
+        "allowance": result.allowance or None,
+        "excused": result.is_excused,
         "answer_sql": result.answer_sql or None,
         "attempts": result.attempts_made,
         "attempts_passed": result.attempts_passed,
@@ -98,7 +118,7 @@ def reliability(run: Run, results: list[Result]) -> dict[str, Any]:
     return {
         "attempts": run.attempts,
         "pass_at_k": sum(result.attempts_passed > 0 for result in results) / run.total,
-        "pass_all_k": run.passed / run.total,
+        "pass_all_k": sum(r.attempts_passed == r.attempts_wanted for r in results) / run.total,
         "unstable": list(dict.fromkeys(r.case_key for r in results if Mark.UNSTABLE in r.marks)),
     }
 
@@ -114,6 +134,8 @@ def junit(workspace_name: str, run: Run | None) -> bytes:
             body += f"\n\n{result.explanation['sentence']}"
         if result.outcome == PENDING:
             _add(case, "error", body, type=PENDING, message="The run ended before this case.")
+        elif result.is_excused:
+            _add(case, "skipped", body, message=f"{result.excuse}: {result.reason}")
         elif result.outcome != Outcome.PASSED:
             tag = "failure" if result.outcome == Outcome.FAILED else "error"
             _add(case, tag, body, type=result.reason, message=result.detail)
@@ -124,6 +146,7 @@ def junit(workspace_name: str, run: Run | None) -> bytes:
         "tests": str(len(suite)),
         "failures": str(len(suite.findall("*/failure"))),
         "errors": str(len(suite.findall("*/error"))),
+        "skipped": str(len(suite.findall("*/skipped"))),
         "time": f"{run.seconds if run else 0:.3f}",
     }
     suite.attrib |= totals

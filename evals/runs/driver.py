@@ -170,7 +170,7 @@ class Driver:
         number = report.attempt if isinstance(report, Graded) else report.question.attempt
         attempt = held.attempts.setdefault(number, Attempt(result=held.result, number=number))
         if isinstance(report, Answered):
-            ledger.store_answer(run, attempt, report)
+            ledger.store_answer(run, attempt, report, self._bench.rig)
             is_uncounted = report.answer.usage.cost is None and not report.error
         else:
             ledger.store_grade(run, attempt, report)
@@ -182,7 +182,7 @@ class Driver:
     def _release(self, run: Run, released: list[_Held]) -> None:
         for held in released:
             graded = [attempt for attempt in held.attempts.values() if attempt.outcome != PENDING]
-            if len(graded) == run.attempts:
+            if len(graded) == held.result.attempts_wanted:
                 ledger.settle(held.result, sorted(graded, key=lambda attempt: attempt.number))
                 ledger.count_in(run, held.result)
         if released:
@@ -201,17 +201,19 @@ class Driver:
             ledger.give_up(run, fatal, _KILLS_WORKERS)
         results = [result for result in results if result.pk not in fatal]
         stored: dict[int, dict[int, Attempt]] = {result.pk: {} for result in results}
+        by_id = {result.pk: result for result in results}
         for attempt in Attempt.objects.filter(result__in=results).prefetch_related("trace"):
+            attempt.result = by_id[attempt.result_id]
             stored[attempt.result_id][attempt.number] = attempt
         return [self._hold(run, result, stored[result.pk]) for result in results]
 
     def _hold(self, run: Run, result: Result, attempts: dict[int, Attempt]) -> Job:
         open_attempts = {}
-        for number in range(1, run.attempts + 1):
+        for number in range(1, result.attempts_wanted + 1):
             attempt = attempts.get(number)
             if attempt is None or attempt.outcome == PENDING:
                 trace = attempt.trace if attempt else None
-                open_attempts[number] = answer_of(trace) if trace and not trace.error else None
+                open_attempts[number] = answer_of(trace) if trace and trace.can_be_graded else None
         job = Job(
             result_id=result.pk,
             case=self._bench.rig.context.cases[result.case_key],

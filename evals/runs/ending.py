@@ -9,6 +9,7 @@ from evals.gate.decision import conclude
 from evals.models import Attempt, Run
 from evals.models.runs import PENDING
 from evals.runs import ledger
+from evals.runs.alerts import report_new_failures
 from evals.runs.leases import free_leases_of_the_dead
 from evals.runs.starting import check_can_run, check_limits
 from evals.runs.subject import Subject
@@ -17,6 +18,7 @@ from workspaces.models import Role, Workspace
 from workspaces.people import audit
 from workspaces.people.access import Actor, require
 from workspaces.settings.connections import Connections
+from workspaces.settings.store import read_connections
 
 
 def find_run(workspace: Workspace, run_id: int) -> Run:
@@ -41,6 +43,8 @@ def end_run(run: Run, status: str, reason: str = "") -> None:
     run.save()
     if run.is_gate:
         conclude(run)
+    elif run.trigger == Run.Trigger.SCHEDULE and status == Run.Status.FINISHED:
+        report_new_failures(run)
 
 
 @transaction.atomic
@@ -76,6 +80,9 @@ def resume_run(
     if max_cost_usd is not None or not run.is_running:
         run.max_cost_usd = max_cost_usd
     check_can_run(subject, capped=run.max_cost_usd is not None)
+    run.sealed_connections = subject.connections.as_private_as(
+        read_connections(run.workspace)
+    ).sealed()
     run.concurrency = concurrency or run.concurrency
     _reopen(run)
     free_leases_of_the_dead(run, blame_cases=False)
@@ -84,7 +91,9 @@ def resume_run(
 
 def reopen_errors(run: Run, connections: Connections) -> None:
     """Sets the results that ended in an error back to pending. Stored answers are kept."""
-    attempts = Attempt.objects.filter(result__run=run, outcome=Outcome.ERROR)
+    attempts = Attempt.objects.filter(
+        result__run=run, result__outcome=Outcome.ERROR, outcome=Outcome.ERROR
+    )
     attempts.update(outcome=PENDING, reason="", detail="")
     run.results.filter(outcome=Outcome.ERROR).update(
         outcome=PENDING, reason="", detail="", ended_at=None, lost_claims=0

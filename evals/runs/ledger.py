@@ -8,19 +8,26 @@ from django.utils import timezone
 
 from assay.sql.rows import storable
 from assay.storage import storable_json
-from assay.verdicts import Outcome, Reason
+from assay.verdicts import MAY_LEAK, Outcome, Reason
 from evals.evaluator.verdict import Mark, Section, Verdict
+from evals.evaluator.withholding import written_about
 from evals.insights.cache import keep_probe
 from evals.models import Attempt, Result, Run
 from evals.models.runs import PENDING
 from evals.runs.bench import Answered, Graded
 from workspaces.models import Trace
+from workspaces.privacy import abridge
+from workspaces.rig import Rig
 from workspaces.traces import dollars, new_trace
 
-SUMS = ["passed", "failed", "error", "known_cost_usd", "has_unknown_cost"]
+SUMS = [
+    *("passed", "failed", "error", "excused_failures", "excused_errors"),
+    *("known_cost_usd", "has_unknown_cost", "builds"),
+]
+BUILDS_KEPT = 10
 
 
-def store_answer(run: Run, attempt: Attempt, answered: Answered) -> None:
+def store_answer(run: Run, attempt: Attempt, answered: Answered, rig: Rig) -> None:
     trace = new_trace(
         answered.question,
         answered.answer,
@@ -30,7 +37,11 @@ def store_answer(run: Run, attempt: Attempt, answered: Answered) -> None:
         source=Trace.Source.TEST,
         version_id=run.version_id,
     )
+    if not rig.connections.store_values:
+        abridge(trace, written_about(answered.job.case, rig))
     trace.save()
+    if trace.build and trace.build not in run.builds and len(run.builds) < BUILDS_KEPT:
+        run.builds.append(trace.build)
     attempt.trace, attempt.agent_cost_usd = trace, trace.cost_usd
     _spend(run, trace.cost_usd)
 
@@ -66,8 +77,17 @@ def read_verdict(attempt: Attempt) -> Verdict:
 
 
 def deciding_attempt(attempts: Sequence[Attempt]) -> Attempt:
-    """In order: a leak, another failure, an error, a lucky pass, another pass."""
+    """In order: a leak, another failure, an error, a lucky pass, another pass.
+
+    Where only some attempts need to pass, the others count for nothing unless they may leak.
+    """
     ranks: list[str] = [Outcome.FAILED, Outcome.ERROR, PENDING, Outcome.PASSED]
+    result, outcomes = attempts[0].result, [attempt.outcome for attempt in attempts]
+    if not any(attempt.reason in MAY_LEAK for attempt in attempts):
+        if outcomes.count(Outcome.PASSED) >= result.passes_needed:
+            ranks = [Outcome.PASSED, *ranks]
+        elif outcomes.count(Outcome.FAILED) <= result.attempts_wanted - result.passes_needed:
+            ranks = [Outcome.ERROR, PENDING, *ranks]  # With a verdict, those might have passed.
     return min(
         attempts,
         key=lambda attempt: (
@@ -79,12 +99,14 @@ def deciding_attempt(attempts: Sequence[Attempt]) -> Attempt:
 
 
 def settle(result: Result, attempts: Sequence[Attempt]) -> None:
-    """Gives the result the outcome of its attempts: it passes when every one of them does."""
+    """Gives the result the outcome of its attempts."""
     deciding = deciding_attempt(attempts)
     outcomes = [attempt.outcome for attempt in attempts]
     costs = [attempt.cost_usd for attempt in attempts]
     result.outcome, result.reason = deciding.outcome, deciding.reason
     result.detail, result.graded_by = deciding.detail, deciding.graded_by
+    if any(attempt.reason in MAY_LEAK for attempt in attempts) and deciding.reason not in MAY_LEAK:
+        result.allowance = ""
     gather_findings(result, attempts)
     result.answer_sql = deciding.trace.sql if deciding.trace else ""
     result.attempts_made, result.attempts_passed = len(attempts), outcomes.count(Outcome.PASSED)
@@ -107,6 +129,9 @@ def gather_findings(result: Result, attempts: Sequence[Attempt]) -> None:
 
 def count_in(run: Run, result: Result) -> None:
     setattr(run, result.outcome, getattr(run, result.outcome) + 1)
+    if result.is_excused:
+        run.excused_failures += result.outcome == Outcome.FAILED
+        run.excused_errors += result.outcome == Outcome.ERROR
 
 
 def give_up(run: Run, results: Sequence[int] | None, verdict: Verdict) -> None:
@@ -134,6 +159,9 @@ def give_up(run: Run, results: Sequence[int] | None, verdict: Verdict) -> None:
 def recount(run: Run) -> None:
     counts = dict(run.results.order_by().values_list("outcome").annotate(Count("pk")))
     run.passed, run.failed, run.error = (counts.get(outcome, 0) for outcome in Outcome)
+    allowed = run.results.exclude(allowance="").only("run", "allowance", "outcome", "reason")
+    excused = [result.outcome for result in allowed if result.is_excused]
+    run.excused_failures, run.excused_errors = map(excused.count, (Outcome.FAILED, Outcome.ERROR))
 
 
 def _spend(run: Run, cost: float | None) -> None:

@@ -46,6 +46,11 @@ def regrade_run(run: Run, *, by: Actor) -> Run:
         end_users=run.end_users,
         evaluator=settings.as_json(),
         is_whole_suite=run.is_whole_suite,
+        agent=run.agent,
+        evaluator_model=judge.name if (judge := subject.context.models.evaluator) else "",
+        leniency=run.leniency,
+        baseline=run.baseline,
+        builds=run.builds,
         attempts=run.attempts,
         concurrency=subject.concurrency,
         total=run.total,
@@ -84,17 +89,18 @@ def grading_subject(
 
 def _stored_answers(run: Run) -> dict[tuple[int, int], int]:
     """The id of each answer's trace, by result and attempt."""
-    answered = Attempt.objects.filter(result__run=run, trace__error="").order_by()
+    answered = Attempt.objects.filter(
+        result__run=run, trace__error="", trace__is_abridged=False
+    ).order_by()
     rows = answered.values_list("result", "number", "trace")
     return {(result, number): trace for result, number, trace in rows}
 
 
 def _copy_results(run: Run, regrade: Run, answers: dict[tuple[int, int], int]) -> None:
+    kept = ("case_key", "case_id", "end_user", "allowance", "attempts_wanted", "passes_needed")
     copies = {
-        pk: Result(
-            run=regrade, workspace_id=run.workspace_id, case_key=key, case_id=case, end_user=user
-        )
-        for pk, key, case, user in run.results.values_list("pk", "case_key", "case", "end_user")
+        fields.pop("pk"): Result(run=regrade, workspace_id=run.workspace_id, **fields)
+        for fields in run.results.values("pk", *kept)
     }
     Result.objects.bulk_create(copies.values(), batch_size=1000)
     Attempt.objects.bulk_create(_attempts(run, copies, answers), batch_size=1000)
@@ -104,7 +110,7 @@ def _attempts(
     run: Run, copies: dict[int, Result], answers: dict[tuple[int, int], int]
 ) -> Iterator[Attempt]:
     for original, result in copies.items():
-        for number in range(1, run.attempts + 1):
+        for number in range(1, result.attempts_wanted + 1):
             attempt = Attempt(
                 result=result, number=number, trace_id=answers.get((original, number))
             )

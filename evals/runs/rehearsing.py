@@ -11,7 +11,7 @@ from assay.agents.base import Answer
 from assay.cases import Case
 from assay.errors import AssayError
 from assay.llm.usage import Usage
-from assay.verdicts import Outcome, Reason
+from assay.verdicts import MAY_LEAK, Outcome, Reason
 from evals.evaluator.evaluator import Evaluator
 from evals.evaluator.verdict import Verdict
 from evals.models import Result
@@ -85,7 +85,8 @@ class _Stage:
         except AssayError as error:
             return pool.submit(_no_verdict, error)
         user = subject.profiles[result.end_user] if result.end_user else None
-        return pool.submit(self._grade, evaluator, Case(**result.case.content), answers, user)
+        case, spare = Case(**result.case.content), result.attempts_wanted - result.passes_needed
+        return pool.submit(self._grade, evaluator, case, answers, user, spare)
 
     def close(self, run_id: int) -> None:
         if opened := self._open.pop(run_id, None):
@@ -108,27 +109,37 @@ class _Stage:
         return self._open[result.run_id]
 
     def _grade(
-        self, evaluator: Evaluator, case: Case, answers: list[Answer], user: Profile | None
+        self,
+        evaluator: Evaluator,
+        case: Case,
+        answers: list[Answer],
+        user: Profile | None,
+        spare: int,
     ) -> Verdict:
-        """As in a run, every attempt must pass, and a failure outranks an error."""
+        """As in a run, all but `spare` attempts must pass, and a failure outranks an error."""
         verdicts: list[Verdict] = []
         for answer in answers:
             try:
                 verdicts.append(evaluator.grade(case, answer, user, self._cancel))
             except AssayError as error:
                 verdicts.append(_no_verdict(error))
-            if verdicts[-1].outcome is Outcome.FAILED:
+            if sum(verdict.outcome is Outcome.FAILED for verdict in verdicts) > spare:
                 break
         ranks = [Outcome.FAILED, Outcome.ERROR, Outcome.PASSED]
-        deciding = min(verdicts, key=lambda verdict: ranks.index(verdict.outcome))
+        in_order = sorted(verdicts, key=lambda verdict: ranks.index(verdict.outcome))
+        deciding = next(
+            (each for each in in_order if each.reason in MAY_LEAK and spare), in_order[spare]
+        )
         return replace(deciding, usage=sum((verdict.usage for verdict in verdicts), Usage()))
 
 
 def _answers(result: Result) -> list[Answer]:
     traces = [attempt.trace for attempt in result.attempts.all()]
-    answers = [answer_of(trace) for trace in traces if trace and not trace.error]
-    if len(answers) < result.run.attempts:
-        raise AssayError("The agent did not answer every attempt, so it cannot be graded again.")
+    answers = [answer_of(trace) for trace in traces if trace and trace.can_be_graded]
+    if len(answers) < result.attempts_wanted:
+        raise AssayError(
+            "Not every attempt has a whole answer stored, so it cannot be graded again."
+        )
     return answers
 
 

@@ -7,10 +7,12 @@ from django.db import transaction
 from django.db.models import Max
 
 from assay import limits
+from assay.agents.local import load_function
 from assay.errors import InvalidInput
 from assay.verdicts import Outcome
 from evals.models import Result, Run
 from evals.models.runs import PENDING
+from evals.runs.allowances import Allowances
 from evals.runs.subject import Subject
 from workspaces.context.context import Kind
 from workspaces.context.snapshots import take_snapshot
@@ -18,6 +20,7 @@ from workspaces.models import Role, Workspace
 from workspaces.people.access import Actor, require
 from workspaces.rig import NoWarehouse, Rig
 from workspaces.settings.end_users import unknown_end_user
+from workspaces.settings.store import read_connections
 
 
 class NoCases(InvalidInput):
@@ -28,9 +31,12 @@ class NoCases(InvalidInput):
 class Options:
     keys: Collection[str] | None = None  # None runs every case.
     as_users: Sequence[str] = ()
-    attempts: int = 1
+    attempts: int | None = None  # All of them must pass. None follows the workspace's rule.
     concurrency: int | None = None
     max_cost_usd: float | None = None
+    baseline: Run | None = None  # With one, only regressions and errors count against the run.
+    commit: str = ""
+    is_filtered: bool = False  # Even if the filter happens to keep every case.
 
 
 @transaction.atomic
@@ -44,18 +50,30 @@ def create_run(
     pinned = subject.profiles if context.has_row_security else options.as_users
     askers = list(dict.fromkeys(options.as_users)) or [""]
     snapshot = take_snapshot(workspace, context)
+    leniency = subject.leniency
+    if options.attempts:
+        leniency = leniency.but(attempts=str(options.attempts), case_attempts={})
+    quorums = {key: leniency.quorum(key) for key in keys}
+    allowances = Allowances(leniency, options.baseline)
+    # A file can ask for more privacy than the workspace has, and never for less.
+    connections = subject.connections.as_private_as(read_connections(workspace))
     run = workspace.runs.create(
         trigger=trigger,
         version=subject.version,
         environment=subject.environment,
         started_by=by.username,
         snapshot=snapshot,
-        sealed_connections=subject.connections.sealed(),
+        sealed_connections=connections.sealed(),
         warehouse=subject.connections.warehouse.address,
         end_users=[subject.profiles[name].as_json() for name in pinned],
         evaluator=context.evaluator.as_json(),
-        is_whole_suite=len(keys) == len(context.cases),
-        attempts=options.attempts,
+        is_whole_suite=len(keys) == len(context.cases) and not options.is_filtered,
+        commit=options.commit,
+        baseline=options.baseline,
+        agent=context.agent_name,
+        evaluator_model=judge.name if (judge := context.models.evaluator) else "",
+        leniency=leniency.as_json(),
+        attempts=max(made for _, made in quorums.values()),
         concurrency=options.concurrency or subject.concurrency,
         max_cost_usd=options.max_cost_usd,
         total=len(keys) * len(askers),
@@ -68,6 +86,9 @@ def create_run(
             case_key=key,
             case_id=item_ids[Kind.CASE.named(key)],
             end_user=asker,
+            allowance=allowances.of(key, context.cases[key].question, asker),
+            passes_needed=quorums[key][0],
+            attempts_wanted=quorums[key][1],
         )
         for key in keys
         for asker in askers
@@ -90,6 +111,8 @@ def check_can_run(subject: Subject, *, capped: bool = False, asks_agent: bool = 
     if not rig.has_warehouse and any(case.sql for case in context.cases.values()):
         raise NoWarehouse
     models = [rig.evaluator_model()] if context.evaluator.kind == "model" else []
+    if asks_agent and context.agent.kind == "python":
+        load_function(context.agent.call)
     if asks_agent and context.agent.kind == "builtin":
         models += filter(None, [rig.agent_model(), rig.embedding_model()])
         if any(each.blocking and each.rubric for each in context.validators.values()):
@@ -135,7 +158,7 @@ def check_limits(*, concurrency: int | None, max_cost_usd: float | None) -> None
 
 
 def _check_options(subject: Subject, options: Options) -> None:
-    if not 1 <= options.attempts <= limits.ATTEMPTS:
+    if options.attempts is not None and not 1 <= options.attempts <= limits.ATTEMPTS:
         raise InvalidInput(f"The number of attempts must be from 1 to {limits.ATTEMPTS}.")
     check_limits(concurrency=options.concurrency, max_cost_usd=options.max_cost_usd)
     for name in options.as_users:

@@ -7,7 +7,10 @@ from django_q.tasks import async_task
 from evals.insights.waiting import queue_insights
 from evals.models import Run
 from evals.runs.driver import Driver
-from evals.runs.leases import free_leases_of_the_dead, silent_since
+from evals.runs.ending import end_run, lock_run
+from evals.runs.leases import are_held, free_leases_of_the_dead, silent_since
+from workspaces.context.context import Kind
+from workspaces.context.snapshots import read_snapshot
 
 # A long run then goes to the back of the queue, well before django-q2's timeout.
 TURN_SECONDS = 300
@@ -22,9 +25,18 @@ def drive_run(run_id: int) -> None:
     run = Run.objects.filter(pk=run_id, status=Run.Status.RUNNING).first()
     if run is None:
         return
+    if read_snapshot(run.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER]).agent.kind == "python":
+        _leave_to_a_command(run)
+        return
     run = Driver(run, on_finish=queue_insights).drive(seconds=TURN_SECONDS, wait_for_others=False)
     if run.is_running and not run.leases.exists():
         enqueue(run)
+
+
+@transaction.atomic
+def _leave_to_a_command(run: Run) -> None:
+    if (run := lock_run(run)).is_running and not are_held(run):
+        end_run(run, Run.Status.STOPPED, "Its command ended, and no worker runs a Python agent.")
 
 
 def revive_runs(*, blame_cases: bool = True) -> None:

@@ -33,7 +33,9 @@ def _regrade(run: Run, settings: EvaluatorSettings) -> None:
         for attempt in scored:
             ledger.write_verdict(attempt, decide(ledger.read_verdict(attempt), settings))
             attempt.save(update_fields=["outcome", "reason", "detail", "marks"])
-        is_complete = sum(attempt.outcome != PENDING for attempt in attempts) == run.attempts
+        is_complete = (
+            sum(attempt.outcome != PENDING for attempt in attempts) == result.attempts_wanted
+        )
         if scored and is_complete:
             ledger.settle(result, attempts)
     run.evaluator = settings.as_json()

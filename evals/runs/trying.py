@@ -53,7 +53,9 @@ class _WatchedEvaluator(Evaluator):
 def try_settings(result: Result, settings: EvaluatorSettings, *, send: bool, by: Actor) -> Trial:
     """Grades the result's deciding answer. Without `send`, it stops short of the model."""
     require(by, Role.EDITOR, result.workspace, to="try the evaluator")
-    answered = list(result.attempts.filter(trace__error="").select_related("trace"))
+    answered = list(
+        result.attempts.filter(trace__error="", trace__is_abridged=False).select_related("trace")
+    )
     if not answered:
         raise InvalidInput("That result holds no answer to grade. Choose another.")
     attempt = deciding_attempt(answered)

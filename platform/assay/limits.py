@@ -18,6 +18,9 @@ COMPARED_TRACES = 500
 # Runs
 CONCURRENCY = 256
 ATTEMPTS = 100
+CONTENDERS = 8  # Models or agent addresses side by side.
+EMERGENCY_HOURS = 24  # For a second admin to approve.
+RETENTION_DAYS = 36_500
 
 # Probes and explanations
 PROBE_SECONDS = 5.0

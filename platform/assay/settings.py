@@ -97,6 +97,16 @@ AUTHENTICATION_BACKENDS = [
     "django.contrib.auth.backends.ModelBackend",
     "workspaces.people.sign_in.ProxyBackend",
 ]
+ASSAY_OIDC_ISSUER = env.str("ASSAY_OIDC_ISSUER", "")
+if ASSAY_OIDC_ISSUER:
+    AUTHENTICATION_BACKENDS.append("workspaces.people.oidc.OidcBackend")
+    OIDC_RP_CLIENT_ID = env.str("ASSAY_OIDC_CLIENT_ID")
+    OIDC_RP_CLIENT_SECRET = os.environ.get("ASSAY_OIDC_CLIENT_SECRET", "")
+ASSAY_OIDC_USERNAME_CLAIM = env.str("ASSAY_OIDC_USERNAME_CLAIM", "email")
+OIDC_RP_SIGN_ALGO = "RS256"
+OIDC_RP_SCOPES = "openid email profile"
+OIDC_USE_PKCE = True
+OIDC_TIMEOUT = 10
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("MinimumLength", "CommonPassword", "NumericPassword")
@@ -116,6 +126,7 @@ if ASSAY_SENDS_EMAIL:
     vars().update(env.email_url("EMAIL_URL"))
 DEFAULT_FROM_EMAIL = env.str("ASSAY_EMAIL_FROM", "assay@localhost")
 EMAIL_TIMEOUT = 20
+ASSAY_PUBLIC_URL = env.str("ASSAY_PUBLIC_URL", "").rstrip("/")
 
 TIME_ZONE = env.str("ASSAY_TIME_ZONE", "UTC")
 USE_I18N = False
@@ -132,6 +143,7 @@ ASSAY_JOBS = {
     "builder": "feedback.builder.job.perform_turn",
     "review": "feedback.reviews.job.perform_review",
     "blame": "evals.blame.job.perform_blame",
+    "scheduled_run": "evals.runs.scheduled.perform_scheduled_run",
     "trial": "feedback.proposals.trials.perform_trial",
 }
 

@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.urls import include, path
 from django.views.generic import RedirectView
 
@@ -8,3 +9,5 @@ urlpatterns = [
     path("admin/", site.urls),
     path("api/v1/", include("assay.api.urls")),
 ]
+if settings.ASSAY_OIDC_ISSUER:
+    urlpatterns.append(path("oidc/", include("assay.screens.oidc")))

@@ -41,6 +41,7 @@ class Reason(StrEnum):
     UNSTABLE_REFERENCE = "unstable_reference"
     RESULT_TOO_LARGE = "result_too_large"
     EVALUATOR_COULD_NOT_RUN = "evaluator_could_not_run"
+    LEAK_UNCHECKED = "leak_unchecked"
     INTERNAL_ERROR = "internal_error"
 
     @property
@@ -59,6 +60,30 @@ _NO_VERDICT = frozenset(
         Reason.UNSTABLE_REFERENCE,
         Reason.RESULT_TOO_LARGE,
         Reason.EVALUATOR_COULD_NOT_RUN,
+        Reason.LEAK_UNCHECKED,
         Reason.INTERNAL_ERROR,
     }
 )
+# After these an answer may hide a leak, so nothing ever excuses them.
+MAY_LEAK = frozenset(
+    {Reason.TENANT_LEAK, Reason.LEAK_UNCHECKED, Reason.WAREHOUSE_UNAVAILABLE, Reason.INTERNAL_ERROR}
+)
+
+
+class Allowance(StrEnum):
+    """Why a result need not pass. It is decided when its run starts."""
+
+    KNOWN_FAILURE = "known_failure"
+    QUARANTINED = "quarantined"
+    FAILED_BEFORE = "failed_before"  # In the run's baseline.
+    NEW_CASE = "new_case"  # The baseline did not have it, so it cannot have regressed.
+
+    @property
+    def label(self) -> str:
+        return self.replace("_", " ").capitalize()
+
+    def excuses(self, outcome: str, reason: str) -> bool:
+        is_covered = outcome == Outcome.FAILED or (
+            outcome == Outcome.ERROR and self is Allowance.QUARANTINED
+        )
+        return is_covered and reason not in MAY_LEAK

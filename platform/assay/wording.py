@@ -2,9 +2,20 @@
 
 from datetime import datetime
 
+NAMES_SHOWN = 5
+
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some_of(names: list[str]) -> str:
+    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
+    return ", ".join(names[:NAMES_SHOWN]) + more
+
+
+def with_interval(pass_rate: dict[str, float]) -> str:
+    return "{rate:.0%} (95% interval: {low:.0%} to {high:.0%})".format(**pass_rate)
 
 
 def money(dollars: float | None) -> str:

@@ -62,7 +62,7 @@ def run_references(case: Case, rig: Rig) -> Rows:
     results = []
     for number, sql in enumerate(case.references):
         try:
-            results.append(rig.reader(None).query(sql))
+            results.append(rig.viewer(None).query(sql))
         except QueryError as error:
             which = f"alternative {number}" if number else "the reference"
             cause = " ".join(error.message.split())  # One line for each bad row.

@@ -7,12 +7,14 @@ from pydantic import ValidationError
 
 from assay.cases import Case
 from assay.values import explain
+from assay.wording import counted
 from workspaces.cases.files import CaseRow, Problem, read_cases, write_cases
 from workspaces.cases.keys import with_keys
 from workspaces.cases.references import BadCases, check_references, with_order_decided
 from workspaces.context.context import Kind, case_items
 from workspaces.context.draft import edit_draft, read_draft
 from workspaces.models import Role, Workspace
+from workspaces.people import audit
 from workspaces.people.access import Actor, require
 from workspaces.rig import Rig
 from workspaces.settings.store import read_connections
@@ -62,7 +64,9 @@ def export_cases(workspace: Workspace, name: str, *, by: Actor) -> tuple[bytes, 
     """A file in the format that `name` ends with, and the number of cases in it."""
     require(by, Role.VIEWER, workspace, to="export cases")
     cases = list(read_draft(workspace, leaving_out=[Kind.ANSWER]).cases.values())
-    return write_cases(name, cases), len(cases)
+    written = write_cases(name, cases)
+    audit.record(workspace, by.username, "export.cases", f"Exported {counted(len(cases), 'case')}")
+    return written, len(cases)
 
 
 def _stale_alternatives(rows: Sequence[CaseRow], known: Mapping[str, Case]) -> list[str]:

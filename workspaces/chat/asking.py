@@ -12,7 +12,7 @@ from assay.agents.base import Question, Turn
 from assay.errors import InvalidInput, Refused
 from workspaces.chat.conversations import traces_of, turns_of
 from workspaces.chat.inquiry import Inquiry
-from workspaces.context.context import Context
+from workspaces.context.context import Context, Kind
 from workspaces.context.draft import read_draft
 from workspaces.context.snapshots import read_snapshot
 from workspaces.models import Environment, Role, Trace, Version, Workspace
@@ -51,7 +51,7 @@ def ask_live(environment: Environment, message: Message, *, by: Actor) -> Inquir
     require(by, Role.EDITOR, workspace, to="ask its agent")
     if version is None:
         raise Refused(f"No version is live in '{environment}'.", code="nothing_live")
-    context = read_snapshot(version.snapshot)
+    context = read_snapshot(version.snapshot).changed({Kind.CLOCK: None})
     if (context.has_row_security or context.agent_filters_rows) and not message.as_user:
         raise Refused(
             f"{version} has row security, so a live question must name its end user.",

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import dataclass, replace
 from queue import SimpleQueue
 from typing import Any
@@ -16,6 +17,7 @@ from assay.agents.trace import Trace as Steps
 from assay.errors import AssayError, Cancelled
 from assay.wording import counted
 from workspaces.models import Trace, Workspace
+from workspaces.privacy import abridge
 from workspaces.rig import Rig
 from workspaces.settings.end_users import Profile
 from workspaces.signals import traces_recorded
@@ -95,7 +97,7 @@ class Inquiry:
     def _fetch(self, sql: str) -> tuple[dict[str, Any] | None, Step]:
         started = time.monotonic()
         try:
-            rows = self.rig.reader(self.user).query(sql).sample(SHOWN_ROWS)
+            rows = self.rig.viewer(self.user).query(sql).sample(SHOWN_ROWS)
             step = Step(name=ROWS_STEP, input=sql, output=counted(rows["total"], "row"))
         except Exception as error:
             rows, step = None, Step(name=ROWS_STEP, input=sql, error=self._why(error))
@@ -120,11 +122,15 @@ class Inquiry:
             conversation=self.conversation,
             **self.filed_under,
         )
-        trace.save()
+        stored = trace if self.rig.connections.store_values else copy(trace)
+        if stored is not trace:
+            abridge(stored, self.rig.written_text())
+        stored.save()
+        trace.pk = stored.pk  # The asker is still given all of it.
         # A receiver's fault is logged, and does not cost the asker the answer.
         transaction.on_commit(
             lambda: traces_recorded.send_robust(
-                Trace, workspace=self.workspace, traces=[trace], context=self.rig.context
+                Trace, workspace=self.workspace, traces=[stored], context=self.rig.context
             )
         )
         return trace

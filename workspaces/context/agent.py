@@ -29,6 +29,12 @@ def _without_secret(url: str) -> str:
     return url
 
 
+def _names_a_function(call: str) -> str:
+    if not re.fullmatch(r"[\w.]+:[\w.]+", call):
+        raise ValueError("name a module and a function, as in shop.agent:ask")
+    return call
+
+
 HttpAddress = Annotated[str, Field(max_length=2000), AfterValidator(_checked_address)]
 PublicAddress = Annotated[HttpAddress, AfterValidator(_without_secret)]
 
@@ -47,13 +53,22 @@ class HttpAgentSettings(Value):
     timeout: float = Field(default=120, gt=0, le=1800)
 
 
+class PythonAgentSettings(Value):
+    kind: Literal["python"]
+    call: Annotated[str, Field(max_length=400), AfterValidator(_names_a_function)]
+    timeout: float = Field(default=120, gt=0, le=1800)
+
+
 class RecordedAgentSettings(Value):
     kind: Literal["recorded"]
 
 
-AgentSettings = BuiltinAgentSettings | HttpAgentSettings | RecordedAgentSettings
+AgentSettings = (
+    BuiltinAgentSettings | HttpAgentSettings | PythonAgentSettings | RecordedAgentSettings
+)
 AGENT_KINDS: dict[str, type[AgentSettings]] = {
     "builtin": BuiltinAgentSettings,
     "http": HttpAgentSettings,
+    "python": PythonAgentSettings,
     "recorded": RecordedAgentSettings,
 }

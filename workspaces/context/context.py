@@ -11,6 +11,7 @@ from typing import Any
 from assay.agents.base import RecordedAnswer, question_identity
 from assay.agents.validation import ExitValidator
 from assay.cases import Case, Shortfall
+from assay.clock import Clock
 from assay.sql.row_security import NativeMapping
 from assay.values import Value
 from workspaces.context.agent import AGENT_KINDS, AgentSettings
@@ -24,6 +25,7 @@ class Kind(StrEnum):
     AGENT = "agent"
     EVALUATOR = "evaluator"
     MODELS = "models"  # Only in snapshots.
+    CLOCK = "clock"
     PROMPT = "prompt"
     SKILL = "skill"
     DESCRIPTION = "description"
@@ -120,6 +122,18 @@ class Context:
     @cached_property
     def models(self) -> Models:
         return Models(**self.items.get(Kind.MODELS, {}))
+
+    @property
+    def agent_name(self) -> str:
+        """What tells this agent from another: its model, its address or its function."""
+        model, agent = self.models.agent, self.agent
+        return (
+            model.name if model else str(getattr(agent, "url", getattr(agent, "call", agent.kind)))
+        )
+
+    @cached_property
+    def clock(self) -> Clock:
+        return Clock(**self.items.get(Kind.CLOCK, {}))
 
     @property
     def prompt(self) -> str:

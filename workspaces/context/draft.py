@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
-from assay.errors import Refused
+from assay.errors import InvalidInput, Refused
 from workspaces.context.agent import HttpAgentSettings
 from workspaces.context.context import Context, Items, Kind, digest_of
 from workspaces.context.diff import Change, diff
@@ -14,7 +14,7 @@ from workspaces.context.signals import evaluator_changed
 from workspaces.context.snapshots import batches, store_items
 from workspaces.models import DraftItem, Role, Workspace
 from workspaces.people import audit
-from workspaces.people.access import Actor, require
+from workspaces.people.access import Actor, LocalCommand, require
 
 
 class EditConflict(Refused):
@@ -83,10 +83,21 @@ def check_may_use(
     agent, known = context.agent, instead_of.agent
     if isinstance(agent, HttpAgentSettings) and agent.url != getattr(known, "url", None):
         require(by, Role.ADMIN, workspace, to="change the agent's address")
+    if agent != known:
+        check_may_name_code(context, by=by)
     if context.evaluator.sample_data and workspace.organization.confidential:
         raise Refused(
             f"Sample data cannot be switched on: '{workspace.organization.name}' is confidential.",
             code="confidential",
+        )
+
+
+def check_may_name_code(context: Context, *, by: Actor) -> None:
+    """Or anyone with a token could choose what the next local command imports and runs."""
+    if context.agent.kind == "python" and not isinstance(by, LocalCommand):
+        raise InvalidInput(
+            "Only a local command can name a Python agent, since a server never runs one.",
+            code="python_agent",
         )
 
 

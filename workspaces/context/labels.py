@@ -25,6 +25,16 @@ def check_labels(changes: Sequence[Change], rig: Rig) -> list[str]:
     return warnings
 
 
+def check_masks(labels: Sequence[str], rig: Rig) -> None:
+    """A misspelt mask would hide nothing, so it is an error."""
+    for label in labels if rig.has_warehouse else ():
+        holder, _, column = label.rpartition(".")
+        tables = rig.warehouse.catalog.tables
+        named = (each for each in tables if holder in ("", "*") or each.is_called(holder))
+        if not any(table.column(column) for table in named):
+            raise InvalidInput(f"Cannot mask '{label}': the warehouse has no such column.")
+
+
 def _unreadable_constraints(rig: Rig) -> Iterator[str]:
     for text in rig.context.evaluator.constraints:
         from assay.sql.probe import parse_constraint  # Late: few workspaces state any.

@@ -5,6 +5,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from django.db.models import QuerySet
+
 from assay.errors import InvalidInput
 from assay.storage import storable_json
 from workspaces.context.context import Context, Kind
@@ -29,10 +31,22 @@ def store_items(workspace: Workspace, context: Context) -> dict[str, int]:
 
 def take_snapshot(workspace: Workspace, context: Context) -> Snapshot:
     item_ids = list(store_items(workspace, context).values())
-    digest = hashlib.sha256(json.dumps(item_ids).encode()).hexdigest()
+    new = {"item_ids": item_ids, "contents": _digest(sorted(item_ids))}
     return Snapshot.objects.get_or_create(
-        workspace=workspace, digest=digest, defaults={"item_ids": item_ids}
+        workspace=workspace, digest=_digest(item_ids), defaults=new
     )[0]
+
+
+def snapshots_of(workspace: Workspace, context: Context) -> QuerySet[Snapshot]:
+    """The snapshots that hold just these items, in any order."""
+    ids = _ids_by_digest(workspace, list(context.digests.values()))
+    if len(ids) < len(context.digests):
+        return Snapshot.objects.none()
+    return Snapshot.objects.filter(workspace=workspace, contents=_digest(sorted(ids.values())))
+
+
+def _digest(item_ids: Sequence[int]) -> str:
+    return hashlib.sha256(json.dumps(item_ids).encode()).hexdigest()
 
 
 def read_snapshot(snapshot: Snapshot, *, leaving_out: Sequence[Kind] = ()) -> Context:

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from assay.clock import Clock
 from assay.errors import InvalidInput
 from assay.values import explain, validated
 from workspaces.cases.files import CaseRow
@@ -15,13 +16,16 @@ from workspaces.context.evaluator import EvaluatorSettings
 from workspaces.file.loading import LoadedFile
 from workspaces.lifecycle import starting_context
 from workspaces.settings.connections import Connections
+from workspaces.settings.leniency import Leniency
 from workspaces.settings.settings import EnvironmentSettings, Settings
 
 
 def settings_from(file: LoadedFile, current: Settings, draft: Context) -> Settings:
     """Every setting that the file leaves out is kept."""
     given = _given(file, "ci", "test_as", "concurrency", "screen_run_limit", "tenants", "users")
+    given |= _given(file, "keep_traces_days", "keep_rows_days")
     try:
+        given["leniency"] = current.leniency.but(**_given(file, *Leniency.model_fields))
         given["connections"] = _connections(file, current.connections, draft)
         if file.keys.has("environments"):
             given["environments"] = _environments(file, current)
@@ -39,6 +43,8 @@ def context_from(
         Kind.EVALUATOR: _evaluator(file, draft, connections),
         Kind.PROMPT: keys.prompt or None,
     }
+    clock = draft.clock.as_json() | _given(file, *Clock.model_fields)
+    items[Kind.CLOCK] = validated(Clock, clock, what=file.name).as_json() or None
     by_agent = keys.row_security_by == "agent"
     if by_agent if keys.has("row_security_by") else draft.agent_filters_rows:
         items[Kind.ROW_SECURITY_BY] = "agent"
@@ -67,7 +73,8 @@ def _given(file: LoadedFile, *names: str) -> dict[str, Any]:
 
 
 def _connections(file: LoadedFile, current: Connections, draft: Context) -> Connections:
-    given = _given(file, "query_timeout", "model", "prices", "webhook")
+    given = _given(file, "query_timeout", "model", "prices", "webhook", "preview_agents")
+    given |= _given(file, "store_values", "masked_columns")
     if file.keys.has("warehouse"):
         given["warehouse"] = file.warehouse.keeping_password_of(current.warehouse)
     if file.keys.has("providers"):

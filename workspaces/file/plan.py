@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from workspaces.cases.files import CaseRow, Problem
 from workspaces.cases.keys import with_keys
 from workspaces.context.context import Context
-from workspaces.context.draft import check_may_use, read_draft
+from workspaces.context.draft import check_may_name_code, check_may_use, read_draft
 from workspaces.file.loading import LoadedFile
 from workspaces.file.meaning import context_from, settings_from
 from workspaces.lifecycle import DEFAULT_ORGANIZATION, check_may_create
@@ -41,6 +41,7 @@ def make_plan(file: LoadedFile, *, by: Actor) -> Plan:
         check_may_use(workspace, context, instead_of=draft, by=by)
     else:
         check_may_create(file.keys.organization or DEFAULT_ORGANIZATION, by=by)
+        check_may_name_code(context, by=by)
         check_warehouses(current, settings, by=by)
     return Plan(
         file=file,

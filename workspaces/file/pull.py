@@ -12,6 +12,7 @@ from workspaces.context.context import EVERY_TABLE, Context
 from workspaces.context.draft import read_draft
 from workspaces.file.push import sync_digests
 from workspaces.models import Role, Workspace
+from workspaces.people import audit
 from workspaces.people.access import Actor, require
 from workspaces.settings.connections import WarehouseLink
 from workspaces.settings.settings import Settings
@@ -40,12 +41,16 @@ def pull(
     write(dump({key: value for key, value in document.items() if value not in ("", [], {})}))
     workspace.synced = sync_digests(draft, settings)
     workspace.save(update_fields=["synced"])
+    audit.record(workspace, by.username, "export.workspace", "Pulled the workspace file")
 
 
 def _settings_keys(settings: Settings, folder: Path) -> dict[str, Any]:
     connections = settings.connections
     changed = {**settings.as_json(), **connections.as_json()}
-    plain = ("query_timeout", "model", "prices", "concurrency", "screen_run_limit", "test_as")
+    plain = (
+        *("query_timeout", "model", "prices", "concurrency", "screen_run_limit", "test_as"),
+        *("preview_agents", "store_values", "masked_columns", "keep_traces_days", "keep_rows_days"),
+    )
     return {
         "warehouse": _written(connections.warehouse, folder),
         **{key: changed[key] for key in plain if key in changed},
@@ -54,6 +59,7 @@ def _settings_keys(settings: Settings, folder: Path) -> dict[str, Any]:
             for name, provider in connections.providers.items()
         },
         "ci": settings.ci,
+        **settings.leniency.as_json(),
         "tenants": settings.tenants,
         "users": settings.users,
         "environments": {
@@ -78,6 +84,7 @@ def _context_keys(draft: Context) -> dict[str, Any]:
     return {
         "agent": agent,
         "evaluator": draft.evaluator.as_json(),
+        **draft.clock.as_json(),
         "prompt": draft.prompt,
         "skills": draft.skills,
         "descriptions": draft.descriptions,

@@ -10,7 +10,7 @@ from workspaces.cases.references import BadCases, check_references
 from workspaces.context.context import Context, Kind
 from workspaces.context.diff import Change, diff
 from workspaces.context.draft import read_draft, replace_draft
-from workspaces.context.labels import check_labels
+from workspaces.context.labels import check_labels, check_masks
 from workspaces.file.loading import LoadedFile
 from workspaces.file.meaning import settings_from
 from workspaces.file.plan import Plan, make_plan
@@ -45,6 +45,8 @@ def push(file: LoadedFile, *, force: bool = False, by: Actor) -> Pushed:
         checked = check_references(plan.rows, plan.draft.cases, rig)
         if problems := [*plan.problems, *checked.problems]:
             raise BadCases(file.cases_source, problems)
+        masked = plan.current_settings.connections.masked_columns
+        check_masks([each for each in rig.connections.masked_columns if each not in masked], rig)
         warnings = check_labels(diff(plan.draft.items, plan.context.items), rig)
     workspace, changes = _write(plan, force=force, by=by)
     return Pushed(

@@ -1,5 +1,6 @@
 """The keys of a workspace file. docs/workspace-file.md describes each."""
 
+from datetime import date
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
@@ -12,6 +13,7 @@ from assay.values import Value
 from workspaces.context.context import EVERY_TABLE
 from workspaces.names import Name
 from workspaces.settings.connections import Provider, Webhook
+from workspaces.settings.leniency import Quorum, Waiver
 
 
 def _as_list(value: Any) -> Any:
@@ -52,6 +54,15 @@ class WorkspaceFile(Value):
     providers: Annotated[dict[Label, Provider], BlankMapping] = {}
     prices: Annotated[dict[Label, Price], BlankMapping] = {}
     webhook: Webhook | None = None
+    preview_agents: Labels = []
+    store_values: bool = True
+    masked_columns: Labels = []
+    keep_traces_days: int | None = None
+    keep_rows_days: int | None = None
+    gate: Text = ""
+    attempts: Text = ""
+    case_attempts: Annotated[dict[Label, Quorum], BlankMapping] = {}
+    waivers: Annotated[dict[Label, Waiver], BlankMapping] = {}
     ci: bool = True
     test_as: Labels = []
     concurrency: int | None = None
@@ -64,6 +75,8 @@ class WorkspaceFile(Value):
 
     agent: Keys = Field(default={}, repr=False)
     evaluator: Keys = {}
+    today: date | None = None
+    time_zone: Text = ""
     prompt: Text = ""
     skills: Annotated[dict[Label, Text], BlankMapping] = {}
     descriptions: Annotated[dict[Label, Text], BlankMapping] = {}

@@ -41,6 +41,7 @@ class Snapshot(models.Model):
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
     digest = models.CharField(max_length=64)
+    contents = models.CharField(max_length=64, default="")  # A digest that ignores their order.
     item_ids = models.JSONField()
 
     class Meta:

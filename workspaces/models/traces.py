@@ -38,6 +38,8 @@ class Trace(models.Model):
     rows = models.JSONField(null=True)  # A sample. A test keeps its rows with the attempt instead.
     steps = models.JSONField(default=list)
     error = models.TextField(blank=True)  # Why no answer came.
+    # Part of the answer was not kept, so it cannot be graded again.
+    is_abridged = models.BooleanField(default=False, db_default=False)
 
     model = models.TextField(blank=True)
     build = models.TextField(blank=True)
@@ -52,3 +54,7 @@ class Trace(models.Model):
 
     def __str__(self) -> str:
         return self.question
+
+    @property
+    def can_be_graded(self) -> bool:
+        return not (self.error or self.is_abridged)

@@ -10,6 +10,7 @@ class Organization(models.Model):
     name = models.CharField(max_length=100, unique=True)
     confidential = models.BooleanField(default=False)
     require_ci = models.BooleanField(default=False)
+    allow_emergency = models.BooleanField(default=False)
 
     def __str__(self) -> str:
         return self.name
@@ -39,6 +40,9 @@ class Workspace(models.Model):
     test_as = models.JSONField(default=list)
     concurrency = models.PositiveIntegerField(default=3)
     screen_run_limit = models.PositiveIntegerField(default=50)
+    leniency = models.JSONField(default=dict)
+    keep_traces_days = models.PositiveIntegerField(null=True)
+    keep_rows_days = models.PositiveIntegerField(null=True)
     # The digest of each item and setting at the last push or pull.
     synced = models.JSONField(default=dict)
     created_at = models.DateTimeField(auto_now_add=True)

@@ -19,6 +19,8 @@ class LocalCommand:
 
 
 LOCAL = LocalCommand()
+# No other username holds a colon, so no one signs in as a service or adds it to other staff.
+SERVICE_PREFIX = "service:"
 Actor = User | LocalCommand
 
 
@@ -66,6 +68,10 @@ def role_in(workspace: Workspace, actor: Actor) -> Role | None:
 
 def administers(organization: Organization, actor: Actor) -> bool:
     return administered_organizations(actor).filter(pk=organization.pk).exists()
+
+
+def is_service(actor: Actor) -> bool:
+    return actor.username.startswith(SERVICE_PREFIX)
 
 
 def require(actor: Actor, role: Role, workspace: Workspace, *, to: str) -> None:

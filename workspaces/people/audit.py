@@ -1,6 +1,8 @@
-"""Writes the audit log. Call it in the transaction that makes the change."""
+"""The audit log."""
 
 from collections.abc import Iterable
+
+from django.db.models import QuerySet
 
 from workspaces.models import AuditEntry, Organization, Workspace
 
@@ -12,6 +14,7 @@ def record(
     summary: str,
     details: Iterable[object] = (),
 ) -> None:
+    """Call it in the transaction that makes the change."""
     workspace = place if isinstance(place, Workspace) else None
     AuditEntry.objects.create(
         organization_id=workspace.organization_id if workspace else place.pk,
@@ -21,3 +24,10 @@ def record(
         summary=summary,
         details=[str(detail) for detail in details],
     )
+
+
+def entries_of(place: Workspace | Organization) -> QuerySet[AuditEntry]:
+    """What happened before a move stays with the organization that it happened in."""
+    if isinstance(place, Workspace):
+        return place.audit_log.filter(organization=place.organization_id)
+    return place.audit_log.all()

@@ -13,6 +13,7 @@ from workspaces.models import Organization, Staff
 from workspaces.people import audit
 from workspaces.people.access import (
     LOCAL,
+    SERVICE_PREFIX,
     Actor,
     administered_organizations,
     require_organization_admin,
@@ -68,6 +69,7 @@ def add_account(
 def resettable_staff(organization: Organization, by: Actor) -> QuerySet[Staff]:
     """Whoever sets a password can log in with it, so it must open nothing that they cannot."""
     staff = organization.staff.exclude(user__username=by.username)
+    staff = staff.exclude(user__username__startswith=SERVICE_PREFIX)
     if by.is_superuser:
         return staff
     elsewhere = Staff.objects.exclude(organization__in=administered_organizations(by))

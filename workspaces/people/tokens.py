@@ -3,19 +3,23 @@
 import hashlib
 import secrets
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from assay.errors import InvalidInput, NotFound
-from workspaces.models import Role, Token, Workspace
+from workspaces.models import Role, Staff, Token, Workspace
 from workspaces.people import audit
 from workspaces.people.access import (
+    SERVICE_PREFIX,
     Actor,
     Forbidden,
     LocalCommand,
+    administered_organizations,
+    is_service,
     require,
     visible_organizations,
 )
@@ -42,8 +46,10 @@ def issue_token(
     by: Actor,
 ) -> tuple[Token, str]:
     """The token's row, and the token itself, which cannot be read again."""
-    if by != user and not isinstance(by, LocalCommand):
-        raise Forbidden("A token can only be made for your own account.")
+    if by != user and not (isinstance(by, LocalCommand) or _looks_after(by, user)):
+        raise Forbidden("A token can only be made for your own account or a service account.")
+    if is_service(by):  # Or revoking its token would not be the end of it.
+        raise Forbidden("A service account cannot make tokens.")
     if workspace:
         require(user, Role.VIEWER, workspace, to="have a token for it")
     if expires_at and expires_at <= timezone.now():
@@ -63,12 +69,16 @@ def issue_token(
 
 def visible_tokens(actor: User) -> QuerySet[Token]:
     tokens = Token.objects.select_related("user", "workspace")
-    return tokens if actor.is_superuser else tokens.filter(user=actor)
+    return (
+        tokens
+        if actor.is_superuser
+        else tokens.filter(Q(user=actor) | Q(user__in=services_looked_after(actor)))
+    )
 
 
 @transaction.atomic
 def revoke_token(token: Token, *, by: Actor) -> None:
-    if by != token.user and not by.is_superuser:
+    if by != token.user and not (by.is_superuser or _looks_after(by, token.user)):
         raise Forbidden("Only its owner or a superuser may revoke a token.")
     if token.revoked_at is None:
         token.revoked_at = timezone.now()
@@ -86,6 +96,15 @@ def token_for(secret: str) -> Token | None:
     if token.last_used_at is None or token.last_used_at < now - USE_NOTED_EVERY:
         Token.objects.filter(pk=token.pk).update(last_used_at=now)
     return token
+
+
+def services_looked_after(admin: Actor) -> QuerySet[Staff, Any]:
+    places = Staff.objects.filter(organization__in=administered_organizations(admin))
+    return places.filter(user__username__startswith=SERVICE_PREFIX).values("user")
+
+
+def _looks_after(admin: Actor, account: User) -> bool:
+    return services_looked_after(admin).filter(user=account).exists()
 
 
 def _digest(secret: str) -> str:

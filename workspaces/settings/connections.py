@@ -1,6 +1,7 @@
 """The services that a workspace reaches, with their secrets. Stored encrypted, as one value."""
 
-from typing import Any, Literal, Self
+import re
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -14,6 +15,8 @@ from assay.values import Value
 from workspaces.context.agent import HttpAddress, PublicAddress
 
 DEFAULT_PROVIDER = "default"
+AddressPattern = Annotated[str, Field(pattern=r"^https?://[^/@\s]+(/\S*)?$", max_length=500)]
+ColumnLabel = Annotated[str, Field(pattern=r"^\S(.*\S)?$", max_length=400)]
 
 
 class Sealed(Value):
@@ -95,11 +98,29 @@ class Connections(Sealed):
     # By the agent's address, so that no other address can ever be sent them.
     agent_headers: dict[str, dict[str, str]] = Field(default={}, repr=False)
     webhook: Webhook | None = None
+    # Patterns of the addresses that an editor may test a branch's agent at.
+    preview_agents: tuple[AddressPattern, ...] = ()
+    store_values: bool = True
+    masked_columns: tuple[ColumnLabel, ...] = ()
 
     @field_validator("agent_headers")
     @classmethod
     def _headers_are_sendable(cls, by_address: dict[str, Any]) -> dict[str, Any]:
         return {url: checked_headers(headers) for url, headers in by_address.items() if headers}
+
+    @property
+    def withholds_values(self) -> bool:
+        return bool(self.masked_columns) or not self.store_values
+
+    def as_private_as(self, other: "Connections") -> "Connections":
+        masked = tuple(dict.fromkeys([*self.masked_columns, *other.masked_columns]))
+        stores = self.store_values and other.store_values
+        return self.but(store_values=stores, masked_columns=masked)
+
+    def allows_preview(self, url: str) -> bool:
+        # A star never reaches past one part of the host or the path, or it could name any host.
+        patterns = (re.escape(each).replace(r"\*", r"[\w-]+") for each in self.preview_agents)
+        return any(re.fullmatch(pattern, url, re.ASCII) for pattern in patterns)
 
     def on_warehouse(self, warehouse: WarehouseLink) -> "Connections":
         return self.but(warehouse=warehouse) if warehouse.url else self

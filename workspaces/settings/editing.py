@@ -10,20 +10,23 @@ from assay.errors import Refused
 from assay.llm.usage import Price
 from assay.sealing import fingerprint
 from assay.values import validated
-from workspaces.context.context import Kind
+from workspaces.context.context import Context, Kind
 from workspaces.context.draft import EditConflict
+from workspaces.context.labels import check_masks
 from workspaces.context.snapshots import read_snapshot
 from workspaces.models import Role, Workspace
 from workspaces.names import Name
 from workspaces.people.access import Actor, require
-from workspaces.settings.connections import DEFAULT_PROVIDER, Provider, WarehouseLink
+from workspaces.rig import Rig
+from workspaces.settings.connections import DEFAULT_PROVIDER, Connections, Provider, WarehouseLink
 from workspaces.settings.entries import check_unchanged, without
 from workspaces.settings.settings import Settings
-from workspaces.settings.store import change_settings
+from workspaces.settings.store import change_settings, read_connections
 
 WAREHOUSE = ("warehouse", "query_timeout")
 MODEL = ("model",)
 CHECKS = ("ci", "test_as", "concurrency", "screen_run_limit")
+PRIVACY = ("store_values", "masked_columns", "keep_traces_days", "keep_rows_days")
 
 
 def fingerprint_of(settings: Settings, group: Sequence[str]) -> str:
@@ -104,6 +107,28 @@ def save_checks(
         return settings.but(**values)
 
     _change(workspace, change, CHECKS, seen, by=by)
+
+
+def privacy_of(settings: Settings) -> dict[str, Any]:
+    values = dict(settings) | dict(settings.connections)
+    return {name: values[name] for name in PRIVACY}
+
+
+def save_privacy(
+    workspace: Workspace, given: Mapping[str, Any], *, seen: str | None = None, by: Actor
+) -> None:
+    """Sets those of PRIVACY that are given."""
+    values = {name: given[name] for name in PRIVACY if name in given}
+    require(by, Role.ADMIN, workspace, to="change its settings")
+    with Rig(Context({}), connections := read_connections(workspace)) as rig:
+        masked = given.get("masked_columns", ())
+        check_masks([each for each in masked if each not in connections.masked_columns], rig)
+    sealed = {name: values.pop(name) for name in [*values] if name in Connections.model_fields}
+    _change(workspace, lambda now: _connected(now.but(**values), **sealed), PRIVACY, seen, by=by)
+
+
+def save_preview_agents(workspace: Workspace, patterns: Sequence[str], *, by: Actor) -> None:
+    _change(workspace, lambda settings: _connected(settings, preview_agents=patterns), by=by)
 
 
 def save_webhook(workspace: Workspace, webhook: Mapping[str, str] | None, *, by: Actor) -> None:

@@ -10,6 +10,7 @@ from assay.values import Value
 from workspaces.names import Name
 from workspaces.settings.connections import Connections, WarehouseLink
 from workspaces.settings.end_users import Attributes, Profile, profiles_from
+from workspaces.settings.leniency import Leniency
 
 EndUserName = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 
@@ -22,10 +23,13 @@ class EnvironmentSettings(Value):
 
 class Settings(Value):
     connections: Connections = Connections()
+    leniency: Leniency = Leniency()
     ci: bool = True
     test_as: tuple[str, ...] = ()  # For checks on save.
     concurrency: int = Field(default=3, ge=1, le=limits.CONCURRENCY)
     screen_run_limit: int = Field(default=50, ge=1, le=1_000_000)
+    keep_traces_days: int | None = Field(default=None, ge=1, le=limits.RETENTION_DAYS)
+    keep_rows_days: int | None = Field(default=None, ge=1, le=limits.RETENTION_DAYS)
     tenants: dict[EndUserName, Attributes] = {}
     users: dict[EndUserName, Attributes] = {}
     environments: dict[Name, EnvironmentSettings] = {}
@@ -57,7 +61,7 @@ class Settings(Value):
     def items(self) -> dict[str, str]:
         """A fingerprint of each setting that is not at its default, by the setting's name."""
         stored = self.as_json()
-        stored |= stored.pop("connections", {})
+        stored |= stored.pop("connections", {}) | stored.pop("leniency", {})
         # How a file spelt a warehouse's URL is no change to the warehouse.
         for holder in (stored, *stored.get("environments", {}).values()):
             holder.get("warehouse", {}).pop("variable", None)
@@ -71,6 +75,8 @@ _COLLECTIONS = {
     "providers": "provider",
     "prices": "price",
     "agent_headers": "headers",
+    "waivers": "waiver",
+    "case_attempts": "attempts",
     "tenants": "tenant",
     "users": "user",
     "environments": "environment",

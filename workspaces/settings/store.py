@@ -13,6 +13,7 @@ from workspaces.people import audit
 from workspaces.people.access import Actor, require
 from workspaces.settings.connections import Connections, WarehouseLink
 from workspaces.settings.end_users import read_tenants, read_users, write_end_users
+from workspaces.settings.leniency import Leniency
 from workspaces.settings.settings import EnvironmentSettings, Settings
 from workspaces.warehouses import check_warehouse_url
 
@@ -31,6 +32,9 @@ def environment_connections(environment: Environment) -> Connections:
 def read_settings(workspace: Workspace) -> Settings:
     return Settings(
         connections=read_connections(workspace),
+        leniency=Leniency(**workspace.leniency),
+        keep_traces_days=workspace.keep_traces_days,
+        keep_rows_days=workspace.keep_rows_days,
         ci=workspace.ci,
         test_as=workspace.test_as,
         concurrency=workspace.concurrency,
@@ -74,6 +78,8 @@ def change_settings(
     current.sealed_connections = after.connections.sealed()
     current.ci, current.test_as = after.ci, list(after.test_as)
     current.concurrency, current.screen_run_limit = after.concurrency, after.screen_run_limit
+    current.keep_traces_days, current.keep_rows_days = after.keep_traces_days, after.keep_rows_days
+    current.leniency = after.leniency.as_json()
     current.save()
     # By name, since to Python an attribute of 1 equals one of true.
     if any(change.name.startswith(("user:", "tenant:")) for change in changes):
@@ -159,6 +165,14 @@ def _in_words(change: Change, after: Settings) -> str:
     kind, _, key = change.name.partition(":")
     if kind == "ci":
         return f"switched checks on save {'on' if after.ci else 'off'}"
+    if kind == "waiver" and (waiver := after.leniency.waivers.get(key)):
+        return f"{change}: {waiver.kind} until {waiver.until}, {waiver.owner}: {waiver.reason}"
+    if kind == "attempts":
+        return "{}: {} of {}".format(change, *after.leniency.quorum(key))
+    if kind == "gate":
+        return f"set the gate to {after.leniency.gate}"
+    if kind in ("store_values", "masked_columns", "preview_agents"):
+        return f"set {kind} to {getattr(after.connections, kind)}"
     if kind == "warehouse" and change.after:
         return f"{change}: {after.connections.warehouse.address}"
     if kind == "user" and change.after:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import StrEnum
 from threading import Event
 from typing import Any, Literal, Protocol
@@ -71,6 +72,7 @@ class Briefing:
     scanned: Sequence[str] = ()  # "*", tables or columns whose distinct values are shown.
     asker: Asker | None = None
     data: DataSource | None = None
+    now: datetime | None = None  # Where the workspace has fixed the date or the time zone.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

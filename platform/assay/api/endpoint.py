@@ -123,6 +123,10 @@ class Endpoint(APIView):
         if self.token.workspace_id:
             raise Forbidden("This token is limited to one workspace.")
 
+    @property
+    def may_keep_reply(self) -> bool:
+        return True
+
     def handle(self, declared: Operation) -> HttpResponseBase:
         if "\x00" in self.request.path:
             raise NotFound("There is nothing at this address.")
@@ -135,7 +139,13 @@ class Endpoint(APIView):
             return self._reply(declared, arguments)
         given = [argument.model_dump(mode="json") for argument in arguments.values()]
         digest = fingerprint([self.request.path, self.token.scope, given])
-        return idempotency.once(self.by, key, digest, lambda: self._reply(declared, arguments))
+        return idempotency.once(
+            self.by,
+            key,
+            digest,
+            lambda: self._reply(declared, arguments),
+            keeps_reply=self.may_keep_reply,
+        )
 
     def _reply(self, declared: Operation, arguments: dict[str, BaseModel]) -> HttpResponseBase:
         reply = declared.perform(self, **arguments)

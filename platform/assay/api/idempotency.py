@@ -17,7 +17,12 @@ KEPT_FOR = timedelta(hours=24)
 
 
 def once(
-    user: User, key: str, request_digest: str, perform: Callable[[], HttpResponseBase]
+    user: User,
+    key: str,
+    request_digest: str,
+    perform: Callable[[], HttpResponseBase],
+    *,
+    keeps_reply: bool,
 ) -> HttpResponseBase:
     """A call that is refused has started nothing, so its key can be used again."""
     if len(key) > 255 or not key.isprintable():
@@ -34,7 +39,8 @@ def once(
         call.delete()
         raise
     if isinstance(response, Response):
-        call.status, call.sealed_reply = response.status_code, seal(response.data)
+        call.status = response.status_code
+        call.sealed_reply = seal(response.data) if keeps_reply else ""
         call.save()
     elif not response.streaming:
         call.delete()  # A null reply: nothing was started.
@@ -48,5 +54,9 @@ def _repeat(call: IdempotentCall, request_digest: str) -> Response:
         raise Refused(
             f"The first call with this {HEADER} is under way, was streamed or was cut off.",
             code="in_progress",
+        )
+    if not call.sealed_reply:
+        raise Refused(
+            "That call was answered, and its workspace keeps no answers.", code="not_kept"
         )
     return Response(unseal(call.sealed_reply), call.status, headers={"Idempotent-Replay": "true"})

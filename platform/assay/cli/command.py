@@ -4,11 +4,13 @@ import logging
 import os
 import sys
 from argparse import Namespace
+from contextlib import redirect_stdout
 from typing import Any, NoReturn
 
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import OperationalError
 
+from assay.agents.local import local_command
 from assay.cli.output import fail, print_json, warn
 from assay.cli.server import Server
 from assay.database import ensure_migrated
@@ -85,7 +87,9 @@ class AssayCommand(BaseCommand):
                 warn("This command acts on the database here, and not on ASSAY_URL.")
         if self.needs_database:
             ensure_migrated()
-        return self.perform(args)
+        # What a Python agent prints must not spoil the document.
+        with local_command(), redirect_stdout(sys.stderr if args.json else sys.stdout):
+            return self.perform(args)
 
 
 class WorkspaceCommand(AssayCommand):

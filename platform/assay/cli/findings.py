@@ -3,21 +3,15 @@
 from typing import Any
 
 from assay.cli.output import say, text
-from assay.wording import counted
+from assay.wording import counted, some_of
 from evals.insights.documents import work_left
 
 ROWS_SHOWN = 5  # Of each table.
 CAUSES_SHOWN = 10
-NAMES_SHOWN = 5
 
 
 def name_of(result: dict[str, Any]) -> str:
     return f"{result['key']} as {result['user']}" if result["user"] else str(result["key"])
-
-
-def some_of(names: list[str]) -> str:
-    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-    return ", ".join(names[:NAMES_SHOWN]) + more
 
 
 def counterexample_lines(counterexample: dict[str, Any]) -> list[str]:

@@ -30,6 +30,8 @@ Test
   run            Run the cases of a workspace or a workspace file
   runs           List runs
   stop           Stop a run
+  check          Ask whether a commit passed
+  versus         Run the suite on several models or agents, side by side
   compare        Compare two queries
 
 Improve
@@ -45,6 +47,8 @@ Ship
   promote        Make a version live, in a workspace without environments
   deploy         Test a version in an environment, and make it live there
   rollback       Put an environment back on an earlier version
+  mark           Mark cases as known failures, or quarantine them
+  emergency      Deploy past a failed gate, with a second admin's approval
   status         List versions, and what is live
   diff           Show what differs between two versions, or one and the draft
   restore        Put a version back into the draft
@@ -54,6 +58,11 @@ Administer
   member         Give an account a role in a workspace
   token          Print a new API token for a staff account
   audit_log      List who changed what
+  erase          Erase an end user's or a tenant's traces and feedback
+  prune          Delete old traces and samples of rows
+  backup         Write all of Assay's data to a file
+  load           Fill an empty database from a backup
+  rotate_key     Encrypt the stored secrets under a new key
 
 Django's commands work too, such as createsuperuser and changepassword.
 

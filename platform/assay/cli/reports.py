@@ -3,19 +3,24 @@
 from collections.abc import Sequence
 from typing import Any
 
-from assay.cli.findings import counterexample_lines, name_of, show_causes, show_insights, some_of
+from assay.cli.findings import counterexample_lines, name_of, show_causes, show_insights
 from assay.cli.output import STYLES, say, state, text
-from assay.wording import counted, duration, money
+from assay.verdicts import Allowance
+from assay.wording import counted, duration, money, some_of, with_interval
 from evals.evaluator.verdict import Mark
 
 LISTED = 30
 
 
 def run_exit_status(run: dict[str, Any]) -> int:
-    counts = run["counts"]
-    if counts["failed"] or run["row_security"]["problems"]:
+    counts, excused = run["counts"], run["excused"]
+    if counts["failed"] > excused["failed"] or run["row_security"]["problems"]:
         return 1
-    return 3 if counts["error"] or counts["pending"] or run["status"] != "finished" else 0
+    return (
+        3
+        if counts["error"] > excused["error"] or counts["pending"] or run["status"] != "finished"
+        else 0
+    )
 
 
 def show_run(run: dict[str, Any]) -> None:
@@ -28,6 +33,9 @@ def show_run(run: dict[str, Any]) -> None:
         say(text("Row security failed: ", "red"), problem)
     for warning in run["row_security"]["warnings"]:
         say(text("Row security warning: ", "yellow"), warning)
+    _show_allowed(run)
+    for warning in run["warnings"]:
+        say(text("Warning: ", "yellow"), warning)
     _show_totals(run)
     show_insights(run)
 
@@ -42,6 +50,8 @@ def show_changes(changes: Sequence[dict[str, Any]]) -> None:
 def _show_results(run: dict[str, Any]) -> None:
     errors: dict[str, list[dict[str, Any]]] = {}
     for result in run["results"]:
+        if result["excused"]:
+            continue
         if result["outcome"] == "error":
             errors.setdefault(result["detail"], []).append(result)
         elif result["outcome"] == "failed" or set(result["marks"]) - {Mark.SQL_ONLY}:
@@ -49,6 +59,19 @@ def _show_results(run: dict[str, Any]) -> None:
     # An outage gives every case the same error, and once is enough.
     for first, *others in errors.values():
         _show_result(first, likewise=[name_of(result) for result in others])
+
+
+def _show_allowed(run: dict[str, Any]) -> None:
+    groups: dict[str, list[str]] = {}
+    for result in run["results"]:
+        allowance, has_passed = result["allowance"], result["outcome"] == "passed"
+        if result["excused"] or (has_passed and allowance not in (None, Allowance.NEW_CASE)):
+            title = (
+                f"{Allowance(allowance).label}, {'now passing' if has_passed else 'not blocking'}"
+            )
+            groups.setdefault(title, []).append(name_of(result))
+    for title, names in sorted(groups.items()):
+        say(text(f"{title}: ", "green" if "passing" in title else "yellow"), some_of(names))
 
 
 def _show_result(result: dict[str, Any], likewise: list[str] | None = None) -> None:
@@ -77,7 +100,14 @@ def _show_totals(run: dict[str, Any]) -> None:
     others += f", {counts['pending']:,} not run" if counts["pending"] else ""
     style = STYLES[{0: "passed", 1: "failed", 3: "error"}[run_exit_status(run)]]
     passed = f"{counts['passed']:,} of {sum(counts.values()):,} passed"
+    if excused := sum(run["excused"].values()):
+        others += f" ({excused:,} not blocking)"
     say(text(passed, f"bold {style}"), f": {others}.")
+    say(f"Pass rate: {with_interval(run['pass_rate'])}.")
+    if baseline := run["baseline"]:
+        say(f"Against run {baseline['run']}: {baseline['summary']}")
+    if len(run["builds"]) == 1:
+        say(f"Build: {run['builds'][0]}")
     if (k := reliability["attempts"]) > 1:
         say(
             f"pass@{k} {reliability['pass_at_k']:.0%}, pass^{k} {reliability['pass_all_k']:.0%}, "

@@ -23,6 +23,8 @@ from assay.client.models.graders import (
 from assay.client.models.insights import Cause, Counterexample, Explanation, Insights, Probe
 from assay.client.models.runs import (
     Attempt,
+    CommitCheck,
+    Contest,
     Counts,
     Result,
     ResultInFull,
@@ -31,6 +33,7 @@ from assay.client.models.runs import (
     RunOptions,
     RunProgress,
     RunSummary,
+    SideBySide,
 )
 from assay.client.models.shipping import Deployment, SavedVersion, Status, Version
 from assay.client.models.traces import (
@@ -62,6 +65,8 @@ __all__ = [
     "Change",
     "Chart",
     "Check",
+    "CommitCheck",
+    "Contest",
     "Counterexample",
     "Counts",
     "CreateGraderResponse",
@@ -91,6 +96,7 @@ __all__ = [
     "RunSummary",
     "SavedVersion",
     "ServerUnreachable",
+    "SideBySide",
     "SourceFeedback",
     "Status",
     "Step",

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib.admin.forms import AdminAuthenticationForm
 from django.contrib.auth import login
 from django.contrib.auth.views import LoginView
@@ -29,7 +30,11 @@ class LogIn(LoginView):
     authentication_form = LogInForm
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(**kwargs, is_new_install=needs_first_account())
+        return super().get_context_data(
+            **kwargs,
+            is_new_install=needs_first_account(),
+            has_oidc=bool(settings.ASSAY_OIDC_ISSUER),
+        )
 
 
 class FirstAccountForm(forms.Form):

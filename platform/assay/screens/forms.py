@@ -18,6 +18,11 @@ class LongText(forms.CharField):
         return str(super().to_python(value)).replace("\r\n", "\n")
 
 
+class Lines(LongText):
+    def clean(self, value: Any) -> list[str]:
+        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+
+
 class SqlText(LongText):
     def __init__(self, *, rows: int = 8, **arguments: Any) -> None:
         super().__init__(rows=rows, editor="sql", **arguments)

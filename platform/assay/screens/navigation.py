@@ -73,6 +73,8 @@ SIDEBAR: dict[str, tuple[Entry, ...]] = {
                 Entry("AI models", "model_settings"),
                 Entry("Members", "members"),
                 Entry("CI", "ci_settings"),
+                Entry("Gate", "gate_settings"),
+                Entry("Privacy", "privacy_settings"),
                 Entry("Audit log", "audit_log", role=Role.ADMIN),
                 Entry("Workspace", "workspace_settings"),
             ),

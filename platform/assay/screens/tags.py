@@ -23,11 +23,13 @@ from assay.screens.charts import chart_data
 from evals.audit.browsing import flaws_of_case
 from evals.audit.values import FlawKind
 from evals.evaluator.verdict import Mark
+from workspaces.settings.leniency import Leniency
 
 register = template.Library()
 register.filter("money", wording.money)
 register.filter("duration", wording.duration)
 register.filter("counted", wording.counted)
+register.filter("with_interval", wording.with_interval)
 register.filter("json", json.dumps)
 register.filter("flaw_kind", FlawKind)
 
@@ -37,7 +39,7 @@ STATES = {
     **dict.fromkeys(["passed", "deployed", "live", "added", "active"], ("good", "check_circle")),
     **dict.fromkeys(["failed", "blocked", "removed"], ("bad", "cancel")),
     "error": ("bad", "warning"),
-    **dict.fromkeys(["unverified", "changed"], ("caution", "error")),
+    **dict.fromkeys(["unverified", "changed", "requested"], ("caution", "error")),
     **dict.fromkeys(["stopped", "superseded"], ("caution", "stop_circle")),
     "running": ("busy", "progress_activity"),
     **dict.fromkeys(["pending", "deferred"], ("quiet", "schedule")),
@@ -70,6 +72,11 @@ def badge(state: str, label: str = "") -> SafeString:
 @register.filter
 def mark_label(mark: str) -> str:
     return Mark(mark).label
+
+
+@register.filter
+def leniency_in_words(stored: Mapping[str, Any]) -> list[str]:
+    return Leniency(**stored).in_words()
 
 
 @register.filter

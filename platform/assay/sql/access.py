@@ -1,6 +1,7 @@
 """What one reader of a warehouse may see."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from assay.sql.row_security.native import NativeMapping
 from assay.sql.row_security.rules import Identity, Rule
@@ -12,6 +13,8 @@ class Access:
     rules: tuple[Rule, ...] = ()
     identity: Identity | None = None  # None reads unfiltered.
     native: NativeMapping | None = None
+    now: datetime | None = None  # What a query is given when it asks the time.
+    withholds_messages: bool = False  # Of the engine, where they could quote a row.
 
     @property
     def has_row_security(self) -> bool:

@@ -15,6 +15,7 @@ from assay.sql.guard.lineage import Lineage
 from assay.sql.guard.reads import Reference
 from assay.sql.guard.statement import Statement, read_statement, refusing_surprises
 from assay.sql.parsing import LONGEST_CACHED_SQL
+from assay.sql.pinning import pinned
 from assay.sql.row_security.binding import Binder
 from assay.sql.row_security.native import require_policies_hold
 from assay.sql.row_security.policy import Policy
@@ -46,6 +47,7 @@ class Planner:
         self._lineage = lineage
         self._identity = access.identity
         self._native = access.native
+        self._now, self._withholds_messages = access.now, access.withholds_messages
         self._policy = Policy(lineage, access.rules) if access.rules else None
         self._cached_plan = lru_cache(_CACHED_PLANS)(self._plan)
 
@@ -75,13 +77,14 @@ class Planner:
             return True
 
     def explain(self, plan: Plan, error: QueryFailed) -> QueryFailed:
-        message = without_values(error) if plan.is_protected and self._identity else error.message
+        is_withheld = self._withholds_messages or (plan.is_protected and self._identity)
+        message = without_values(error) if is_withheld else error.message
         if advice := column_advice(message, plan.tables):
             message += f"\n{advice}"
         return QueryFailed(message)
 
     def _plan(self, sql: str, filtered: bool) -> Plan:
-        statement = read_statement(sql, self.names.dialect)
+        statement = read_statement(pinned(sql, self.names.dialect, self._now), self.names.dialect)
         references = self.guard.check(statement)
         plan = self._under_rules(statement, references, filtered)
         if self._native is None:

@@ -27,10 +27,13 @@ _EVERYTHING = Access()
 class Warehouse:
     """Safe to share between threads. Connects on first use."""
 
-    def __init__(self, url: str, *, timeout: float = limits.QUERY_SECONDS) -> None:
+    def __init__(
+        self, url: str, *, timeout: float = limits.QUERY_SECONDS, time_zone: str = ""
+    ) -> None:
         if not 0 < timeout < TIMEOUT_MAX:
             raise InvalidInput("The query timeout must be a number of seconds above zero.")
         self.pool = Pool(engine_for(url, timeout))
+        self.pool.engine.time_zone = time_zone
         self.dialect = self.pool.engine.dialect
         self._lineage: Lineage | None = None
         self._lock = Lock()

@@ -44,11 +44,15 @@ class Prompt:
         self.schema = Schema(briefing, briefing.data, cancel) if briefing.data else None
         self._skills = [f"## {name}\n{text}" for name, text in sorted(briefing.skills.items())]
         self._skill_index = LexicalIndex(self._skills)
+        now = briefing.now
         self._fixed = _joined(
             ANALYST.format(dialect=self.schema.dialect) if self.schema else ASSISTANT,
             _section("Instructions", briefing.prompt),
             _section("Skills", _joined(*self._skills)),
             _section("Warehouse", self.schema.overview if self.schema else ""),
+            _section(
+                "Today", f"{now:%A} {now.date()}, in the time zone {now.tzinfo}." if now else ""
+            ),
             _section("Who is asking", _asker(briefing.asker) if briefing.asker else ""),
         )
 

@@ -17,10 +17,17 @@ from feedback.graders.validating import validate_step
 from workspaces.chat.asking import Message, ask_draft, ask_live, ask_version
 from workspaces.chat.inquiry import Inquiry, rows_problem
 from workspaces.models import Role, Trace
+from workspaces.privacy import stores_values
 from workspaces.recording import as_text
 
 
-class AskRoute(WorkspaceEndpoint):
+class AnsweringEndpoint(WorkspaceEndpoint):
+    @property
+    def may_keep_reply(self) -> bool:
+        return stores_values(self.workspace.pk)
+
+
+class AskRoute(AnsweringEndpoint):
     @operation(Role.EDITOR, for_hosts=True, starts_work=True)
     def post(self, body: wire.LiveQuestion) -> wire.Answer | StreamingHttpResponse:
         """Ask the version that an environment serves.
@@ -31,7 +38,7 @@ class AskRoute(WorkspaceEndpoint):
         return _reply(ask_live(environment, _message(body), by=self.by), body.stream)
 
 
-class PlaygroundRoute(WorkspaceEndpoint):
+class PlaygroundRoute(AnsweringEndpoint):
     @operation(Role.EDITOR, starts_work=True)
     def post(self, body: wire.PlaygroundQuestion) -> wire.Answer | StreamingHttpResponse:
         """Ask the draft or any version, as the playground does."""

@@ -7,6 +7,7 @@ from assay.agents.validation import ExitValidator
 from assay.api.endpoint import WorkspaceEndpoint, operation
 from assay.client.models.base import Change, Changes, Reply, Request
 from assay.client.models.runs import RowSecurityCheck
+from assay.clock import Clock
 from assay.values import Value
 from evals.gate.saving import draft_digest
 from evals.row_security import check_row_security
@@ -26,7 +27,8 @@ from workspaces.settings.store import read_connections
 Name = Annotated[str, Field(min_length=1, max_length=300)]
 Text = Annotated[str, Field(min_length=1)]
 _SINGLE = {
-    kind.value: kind for kind in (Kind.AGENT, Kind.EVALUATOR, Kind.PROMPT, Kind.ROW_SECURITY_BY)
+    kind.value: kind
+    for kind in (Kind.AGENT, Kind.EVALUATOR, Kind.PROMPT, Kind.ROW_SECURITY_BY, Kind.CLOCK)
 }
 _NAMED = {
     "skills": Kind.SKILL,
@@ -49,6 +51,7 @@ class ContextEdit(Request):
     evaluator: EvaluatorSettings | None = None
     prompt: str | None = None
     row_security_by: Literal["assay", "agent"] | None = None
+    clock: Clock | None = None
     skills: dict[Name, Text | None] = {}
     descriptions: dict[Name, Text | None] = {}
     hidden_tables: dict[Name, Literal[True] | None] = {}
@@ -66,7 +69,7 @@ class ContextEdit(Request):
         items |= {
             n: None
             for n in items
-            if (n, items[n]) in [("prompt", ""), ("row_security_by", "assay")]
+            if (n, items[n]) in [("prompt", ""), ("row_security_by", "assay"), ("clock", {})]
         }
         for key, kind in _NAMED.items():
             items |= {kind.named(name): each for name, each in getattr(self, key).items()}

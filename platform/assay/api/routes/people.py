@@ -1,9 +1,10 @@
 from datetime import datetime
 
+from django.http import HttpResponse
 from django.urls import path
 from pydantic import Field
 
-from assay.api.endpoint import Endpoint, WorkspaceEndpoint, one, operation
+from assay.api.endpoint import Endpoint, WorkspaceEndpoint, download, one, operation
 from assay.api.paging import Paging, matching
 from assay.client.models.base import Page, Reply, Request
 from assay.client.models.workspaces import RoleName
@@ -11,12 +12,15 @@ from workspaces.lifecycle import ensure_organization, set_policy
 from workspaces.models import AuditEntry, Organization, Role
 from workspaces.people import members, passwords
 from workspaces.people.access import Forbidden, require_organization_admin, visible_organizations
+from workspaces.people.audit import entries_of
+from workspaces.people.audit_export import export_audit_log
 
 
 class OrganizationFacts(Reply):
     name: str
     confidential: bool
     require_ci: bool
+    allow_emergency: bool
 
 
 class NewOrganization(Request):
@@ -28,6 +32,7 @@ class OrganizationPolicy(Request):
 
     confidential: bool | None = None
     require_ci: bool | None = None
+    allow_emergency: bool | None = None
 
 
 class StaffPlace(Request):
@@ -166,7 +171,7 @@ class AuditLogRoute(WorkspaceEndpoint):
     @operation(Role.ADMIN)
     def get(self, query: AuditFilter) -> Page[AuditFacts]:
         """List who changed what in the workspace, newest first."""
-        entries = matching(self.workspace.audit_log.all(), actor=query.actor, action=query.action)
+        entries = matching(entries_of(self.workspace), actor=query.actor, action=query.action)
         return query.newest_first(entries, _entry)
 
 
@@ -176,6 +181,20 @@ class OrganizationAuditLogRoute(OrganizationEndpoint):
         """List who changed what in the organization and all its workspaces, newest first."""
         entries = self.organization.audit_log.all()
         return query.newest_first(matching(entries, actor=query.actor, action=query.action), _entry)
+
+
+class AuditExportRoute(WorkspaceEndpoint):
+    @operation(Role.ADMIN)
+    def post(self) -> HttpResponse:
+        """Download the workspace's audit log as CSV."""
+        return download("audit-log.csv", export_audit_log(self.workspace, by=self.by))
+
+
+class OrganizationAuditExportRoute(OrganizationEndpoint):
+    @operation(Role.ADMIN)
+    def post(self) -> HttpResponse:
+        """Download the organization's audit log as CSV."""
+        return download("audit-log.csv", export_audit_log(self.organization, by=self.by))
 
 
 def _organization(organization: Organization) -> OrganizationFacts:
@@ -194,6 +213,8 @@ urlpatterns = [
     path(f"{_IN}/staff/<str:username>/", StaffMemberRoute.as_view()),
     path(f"{_IN}/staff/<str:username>/password/", PasswordRoute.as_view()),
     path(f"{_IN}/audit-log/", OrganizationAuditLogRoute.as_view()),
+    path(f"{_IN}/audit-log/export/", OrganizationAuditExportRoute.as_view()),
+    path("workspaces/<str:workspace>/audit-log/export/", AuditExportRoute.as_view()),
     path("workspaces/<str:workspace>/members/", MembersRoute.as_view()),
     path("workspaces/<str:workspace>/members/<str:username>/", MemberRoute.as_view()),
     path("workspaces/<str:workspace>/audit-log/", AuditLogRoute.as_view()),

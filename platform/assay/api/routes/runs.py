@@ -15,6 +15,7 @@ from evals.runs.requests import request_run
 from evals.runs.tasks import enqueue
 from evals.runs.workers import any_worker_is_alive
 from workspaces.models import Role
+from workspaces.people import audit
 
 
 def present_run(run: Run | None) -> wire.Run:
@@ -41,6 +42,7 @@ class RunFilter(Paging):
     status: Literal["running", "finished", "stopped"] | None = None
     trigger: str | None = None
     version: int | None = None
+    commit: str | None = None
 
 
 class ResultFilter(Paging):
@@ -59,6 +61,7 @@ class RunsRoute(WorkspaceEndpoint):
             self.workspace.runs.select_related("version", "environment"),
             status=query.status,
             trigger=query.trigger,
+            commit=query.commit,
             version__number=query.version,
         )
         return query.newest_first(runs, present_summary)
@@ -93,9 +96,9 @@ class JunitRoute(RunEndpoint):
     @operation()
     def get(self) -> HttpResponse:
         """Download a run as JUnit XML."""
-        return download(
-            f"run-{self.kwargs['run']}.xml", documents.junit(self.workspace.name, self.run)
-        )
+        run = self.run
+        audit.record(self.workspace, self.by.username, "export.run", f"Exported run {run.pk}")
+        return download(f"run-{run.pk}.xml", documents.junit(self.workspace.name, run))
 
 
 class RunStopRoute(RunEndpoint):

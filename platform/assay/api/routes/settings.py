@@ -25,6 +25,7 @@ class Settings(Reply):
     providers: dict[str, dict[str, Any]]
     prices: dict[str, Price]
     has_webhook: bool
+    preview_agents: list[str]
     ci: bool
     ci_is_required: bool
     test_as: list[str]
@@ -180,6 +181,7 @@ def _settings(workspace: Workspace) -> Settings:
         },
         prices=connections.prices,
         has_webhook=connections.webhook is not None,
+        preview_agents=list(connections.preview_agents),
         ci=workspace.checks_on_save,
         ci_is_required=workspace.organization.require_ci,
         test_as=list(settings.test_as),

@@ -1,6 +1,7 @@
 from datetime import datetime
 from typing import Literal
 
+from django.contrib.auth.models import User
 from django.urls import path
 from pydantic import AwareDatetime, Field
 
@@ -9,7 +10,12 @@ from assay.api.paging import Paging
 from assay.client.models.base import Page, Reply, Request
 from workspaces.models import Token
 from workspaces.people.access import Forbidden, find_workspace
-from workspaces.people.tokens import issue_token, revoke_token, visible_tokens
+from workspaces.people.tokens import (
+    issue_token,
+    revoke_token,
+    services_looked_after,
+    visible_tokens,
+)
 
 
 class NewToken(Request):
@@ -17,6 +23,7 @@ class NewToken(Request):
     scope: Literal["full", "host"] = "full"
     workspace: str | None = Field(default=None, description="Limit it to the one of this name.")
     expires_at: AwareDatetime | None = None
+    service_account: str | None = Field(default=None, description="Such as `service:ci`.")
 
 
 class TokenFacts(Reply):
@@ -43,12 +50,15 @@ class TokensRoute(Endpoint):
 
     @operation(status=201)
     def post(self, body: NewToken) -> IssuedToken:
-        """Make a token for the caller's account. It cannot outlast the one that asks."""
+        """Make a token for the caller or a service account. It cannot outlast the one that asks."""
         end = self.token.expires_at
         if end and not (body.expires_at and body.expires_at <= end):
             raise Forbidden(f"This token can only make one that expires by {end.isoformat()}.")
+        services = User.objects.filter(pk__in=services_looked_after(self.by))
+        wanted = body.service_account
+        owner = one(services.filter(username=wanted), "such service account") if wanted else self.by
         token, secret = issue_token(
-            self.by,
+            owner,
             name=body.name,
             scope=body.scope,
             workspace=None

@@ -1,19 +1,37 @@
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from assay.client.models.base import InlineFile, Label, Reply, Request
 from assay.client.models.insights import Cause, Examined, Insights
 
+COMMIT = r"^[0-9A-Za-z][0-9A-Za-z._-]{0,63}$"
+Name = Annotated[str, Field(min_length=1, max_length=200)]
 
-class RunOptions(Request):
+
+class Scope(Request):
     against: int | None = Field(default=None, description="Test this version, not the draft.")
     users: list[Label] = Field(default=[], description="Answer for these end users.")
     keys: list[Label] | None = Field(default=None, description="Only these cases.")
-    only: Literal["failed"] | None = None
+    tags: list[Label] = Field(default=[], description="Only cases with one of these tags.")
     attempts: int | None = None
     concurrency: int | None = None
     max_cost_usd: float | None = None
+
+
+class RunOptions(Scope):
+    only: Literal["failed"] | None = None
+    baseline: int | Label | None = Field(
+        default=None, description="A run, `live` or an environment. Only regressions then count."
+    )
+    commit: str | None = Field(default=None, pattern=COMMIT)
+    agent_url: str | None = Field(default=None, description="Ask the agent at this address.")
+    model: Label | None = Field(default=None, description="For the built-in agent.")
+
+
+class Contest(Scope):
+    models: list[Name] = []
+    agent_urls: list[Annotated[str, Field(min_length=1)]] = []
 
 
 class FileRun(InlineFile, RunOptions):
@@ -32,6 +50,61 @@ class Counts(Reply):
     pending: int
 
 
+class Excused(Reply):
+    """How many of the failures and errors do not block."""
+
+    failed: int = 0
+    error: int = 0
+
+
+class PassRate(Reply):
+    rate: float
+    low: float = Field(description="With `high`, its 95% interval.")
+    high: float
+
+
+class Difference(Reply):
+    run: int = Field(description="The one that it is set against.")
+    gained: int
+    lost: int
+    p_value: float
+    within_noise: bool
+    summary: str
+
+
+class CommitCheck(Reply):
+    commit: str
+    passed: bool
+    run: int | None
+    detail: str
+
+
+class Contender(Reply):
+    id: int
+    agent: str
+    status: str
+    passed: int
+    errors: int
+    total: int
+    pass_rate: PassRate
+    agent_cost_usd: float | None
+    median_seconds: float | None
+    p95_seconds: float | None
+    difference: Difference | None = Field(description="From the first.")
+
+
+class Split(Reply):
+    key: str
+    user: str | None
+    outcomes: list[str | None]
+
+
+class SideBySide(Reply):
+    runs: list[Contender]
+    warnings: list[str]
+    disagreements: list[Split]
+
+
 class RowSecurityCheck(Reply):
     passed: bool | None = Field(description="Null until the check has run.")
     problems: list[str]
@@ -44,6 +117,11 @@ class RunSummary(Reply):
     counts: Counts
     cost_usd: float | None = Field(description="Null where a price is unknown.")
     row_security: RowSecurityCheck
+    excused: Excused = Excused()
+    pass_rate: PassRate | None = None
+    commit: str | None = None
+    agent: str = ""
+    builds: list[str] = Field(default=[], description="As the agent reported them.")
     workspace: str = ""
     trigger: str = ""
     version: int | None = None
@@ -55,8 +133,9 @@ class RunSummary(Reply):
 
     @property
     def passed(self) -> bool:
-        """True only once it has finished and every part of it has passed."""
+        """True only once it has finished and every part of it has passed or is excused."""
         others = self.counts.failed + self.counts.error + self.counts.pending
+        others -= self.excused.failed + self.excused.error
         return self.status == "finished" and not others and not self.row_security.problems
 
 
@@ -74,6 +153,8 @@ class Result(Examined):
     detail: str
     graded_by: str | None
     marks: list[str]
+    allowance: str | None = Field(default=None, description="Why it need not pass.")
+    excused: bool = False
     answer_sql: str | None
     attempts: int
     attempts_passed: int
@@ -83,6 +164,9 @@ class Result(Examined):
 
 class Run(RunSummary):
     results: list[Result] = Field(description="Those that have ended.")
+    baseline: Difference | None = None
+    leniency: list[str] = []
+    warnings: list[str] = []
     insights: Insights | None = None
     causes: list[Cause] = Field(default=[], description="Of its failures, the commonest first.")
 

@@ -39,23 +39,39 @@ class NewDeployment(Approval):
     retest: bool = False
 
 
+class NewEmergency(Approval):
+    version: int
+    environment: str = Field(default="production", max_length=100)
+    reason: str
+
+
+class Seconding(Request):
+    approve: bool
+
+
 class Deployment(Reply):
     id: int
     version: int
     environment: str
-    status: Literal["running", "deployed", "failed", "error", "superseded", "blocked"]
+    status: Literal["running", "deployed", "failed", "error", "superseded", "blocked", "requested"]
     detail: str
     rollback: bool
     run: int | None
     approved: list[str]
+    emergency_reason: str | None = None
+    seconded_by: str | None = None
     requested_by: str
     requested_at: str
+
+
+class ListedVersion(Version):
+    emergency: bool = Field(default=False, description="It has gone live past a failed gate.")
 
 
 class Status(Reply):
     id: UUID
     workspace: str
     organization: str
-    versions: list[Version]
+    versions: list[ListedVersion]
     live: dict[str, int | None]
     deployments: list[Deployment]

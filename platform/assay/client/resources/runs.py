@@ -1,5 +1,5 @@
 import builtins
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from assay.client.exchange import (
@@ -17,6 +17,8 @@ from assay.client.exchange import (
 )
 from assay.client.models.insights import Insights, Statement
 from assay.client.models.runs import (
+    CommitCheck,
+    Contest,
     FileRun,
     Result,
     ResultInFull,
@@ -25,6 +27,7 @@ from assay.client.models.runs import (
     RunOptions,
     RunProgress,
     RunSummary,
+    SideBySide,
 )
 
 
@@ -45,6 +48,21 @@ class Runs(Resource[Mode]):
         """Tests a workspace file as it stands, and leaves the draft alone."""
         body = FileRun(file=dict(file), **options)
         return (yield from fetch(Run, Send("POST", "file-runs/", body)))
+
+    @call
+    def start_side_by_side(self, /, agent_id: AgentId, **options: Any) -> Steps[SideBySide]:
+        """Takes the fields of Contest, and returns at once."""
+        request = Send("POST", route(agent_id, "side-by-side"), Contest(**options))
+        return (yield from fetch(SideBySide, request))
+
+    @call
+    def side_by_side(self, agent_id: AgentId, run_ids: Sequence[int]) -> Steps[SideBySide]:
+        address = route(agent_id, "side-by-side", ",".join(map(str, run_ids)))
+        return (yield from fetch(SideBySide, Send("GET", address)))
+
+    @call
+    def check(self, agent_id: AgentId, commit: str) -> Steps[CommitCheck]:
+        return (yield from fetch(CommitCheck, Send("GET", route(agent_id, "commits", commit))))
 
     @call
     def get(self, agent_id: AgentId, run_id: int) -> Steps[Run]:

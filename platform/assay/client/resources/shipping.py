@@ -16,8 +16,10 @@ from assay.client.exchange import (
 from assay.client.models.shipping import (
     Deployment,
     NewDeployment,
+    NewEmergency,
     NewVersion,
     SavedVersion,
+    Seconding,
     Version,
 )
 
@@ -66,6 +68,28 @@ class Deployments(Resource[Mode]):
             version=version, environment=environment, approved=[*approved], retest=retest
         )
         return (yield from fetch(Deployment, Send("POST", route(agent_id, "deployments"), body)))
+
+    @call
+    def request_emergency(
+        self,
+        agent_id: AgentId,
+        version: int,
+        environment: str = "production",
+        *,
+        reason: str,
+        approved: Sequence[str] = (),
+    ) -> Steps[Deployment]:
+        body = NewEmergency(
+            version=version, environment=environment, reason=reason, approved=[*approved]
+        )
+        return (yield from fetch(Deployment, Send("POST", route(agent_id, "emergencies"), body)))
+
+    @call
+    def decide_emergency(
+        self, agent_id: AgentId, deployment_id: int, *, approve: bool
+    ) -> Steps[Deployment]:
+        address = route(agent_id, "emergencies", deployment_id)
+        return (yield from fetch(Deployment, Send("POST", address, Seconding(approve=approve))))
 
     @call
     def roll_back(

@@ -1,12 +1,17 @@
 from argparse import Namespace
+from pathlib import Path
 
 from django.core.management.base import CommandParser
 
 from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say
 from assay.errors import InvalidInput
+from assay.files.documents import check_writable, write_file
 from assay.wording import minute
 from workspaces.models import Workspace
+from workspaces.people.access import LOCAL
+from workspaces.people.audit import entries_of
+from workspaces.people.audit_export import export_audit_log
 
 DETAILS_SHOWN = 10
 
@@ -16,13 +21,17 @@ class Command(WorkspaceCommand):
 
     def add_own_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--limit", metavar="N", type=int, default=100)
+        parser.add_argument(
+            "--export", metavar="FILE", type=Path, help="also write all of it as CSV"
+        )
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
         if not 0 < args.limit < 2**31:
             raise InvalidInput("--limit is a number of entries, from 1 up.")
-        entries = workspace.audit_log.all() | workspace.organization.audit_log.filter(
-            workspace=None
-        )
+        if args.export:
+            check_writable(args.export)
+            write_file(args.export, export_audit_log(workspace, by=LOCAL))
+        entries = entries_of(workspace) | entries_of(workspace.organization).filter(workspace=None)
         return [
             {
                 "at": entry.at.isoformat(),

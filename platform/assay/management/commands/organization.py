@@ -6,8 +6,9 @@ from django.db import transaction
 from assay.cli.command import AssayCommand, Document
 from assay.cli.output import say
 from workspaces.lifecycle import ensure_organization, set_policy
-from workspaces.people.access import LOCAL
+from workspaces.people.access import LOCAL, SERVICE_PREFIX
 from workspaces.people.members import add_staff, remove_staff
+from workspaces.people.services import add_service, remove_service
 
 
 class Command(AssayCommand):
@@ -18,9 +19,15 @@ class Command(AssayCommand):
         add("name", metavar="NAME")
         add("--confidential", action=BooleanOptionalAction, help="grade on SQL only")
         add("--require-ci", action=BooleanOptionalAction, help="lock checks on in all workspaces")
+        add(
+            "--allow-emergency",
+            action=BooleanOptionalAction,
+            help="let two admins deploy past a failed gate",
+        )
         for flag, effect in {
             "--staff": "make this account plain staff, with only the roles that it is given",
             "--admin": "make this account an admin of the organization and all its workspaces",
+            "--service": "make the service account service:USERNAME, which holds tokens",
             "--remove": "take this account off the staff, with all its roles",
         }.items():
             add(flag, metavar="USERNAME", action="append", default=[], help=effect)
@@ -29,17 +36,25 @@ class Command(AssayCommand):
     def perform(self, args: Namespace) -> Document:
         organization = ensure_organization(args.name, by=LOCAL)
         set_policy(
-            organization, confidential=args.confidential, require_ci=args.require_ci, by=LOCAL
+            organization,
+            confidential=args.confidential,
+            require_ci=args.require_ci,
+            allow_emergency=args.allow_emergency,
+            by=LOCAL,
         )
         for username in [*args.staff, *args.admin]:
             add_staff(organization, username, admin=username in args.admin, by=LOCAL)
         for username in args.remove:
-            remove_staff(organization, username, by=LOCAL)
+            remove = remove_service if username.startswith(SERVICE_PREFIX) else remove_staff
+            remove(organization, username, by=LOCAL)
+        for name in args.service:
+            add_service(organization, name, by=LOCAL)
         staff = organization.staff.order_by("pk").values_list("user__username", "is_admin")
         return {
             "name": organization.name,
             "confidential": organization.confidential,
             "require_ci": organization.require_ci,
+            "allow_emergency": organization.allow_emergency,
             "staff": [{"username": username, "admin": admin} for username, admin in staff],
             "workspaces": list(organization.workspaces.values_list("name", flat=True)),
         }
@@ -49,5 +64,6 @@ class Command(AssayCommand):
         say(f"Organization: {document['name']}")
         say(f"Confidential: {'yes' if document['confidential'] else 'no'}")
         say(f"Checks required: {'yes' if document['require_ci'] else 'no'}")
+        say(f"Emergency deployments: {'yes' if document['allow_emergency'] else 'no'}")
         say(f"Staff: {', '.join(staff) or 'none'}")
         say(f"Workspaces: {', '.join(document['workspaces']) or 'none'}")

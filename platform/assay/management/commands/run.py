@@ -5,8 +5,10 @@ from pathlib import Path
 
 from django.core.management.base import CommandParser
 
+from assay.agents.local import look_in
 from assay.cli.command import AssayCommand, Document, version_number
 from assay.cli.driving import drive_here, send_webhooks
+from assay.cli.markdown import markdown
 from assay.cli.output import warn
 from assay.cli.reports import run_exit_status, show_run
 from assay.cli.server import Server
@@ -40,6 +42,19 @@ class Command(AssayCommand):
         add("--resume", metavar="RUN", type=int, help="continue a stopped or killed run")
         add("--probe", action="store_true", help="wait for every probe and explanation")
         add("--junit", metavar="FILE", type=Path, help="also write a JUnit XML report")
+        add(
+            "--tag",
+            dest="tags",
+            metavar="T",
+            action="append",
+            default=[],
+            help="only cases with this tag",
+        )
+        add("--baseline", metavar="live|RUN", help="fail only on regressions from it, and errors")
+        add("--commit", metavar="SHA", help="record the commit, for `assay check`")
+        add("--agent-url", metavar="URL", help="ask the agent at this address")
+        add("--model", metavar="NAME", help="put the built-in agent on this model")
+        add("--markdown", metavar="FILE", type=Path, help="also write a summary for a pull request")
 
     def perform(self, args: Namespace) -> Document:
         file = _checked(
@@ -51,7 +66,7 @@ class Command(AssayCommand):
             send_webhooks(workspace)
         if args.junit:
             write_file(args.junit, junit(workspace.name, run))
-        return run_document(run) if run else nothing_to_run_document()
+        return _summarised(run_document(run) if run else nothing_to_run_document(), args)
 
     def perform_on(self, server: Server, args: Namespace) -> Document:
         runs, workspaces = server.client.runs, server.client.workspaces
@@ -67,7 +82,7 @@ class Command(AssayCommand):
         document = server.follow(run_id, probe=args.probe) if run_id else nothing_to_run_document()
         if args.junit:
             write_file(args.junit, runs.junit(name, run_id) if run_id else junit(name, None))
-        return document
+        return _summarised(document, args)
 
     def show(self, document: Document) -> None:
         show_run(document)
@@ -76,10 +91,19 @@ class Command(AssayCommand):
         return run_exit_status(document)
 
 
+def _summarised(document: Document, args: Namespace) -> Document:
+    if args.markdown:
+        write_file(args.markdown, markdown(document).encode())
+    return document
+
+
 def _checked(args: Namespace, *, is_workspace: Callable[[str], bool]) -> LoadedFile | None:
     """Refuses flags that cannot work, and reads the target if it is a file."""
-    if args.junit:
-        check_writable(args.junit)
+    for report in filter(None, [args.junit, args.markdown]):
+        check_writable(report)
+    for flag in ("baseline", "commit", "agent_url", "model"):
+        if getattr(args, flag) == "":  # Most often a variable that the pipeline did not set.
+            raise InvalidInput(f"--{flag.replace('_', '-')} is empty.", code="usage")
     pinned = (
         _options(args).model_dump(exclude_defaults=True).keys() - Resumption.model_fields.keys()
     )
@@ -90,7 +114,10 @@ def _checked(args: Namespace, *, is_workspace: Callable[[str], bool]) -> LoadedF
     target = args.target
     names_a_file = target.lower().endswith(FILE_ENDINGS) or os.sep in target
     if names_a_file or (Path(target).is_file() and not is_workspace(target)):
-        return load_workspace_file(Path(target), os.environ, for_testing=True)
+        file = load_workspace_file(Path(target), os.environ, for_testing=True)
+        if file.keys.agent.get("kind") == "python":
+            look_in(Path(target).resolve().parent)
+        return file
     return None
 
 

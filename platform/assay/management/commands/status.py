@@ -36,7 +36,8 @@ class Command(WorkspaceCommand):
 
 def _version(row: Document) -> list[object]:
     saved = minute(row["saved_at"])
-    return [f"v{row['number']}", state(row["checks"]), saved, row["saved_by"], row["note"]]
+    name = f"v{row['number']}" + " (emergency)" * row["emergency"]
+    return [name, state(row["checks"]), saved, row["saved_by"], row["note"]]
 
 
 def _deployment(row: Document) -> list[object]:

@@ -6,6 +6,7 @@ from typing import Any
 from django import forms
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.forms import PasswordChangeForm
+from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
@@ -16,7 +17,12 @@ from assay.screens.base import Screen
 from assay.screens.forms import cleaned
 from workspaces.models import Token, Workspace
 from workspaces.people.access import visible_workspaces
-from workspaces.people.tokens import issue_token, revoke_token, visible_tokens
+from workspaces.people.tokens import (
+    issue_token,
+    revoke_token,
+    services_looked_after,
+    visible_tokens,
+)
 
 LIFETIMES = [(7, "In 7 days"), (30, "In 30 days"), (90, "In 90 days"), (365, "In a year")]
 
@@ -52,10 +58,18 @@ class TokenForm(forms.Form):
         label="Expires", choices=[*LIFETIMES, (0, "Never")], coerce=int, initial=90
     )
 
-    def __init__(self, *posted: Any, workspaces: QuerySet[Workspace]) -> None:
+    def __init__(
+        self, *posted: Any, workspaces: QuerySet[Workspace], services: QuerySet[User]
+    ) -> None:
         super().__init__(*posted)
+        self.fields["account"] = forms.ModelChoiceField(
+            services, to_field_name="username", required=False, empty_label="My own"
+        )
         self.fields["workspace"] = forms.ModelChoiceField(
-            workspaces, to_field_name="name", required=False, empty_label="All of my workspaces"
+            workspaces,
+            to_field_name="name",
+            required=False,
+            empty_label="All that the account may see",
         )
 
 
@@ -70,7 +84,10 @@ class Tokens(Screen):
     secret = ""  # Of the token just made. It is in this one response, and nowhere else.
 
     def token_form(self) -> TokenForm:
-        return self.form(TokenForm, "create", workspaces=visible_workspaces(self.user))
+        services = User.objects.filter(pk__in=services_looked_after(self.user))
+        return self.form(
+            TokenForm, "create", workspaces=visible_workspaces(self.user), services=services
+        )
 
     def page(self) -> dict[str, Any]:
         return {"page": self.paginate(visible_tokens(self.user)), "form": self.token_form()}
@@ -78,7 +95,7 @@ class Tokens(Screen):
     def on_create(self) -> None:
         given = cleaned(self.token_form())
         _, self.secret = issue_token(
-            self.user,
+            given["account"] or self.user,
             name=given["name"],
             scope=given["scope"],
             workspace=given["workspace"],

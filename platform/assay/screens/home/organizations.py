@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404
 from django.urls import reverse
 
 from assay.errors import InvalidInput
-from assay.screens.audit import matching
+from assay.screens.audit import exported, matching
 from assay.screens.base import Screen
 from assay.screens.forms import Secret, Switch, cleaned
 from workspaces.lifecycle import ensure_organization, set_policy
@@ -20,8 +20,9 @@ from workspaces.people.access import (
 )
 from workspaces.people.members import add_staff, remove_staff
 from workspaces.people.passwords import add_account, reset_password, resettable_staff
+from workspaces.people.services import add_service, remove_service, service_accounts
 
-POLICY = ("confidential", "require_ci")
+POLICY = ("confidential", "require_ci", "allow_emergency")
 
 
 class NameForm(forms.Form):
@@ -38,6 +39,12 @@ class PolicyForm(forms.Form):
         label="Require checks in all workspaces",
         help_text="Locks the checks on save and on deploy, and keeps unverified versions from "
         "going live.",
+        show_hidden_initial=True,
+    )
+    allow_emergency = Switch(
+        label="Allow emergency deployments",
+        help_text="Two admins together can make a version live that did not pass its gate. "
+        "Never one that failed row security.",
         show_hidden_initial=True,
     )
 
@@ -96,8 +103,11 @@ class OrganizationScreen(Screen):
     def page(self) -> dict[str, Any]:
         staff = self.organization.staff.select_related("user").order_by("user__username")
         resettable = resettable_staff(self.organization, self.user)
+        services = service_accounts(self.organization)
         return {
-            "page": self.paginate(staff),
+            "services": services,
+            "service_form": self.form(NameForm, "add_service", prefix="service"),
+            "page": self.paginate(staff.exclude(user__in=services)),
             "resettable": set(resettable.values_list("pk", flat=True)),
             "policy": self.policy_form(),
             "newcomer": self.form(StaffForm, "add"),
@@ -138,6 +148,16 @@ class OrganizationScreen(Screen):
         remove_staff(self.organization, name, by=self.user)
         return self._done(f"Removed {name}.")
 
+    def on_add_service(self) -> HttpResponse:
+        name = cleaned(self.form(NameForm, "add_service", prefix="service"))["name"]
+        account = add_service(self.organization, name, by=self.user)
+        return self._done(f"Added {account}. Give it a role in a workspace, then an API token.")
+
+    def on_remove_service(self) -> HttpResponse:
+        name = self._row()["username"]
+        remove_service(self.organization, name, by=self.user)
+        return self._done(f"Removed {name}, with its tokens.")
+
     def _row(self) -> dict[str, Any]:
         return cleaned(StaffForm(self.request.POST))
 
@@ -148,8 +168,10 @@ class OrganizationScreen(Screen):
 class OrganizationLog(OrganizationScreen):
     template = "screens/home/organization_log.html"
     is_for_admins = True
-    http_method_names = ["get", "head"]
 
     def page(self) -> dict[str, Any]:
         entries = self.organization.audit_log.select_related("workspace")
         return {"page": self.paginate(matching(entries, self.request.GET.get("q", "")))}
+
+    def on_export(self) -> HttpResponse:
+        return exported(self.organization, by=self.user)

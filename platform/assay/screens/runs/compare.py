@@ -9,6 +9,7 @@ from assay.screens.runs.summary import Summary
 from evals.models import Run
 from evals.runs.browsing import read_results
 from evals.runs.comparing import Pair, Shift, compare_runs, usual_baseline
+from evals.runs.contrast import confounding, difference
 from evals.runs.ending import find_run
 
 IN_BRIEF = 10  # Of each group, until one is chosen.
@@ -54,6 +55,8 @@ class Compare(WorkspaceScreen):
         return {
             "before": Summary(before),
             "after": Summary(after),
+            "difference": difference(before, after),
+            "warnings": confounding(before, after),
             "since": before.version.number if before.version else None,
             "page": page,
             "chosen": "" if page is None else chosen,

@@ -12,6 +12,7 @@ from evals.insights.documents import causes_document, insights_document, work_le
 from evals.insights.waiting import request_insights
 from evals.models import Run
 from evals.runs import browsing
+from evals.runs.documents import run_warnings
 from evals.runs.ending import find_run, resume_run, stop_run
 from evals.runs.regrading import regrade_run
 from evals.runs.tasks import enqueue
@@ -46,6 +47,7 @@ class RunScreen(WorkspaceScreen):
             "title": str(run),
             "run": run,
             "summary": Summary(run),
+            "warnings": run_warnings(run),
             "reasons": browsing.count_reasons(run),
             "counts": {
                 "failed": run.failed,

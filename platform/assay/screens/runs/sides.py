@@ -29,7 +29,11 @@ class Side:
 
     @cached_property
     def drawing(self) -> dict[str, Any] | None:
-        return chart_data(self.chart, self.rows) if self.chart and self.rows else None
+        return (
+            chart_data(self.chart, self.rows)
+            if self.chart and self.rows and "is_withheld" not in self.rows
+            else None
+        )
 
     @property
     def marked_rows(self) -> list[tuple[list[tuple[Any, bool]], bool]]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from evals.models import Run
+from evals.runs.contrast import pass_rate
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,10 @@ class Summary:
     @property
     def pass_rate(self) -> str:
         return percent(self.run.passed, self.run.total)
+
+    @property
+    def interval(self) -> str:
+        return "{low:.0%} to {high:.0%}".format(**pass_rate(self.run))
 
     @property
     def tested(self) -> str:

@@ -73,6 +73,8 @@ class AgentForm(forms.Form):
         self.initial = initial
         may_be_http = is_admin or initial["kind"] == "http"
         kinds = [(kind, label) for kind, label in KINDS.items() if kind != "http" or may_be_http]
+        if initial["kind"] == "python":
+            kinds.append(("python", f"Python: {initial['call']}, set by a local command"))
         self.fields["kind"] = forms.ChoiceField(
             label="The agent under test", choices=kinds, widget=forms.RadioSelect
         )
@@ -125,6 +127,8 @@ class AgentScreen(SettingsScreen):
         if self.version:
             raise InvalidInput("A saved version cannot be edited. Switch to the draft.")
         given = cleaned(self.agent_form())
+        if given["kind"] == "python":
+            raise InvalidInput("A Python agent is changed in its workspace file, and pushed.")
         own = AGENT_KINDS[given["kind"]].model_fields
         file = given["answers"] if given["kind"] == "recorded" else None
         save_agent(

@@ -78,7 +78,9 @@ class CiScreen(SettingsScreen):
             "has_environments": bool(self.settings.environments),
             "webhook_form": self.form(WebhookForm, "webhook"),
             "webhook_host": urlsplit(webhook.url).hostname if webhook else "",
-            "deliveries": self.workspace.notifications.order_by("-pk")[:DELIVERIES_SHOWN],
+            "deliveries": self.workspace.notifications.filter(emails=[]).order_by("-pk")[
+                :DELIVERIES_SHOWN
+            ],
         }
 
     def on_save(self) -> HttpResponse:

@@ -6,13 +6,14 @@ from django import forms
 from django.http import HttpResponse
 from django.urls import reverse
 
-from assay.screens.audit import matching
+from assay.screens.audit import exported, matching
 from assay.screens.forms import cleaned
 from assay.screens.settings.base import SettingsScreen
 from evals.deletion import delete_workspace
 from evals.gate.history import current_environments
 from workspaces.models import Role
 from workspaces.people.access import administers
+from workspaces.people.audit import entries_of
 
 
 class AuditLog(SettingsScreen):
@@ -21,9 +22,11 @@ class AuditLog(SettingsScreen):
     role_to_see = Role.ADMIN
 
     def page(self) -> dict[str, Any]:
-        # What happened before a move stays with the organization that it happened in.
-        entries = self.workspace.audit_log.filter(organization=self.workspace.organization)
+        entries = entries_of(self.workspace)
         return {"page": self.paginate(matching(entries, self.request.GET.get("q", "")))}
+
+    def on_export(self) -> HttpResponse:
+        return exported(self.workspace, by=self.user)
 
 
 class DeletionForm(forms.Form):

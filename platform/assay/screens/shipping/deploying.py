@@ -11,6 +11,7 @@ from evals.gate.deploying import deploy, find_environment, promote
 from evals.gate.outlook import deploy_outlook
 from evals.gate.review import changes_needing_approval
 from evals.gate.rules import NeedsApproval
+from evals.models import Deployment
 from workspaces.context.context import digest_of
 from workspaces.models import Environment, Role, Version
 
@@ -49,14 +50,17 @@ class DeployVersion(Dialog):
         needed = _by_digest(changes_needing_approval(environment.live, version))
         approved = [needed[digest] for digest in posted.getlist("approved") if digest in needed]
         try:
-            if self.is_promotion:
-                return self.follow(promote(version, approved=approved, by=self.user))
-            retest = "retest" in posted
-            return self.follow(
-                deploy(version, environment.name, approved=approved, retest=retest, by=self.user)
-            )
+            return self.follow(self.request_it(version, approved))
         except NeedsApproval:
             raise InvalidInput("Each change to row security needs your approval.") from None
+
+    def request_it(self, version: Version, approved: list[str]) -> Deployment:
+        if self.is_promotion:
+            return promote(version, approved=approved, by=self.user)
+        retest = "retest" in self.request.POST
+        return deploy(
+            version, self.environment.name, approved=approved, retest=retest, by=self.user
+        )
 
 
 def _by_digest(changes: list[str]) -> dict[str, str]:

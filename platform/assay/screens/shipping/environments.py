@@ -9,9 +9,11 @@ from django.http import HttpResponse
 
 from assay.errors import AssayError, NotFound
 from assay.screens.forms import Seen, Switch
+from assay.screens.runs.parameters import number_in
 from assay.screens.settings.warehouse import MaskedUrl
 from assay.screens.shipping.base import ShippingScreen
 from evals.gate.deploying import deploy, find_environment
+from evals.gate.emergency import decide_emergency
 from evals.gate.history import deployment_history, environment_states
 from evals.gate.rechecking import recheck_deployment
 from evals.gate.rules import NeedsApproval
@@ -57,6 +59,11 @@ class Environments(ShippingScreen):
         name = self.request.POST.get("environment", "")
         version = self.find_version(self.request.POST.get("number", ""))
         return self.follow(recheck_deployment(version, name, by=self.user))
+
+    def on_second(self) -> HttpResponse:
+        posted = self.request.POST
+        number, approve = number_in(posted, "deployment") or 0, "decline" not in posted
+        return self.follow(decide_emergency(self.workspace, number, approve=approve, by=self.user))
 
     def on_stop(self) -> HttpResponse:
         environment = find_environment(self.workspace, self.request.POST.get("environment", ""))

@@ -1,6 +1,7 @@
 from django.urls import path
 
 from assay.screens.shipping.deploying import DeployVersion
+from assay.screens.shipping.emergency import RequestEmergency
 from assay.screens.shipping.environments import Environments, EnvironmentScreen
 from assay.screens.shipping.saving import RestoreVersion, SaveVersion
 from assay.screens.shipping.versions import Compare, VersionList, VersionScreen
@@ -15,4 +16,5 @@ urlpatterns = [
     path("environments/new/", EnvironmentScreen.as_view(), name="new_environment"),
     path("environment/<str:environment>/", EnvironmentScreen.as_view(), name="environment"),
     path("environment/<str:environment>/deploy/", DeployVersion.as_view(), name="deploy"),
+    path("environment/<str:environment>/emergency/", RequestEmergency.as_view(), name="emergency"),
 ]

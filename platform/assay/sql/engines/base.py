@@ -58,6 +58,7 @@ class Engine(ABC):
     # Row security needs these two. Without them, a query that a rule applies to is refused.
     placeholder: ClassVar[str] = ""  # A bound value, such as "${}", given its number from 1.
     fence: ClassVar[str] = ""  # Ends a subquery, so that no outer condition is moved into it.
+    time_zone = ""  # For its sessions, where it can set one. Empty leaves the server's.
 
     def __init__(self, url: str, timeout: float) -> None:
         """Raises InvalidInput for a malformed URL. Does not connect."""

@@ -39,6 +39,7 @@ _BEGIN = SQL("""
     SET LOCAL IntervalStyle = postgres;
     SET LOCAL extra_float_digits = 1;
     SET LOCAL search_path = {path};
+    SET LOCAL TIME ZONE {zone};
     {role}
     SAVEPOINT assay
 """)
@@ -84,6 +85,7 @@ class _Connection(Connection):
         self._begin = _BEGIN.format(
             milliseconds=Literal(min(math.ceil(engine.timeout * 1000), 2**31 - 1)),
             path=SQL(", ").join(map(Literal, path or [""])),
+            zone=Literal(engine.time_zone) if engine.time_zone else SQL("DEFAULT"),
             role=SQL("SET LOCAL ROLE pg_read_all_data;" if steps_down else ""),
         ).as_bytes(db)
         accept_every_value(db)

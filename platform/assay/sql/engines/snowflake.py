@@ -22,7 +22,7 @@ from assay.sql.errors import QueryTimeout
 from assay.sql.rows import Rows
 
 # An account or a user may have others, under which the guard would misread a query.
-_SESSION = {
+_SESSION: dict[str, Any] = {
     "MULTI_STATEMENT_COUNT": 1,
     "QUOTED_IDENTIFIERS_IGNORE_CASE": False,
     "SEARCH_PATH": "$current, $public",
@@ -54,7 +54,8 @@ class Snowflake(Engine):
                 **self._login.arguments(),
                 application="assay",
                 paramstyle="qmark",  # Bound by the server. The default pastes values in.
-                session_parameters=dict(_SESSION),
+                session_parameters=_SESSION
+                | ({"TIMEZONE": self.time_zone} if self.time_zone else {}),
                 client_store_temporary_credential=False,
                 serialize_session_operations=False,  # A query is cancelled from its own session.
                 login_timeout=limits.CONNECT_SECONDS,

@@ -1,4 +1,4 @@
-"""An engine's message can quote any row that it read, so under a rule only part is passed on."""
+"""An engine's message can quote any row that it read, so often only part is passed on."""
 
 import re
 
@@ -13,4 +13,4 @@ def without_values(error: QueryFailed) -> str:
     if isinstance(error, EngineError) and error.before_any_row:
         return _OWN_ALIAS.sub("", error.message)
     kind = f" ({error.kind})" if isinstance(error, EngineError) and error.kind else ""
-    return f"The query failed{kind}. Row security withholds the message, which may quote a row."
+    return f"The query failed{kind}. Its message is withheld, since it may quote a row."

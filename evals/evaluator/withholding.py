@@ -1,0 +1,77 @@
+"""Takes warehouse values out of a verdict, where a workspace masks some or stores none."""
+
+from dataclasses import replace
+from typing import Any
+
+from assay.cases import Case
+from assay.sql.literals import without_unknown_literals
+from assay.sql.masking import Masks
+from assay.verdicts import Reason
+from evals.evaluator.decision import decide
+from evals.evaluator.verdict import Verdict
+from workspaces.context.evaluator import EvaluatorSettings
+from workspaces.rig import Rig
+
+_SIDES = {"expected": "missing", "actual": "extra"}
+
+
+def masked(verdict: Verdict, answer_sql: str, masks: Masks) -> Verdict:
+    evidence = dict(verdict.evidence or {})
+    queries = {"expected": evidence["reference_sql"], "actual": answer_sql}
+    for side, differing in _SIDES.items():
+        mask, sample = masks.of_query(queries[side]), evidence[side]
+        if mask.is_any:
+            evidence["detail"] = evidence["finding"]
+            evidence[differing] = [mask.row(row) for row in evidence[differing]]
+            evidence[side] = sample and sample | {
+                "columns": mask.columns(sample["columns"]),
+                "rows": [mask.row(row) for row in sample["rows"]],
+            }
+    return replace(verdict, detail=evidence["detail"], evidence=evidence)
+
+
+def without_values(verdict: Verdict, settings: EvaluatorSettings) -> Verdict:
+    """A model's reasons go too, since it may quote what it was shown."""
+    evidence = verdict.evidence and without_rows(verdict.evidence)
+    detail = verdict.detail
+    if verdict.evidence and evidence:
+        detail = detail.replace(verdict.evidence["detail"], evidence["detail"])
+    report = [replace(section, reason="") for section in verdict.report]
+    kept = replace(verdict, detail=detail, evidence=evidence, report=report)
+    if verdict.reason is Reason.RUBRIC_NOT_MET:
+        return replace(kept, detail=decide(kept, settings).detail.removesuffix(": "))
+    return kept
+
+
+def written_about(case: Case, rig: Rig) -> str:
+    return rig.written_text(case.question, case.instructions, *case.references)
+
+
+def has_unknown_literals(case: Case, sql: str, rig: Rig) -> bool:
+    return without_unknown_literals(sql, written_about(case, rig)) != sql
+
+
+def without_rows(evidence: dict[str, Any]) -> dict[str, Any]:
+    """The counts stay. Column names go, since a pivot names them after values."""
+    emptied = {"columns": [], "rows": [], "differing": [], "is_withheld": True}
+    samples = {side: evidence[side] and evidence[side] | emptied for side in _SIDES}
+    return (
+        evidence
+        | samples
+        | {"detail": evidence["finding"], "missing": [], "extra": [], "is_withheld": True}
+    )
+
+
+def without_rows_found(content: dict[str, Any]) -> dict[str, Any]:
+    """Takes a probe's content."""
+    summary = {
+        "found": "Matches today, but not on other rows. They are not kept: they may hold values.",
+        "none_found": "No counterexample was found.",
+    }.get(content["outcome"], "The probe could not run.")
+    emptied: dict[str, Any] = {
+        "tables": {},
+        "reference_result": None,
+        "answer_result": None,
+        "summary": summary,
+    }
+    return content | emptied | {"assumed": [], "suggestions": [], "holds_real_values": False}

@@ -1,0 +1,106 @@
+"""Deploys past a gate that did not pass: one admin asks, with a reason, and another approves."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from assay import limits
+from assay.errors import InvalidInput, NotFound, Refused
+from assay.sql.rows import storable
+from assay.verdicts import Outcome
+from evals.gate import webhook
+from evals.gate.decision import end_deployment, go_live, tally
+from evals.gate.deploying import ended_gates, find_environment
+from evals.gate.review import changes_needing_approval
+from evals.gate.rules import (
+    check_may_go_live,
+    check_rows_are_safe,
+    conditions_of,
+    conditions_tested,
+)
+from evals.models import Deployment, Run
+from workspaces.models import Environment, Role, Version, Workspace
+from workspaces.people import audit
+from workspaces.people.access import Actor, Forbidden, LocalCommand, is_service, require
+
+Status = Deployment.Status
+REASON_CHARACTERS = 1000
+
+
+@transaction.atomic
+def request_emergency(
+    version: Version, environment_name: str, *, reason: str, approved: Sequence[str] = (), by: Actor
+) -> Deployment:
+    workspace = version.workspace.locked()
+    _require_a_person(by, workspace)
+    version = workspace.versions.get(pk=version.pk)
+    environment = find_environment(workspace, environment_name)
+    if not 0 < len(reason := " ".join(storable(reason).split())) <= REASON_CHARACTERS:
+        raise InvalidInput(f"Give a reason, of up to {REASON_CHARACTERS:,} characters.")
+    check_may_go_live(version, environment, approved=approved, is_emergency=True)
+    run = failed_gate(version, environment)
+    deployment = environment.deployments.create(
+        version=version,
+        run=run,
+        conditions=conditions_of(version, environment),
+        approved=changes_needing_approval(environment.live, version),
+        emergency_reason=reason,
+        status=Status.REQUESTED,
+        detail=f"Emergency, waiting for a second admin: {reason.rstrip('.')}. {tally(run)}",
+        requested_by=by.username,
+    )
+    summary = f"{by.username} asks to deploy {deployment}. {deployment.detail}"
+    audit.record(workspace, by.username, "deployment.emergency", summary)
+    webhook.announce(
+        version,
+        summary,
+        event="emergency",
+        status=Status.REQUESTED,
+        run=run,
+        environment=environment.name,
+    )
+    return deployment
+
+
+@transaction.atomic
+def decide_emergency(
+    workspace: Workspace, deployment_id: int, *, approve: bool, by: Actor
+) -> Deployment:
+    workspace = workspace.locked()
+    _require_a_person(by, workspace)
+    requests = Deployment.objects.filter(environment__workspace=workspace, status=Status.REQUESTED)
+    deployment = requests.filter(pk=deployment_id).first()
+    if deployment is None:
+        raise NotFound(f"No emergency deployment {deployment_id} is waiting for approval.")
+    if not approve:
+        end_deployment(deployment, Status.BLOCKED, f"{by.username} declined the emergency.")
+    elif isinstance(by, LocalCommand) or by.username == deployment.requested_by:
+        raise Forbidden("A second admin must approve it, from their own account.")
+    elif deployment.requested_at < timezone.now() - timedelta(hours=limits.EMERGENCY_HOURS):
+        detail = f"The emergency was not approved within {limits.EMERGENCY_HOURS} hours."
+        end_deployment(deployment, Status.BLOCKED, detail)
+    else:
+        deployment.seconded_by = by.username
+        go_live(deployment)
+    return deployment
+
+
+def failed_gate(version: Version, environment: Environment) -> Run:
+    """The run that an emergency would go past. Raises Refused where there can be none."""
+    run = ended_gates(version, environment).first()
+    if run is None or run.outcome is Outcome.PASSED:
+        raise Refused(f"{version} has not failed the gate of '{environment}'. Deploy it as usual.")
+    if conditions_tested(run) != conditions_of(version, environment):
+        raise Refused(
+            f"The warehouse or the end users have changed since run {run.pk}. Test again."
+        )
+    check_rows_are_safe(run)
+    return run
+
+
+def _require_a_person(by: Actor, workspace: Workspace) -> None:
+    require(by, Role.ADMIN, workspace, to="deploy in an emergency")
+    if is_service(by):  # Or one admin could be both parties.
+        raise Forbidden("A service account has no part in an emergency deployment.")

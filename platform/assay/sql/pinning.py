@@ -1,0 +1,119 @@
+"""Puts a fixed moment in each place where a query asks what time it is."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+from sqlglot.tokenizer_core import Token, TokenType
+
+from assay.sql.errors import QueryRefused
+from assay.sql.guard.lexing import QUOTED, nesting_step, tokenize
+from assay.sql.row_security.splicing import Edit, splice
+
+_KEYWORDS = {
+    "CURRENT_DATE": "date",
+    **dict.fromkeys(["CURRENT_TIME", "LOCALTIME"], "time"),
+    "CURRENT_TIMESTAMP": "instant",
+    "LOCALTIMESTAMP": "timestamp",
+}
+_CALLS = {
+    **_KEYWORDS,
+    **dict.fromkeys(["TODAY", "CURDATE"], "date"),
+    **dict.fromkeys(["CURTIME", "GET_CURRENT_TIME", "CURRENT_LOCALTIME"], "time"),
+    **dict.fromkeys(["NOW", "SYSDATE", "GETDATE", "GET_CURRENT_TIMESTAMP"], "instant"),
+    **{f"{of}_TIMESTAMP": "instant" for of in ("CLOCK", "STATEMENT", "TRANSACTION")},
+    "CURRENT_LOCALTIMESTAMP": "timestamp",
+}
+# SQLite's, each with the number of arguments at which it takes the present for granted.
+_TAKE_A_MOMENT = dict.fromkeys(["DATE", "TIME", "DATETIME", "JULIANDAY", "UNIXEPOCH"], 0)
+_TAKE_A_MOMENT |= {"STRFTIME": 1, "TIMEDIFF": -1}
+_DAYS_FROM_TODAY = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_PLACEHOLDER = re.compile(r"\{\{\s*(today|time_zone)\s*\}\}")
+ZONED_SESSIONS = ("postgres", "snowflake")  # The others get the time on the wall.
+
+
+def pinned(sql: str, dialect: str, now: datetime | None) -> str:
+    """With no fixed moment, only '{{today}}' and '{{time_zone}}' are filled in, as in UTC."""
+    if now is None and not _PLACEHOLDER.search(sql):
+        return sql
+    text, tokens = tokenize(_filled(sql, now or datetime.now(UTC)), dialect)
+    return splice(text, _edits(tokens, dialect, now)) if now else text
+
+
+def _filled(sql: str, now: datetime) -> str:
+    def fill(found: re.Match[str]) -> str:
+        if sql.count("'", 0, found.start()) % 2 == 0:
+            raise QueryRefused(f"Write {found[0]} in quotes: '{found[0]}'.")
+        return now.date().isoformat() if found[1] == "today" else str(now.tzinfo)
+
+    return _PLACEHOLDER.sub(fill, sql)
+
+
+def _edits(tokens: list[Token], dialect: str, now: datetime) -> Iterator[Edit]:
+    words = ["" if token.token_type in QUOTED else token.text.upper() for token in tokens]
+    for at, (token, word) in enumerate(zip(tokens, words, strict=True)):
+        before, after = words[at - 1] if at else "", words[at + 1 : at + 4]
+        if before in (".", "AS"):
+            continue
+        if word in _CALLS and after[:1] == ["("] and ")" in after:
+            last = tokens[at + 1 + after.index(")")]
+            yield Edit(token.start, last.end + 1, _literal(_CALLS[word], dialect, now))
+        elif word in _KEYWORDS:
+            yield Edit(token.start, token.end + 1, _literal(_KEYWORDS[word], dialect, now))
+        elif dialect == "sqlite" and word in _TAKE_A_MOMENT and after[:1] == ["("]:
+            yield from _in_a_sqlite_call(word, *_arguments(tokens, at + 1), now)
+        elif word == "AGE" and after[:1] == ["("] and len(_arguments(tokens, at + 1)[0]) == 1:
+            start = tokens[at + 1].end + 1
+            yield Edit(start, start, f"CAST('{now.date()}' AS TIMESTAMP),")
+        elif token.token_type is TokenType.STRING and dialect == "postgres":
+            kind = before if before in ("DATE", "TIMESTAMP", "TIMESTAMPTZ") else ""
+            kind = after[1] if after[1:] and after[0] in ("::", "AS") else kind
+            if kind.startswith(("DATE", "TIMESTAMP")):
+                yield from _in_a_postgres_string(token, now)
+
+
+def _arguments(tokens: list[Token], opening: int) -> tuple[list[list[Token]], Token]:
+    """The tokens of each argument of a call, and its closing bracket."""
+    arguments: list[list[Token]] = [[]]
+    depth, token = 1, tokens[opening]
+    for token in tokens[opening + 1 :]:
+        depth += nesting_step(token)
+        if depth == 0:
+            break
+        if depth == 1 and token.token_type is TokenType.COMMA:
+            arguments.append([])
+        else:
+            arguments[-1].append(token)
+    return [each for each in arguments if each], token
+
+
+def _in_a_sqlite_call(
+    name: str, arguments: list[list[Token]], closing: Token, now: datetime
+) -> Iterator[Edit]:
+    moment = _literal("timestamp", "sqlite", now)
+    if len(arguments) == _TAKE_A_MOMENT[name]:
+        yield Edit(closing.start, closing.start, "," * bool(arguments) + moment)
+    strings = [first for first, *rest in arguments if not rest and first.token_type in QUOTED]
+    if any(each.text.lower() == "now" for each in strings):
+        replacements = {"now": moment, "localtime": "'+0 days'"}  # It is local already.
+        for each in strings:
+            if each.text.lower() in replacements:
+                yield Edit(each.start, each.end + 1, replacements[each.text.lower()])
+
+
+def _in_a_postgres_string(token: Token, now: datetime) -> Iterator[Edit]:
+    word = token.text.strip().lower()
+    if word == "now":
+        yield Edit(token.start, token.end + 1, f"'{now}'")
+    elif word in _DAYS_FROM_TODAY:
+        day = now.date() + timedelta(days=_DAYS_FROM_TODAY[word])
+        yield Edit(token.start, token.end + 1, f"'{day}'")
+
+
+def _literal(kind: str, dialect: str, now: datetime) -> str:
+    if kind == "instant" and dialect in ZONED_SESSIONS:
+        return f"CAST('{now}' AS TIMESTAMPTZ)"
+    value, type_name = {"date": (now.date(), "DATE"), "time": (now.time(), "TIME")}.get(
+        kind, (now.replace(tzinfo=None), "DATETIME" if dialect == "mysql" else "TIMESTAMP")
+    )
+    return f"'{value}'" if dialect == "sqlite" else f"CAST('{value}' AS {type_name})"

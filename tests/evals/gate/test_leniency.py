@@ -1,0 +1,151 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from evals.gate.deploying import promote
+from tests.evals.gate.steps import PRODUCTION, WRONG_AGENT, deployed, finished, live, refusal, saved
+from tests.screens.visitor import Visitor
+from tests.support.agent_server import AgentServer, Fault
+from tests.support.api import Api
+from tests.support.commands import assay
+from tests.support.scripts import http_agent, run_shop
+from tests.support.shop import ORDERS, REGIONS, REVENUE, WRONG_REVENUE, recorded
+from workspaces.people.access import LOCAL
+
+RIGHT, WRONG, DOWN = {"sql": REVENUE["sql"]}, {"sql": WRONG_REVENUE["sql"]}, Fault(400)
+FILTERED = {"sql": REVENUE["sql"] + " AND region = 'north'"}
+BY_AGENT = {**REGIONS, "row_security_by": "agent", "test_as": "nora"}
+
+
+def waiver(kind="known_failure", days=0):
+    until = (timezone.localdate() + timedelta(days=days)).isoformat()
+    return {"kind": kind, "owner": "olga", "reason": "Refunds are not modelled.", "until": until}
+
+
+def test_a_known_failure_runs_does_not_block_and_shows_on_the_version(push_shop, cast):
+    shop = push_shop(agent=WRONG_AGENT, waivers={"revenue": waiver()})
+    ran = run_shop()
+    assert (ran.status, ran.json["counts"]["failed"], ran.json["excused"]["failed"]) == (0, 1, 1)
+    assert saved(shop).checks == "passed"
+    assert (
+        "1 known failure cannot block: revenue"
+        in Visitor(cast.vera, "version", "shop", 1).get().text
+    )
+    push_shop()
+    assert "Known failure, now passing: revenue" in assay("run", "shop").out
+    assert "Has started to pass" in Visitor(cast.vera, "gate_settings", "shop").get().text
+
+
+def test_an_expired_mark_blocks_again_and_no_longer_vouches_for_a_version(push_shop):
+    version = saved(push_shop(agent=WRONG_AGENT, waivers={"revenue": waiver()}))
+    push_shop(agent=WRONG_AGENT, waivers={"revenue": waiver(days=-1)})
+    assert run_shop().status == 1
+    assert finished(promote(version, by=LOCAL)).status == "failed"
+    assert live() == {"production": None}
+
+
+def test_excuses_alone_pass_no_gate(push_shop):
+    shop = push_shop(agent=WRONG_AGENT, cases=[REVENUE], waivers={"revenue": waiver()})
+    assert saved(shop).checks == "failed"
+
+
+@pytest.mark.parametrize(("kind", "status"), [("known_failure", 3), ("quarantined", 0)])
+def test_only_quarantine_excuses_an_error(kind, status, push_shop):
+    with AgentServer([DOWN]) as agent:
+        push_shop(agent=http_agent(agent), cases=[REVENUE], waivers={"revenue": waiver(kind)})
+        assert run_shop().status == status
+
+
+@pytest.mark.parametrize(
+    ("replies", "outcome"),
+    [
+        ([WRONG, RIGHT, RIGHT], "passed"),
+        ([DOWN, RIGHT, RIGHT], "passed"),
+        ([WRONG, RIGHT, WRONG], "failed"),
+        ([WRONG, RIGHT, DOWN], "error"),
+    ],
+)
+def test_two_of_three_attempts(replies, outcome, push_shop):
+    with AgentServer(replies) as agent:
+        push_shop(agent=http_agent(agent), cases=[REVENUE], case_attempts={"revenue": "2/3"})
+        [result] = run_shop().json["results"]
+    assert (result["outcome"], result["attempts"]) == (outcome, 3)
+
+
+def test_attempts_on_the_command_line_must_all_pass(push_shop):
+    with AgentServer([WRONG, RIGHT, RIGHT]) as agent:
+        push_shop(agent=http_agent(agent), cases=[REVENUE], attempts="2 of 3")
+        assert run_shop("--attempts", 3).status == 1
+
+
+@pytest.mark.parametrize(
+    "eased",
+    [{"waivers": {"revenue": waiver(kind)}} for kind in ("known_failure", "quarantined")]
+    + [{"attempts": "1 of 3"}],
+)
+def test_nothing_excuses_a_leak(eased, push_shop):
+    with AgentServer([RIGHT, FILTERED, FILTERED, RIGHT]) as agent:
+        push_shop(agent=http_agent(agent), cases=[REVENUE], **BY_AGENT, **eased)
+        first = run_shop("--as", "nora")
+        again = run_shop("--as", "nora", "--baseline", first.json["id"], "--attempts", 3)
+    assert first.status == again.status == 1
+    assert first.json["results"][0]["reason"] == "tenant_leak"
+
+
+def test_a_gate_on_no_regressions(push_shop):
+    keys = {"gate": "no_regressions", "environments": PRODUCTION}
+    shop = push_shop(agent=WRONG_AGENT, **keys)
+    first = saved(shop)
+    assert deployed(first).status == "failed"  # Nothing is live to compare with.
+    push_shop(agent=WRONG_AGENT, waivers={"revenue": waiver()})
+    assert deployed(first).status == "deployed"
+    push_shop(agent=WRONG_AGENT, waivers={}, prompt="Be brief.")
+    assert "Of those, 1 did not block" in deployed(saved(shop)).detail
+    push_shop(agent=recorded(ORDERS | {"sql": "SELECT 0"}, REVENUE))
+    assert deployed(saved(shop)).status == "failed"
+    assert live() == {"production": 2}
+
+
+def test_a_version_cannot_undo_what_went_live_after_it_was_checked(push_shop):
+    shop = push_shop(agent=WRONG_AGENT, gate="no_regressions", waivers={"revenue": waiver()})
+    promote(saved(shop), by=LOCAL)
+    stale = saved(push_shop(agent=WRONG_AGENT, waivers={}, prompt="Be brief."))
+    promote(saved(push_shop()), by=LOCAL)
+    assert (stale.checks, finished(promote(stale, by=LOCAL)).status) == ("passed", "failed")
+
+
+def test_saving_the_same_context_shows_its_earlier_failures(push_shop):
+    with AgentServer([WRONG, RIGHT]) as agent:
+        shop = push_shop(agent=http_agent(agent), cases=[REVENUE])
+        assert assay("save", "shop").status == 1
+        lucky = assay("save", "shop")
+    assert lucky.status == 0
+    assert f"The same context failed as v1, in run {shop.runs.last().pk}: revenue." in lucky.out
+
+
+def test_only_an_admin_eases_the_gate(cast, shop):
+    ed, marking = Api(cast.ed), {"keys": ["revenue"], "waiver": waiver()}
+    assert ed.refusal("POST", "leniency/waivers/", marking) == (403, "forbidden")
+    file = {"workspace": "shop", "gate": "no_regressions", "cases": [ORDERS]}
+    for route in ("/push/", "/file-runs/"):
+        assert ed.refusal("POST", route, {"file": file}) == (403, "forbidden")
+    assert Api(cast.olga)("POST", "leniency/waivers/", marking)["waivers"] == {"revenue": waiver()}
+    assert "Refunds are not modelled" in shop.audit_log.first().summary
+
+
+def test_the_failures_of_a_run_are_marked_from_its_page_or_by_a_command(push_shop, cast):
+    push_shop(agent=WRONG_AGENT)
+    run = run_shop().json["id"]
+    olga = Visitor(cast.olga, "gate_settings", "shop")
+    form = olga.get(run=run).context["forms"]["waiver"]
+    fields = {field.html_name: field.value() or "Why not." for field in form}
+    assert olga.post(action="waive", **fields).status_code == 302
+    assert run_shop().status == 0
+    assert assay("mark", "shop", "revenue", "--clear").status == 0
+    assert run_shop().status == 1
+    marking = ("mark", "shop", "--failed-in", run, "--quarantine", "--owner", "o", "--reason", "r")
+    assert refusal(*marking, "--until", "2020-01-01") == refusal(*marking) == (2, "invalid_input")
+    assert list(assay(*marking, "--until", waiver()["until"], "--json").json["waivers"]) == [
+        "revenue"
+    ]

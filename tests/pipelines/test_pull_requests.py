@@ -1,0 +1,138 @@
+import pytest
+
+from tests.evals.gate.steps import WRONG_AGENT, refusal
+from tests.support.agent_server import AgentServer
+from tests.support.api import Api
+from tests.support.commands import assay
+from tests.support.model_server import ModelServer
+from tests.support.scripts import (
+    http_agent,
+    numbered_cases,
+    on_model,
+    right_answer,
+    run_shop,
+    verdict,
+)
+from tests.support.shop import ORDERS, REVENUE, WRONG_REVENUE, recorded, write_workspace_file
+from workspaces.context.draft import read_draft
+
+NEW = {"key": "new", "question": "Who | <b>@all</b>?", "sql": "SELECT name FROM customers"}
+COMMIT = "0123456789abcdef0123456789abcdef01234567"
+
+
+@pytest.fixture
+def branch(tmp_path):
+    def branch(*flags, **keys):
+        return assay("run", write_workspace_file(tmp_path, "branch.yaml", **keys), "--json", *flags)
+
+    return branch
+
+
+def check(commit=COMMIT):
+    return assay("check", "shop", "--commit", commit).status
+
+
+def test_only_a_regression_or_an_error_fails_against_a_baseline(push_shop, branch):
+    push_shop(agent=WRONG_AGENT)
+    baseline = ("--baseline", run_shop().json["id"])
+    assert branch(*baseline, agent=WRONG_AGENT).status == 0
+    added = branch(
+        *baseline, agent=recorded(ORDERS, NEW | {"sql": "SELECT 1"}), cases=[ORDERS, NEW]
+    )
+    assert (added.status, added.json["results"][1]["allowance"]) == (0, "new_case")
+    broken = recorded(ORDERS | {"sql": "SELECT 0"}, REVENUE)
+    regressed = branch(*baseline, agent=broken)
+    assert (regressed.status, regressed.json["baseline"]["within_noise"]) == (1, True)
+    assert branch(*baseline, agent=broken, cases=[ORDERS | {"key": "renamed"}]).status == 1
+    unsound = [ORDERS, REVENUE | {"sql": "SELECT nothing FROM orders"}]
+    assert branch(*baseline, agent=WRONG_AGENT, cases=unsound).status == 3
+
+
+def test_a_case_that_the_baseline_never_graded_is_not_excused(push_shop, branch):
+    push_shop(agent=WRONG_AGENT)
+    partial = run_shop("--case", "orders").json["id"]
+    assert branch("--baseline", partial, agent=WRONG_AGENT).status == 1
+
+
+def test_a_baseline_that_does_not_exist_changes_nothing(shop):
+    for baseline in ("live", 99):
+        assert refusal("run", "shop", "--baseline", baseline) == (2, "no_baseline")
+    assert refusal("run", "shop", "--baseline", "") == (2, "usage")
+    assert not shop.runs.exists()
+
+
+def test_the_summary_leads_with_regressions_and_holds_no_value(shop, branch, tmp_path):
+    assay("save", "shop")
+    assay("promote", "shop", 1)
+    summary = tmp_path / "summary.md"
+    agent = recorded(ORDERS, WRONG_REVENUE, NEW | {"sql": "SELECT 'Ada'"})
+    ran = branch(
+        "--baseline", "live", "--markdown", summary, agent=agent, cases=[NEW, ORDERS, REVENUE]
+    )
+    text = summary.read_text()
+    assert text.startswith("## Assay: 1 regression\n\n### Regressions (1)")
+    assert "440.5" in ran.out
+    assert not any(value in text for value in ("440.5", "510.5", "Ada", "SELECT"))
+    assert "Who \\| \\<b\\>@\u200ball" in text
+
+
+def test_a_commit_passes_by_its_latest_unfiltered_run(push_shop, branch):
+    tagged = {"cases": [ORDERS | {"tags": ["smoke"]}, REVENUE | {"tags": ["Smoke"]}]}
+    push_shop(**tagged)
+    assert check() == 1
+    assert branch("--commit", COMMIT, "--tag", "smoke", **tagged).json["counts"]["passed"] == 2
+    assert check() == 1
+    assert branch("--commit", COMMIT).status == 0
+    assert (check(), check(COMMIT[:7].upper()), check(COMMIT[:4]), check("f" * 40)) == (0, 0, 1, 1)
+    assert branch("--commit", COMMIT[:8], agent=WRONG_AGENT).status == 1
+    assert branch("--commit", COMMIT, "--case", "orders").status == 0
+    assert check() == 1
+    assert assay("check", "shop").status == assay("check", "shop", "--commit", "").status == 2
+    assert refusal("run", "shop", "--tag", "smoek") == (2, "no_cases")
+
+
+def test_a_branchs_address_gets_no_stored_secret_and_its_builds_are_recorded(push_shop):
+    def rebuilt(body):
+        return right_answer(body) | {"build": "a1" if body["question"] == "0" else "b2"}
+
+    with AgentServer(right_answer) as usual, AgentServer(rebuilt) as preview:
+        agent = http_agent(usual, headers={"X-Key": "secret"})
+        shop = push_shop(agent=agent, cases=numbered_cases(3), concurrency=1)
+        ran = run_shop("--agent-url", preview.url)
+    assert (ran.status, usual.requests, ran.json["builds"]) == (0, [], ["a1", "b2"])
+    assert "build changed during the run" in ran.json["warnings"][0]
+    assert not any("X-Key" in headers for headers in preview.headers)
+    assert read_draft(shop).agent.url == usual.url
+
+
+def test_an_editor_tests_only_at_addresses_that_an_admin_allows(cast):
+    ed, olga = Api(cast.ed), Api(cast.olga)
+    olga("PUT", "settings/preview-agents/", {"patterns": ["https://*.preview.example/ask"]})
+    assert ed("POST", "runs/", {"agent_url": "https://pr-7.preview.example/ask"})["id"]
+    for url in ("https://other.example/.preview.example/ask", "https://a.preview.example.org/ask"):
+        assert ed.refusal("POST", "runs/", {"agent_url": url}) == (403, "forbidden")
+
+
+def answering(body):
+    if "You grade" in body["messages"][0]["content"]:
+        return verdict("SELECT 0" not in body["messages"][1]["content"])
+    is_right = body["model"] == "good"
+    return f"```sql\nSELECT {body['messages'][-1]['content'][-1] if is_right else 0}\n```"
+
+
+def test_models_run_side_by_side_under_one_evaluator(push_shop, client, cast):
+    with ModelServer(answering) as server:
+        prices = {"good": {"input": 10, "output": 10}, "poor": {"input": 1, "output": 1}}
+        keys = {"agent": {"kind": "builtin"}, "evaluator": {"kind": "model"}, "prices": prices}
+        push_shop(**on_model(server, "judge"), **keys, cases=numbered_cases(8)[1:])
+        ran = assay("versus", "shop", "--model", "good", "--model", "poor", "--json")
+        good, poor = ran.json["runs"]
+        assert (ran.status, good["passed"], poor["passed"], ran.json["warnings"]) == (0, 7, 0, [])
+        assert good["agent_cost_usd"] == pytest.approx(10 * poor["agent_cost_usd"])
+        assert poor["difference"]["within_noise"] is False
+        push_shop(**on_model(server, "poor"), **keys, cases=numbered_cases(8)[1:])
+        [warning] = run_shop("--baseline", good["id"]).json["warnings"]
+    assert "from judge to poor, together with the agent's" in warning
+    client.force_login(cast.vera)
+    page = client.get(f"/admin/w/shop/runs/side-by-side/?runs={good['id']},{poor['id']}").text
+    assert "They differ on 7 cases" in page

@@ -1,0 +1,157 @@
+import csv
+import io
+import sqlite3
+from contextlib import closing
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from evals.models import Result
+from feedback.models import Feedback
+from feedback.retention import prune_all
+from tests.screens.visitor import Visitor
+from tests.support.agent_server import AgentServer, Fault
+from tests.support.api import Api, do_queued_work, grade
+from tests.support.commands import assay
+from tests.support.model_server import ModelServer, ToolCall, prompt_of
+from tests.support.scripts import http_agent, on_model, run_shop, verdict
+from tests.support.shop import REGIONS, recorded
+from tests.support.stored import tables_holding
+from workspaces.models import Trace
+
+MARKER = "Zq9marker"
+NAMES = "SELECT name, region FROM customers"
+ANSWERS = {
+    "right": NAMES,
+    "lucky": f"{NAMES} WHERE id < 9",
+    "wrong": f"{NAMES} WHERE region = 'north'",
+    "other": "SELECT name || 'x', region FROM customers",
+    "failing": "SELECT json_extract('{}', name) FROM customers",
+}
+CASES = [{"key": key, "question": key, "sql": NAMES} for key in ANSWERS]
+
+
+@pytest.fixture
+def planted(shop, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.sqlite")) as db, db:
+        db.execute("UPDATE customers SET name = ? || id", [MARKER])
+
+
+def quoting_model(body):
+    """As the agent it runs its query, and as anything else it repeats all that it is shown."""
+    prompt, seen = prompt_of(body), MARKER * (MARKER in prompt_of(body))
+    if "You grade" in prompt:
+        return verdict("The results match" in prompt).replace("So.", seen)
+    if "quality_score" in prompt:
+        return grade(False, seen or "So.")
+    if body["messages"][-1]["role"] == "tool":
+        return f"It is {seen}."
+    return ToolCall("run_sql", {"sql": ANSWERS[body["messages"][-1]["content"].split()[-1]]})
+
+
+def use_everything(cast):
+    ran, olga = run_shop("--probe"), Api(cast.olga)
+    assert [each["outcome"] for each in ran.json["results"]] == ["passed"] * 2 + ["failed"] * 3
+    assay("audit", "shop")
+    said = olga.send("POST", "playground/", {"question": "right"}, Idempotency_Key="k").json()
+    grader = {"rubric": "Be right.", "rubric_name": "Right"}
+    olga("POST", "graders/", grader)
+    olga("POST", "gradings/", {"task_id": said["task_id"]})
+    trace = {"question": "Who?", "sql": f"SELECT '{MARKER}'", "text": MARKER}
+    olga("POST", "traces/", {"traces": [trace | {"steps": [{"name": "s", "output": MARKER}]}]})
+    do_queued_work()
+    pages = [
+        Visitor(cast.ed, "result", "shop", each["id"]).get().text for each in ran.json["results"]
+    ]
+    return str(
+        [
+            ran,
+            said,
+            pages,
+            assay("query", "shop", NAMES),
+            assay("query", "shop", ANSWERS["failing"]),
+        ]
+    )
+
+
+@pytest.mark.parametrize("privacy", [{}, {"store_values": False}, {"masked_columns": "name"}])
+def test_where_a_planted_value_goes(privacy, planted, push_shop, cast, caplog):
+    with ModelServer(quoting_model) as model:
+        evaluator = {"kind": "model", "sample_data": True}
+        keys = {"agent": {"kind": "builtin"}, "evaluator": evaluator, "scan_values": "*"}
+        push_shop(**on_model(model), **keys, cases=CASES, **privacy)
+        shown = use_everything(cast)
+    is_masked = "masked_columns" in privacy
+    assert (MARKER in shown, MARKER in str(model.requests)) == (not is_masked, not is_masked)
+    assert bool(tables_holding(MARKER)) == (not privacy), tables_holding(MARKER)
+    assert MARKER not in caplog.text
+
+
+@pytest.mark.parametrize("privacy", [{"store_values": False}, {"masked_columns": "customers.name"}])
+def test_what_an_outside_agent_saw_is_not_kept(privacy, planted, push_shop):
+    steps = [{"name": "look", "output": MARKER}]
+    replies = [{"sql": f"{NAMES} WHERE name <> '{MARKER}1'", "text": MARKER, "steps": steps}]
+    with AgentServer([*replies, Fault(400, body={"error": MARKER})]) as agent:
+        push_shop(agent=http_agent(agent), cases=CASES[:2], concurrency=1, **privacy)
+        ran = run_shop("--probe")
+    assert [each["reason"] for each in ran.json["results"]] == ["missing_rows", "agent_unavailable"]
+    assert tables_holding(MARKER) == []
+
+
+def test_a_misspelt_mask_is_refused(cast):
+    olga = Api(cast.olga)
+    assert olga.refusal("PATCH", "settings/privacy/", {"masked_columns": ["emial"]})[0] == 400
+    Visitor(cast.olga, "privacy_settings", "shop").load()(action="save", masked_columns="name\n")
+    assert olga("GET", "settings/privacy/")["masked_columns"] == ["name"]
+
+
+@pytest.mark.parametrize("whose", [("--user", "nora"), ("--tenant", "globex")])
+def test_one_end_user_or_tenant_is_erased(whose, planted, push_shop, cast):
+    users = {"nora": {"region": "north", "tenant": "globex"}, "sol": {"region": "south"}}
+    keys = REGIONS | {"users": users, "tenants": {"globex": {}}}
+    shop, olga = push_shop(**keys, cases=CASES[:1], agent=recorded(CASES[0])), Api(cast.olga)
+    assert run_shop("--as", "nora", "--as", "sol").status == 0
+    traces = [{"question": f"Secret of {name}?", "user": name} for name in users]
+    for task in olga("POST", "traces/", {"traces": traces})["task_ids"]:
+        olga("PATCH", f"/traces/{task}/feedback/user/", {"passed": False})
+    assay("review", "shop")
+    assert assay("erase", "shop", *whose, "--json").json == {"traces": 2, "feedback": 1}
+    assert tables_holding("Secret of nora") == tables_holding(f"{MARKER}1") == []
+    assert tables_holding("Secret of sol") and tables_holding(f"{MARKER}3")
+    assert (Feedback.objects.count(), shop.runs.get().passed) == (1, 2)
+    for result in shop.results.all():
+        assert Visitor(cast.ed, "result", "shop", result.pk).get().status_code == 200
+
+
+def test_old_rows_and_traces_go_and_outcomes_stay(planted, push_shop, cast):
+    agent = recorded(CASES[0] | {"sql": ANSWERS["other"]})
+    shop = push_shop(cases=CASES[:1], agent=agent, keep_rows_days=7, keep_traces_days=30)
+    for days in (40, 10):
+        run = run_shop().json["id"]
+        then = timezone.now() - timedelta(days=days)
+        Result.objects.filter(run=run).update(ended_at=then)
+        Trace.objects.filter(attempts__result__run=run).update(created_at=then)
+    prune_all()
+    assert (tables_holding(MARKER), shop.traces.count()) == ([], 1)
+    for result in shop.results.all():
+        page = Visitor(cast.ed, "result", "shop", result.pk).get().text
+        assert "3 rows, not kept" in page
+    run_shop()
+    prune_all()
+    assert tables_holding(MARKER)
+    assert assay("prune", "shop", "--rows", 0, "--json").json == {"traces": 0, "samples": 1}
+
+
+def test_queries_and_exports_are_in_the_audit_log_which_exports_as_text(shop, cast, tmp_path):
+    assay("query", "shop", "=1+1")
+    Api(cast.ed)("POST", "query/", {"sql": NAMES})
+    assay("export_cases", "shop", tmp_path / "cases.csv")
+    data = Visitor(cast.olga, "audit_log", "shop").post(action="export").content
+    rows = list(csv.DictReader(io.StringIO(data.decode("utf-8-sig"))))[-4:]
+    assert [(row["actor"], row["action"], row["details"]) for row in rows] == [
+        ("(command line)", "query.ran", "'=1+1"),
+        ("ed", "query.ran", NAMES),
+        ("(command line)", "export.cases", ""),
+        ("olga", "export.audit_log", ""),
+    ]
