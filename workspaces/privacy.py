@@ -9,6 +9,7 @@ from workspaces.models import Trace, Workspace
 from workspaces.settings.connections import Connections
 
 NOT_KEPT = "Not kept, since it may quote the warehouse."
+NO_ANSWER = "The agent gave no answer. The cause is not kept, since it may quote the warehouse."
 
 
 def stores_values(workspace_id: int) -> bool:
@@ -16,11 +17,21 @@ def stores_values(workspace_id: int) -> bool:
     return Connections.unsealed(sealed).store_values
 
 
+def hide_literals(trace: Trace, known: str) -> None:
+    sql = without_unknown_literals(trace.sql, f"{known}\n{trace.question.casefold()}")
+    trace.is_abridged |= sql != trace.sql
+    trace.steps = [
+        step | {"input": step["input"].replace(trace.sql, sql)} if trace.sql else step
+        for step in trace.steps
+    ]
+    trace.sql = sql
+
+
 def abridge(trace: Trace, known: str) -> None:
     """Leaves the question, the shape of the query, and each step's name, time and cost."""
-    sql = without_unknown_literals(trace.sql, f"{known}\n{trace.question.casefold()}")
-    trace.is_abridged = sql != trace.sql or bool(trace.text)
-    trace.sql, trace.text, trace.rows = sql, "", None
+    hide_literals(trace, known)
+    trace.is_abridged |= bool(trace.text)
+    trace.text, trace.rows = "", None
     trace.error = trace.error and NOT_KEPT
     trace.history = [turn for turn in trace.history if turn["role"] == "user"]
     trace.steps = [
@@ -39,7 +50,7 @@ class Discreet:
         try:
             answer = self._agent.ask(replace(question, on_step=lambda step: None))
         except AgentUnavailable as outage:
-            raise AgentUnavailable(outage.message, _without_steps(outage.partial)) from None
+            raise AgentUnavailable(NO_ANSWER, _without_steps(outage.partial)) from None
         answer = _without_steps(answer)
         if answer.sql.strip() and answer.text and self._shows_masked(answer.sql):
             answer = replace(answer, text="")

@@ -21,7 +21,8 @@ from assay.sql.row_security import Rule
 from assay.sql.warehouse import Reader, Warehouse
 from workspaces.context.agent import BuiltinAgentSettings, HttpAgentSettings, PythonAgentSettings
 from workspaces.context.context import EVERY_TABLE, Context
-from workspaces.privacy import Discreet
+from workspaces.models import Trace
+from workspaces.privacy import Discreet, abridge, hide_literals
 from workspaces.providers import open_model
 from workspaces.settings.connections import Connections
 from workspaces.settings.end_users import Profile
@@ -120,6 +121,20 @@ class Rig:
     def masks(self) -> Masks | None:
         labels = self.connections.masked_columns
         return Masks(self.warehouse.lineage, labels) if labels and self.has_warehouse else None
+
+    def hides_literals_of(self, sql: str) -> bool:
+        """An outside agent can look a masked value up, and paste it into its query."""
+        masked = (label.rpartition(".")[2].casefold() for label in self.connections.masked_columns)
+        may_quote = self.context.agent.kind != "builtin" and any(
+            c in sql.casefold() for c in masked
+        )
+        return may_quote or not self.connections.store_values
+
+    def make_storable(self, trace: Trace, *written: str) -> None:
+        if not self.connections.store_values:
+            abridge(trace, self.written_text(*written))
+        elif self.hides_literals_of(trace.sql):
+            hide_literals(trace, self.written_text(*written))
 
     def written_text(self, *more: str) -> str:
         """What people have written for the agent, and the warehouse's names, case-folded."""

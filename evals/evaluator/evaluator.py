@@ -62,8 +62,8 @@ class Evaluator:
             verdict = failing_a_find(verdict, probed)
         if not self.rig.connections.store_values:
             verdict = without_values(verdict, self.settings)
-            if has_unknown_literals(case, answer.sql, self.rig):  # Those are not stored either.
-                verdict = replace(verdict, awaits=Sequel.NOTHING)
+        if has_unknown_literals(case, answer.sql, self.rig):
+            verdict = replace(verdict, awaits=Sequel.NOTHING)
         if self._is_confidential() and case.kind is CaseKind.SQL:
             return replace(verdict, marks=[*verdict.marks, Mark.SQL_ONLY])
         return verdict

@@ -43,12 +43,13 @@ def without_values(verdict: Verdict, settings: EvaluatorSettings) -> Verdict:
     return kept
 
 
-def written_about(case: Case, rig: Rig) -> str:
-    return rig.written_text(case.question, case.instructions, *case.references)
-
-
 def has_unknown_literals(case: Case, sql: str, rig: Rig) -> bool:
-    return without_unknown_literals(sql, written_about(case, rig)) != sql
+    """Whether the query is stored with some of its values hidden."""
+    written = (case.question, case.instructions, *case.references)
+    return (
+        rig.hides_literals_of(sql)
+        and without_unknown_literals(sql, rig.written_text(*written)) != sql
+    )
 
 
 def without_rows(evidence: dict[str, Any]) -> dict[str, Any]:

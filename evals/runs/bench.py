@@ -16,7 +16,7 @@ from evals.evaluator.evaluator import Evaluator
 from evals.evaluator.verdict import Verdict
 from evals.row_security import check_rig
 from workspaces.context.evaluator import EvaluatorSettings
-from workspaces.privacy import NOT_KEPT
+from workspaces.privacy import NO_ANSWER
 from workspaces.rig import Rig
 from workspaces.settings.end_users import Profile
 from workspaces.warehouses import OwnDatabase
@@ -90,8 +90,6 @@ class Bench:
                 self.rig, self._settings, self.rig.is_confidential, self.known_probes
             )
             self.rig.connect()
-            if not self.rig.connections.store_values:
-                self.rig.written_text()  # Here, since it may wait for the warehouse.
             self._report(Ready(check_rig(self.rig, self.profiles)))
         except Exception as error:
             self._report(CannotStart(self._no_verdict(error, Reason.EVALUATOR_COULD_NOT_RUN)))
@@ -141,7 +139,7 @@ class Bench:
             is_withheld = (
                 isinstance(error, AgentUnavailable) and not self.rig.connections.store_values
             )
-            detail = f"No answer came. Why: {NOT_KEPT.lower()}" if is_withheld else error.message
+            detail = NO_ANSWER if is_withheld else error.message
             return Verdict(reason=otherwise, detail=detail, graded_by="")
         if not isinstance(error, Cancelled) and not self.cancel.is_set():
             logger.error("A case met a fault in Assay", exc_info=error)

@@ -10,13 +10,11 @@ from assay.sql.rows import storable
 from assay.storage import storable_json
 from assay.verdicts import MAY_LEAK, Outcome, Reason
 from evals.evaluator.verdict import Mark, Section, Verdict
-from evals.evaluator.withholding import written_about
 from evals.insights.cache import keep_probe
 from evals.models import Attempt, Result, Run
 from evals.models.runs import PENDING
 from evals.runs.bench import Answered, Graded
 from workspaces.models import Trace
-from workspaces.privacy import abridge
 from workspaces.rig import Rig
 from workspaces.traces import dollars, new_trace
 
@@ -37,8 +35,7 @@ def store_answer(run: Run, attempt: Attempt, answered: Answered, rig: Rig) -> No
         source=Trace.Source.TEST,
         version_id=run.version_id,
     )
-    if not rig.connections.store_values:
-        abridge(trace, written_about(answered.job.case, rig))
+    rig.make_storable(trace, *answered.job.case.references)
     trace.save()
     if trace.build and trace.build not in run.builds and len(run.builds) < BUILDS_KEPT:
         run.builds.append(trace.build)

@@ -13,7 +13,7 @@ EXPRESSIONS = {
     "sqlite": ["date('now')", "date()", "datetime('NOW', 'localtime')", "strftime('%Y-%m-%d')"],
     "postgres": [
         *("now()::date", "'today'::date", "DATE 'yesterday' + 1", "LOCALTIMESTAMP(0)"),
-        "TIMESTAMP '2020-02-02' + age(TIMESTAMP '2020-02-02')",
+        "TIMESTAMP '2020-02-01' + age(TIMESTAMP '2020-02-01')",
         "(TIMESTAMPTZ '2025-02-28 20:00+00')::date",
         "now() AT TIME ZONE '{{time_zone}}'",
     ],

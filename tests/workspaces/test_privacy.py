@@ -57,7 +57,7 @@ def use_everything(cast):
     said = olga.send("POST", "playground/", {"question": "right"}, Idempotency_Key="k").json()
     grader = {"rubric": "Be right.", "rubric_name": "Right"}
     olga("POST", "graders/", grader)
-    olga("POST", "gradings/", {"task_id": said["task_id"]})
+    olga("POST", "grader-runs/", {"task_id": said["task_id"]})
     trace = {"question": "Who?", "sql": f"SELECT '{MARKER}'", "text": MARKER}
     olga("POST", "traces/", {"traces": [trace | {"steps": [{"name": "s", "output": MARKER}]}]})
     do_queued_work()
@@ -114,11 +114,12 @@ def test_one_end_user_or_tenant_is_erased(whose, planted, push_shop, cast):
     assert run_shop("--as", "nora", "--as", "sol").status == 0
     traces = [{"question": f"Secret of {name}?", "user": name} for name in users]
     for task in olga("POST", "traces/", {"traces": traces})["task_ids"]:
-        olga("PATCH", f"/traces/{task}/feedback/user/", {"passed": False})
+        olga("PATCH", f"/traces/{task}/feedback/user/", {"overall": {"rating": False}})
     assay("review", "shop")
     assert assay("erase", "shop", *whose, "--json").json == {"traces": 2, "feedback": 1}
     assert tables_holding("Secret of nora") == tables_holding(f"{MARKER}1") == []
-    assert tables_holding("Secret of sol") and tables_holding(f"{MARKER}3")
+    assert tables_holding("Secret of sol")
+    assert tables_holding(f"{MARKER}3")
     assert (Feedback.objects.count(), shop.runs.get().passed) == (1, 2)
     for result in shop.results.all():
         assert Visitor(cast.ed, "result", "shop", result.pk).get().status_code == 200

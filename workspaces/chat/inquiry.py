@@ -17,7 +17,6 @@ from assay.agents.trace import Trace as Steps
 from assay.errors import AssayError, Cancelled
 from assay.wording import counted
 from workspaces.models import Trace, Workspace
-from workspaces.privacy import abridge
 from workspaces.rig import Rig
 from workspaces.settings.end_users import Profile
 from workspaces.signals import traces_recorded
@@ -122,9 +121,7 @@ class Inquiry:
             conversation=self.conversation,
             **self.filed_under,
         )
-        stored = trace if self.rig.connections.store_values else copy(trace)
-        if stored is not trace:
-            abridge(stored, self.rig.written_text())
+        self.rig.make_storable(stored := copy(trace))
         stored.save()
         trace.pk = stored.pk  # The asker is still given all of it.
         # A receiver's fault is logged, and does not cost the asker the answer.

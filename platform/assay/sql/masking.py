@@ -18,7 +18,7 @@ from assay.sql.warehouse import Reader
 
 MASK = "•••"
 # Each stands for columns that it does not name.
-_UNNAMED = (exp.Star, exp.Columns, exp.PositionalColumn)
+_UNNAMED = (exp.Star, exp.PositionalColumn)
 
 
 class _Unclear(Exception):
@@ -127,7 +127,7 @@ class _Reading:
 
     def _of_item(self, item: exp.Expr, select: exp.Select) -> list[bool]:
         if not (isinstance(item, exp.Star | exp.Column) and item.is_star):
-            if item.find(exp.Columns):
+            if any(_calls(node, "COLUMNS") for node in item.walk()):
                 raise _Unclear
             return [self._shows(item)]
         star, sources = item.find(exp.Star), self._scopes.sources(select)
@@ -141,7 +141,7 @@ class _Reading:
         return [flag for source in owners for flag in self._of_source(source)]
 
     def _shows(self, item: exp.Expr) -> bool:
-        for node in item.walk(prune=lambda node: isinstance(node, exp.Count)):
+        for node in item.walk(prune=lambda node: _calls(node, "COUNT")):
             if isinstance(node, _UNNAMED):
                 return True
             if isinstance(node, exp.Column) and (node.is_star or self._is_masked(node)):
@@ -168,6 +168,10 @@ class _Reading:
         if cte := is_named and find_cte(node, self._names.key(node.this), self._names):
             return self.outputs(cte.this)
         raise _Unclear
+
+
+def _calls(node: exp.Expr, function: str) -> bool:
+    return (node.name if isinstance(node, exp.Anonymous) else node.key).upper() == function
 
 
 class MaskedReader:

@@ -25,7 +25,7 @@ def test_the_agent_and_both_queries_get_the_fixed_date_and_production_does_not(p
     tested, asked = agent.requests
     assert (tested["today"], tested["time_zone"]) == ("2025-03-31", "Asia/Tokyo")
     assert "today" not in asked
-    assert answer["rows"]["rows"] > [["2026"]]
+    assert answer["data"]["rows"] > [["2026"]]
 
 
 def test_the_builtin_agent_is_told(push_shop):

@@ -59,11 +59,14 @@ def test_a_query_that_the_policies_would_not_bind_is_refused(sql, mapping, url):
         count(warehouse, "north", sql, **mapping)
 
 
-def test_a_workspace_tests_and_answers_under_them(url, push_shop, cast):
+def test_a_workspace_tests_and_answers_under_them(url, push_shop, django_user_model):
     users = {"nora": {"region": "north"}}
     keys = {"agent": recorded(ORDERS), "cases": [ORDERS], "users": users, "test_as": "nora"}
     push_shop(warehouse=url, native_row_security=MAPPING, **keys)
     assert assay("save", "shop").status == assay("promote", "shop", 1).status == 0
-    ed, asked = Api(cast.ed), {"question": ORDERS["question"]}
+    ed, asked = (
+        Api(django_user_model.objects.create_superuser("root")),
+        {"question": ORDERS["question"]},
+    )
     assert ed.refusal("POST", "ask/", asked) == (409, "end_user_required")
-    assert ed("POST", "ask/", asked | {"user": "nora"})["rows"]["rows"] == [[3]]
+    assert ed("POST", "ask/", asked | {"user": "nora"})["data"]["rows"] == [[3]]
