@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Q
 
 from assay.errors import Refused
-from assay.sealing import fingerprint
+from assay.sealing import digest
 from assay.verdicts import MAY_LEAK, Outcome, Reason
 from evals.gate.review import changes_needing_approval
 from evals.models import Deployment, Result, Run
@@ -122,7 +122,7 @@ def testers_in(
 
 
 def conditions_of(version: Version, environment: Environment) -> str:
-    """A fingerprint of what a deployment's tests hold for: its warehouse and its end users."""
+    """A digest of what a deployment's tests hold for: its warehouse and its end users."""
     profiles = read_settings(environment.workspace).profiles
     context = read_snapshot(version.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER])
     users = [profiles[name].as_json() for name in testers_in(environment, context, profiles)]
@@ -135,4 +135,4 @@ def conditions_tested(run: Run) -> str:
 
 
 def _conditions(warehouse: str, users: list[dict[str, Any]]) -> str:
-    return fingerprint([warehouse, {user["name"]: user for user in users}])
+    return digest([warehouse, {user["name"]: user for user in users}])

@@ -55,6 +55,8 @@ class Run(models.Model):
     started_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
     heartbeat_at = models.DateTimeField(default=timezone.now)
+    queued_at = models.DateTimeField(null=True)
+    drivers = models.JSONField(default=dict)  # When each was last heard of.
     row_security = models.JSONField(null=True)  # None until the check has run.
     builds = models.JSONField(default=list)  # As the agent reported them, in order.
     insights_job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")  # Latest.
@@ -248,6 +250,7 @@ class Worker(models.Model):
 
     name = models.CharField(max_length=300, unique=True)
     seen_at = models.DateTimeField()
+    cores = models.PositiveSmallIntegerField(default=1)  # That it can keep busy.
 
     def __str__(self) -> str:
         return self.name

@@ -10,6 +10,7 @@ from typing import Any
 from assay.agents.base import AgentUnavailable, Answer, Question
 from assay.cases import Case
 from assay.errors import AssayError, Cancelled
+from assay.logs import log_fault
 from assay.sql.errors import WarehouseUnavailable
 from assay.verdicts import Reason
 from evals.evaluator.evaluator import Evaluator
@@ -142,6 +143,7 @@ class Bench:
             detail = NO_ANSWER if is_withheld else error.message
             return Verdict(reason=otherwise, detail=detail, graded_by="")
         if not isinstance(error, Cancelled) and not self.cancel.is_set():
-            logger.error("A case met a fault in Assay", exc_info=error)
+            discreet = self.rig.connections.withholds_values
+            log_fault(logger, "A case met a fault in Assay", error, discreet=discreet)
         detail = f"Assay failed with {type(error).__name__}. Its log has the details."
         return Verdict(reason=Reason.INTERNAL_ERROR, detail=detail, graded_by="")

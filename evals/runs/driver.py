@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from queue import Empty, SimpleQueue
 from threading import Thread
 
@@ -18,7 +19,7 @@ from evals.evaluator.verdict import Verdict
 from evals.insights.cache import recent_probes
 from evals.models import Attempt, Lease, Result, Run
 from evals.models.runs import PENDING
-from evals.runs import leases, ledger
+from evals.runs import crew, leases, ledger
 from evals.runs.bench import Answered, Bench, CannotStart, Graded, Job, Ready, Released, Report
 from evals.runs.ending import end_run, lock_run
 from workspaces.context.evaluator import EvaluatorSettings
@@ -31,6 +32,8 @@ from workspaces.traces import answer_of
 
 POLL_SECONDS = 0.4
 RENEW_SECONDS = 3
+LOOK_AROUND_SECONDS = 1
+LONGEST_TURN = timedelta(minutes=20)  # Well before django-q2's timeout.
 MOST_LOST_CLAIMS = 5
 _KILLS_WORKERS = Verdict(
     reason=Reason.INTERNAL_ERROR,
@@ -58,6 +61,7 @@ class Driver:
         self._holder = leases.new_holder()
         self._reports: SimpleQueue[Report] = SimpleQueue()
         self._held: dict[int, _Held] = {}
+        self.has_made_way = False
         self._is_ready = False
         self._stop_reason = ""
         self._cap_reason = ""
@@ -77,9 +81,12 @@ class Driver:
         """Safe to call from a signal handler."""
         self._stop_reason = reason
 
-    def drive(self, *, seconds: float = float("inf"), wait_for_others: bool = True) -> Run:
-        """Returns when the run has ended, `seconds` are up, or other drivers hold all the work."""
-        deadline = time.monotonic() + seconds
+    def drive(self, *, in_a_worker: bool = False) -> Run:
+        """Returns when the run has ended.
+
+        In a worker, also when others hold all that is left, or when `has_made_way` for other work.
+        """
+        started = looked = time.monotonic()
         Thread(target=self._bench.prepare, daemon=True).start()
         try:
             while self._run.is_running:
@@ -88,15 +95,30 @@ class Driver:
                     Thread(target=self._bench.work, args=[job], daemon=True).start()
                 self._on_progress(self._run)
                 is_idle = self._is_ready and not self._held
-                if is_idle and (self._bench.wind_down.is_set() or not wait_for_others):
+                if is_idle and self._bench.wind_down.is_set():
                     break
-                if self._held and time.monotonic() > deadline:
-                    self._bench.wind_down.set()
+                if is_idle and in_a_worker and self._run.leases.count() >= self._run.pending:
+                    break
+                if in_a_worker and self._held and time.monotonic() - looked > LOOK_AROUND_SECONDS:
+                    looked = time.monotonic()
+                    self._make_way_if_due(timedelta(seconds=looked - started))
         finally:
             self._bench.cancel.set()
             self._bench.rig.close()
-            Lease.objects.filter(run=self._run, holder=self._holder).delete()
+            self._leave()
         return self._run
+
+    def _make_way_if_due(self, driven_for: timedelta) -> None:
+        if driven_for > LONGEST_TURN or crew.should_make_way(self._run, driven_for):
+            self.has_made_way = True
+            self._bench.wind_down.set()
+
+    @transaction.atomic
+    def _leave(self) -> None:
+        if run := Run.objects.select_for_update(no_key=True).filter(pk=self._run.pk).first():
+            crew.leave(run, self._holder)
+            run.save(update_fields=["drivers"])
+            run.leases.filter(holder=self._holder).delete()
 
     def _next_reports(self) -> list[Report]:
         reports = []
@@ -115,7 +137,7 @@ class Driver:
             self._store(run, reports)
         self._watch_cost(run)
         jobs = self._claim(run) if self._takes_work(run) else []
-        run.save(update_fields=[*ledger.SUMS, "heartbeat_at", "row_security"])
+        run.save(update_fields=[*ledger.SUMS, "heartbeat_at", "drivers", "row_security"])
         if run.is_running:
             self._end_if_due(run)
         return jobs
@@ -129,6 +151,7 @@ class Driver:
         self._bench.confidential = organization.values_list("confidential", flat=True).get()
         if time.monotonic() - self._renewed > RENEW_SECONDS:
             leases.renew(run, self._holder)
+            crew.report(run, self._holder)
             self._renewed = time.monotonic()
 
     def _store(self, run: Run, reports: list[Report]) -> None:
@@ -195,7 +218,8 @@ class Driver:
             self._bench.wind_down.set()
 
     def _claim(self, run: Run) -> list[Job]:
-        results = leases.claim(run, self._holder) if len(self._held) < run.concurrency else []
+        room = crew.share(run) - len(self._held)
+        results = leases.claim(run, self._holder, room) if room > 0 else []
         if fatal := [result.pk for result in results if result.lost_claims >= MOST_LOST_CLAIMS]:
             Lease.objects.filter(pk__in=fatal).delete()
             ledger.give_up(run, fatal, _KILLS_WORKERS)

@@ -4,6 +4,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from assay.errors import InvalidInput, NotFound
+from assay.logs import log_event
 from assay.verdicts import Outcome
 from evals.gate.decision import conclude
 from evals.models import Attempt, Run
@@ -41,6 +42,10 @@ def end_run(run: Run, status: str, reason: str = "") -> None:
     if status == Run.Status.FINISHED:
         run.sealed_connections = ""
     run.save()
+    sums = {
+        name: getattr(run, name) for name in ("passed", "failed", "error", "cost_usd", "seconds")
+    }
+    log_event("run ended", run=run.pk, status=status, trigger=run.trigger, **sums)
     if run.is_gate:
         conclude(run)
     elif run.trigger == Run.Trigger.SCHEDULE and status == Run.Status.FINISHED:

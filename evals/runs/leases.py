@@ -20,15 +20,15 @@ def new_holder() -> str:
     return f"{socket.gethostname()}:{os.getpid()}:{uuid.uuid4().hex[:8]}"
 
 
-def claim(run: Run, holder: str) -> list[Result]:
-    """As many pending results as the run's concurrency leaves room for, over all its drivers."""
+def claim(run: Run, holder: str, most: int) -> list[Result]:
+    """Up to `most` pending results, as the run's concurrency over all its drivers allows."""
     now = timezone.now()
     leases = dict(run.leases.values_list("result_id", "until"))
     if expired := [result_id for result_id, until in leases.items() if until < now]:
         Result.objects.filter(pk__in=expired).update(lost_claims=F("lost_claims") + 1)
         Lease.objects.filter(pk__in=expired).delete()
     held = leases.keys() - expired
-    room = run.concurrency - len(held)
+    room = min(most, run.concurrency - len(held))
     if room <= 0:
         return []
     results = list(run.results.filter(outcome=PENDING).exclude(pk__in=held)[:room])
@@ -54,13 +54,18 @@ def silent_since() -> datetime:
 
 @transaction.atomic
 def free_leases_of_the_dead(run: Run, *, blame_cases: bool = True) -> bool:
-    """Saves the wait for a lease whose process on this host is gone. Returns whether any was."""
-    run.locked()
-    holders = set(run.leases.values_list("holder", flat=True))
-    dead = run.leases.filter(holder__in=[holder for holder in holders if _is_dead(holder)])
+    """Saves the wait for a driver on this host whose process is gone. Returns whether any was."""
+    drivers = run.locked().drivers
+    holders = {*drivers, *run.leases.values_list("holder", flat=True)}
+    if not (gone := [holder for holder in holders if _is_dead(holder)]):
+        return False
+    run.drivers = {name: at for name, at in drivers.items() if name not in gone}
+    run.save(update_fields=["drivers"])
+    dead = run.leases.filter(holder__in=gone)
     if blame_cases:
         Result.objects.filter(lease__in=dead).update(lost_claims=F("lost_claims") + 1)
-    return bool(dead.delete()[0])
+    dead.delete()
+    return True
 
 
 def _is_dead(holder: str) -> bool:

@@ -6,31 +6,32 @@ from django_q.tasks import async_task
 
 from evals.insights.waiting import queue_insights
 from evals.models import Run
+from evals.runs import crew
 from evals.runs.driver import Driver
 from evals.runs.ending import end_run, lock_run
 from evals.runs.leases import are_held, free_leases_of_the_dead, silent_since
 from workspaces.context.context import Kind
 from workspaces.context.snapshots import read_snapshot
 
-# A long run then goes to the back of the queue, well before django-q2's timeout.
-TURN_SECONDS = 300
 
-
-def enqueue(run: Run) -> None:
-    transaction.on_commit(lambda: async_task(f"{__name__}.drive_run", run.pk))
+def enqueue(run: Run, drivers: int | None = None) -> None:
+    Run.objects.filter(pk=run.pk).update(queued_at=timezone.now())
+    for _ in range(drivers or crew.wanted(run)):
+        transaction.on_commit(lambda: async_task(f"{__name__}.drive_run", run.pk))
 
 
 def drive_run(run_id: int) -> None:
     """May be delivered twice: a second driver finds the work claimed or done."""
     run = Run.objects.filter(pk=run_id, status=Run.Status.RUNNING).first()
-    if run is None:
+    if run is None or crew.is_complete(run):
         return
     if read_snapshot(run.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER]).agent.kind == "python":
         _leave_to_a_command(run)
         return
-    run = Driver(run, on_finish=queue_insights).drive(seconds=TURN_SECONDS, wait_for_others=False)
-    if run.is_running and not run.leases.exists():
-        enqueue(run)
+    driver = Driver(run, on_finish=queue_insights)
+    run = driver.drive(in_a_worker=True)
+    if run.is_running and (driver.has_made_way or not run.leases.exists()):
+        enqueue(run, 1)  # At the back of the queue.
 
 
 @transaction.atomic

@@ -3,6 +3,7 @@
 import os
 import socket
 
+from django.conf import settings
 from django.utils import timezone
 
 from evals.models import Worker
@@ -16,7 +17,8 @@ def own_name() -> str:
 def report_alive(name: str) -> None:
     if not Worker.objects.filter(name=name).update(seen_at=timezone.now()):
         Worker.objects.filter(seen_at__lt=silent_since()).delete()
-        Worker.objects.create(name=name, seen_at=timezone.now())
+        cores = min(os.cpu_count() or 1, settings.ASSAY_WORKERS)
+        Worker.objects.create(name=name, seen_at=timezone.now(), cores=cores)
 
 
 def sign_off(name: str) -> None:

@@ -7,6 +7,8 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_data_path
 
+PREVIOUS_KEY = "secret_key.previous"
+
 
 def prepare_home() -> Path:
     home = Path(os.environ.get("ASSAY_HOME") or user_data_path("assay")).expanduser().resolve()
@@ -20,8 +22,26 @@ def stored_secret_key(home: Path) -> str:
     if not path.exists():
         with FileLock(home / "secret_key.lock"):
             if not path.exists():
-                unfinished = path.with_suffix(".new")
-                unfinished.touch(mode=0o600)
-                unfinished.write_text(secrets.token_urlsafe(64))
-                unfinished.replace(path)
+                _write_key(path, secrets.token_urlsafe(64))
     return path.read_text().strip()
+
+
+def previous_key(home: Path) -> str:
+    path = home / PREVIOUS_KEY
+    return path.read_text().strip() if path.exists() else ""
+
+
+def replace_secret_key(home: Path) -> None:
+    """The old one is kept beside it, until nothing is encrypted under it any more."""
+    _write_key(home / PREVIOUS_KEY, stored_secret_key(home))
+    _write_key(home / "secret_key", secrets.token_urlsafe(64))
+
+
+def _write_key(path: Path, key: str) -> None:
+    unfinished = path.with_name(f"{path.name}.new")
+    unfinished.touch(mode=0o600)
+    with unfinished.open("w") as file:
+        file.write(key)
+        file.flush()
+        os.fsync(file.fileno())
+    unfinished.replace(path)

@@ -3,10 +3,12 @@
 import os
 from datetime import timedelta
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
-from assay.home import prepare_home, stored_secret_key
+from assay.home import prepare_home, previous_key, stored_secret_key
 
 env = environ.Env()
 PACKAGE = Path(__file__).resolve().parent
@@ -23,9 +25,23 @@ ASSAY_API_REQUESTS_PER_MINUTE = env.int("ASSAY_API_REQUESTS_PER_MINUTE", 6000)
 ASSAY_TRUSTED_PROXIES = env.list("ASSAY_TRUSTED_PROXIES", default=[])
 
 SECRET_KEY = os.environ.get("ASSAY_SECRET_KEY") or stored_secret_key(ASSAY_HOME)
+# While a key is being rotated, secrets under the one before it can still be read.
+ASSAY_PREVIOUS_SECRET_KEY = os.environ.get("ASSAY_PREVIOUS_SECRET_KEY") or previous_key(ASSAY_HOME)
 DEBUG = env.bool("ASSAY_DEBUG", False)
 ALLOWED_HOSTS = env.list("ASSAY_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
 CSRF_TRUSTED_ORIGINS = [f"https://{host}" for host in ALLOWED_HOSTS if host != "*"]
+
+ASSAY_PUBLIC_URL = env.str("ASSAY_PUBLIC_URL", "").rstrip("/")
+if ASSAY_PUBLIC_URL:
+    if not (_host := urlsplit(ASSAY_PUBLIC_URL).hostname):
+        raise ImproperlyConfigured("ASSAY_PUBLIC_URL looks like https://assay.example.com")
+    ALLOWED_HOSTS.append(_host)
+    CSRF_TRUSTED_ORIGINS.append(ASSAY_PUBLIC_URL)
+if ASSAY_PUBLIC_URL.startswith("https://"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 if env.str("DATABASE_URL", ""):
     DATABASES = {"default": env.db("DATABASE_URL")}
@@ -63,6 +79,7 @@ INSTALLED_APPS = [
     "feedback",
 ]
 MIDDLEWARE = [
+    "assay.serving.monitoring.MonitoringMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -126,7 +143,6 @@ if ASSAY_SENDS_EMAIL:
     vars().update(env.email_url("EMAIL_URL"))
 DEFAULT_FROM_EMAIL = env.str("ASSAY_EMAIL_FROM", "assay@localhost")
 EMAIL_TIMEOUT = 20
-ASSAY_PUBLIC_URL = env.str("ASSAY_PUBLIC_URL", "").rstrip("/")
 
 TIME_ZONE = env.str("ASSAY_TIME_ZONE", "UTC")
 USE_I18N = False
@@ -147,10 +163,11 @@ ASSAY_JOBS = {
     "trial": "feedback.proposals.trials.perform_trial",
 }
 
+ASSAY_WORKERS = env.int("ASSAY_WORKERS", 4)
 Q_CLUSTER = {
     "name": "assay",
     "orm": "default",
-    "workers": env.int("ASSAY_WORKERS", 4),
+    "workers": ASSAY_WORKERS,
     "queue_limit": 1,
     "timeout": 3600,
     "retry": 3660,  # Above the timeout, or a slow task runs twice.
@@ -209,14 +226,22 @@ UNFOLD = {
     },
 }
 
+_log_format = env.str("ASSAY_LOG_FORMAT", "plain").lower()
+if _log_format not in ("plain", "json"):
+    raise ImproperlyConfigured("ASSAY_LOG_FORMAT is plain or json")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
+        "json": {"()": "assay.logs.JsonFormatter"},
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _log_format}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     # Their warnings only repeat what the caller is told better, and sqlglot's quote the query.
     "loggers": {
-        name: {"level": "ERROR"} for name in ("sqlglot", "waitress.queue", "django.request")
+        **{name: {"level": "ERROR"} for name in ("sqlglot", "waitress.queue", "django.request")},
+        "assay.events": {"level": "INFO" if _log_format == "json" else "WARNING"},
+        "django-q": {"handlers": ["stderr"], "propagate": False},  # Or it adds its own format.
     },
 }

@@ -20,7 +20,8 @@ PORTABLE = {
     "SELECT id, name FROM products UNION ALL SELECT id, name FROM customers": ".x",
     "SELECT id, (SELECT name FROM customers c WHERE c.id = customer_id) FROM orders": ".x",
     "SELECT * FROM customers JOIN orders USING (region)": "x" * 7,
-    "WITH RECURSIVE r(n) AS (SELECT name FROM customers UNION SELECT n FROM r) SELECT n FROM r": "x",
+    "WITH RECURSIVE r(n) AS (SELECT name FROM customers UNION SELECT n FROM r)"
+    " SELECT n FROM r": "x",
 }
 OWN = {
     "sqlite": [
@@ -39,6 +40,9 @@ OWN = {
     ],
     "duckdb": [
         "FROM customers",
+        "SELECT list_transform([1], lambda x: name) FROM customers",
+        "SELECT {'k': name}, [x FOR x IN [name]] FROM customers",
+        "SELECT unnest(c) FROM customers c",
         "SELECT #2 FROM customers",
         "SELECT COLUMNS('n.*') FROM customers",
         "SELECT * REPLACE (name AS region) FROM customers",

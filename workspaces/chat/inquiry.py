@@ -15,6 +15,7 @@ from django.db import transaction
 from assay.agents.base import Action, AgentUnavailable, Answer, Question, Step
 from assay.agents.trace import Trace as Steps
 from assay.errors import AssayError, Cancelled
+from assay.logs import log_fault
 from assay.wording import counted
 from workspaces.models import Trace, Workspace
 from workspaces.rig import Rig
@@ -107,7 +108,8 @@ class Inquiry:
             return ABANDONED
         if isinstance(error, AssayError):
             return error.message
-        logger.error("A question met a fault in Assay", exc_info=error)
+        discreet = self.rig.connections.withholds_values
+        log_fault(logger, "A question met a fault in Assay", error, discreet=discreet)
         return f"Assay failed with {type(error).__name__}. Its log has the details."
 
     def _store(self, reply: _Reply) -> Trace:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from django.db.models import QuerySet
 
+from assay.logs import log_event
 from workspaces.models import AuditEntry, Organization, Workspace
 
 
@@ -16,6 +17,7 @@ def record(
 ) -> None:
     """Call it in the transaction that makes the change."""
     workspace = place if isinstance(place, Workspace) else None
+    log_event(action, actor=actor, place=place.name)
     AuditEntry.objects.create(
         organization_id=workspace.organization_id if workspace else place.pk,
         workspace=workspace,

@@ -59,7 +59,10 @@ class Settings(Value):
 
     @property
     def items(self) -> dict[str, str]:
-        """A fingerprint of each setting that is not at its default, by the setting's name."""
+        return self.fingerprints()
+
+    def fingerprints(self, *, key: str | None = None) -> dict[str, str]:
+        """One of each setting that is not at its default, by the setting's name."""
         stored = self.as_json()
         stored |= stored.pop("connections", {}) | stored.pop("leniency", {})
         # How a file spelt a warehouse's URL is no change to the warehouse.
@@ -67,8 +70,8 @@ class Settings(Value):
             holder.get("warehouse", {}).pop("variable", None)
         named = {name: value for name, value in stored.items() if name not in _COLLECTIONS}
         for collection, prefix in _COLLECTIONS.items():
-            named |= {f"{prefix}:{key}": one for key, one in stored.get(collection, {}).items()}
-        return {name: fingerprint(value) for name, value in named.items()}
+            named |= {f"{prefix}:{name}": one for name, one in stored.get(collection, {}).items()}
+        return {name: fingerprint(value, key=key) for name, value in named.items()}
 
 
 _COLLECTIONS = {

@@ -1,4 +1,4 @@
-"""Keeps work moving: restarts a broken cluster, revives runs and jobs, and sends webhooks."""
+"""Keeps work moving: restarts a broken cluster, revives work, sends messages and prunes."""
 
 import logging
 import signal
@@ -13,10 +13,12 @@ from assay.serving.cluster import ClusterProcess
 from evals.gate.webhook import send_due
 from evals.runs import workers
 from evals.runs.tasks import revive_runs
+from feedback.retention import prune_all
 from workspaces.jobs.queue import revive_jobs
 
 logger = logging.getLogger(__name__)
 TICK_SECONDS = 1
+PRUNE_SECONDS = 3600
 
 
 class Supervisor:
@@ -28,6 +30,7 @@ class Supervisor:
         self._watcher.start()
         # Apart from the watcher, since a slow webhook must not delay a revival.
         Thread(target=self._repeat, args=[send_due], daemon=True).start()
+        Thread(target=self._repeat, args=[prune_all, PRUNE_SECONDS], daemon=True).start()
         return self
 
     def wait(self) -> None:
@@ -49,14 +52,14 @@ class Supervisor:
         revive_runs()
         revive_jobs()
 
-    def _repeat(self, duty: Callable[[], object]) -> None:
+    def _repeat(self, duty: Callable[[], object], seconds: float = TICK_SECONDS) -> None:
         while not self._stopping.is_set():
             try:
                 duty()
             except Exception:  # Such as the database being restarted.
                 logger.exception("The supervisor met a fault, and will try again.")
                 connection.close()
-            self._stopping.wait(TICK_SECONDS)
+            self._stopping.wait(seconds)
         connection.close()
 
 

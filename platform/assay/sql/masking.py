@@ -17,8 +17,8 @@ from assay.sql.rows import Rows
 from assay.sql.warehouse import Reader
 
 MASK = "•••"
-# Each stands for columns that it does not name.
-_UNNAMED = (exp.Star, exp.PositionalColumn)
+# Each can read a column without a node that names it, as in DuckDB's `email.upper()`.
+_UNNAMED = (exp.Star, exp.PositionalColumn, exp.Dot)
 
 
 class _Unclear(Exception):

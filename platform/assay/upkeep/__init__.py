@@ -1,0 +1,1 @@
+"""Care of a whole install: backups, and the rotation of its key."""
