@@ -30,6 +30,7 @@ class About(StrEnum):
     VERSION = "version"
     WORKER = "worker"
     WEBHOOK = "webhook"
+    INBOX = "inbox"
 
 
 @dataclass(frozen=True)

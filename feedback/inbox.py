@@ -1,6 +1,6 @@
 """The traces that someone should look at: rated badly, graded badly, or withheld."""
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, Prefetch, Q, QuerySet
 from django.utils import timezone
 
 from assay.agents.base import Action
@@ -28,6 +28,15 @@ def alarming_gradings(workspace: Workspace) -> QuerySet[Grading]:
     """A proposed grader is on trial, so its grades raise no alarm."""
     counts = Q(rubric__isnull=True) | Q(rubric__grader__state=Grader.State.PRIMARY)
     return Grading.objects.filter(counts, workspace=workspace, passed=False)
+
+
+def with_complaints(workspace: Workspace, traces: QuerySet[Trace]) -> QuerySet[Trace]:
+    """Gives each trace its `complaints` and `bad_grades`."""
+    bad_grades = alarming_gradings(workspace).select_related("rubric__grader")
+    return traces.defer("rows", "steps", "history").prefetch_related(
+        Prefetch("feedback", Feedback.objects.filter(is_good=False), "complaints"),
+        Prefetch("gradings", bad_grades, "bad_grades"),
+    )
 
 
 def dismiss(trace: Trace, *, by: Actor) -> None:

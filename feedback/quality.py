@@ -6,9 +6,10 @@ from typing import Any
 
 from django.db.models import Count, Exists, F, OuterRef, Q, Subquery
 from django.db.models.functions import TruncDate
+from django.db.models.lookups import Exact
 from django.utils import timezone
 
-from feedback.models import Feedback, Grading
+from feedback.models import Feedback, Grader, Grading
 from workspaces.models import Trace, Workspace
 
 
@@ -39,22 +40,25 @@ def quality_by_version(workspace: Workspace, *, days: int = 30) -> list[Quality]
 
 
 def _quality(workspace: Workspace, group: Any, days: int) -> list[Quality]:
-    """A trace counts once, by its latest grade from a grader that is not on trial."""
-    grades = Grading.objects.filter(
-        trace=OuterRef("pk"), step="", rubric__isnull=False, passed__isnull=False
-    ).exclude(rubric__grader__state="proposed")
+    """A trace counts once, by its latest grade from a grader that is or was primary."""
+    counts = Q(rubric__grader__state=Grader.State.PRIMARY) | Q(rubric__grader__was_primary=True)
+    grades = Grading.objects.filter(counts, trace=OuterRef("pk"), step="", passed__isnull=False)
     ratings = Feedback.objects.filter(trace=OuterRef("pk"), is_good__isnull=False)
+    # As people_approve decides: staff ("admin"), then the whole trace, then any bad step.
+    is_whole = Exact(F("step"), Feedback.WHOLE_TRACE)
+    verdicts = ratings.order_by("source", is_whole.desc(), "is_good")
     since = timezone.now() - timedelta(days=days)
     traces = workspace.traces.filter(source=Trace.Source.LIVE, created_at__gte=since)
     rows = (
         traces.alias(grade=Subquery(grades.values("passed")[:1]))
+        .alias(approved=Subquery(verdicts.values("is_good")[:1]))
         .values(group=group)
         .annotate(
             traces=Count("pk"),
             graded=Count("pk", filter=Exists(grades)),
             graded_well=Count("pk", filter=Q(grade=True)),
             rated=Count("pk", filter=Exists(ratings)),
-            rated_badly=Count("pk", filter=Exists(ratings.filter(is_good=False))),
+            rated_badly=Count("pk", filter=Q(approved=False)),
         )
         .order_by(F("group").asc(nulls_first=True))
     )

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from assay.errors import InvalidInput
+from feedback.graders.outputs import refuse_a_grading
 from feedback.models import Feedback
 from workspaces.models import Role, Trace, Workspace
 from workspaces.people.access import Actor, require
@@ -27,6 +28,7 @@ _MEANINGS: dict[str, bool | None] = {
 class Opinion:
     rating: Rating = None
     note: str | None = None  # None keeps the note that there is.
+    keeps_rating: bool = False
 
 
 def meaning_of(rating: Rating) -> bool | None:
@@ -43,13 +45,15 @@ def meaning_of(rating: Rating) -> bool | None:
 def save_feedback(trace: Trace, opinions: Mapping[str, Opinion], *, source: str, by: Actor) -> None:
     """Sets this source's opinion of the steps named, and no others. An empty one removes."""
     require(by, Role.VIEWER, trace.workspace, to="give feedback")
+    refuse_a_grading(trace)
     # Two clicks at once would otherwise both try to insert.
     Trace.objects.select_for_update(no_key=True).only("pk").get(pk=trace.pk)
     for step, opinion in opinions.items():
         if len(step) > 200:
             raise InvalidInput("A step's name has at most 200 characters.")
         feedback = trace.feedback.get_or_create(source=source, step=step)[0]
-        feedback.rating, feedback.is_good = opinion.rating, meaning_of(opinion.rating)
+        if not opinion.keeps_rating:
+            feedback.rating, feedback.is_good = opinion.rating, meaning_of(opinion.rating)
         feedback.note = feedback.note if opinion.note is None else opinion.note
         feedback.given_by, feedback.given_at = by.username, timezone.now()
         if feedback.rating is None and not feedback.note:

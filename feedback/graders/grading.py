@@ -13,7 +13,7 @@ from assay.llm.grading import Output
 from assay.sql.rows import storable
 from assay.storage import storable_json
 from feedback.graders.budget import budget_is_spent
-from feedback.graders.outputs import output_of, validated_output
+from feedback.graders.outputs import output_of, refuse_a_grading, validated_output
 from feedback.graders.rubrics import primary_grader
 from feedback.models import Grader, Grading
 from workspaces.context.context import Kind
@@ -45,6 +45,7 @@ def grade_trace(
     """Queues a grading, by the primary grader unless one is named. None where no grader fits."""
     workspace = trace.workspace
     require(by, Role.EDITOR, workspace, to="run a grader")
+    refuse_a_grading(trace)
     if tenant and tenant != trace.tenant:
         raise NotFound(f"The tenant '{tenant}' has no trace {trace.pk}.")
     grader = grader or primary_grader(workspace)

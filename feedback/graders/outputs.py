@@ -2,8 +2,15 @@
 
 import json
 
+from assay.errors import InvalidInput
 from assay.llm.grading import Output
 from workspaces.models import Trace
+
+
+def refuse_a_grading(trace: Trace) -> None:
+    """A grading has a task id too, which is easily taken for that of the trace it graded."""
+    if trace.source == Trace.Source.GRADER:
+        raise InvalidInput(f"Task {trace.pk} is a grading. Give the id of the trace it graded.")
 
 
 def output_of(trace: Trace, step: str = "") -> Output | None:
@@ -12,7 +19,7 @@ def output_of(trace: Trace, step: str = "") -> Output | None:
         return Output(question=trace.question, sql=trace.sql, text=trace.text)
     found = next((each for each in reversed(trace.steps) if each["name"] == step), None)
     if found is None:
-        return None
+        return output_of(trace) if step == "answer" else None
     # Only a query that is known to be the answer's counts as SQL; any other text may hold rows.
     sql = trace.sql if trace.sql and trace.sql in (found["input"], found["output"]) else ""
     return Output(question=trace.question, sql=sql, text=found["output"] or found["error"])

@@ -1,6 +1,7 @@
 """Writes rubrics, and moves graders between proposed, primary and retired."""
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from assay import limits
 from assay.errors import InvalidInput
@@ -68,14 +69,19 @@ def revise_grader(
 def promote_grader(grader: Grader, *, by: Actor) -> None:
     """The grader that was primary retires."""
     require(by, Role.EDITOR, grader.workspace.locked(), to="promote a grader")
-    grader.workspace.graders.filter(state=State.PRIMARY).update(state=State.RETIRED)
+    _step_down(grader.workspace.graders.all())
     _move(grader, State.PRIMARY, by)
 
 
 @transaction.atomic
 def retire_grader(grader: Grader, *, by: Actor) -> None:
     require(by, Role.EDITOR, grader.workspace.locked(), to="retire a grader")
+    _step_down(Grader.objects.filter(pk=grader.pk))
     _move(grader, State.RETIRED, by)
+
+
+def _step_down(graders: QuerySet[Grader]) -> None:
+    graders.filter(state=State.PRIMARY).update(state=State.RETIRED, was_primary=True)
 
 
 def _move(grader: Grader, state: str, by: Actor) -> None:

@@ -1,6 +1,6 @@
 """Exit validation for an agent that runs elsewhere, in one synchronous call."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from assay.agents.validation import RETRIES, Validation
@@ -44,6 +44,8 @@ def validate_step(
     confidential = workspace.organization.confidential
     connections = environment_connections(environment)
     checkpoint = Rig(context, connections, is_confidential=lambda: confidential).checkpoint
+    if step == "run_sql" and output.sql:
+        output = replace(output, text="")  # As for the built-in agent: the query, not its rows.
     checks = {name: checkpoint.check(each, output) for name, each in checkpoint.blocking(step)}
     objections = [found for found in checks.values() if found.rejects or found.problem]
     reason = " ".join(objection.reason for objection in objections)

@@ -19,6 +19,7 @@ class Grader(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="graders")
     name = models.CharField(max_length=200)
     state = models.CharField(max_length=8, choices=State)
+    was_primary = models.BooleanField(default=False)  # Else a retired one never left its trial.
 
     class Meta:
         ordering = ["pk"]

@@ -111,6 +111,19 @@ def test_admin_and_user_feedback_are_kept_apart(client, shop):
     assert (listed.admin_feedback, listed.user_feedback.overall.rating) == (data, True)
 
 
+def test_it_takes_the_values_that_an_application_has_to_hand(client, shop):
+    steps = [{"name": "plan", "error": None}]
+    reported = {"question": "Hm?", "sql": None, "model": None, "user": 42, "tenant": 7}
+    [task] = client.traces.record(shop.uuid, [{**reported, "steps": steps}])
+    trace = client.traces.get(task)
+    assert (trace.sql, trace.user, trace.tenant, trace.steps[0].error) == ("", "42", "7", "")
+    assert client.graders.execute_grader(shop.uuid, task, tenant_id=7) is None
+    assert client.agent_feedback.save_simple_feedback(task, 1).passed is True
+    with pytest.raises(ValueError, match="boolean"):
+        client.agent_feedback.save_simple_feedback(task, None)
+    assert TestExampleItem(input_content="2 + 2", output_content=4).output_content == "4"
+
+
 def test_the_key_can_be_changed(client):
     client.set_api_key("assay_wrong")
     with pytest.raises(ApiError) as refusal:

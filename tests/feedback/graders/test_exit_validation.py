@@ -98,3 +98,10 @@ def test_an_outside_agent_is_told_to_go_on_retry_or_withhold(ask, olga, push_gra
         "withhold",
     ]
     assert ruling("No.", 1)["reason"] == "It is curt."
+
+
+def test_an_outside_agents_query_is_checked_and_not_its_rows(olga, push_graded):
+    push_graded(validators={"v": NO_STAR}, ci=False)
+    go_live(olga)
+    step = {"question": "Hm?", "node_id": "run_sql", "sql": "SELECT * FROM orders", "output": [[1]]}
+    assert olga("POST", "validate/", step)["next"] == "retry"

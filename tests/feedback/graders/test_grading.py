@@ -137,3 +137,30 @@ def test_the_inbox_and_quality_count_bad_grades_and_ratings(olga, model):
         0,
         1,
     ]
+
+
+def test_the_step_named_answer_is_the_whole_answer_unless_there_is_such_a_step(olga, model):
+    write_grader(olga)
+    for task in record(olga, {}, {"steps": [{"name": "answer", "output": "Its own."}]}):
+        graded(olga, task, node_id="answer")
+    assert ["MARKER buys most." in prompt_of(body) for body in model.requests] == [True, False]
+
+
+def test_a_gradings_own_id_can_be_neither_graded_nor_rated(olga):
+    write_grader(olga)
+    own = graded(olga, record(olga)[0])["task_id"]
+    assert olga.refusal("POST", "grader-runs/", {"task_id": own})[0] == 400
+    thumb = {"overall": {"rating": "bad"}}
+    assert olga.refusal("PATCH", f"/traces/{own}/feedback/user/", thumb)[0] == 400
+
+
+def test_quality_counts_a_retired_grader_only_if_it_was_primary(olga, model):
+    model.script = lambda body: grade("Strict" in prompt_of(body))
+    first, tried = write_grader(olga, "Lax"), write_grader(olga, "Strict", proposed=True)
+    [task] = record(olga)
+    for grader in (first, tried):
+        graded(olga, task, grader_agent_id=grader["grader_agent_id"])
+    for grader in (tried, first):
+        olga("POST", f"graders/{grader['grader_agent_id']}/retirement/")
+        [day] = olga("GET", "quality/")
+        assert (day["graded"], day["graded_well"]) == (1, 0)

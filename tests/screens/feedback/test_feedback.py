@@ -55,3 +55,16 @@ def test_a_trace_graded_from_its_page_reaches_the_inbox_and_the_quality_page(
     assert listed(cast.vera) == [trace]
     [today] = Visitor(cast.vera, "quality", "shop").get().context["by_day"]
     assert (today.traces, today.graded, today.pass_share) == (1, 1, 0)
+
+
+def test_a_bad_answer_needs_attention_until_it_is_made_a_case(trace, cast):
+    Visitor(cast.ed, "trace_feedback", "shop", trace).post(rating="bad", note="It was Bo.")
+    overview, editor = Visitor(cast.ed, "overview", "shop"), Visitor(cast.ed, "new_case", "shop")
+    assert "The inbox has 1 answer to look at." in overview.get().text
+    editor.address += f"?trace={trace}"
+    assert "It was Bo." in editor.get().text
+    editor.post(question="Who buys?", kind="sql", sql="SELECT nobody")
+    assert listed(cast.ed) == [trace]
+    assert editor.post(question="Who buys?", kind="sql", sql="SELECT 'Bo'").status_code == 302
+    assert listed(cast.ed) == []
+    assert "The inbox has" not in overview.get().text

@@ -1,3 +1,5 @@
+import pytest
+
 from feedback.graders.budget import sampling_of
 from tests.screens.visitor import Visitor, refusal
 from tests.support.api import do_queued_work, grade
@@ -63,3 +65,32 @@ def test_a_validator_is_added_renamed_and_removed(shop, cast):
     editor.address = editor.address.replace("short", "brief")
     editor.load()(action="remove")
     assert read_draft(shop).validators == {}
+
+
+def test_the_page_says_when_sampling_is_paused(olga, cast):
+    add_grader(cast.ed, "kind")
+    olga("PUT", "sampling/", {"share": 1, "daily_budget_usd": 0.05})
+    page = Visitor(cast.vera, "graders", "shop")
+    assert "paused" not in page.get().text
+    olga("POST", "traces/", {"traces": [{"question": "Hm?", "text": "So."}]})
+    do_queued_work()
+    assert "Sampling is paused" in page.get().text
+
+
+@pytest.mark.parametrize(
+    ("agent", "validator", "caution"),
+    [
+        ("builtin", {"schema": {"typ": "object"}}, "every output passes"),
+        ("builtin", {"rubric": "Be kind.", "step": "Run_SQL"}, "checked only at"),
+        ("recorded", {"rubric": "Be kind.", "blocking": True}, "holds nothing back"),
+        ("builtin", {"schema": {"type": "object"}, "blocking": True}, ""),
+    ],
+)
+def test_a_validator_that_would_check_nothing_is_marked(push_shop, cast, agent, validator, caution):
+    push_shop(
+        validators={"v": validator}, **{"agent": {"kind": agent}} if agent == "builtin" else {}
+    )
+    page = Visitor(cast.vera, "validators", "shop").get()
+    [(_, _, said)] = page.context["validators"]
+    assert bool(said) == bool(caution)
+    assert caution in page.text

@@ -67,7 +67,7 @@ class TraceFeedbackRoute(TraceEndpoint):
         Steps that it leaves out, and all that the other source said, stay as they are.
         """
         given = body.feedback | ({Feedback.WHOLE_TRACE: body.overall} if body.overall else {})
-        opinions = {step: Opinion(each.rating, each.feedback) for step, each in given.items()}
+        opinions = {step: _opinion(each) for step, each in given.items()}
         save_feedback(self.trace, opinions, source=self.source, by=self.by)
         return self._current()
 
@@ -96,6 +96,12 @@ class QualityRoute(WorkspaceEndpoint):
         """Count well and badly graded or rated live answers, by day or by version."""
         count = quality_by_day if query.by == "day" else quality_by_version
         return [Quality(**asdict(each)) for each in count(self.workspace, days=query.days)]
+
+
+def _opinion(given: wire.StepFeedback) -> Opinion:
+    """A note often follows its thumb in a second call, and must not undo it."""
+    is_only_a_note = given.rating is None and bool(given.feedback)
+    return Opinion(given.rating, given.feedback, keeps_rating=is_only_a_note)
 
 
 def _data(rows: Iterable[Feedback]) -> wire.ExecutionFeedbackData:

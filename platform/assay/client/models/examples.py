@@ -5,11 +5,13 @@ from pydantic import BeforeValidator, Field
 
 from assay import limits
 from assay.client.models.base import Request
+from assay.client.models.texts import Text
 from assay.grades import Tier
 
 
 def _as_text(content: Any) -> Any:
-    return json.dumps(content, ensure_ascii=False) if isinstance(content, dict | list) else content
+    is_json = isinstance(content, dict | list | int | float)
+    return json.dumps(content, ensure_ascii=False) if is_json else content
 
 
 def _as_tier(word: Any) -> Any:
@@ -19,7 +21,6 @@ def _as_tier(word: Any) -> Any:
 
 
 Content = Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
-Note = Annotated[str, BeforeValidator(lambda note: "" if note is None else note)]
 
 
 class TestExampleItem(Request):
@@ -29,12 +30,12 @@ class TestExampleItem(Request):
 
     input_type: str = "text"
     input_content: Content
-    input_description: Note = ""
+    input_description: Text = ""
     output_type: str = "text"
     output_content: Content
-    output_description: Note = ""
+    output_description: Text = ""
     graded_quality: Annotated[Tier | None, BeforeValidator(_as_tier)] = None
-    quality_reason: Note = ""
+    quality_reason: Text = ""
 
 
 class Examples(Request):

@@ -11,7 +11,9 @@ FeedbackSource = Literal["admin", "user"]
 
 class StepFeedback(Request):
     rating: bool | int | str | None = Field(
-        default=None, description="Good or bad, true or false, a quality tier, or 1 to 5."
+        default=None,
+        description="Good or bad, true or false, a quality tier, or 1 to 5. "
+        "Null keeps an earlier rating if it comes with a note, and otherwise removes it.",
     )
     feedback: str | None = Field(
         default=None, max_length=limits.NOTE_CHARACTERS, description="Null keeps an earlier note."

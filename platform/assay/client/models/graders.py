@@ -5,6 +5,7 @@ from uuid import UUID
 from pydantic import Field
 
 from assay.client.models.base import Label, Reply, Request
+from assay.client.models.texts import Identifier
 from assay.grades import GraderOutputResult
 
 GradingStatus = Literal["pending", "finished", "error"]
@@ -45,7 +46,7 @@ class AgentRubricResponse(Reply):
 class NewGrading(Request):
     task_id: int
     node_id: Label | None = Field(default=None, description="Grade this step alone.")
-    tenant_id: Label | None = Field(default=None, description="Refuse another tenant's trace.")
+    tenant_id: Identifier | None = Field(default=None, description="Refuse another tenant's trace.")
     grader_agent_id: UUID | None = Field(default=None, description="By default, the primary.")
 
 

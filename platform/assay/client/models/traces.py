@@ -8,6 +8,7 @@ from assay import limits
 from assay.agents.base import Turn
 from assay.charts import Chart
 from assay.client.models.base import Label, Reply, Request, Rows
+from assay.client.models.texts import Identifier, ShortText, Text
 from assay.grades import GraderOutputResult
 
 Amount = Annotated[float, Field(ge=0, le=1e9)]
@@ -17,7 +18,7 @@ Place = Annotated[str, Field(max_length=100)]
 
 class Message(Request):
     question: str
-    user: Label | None = Field(default=None, description="The end user to answer for.")
+    user: Identifier | None = Field(default=None, description="The end user to answer for.")
     history: list[Turn] | None = Field(
         default=None, description="Null takes the earlier turns of `conversation`."
     )
@@ -57,7 +58,7 @@ class TraceStep(Request):
     name: str = Field(min_length=1, max_length=200, description="Its `node_id`.")
     input: Any = Field(default="", description="Text, or any JSON.")
     output: Any = ""
-    error: str = ""
+    error: Text = ""
     seconds: Amount = 0
     input_tokens: Tokens = 0
     output_tokens: Tokens = 0
@@ -66,20 +67,22 @@ class TraceStep(Request):
 
 class NewTrace(Request):
     question: str = Field(min_length=1)
-    sql: str = ""
-    text: str = ""
+    sql: Text = ""
+    text: Text = ""
     chart: Chart | None = None
     action: Literal["answer", "clarify", "refuse", "withhold"] | None = None
-    error: str = Field(default="", description="Why no answer came.")
+    error: Text = Field(default="", description="Why no answer came.")
     steps: list[TraceStep] = Field(default=[], max_length=limits.STEPS_IN_A_TRACE)
     history: list[Turn] = []
     conversation: UUID | None = None
-    user: Label | None = None
-    tenant: Label | None = Field(default=None, description="By default, that of a known `user`.")
+    user: Identifier | None = None
+    tenant: Identifier | None = Field(
+        default=None, description="By default, that of a known `user`."
+    )
     environment: Place | None = None
     version: int | None = Field(default=None, description="By default, the environment's.")
-    model: Label = ""
-    build: Label = ""
+    model: ShortText = ""
+    build: ShortText = ""
     input_tokens: Tokens | None = Field(default=None, description="By default, the steps' sum.")
     output_tokens: Tokens | None = None
     cost_usd: Amount | None = None
@@ -141,7 +144,7 @@ class StepToValidate(Request):
     question: str
     node_id: Label = Field(default="answer", description="The step's name.")
     output: Any = Field(default="", description="Text, or any JSON.")
-    sql: str = ""
+    sql: Text = ""
     attempt: int = Field(default=1, ge=1, description="2 for the first retry, and so on.")
     environment: Place = "production"
 

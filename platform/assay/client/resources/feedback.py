@@ -2,6 +2,8 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
+from pydantic import TypeAdapter
+
 from assay.client.exchange import (
     AgentId,
     Mode,
@@ -53,7 +55,9 @@ class ExecutionFeedbackCalls(Resource[Mode]):
     def save_simple_feedback(
         self, task_id: int, passed: bool, source: FeedbackSource = "user"
     ) -> Steps[SourceFeedback]:
-        body = ExecutionFeedbackData(overall=StepFeedback(rating=passed))
+        # As a rating, 1 would be one star, and None would remove the rating.
+        thumb = StepFeedback(rating=TypeAdapter(bool).validate_python(passed))
+        body = ExecutionFeedbackData(overall=thumb)
         return (yield from fetch(SourceFeedback, Send("PATCH", _path(task_id, source), body)))
 
     @call

@@ -12,6 +12,7 @@ from assay.screens.cases.access import DraftScreen
 from assay.screens.cases.forms import CHART_ROLES, CaseForm, initial_values
 from assay.screens.runs.parameters import number_in
 from assay.values import validated
+from feedback.inbox import dismiss, inbox, with_complaints
 from workspaces.cases.editing import Saved, add_case, change_case, find_case
 from workspaces.cases.references import with_order_decided
 from workspaces.chat.conversations import find_trace
@@ -36,6 +37,15 @@ class NewCase(DraftScreen):
         return None if trace_id is None else find_trace(self.workspace, trace_id, by=self.user)
 
     @cached_property
+    def faulted(self) -> Trace | None:
+        """The trace with what was said against it, if it is in the inbox."""
+        if self.trace is None:
+            return None
+        return with_complaints(
+            self.workspace, inbox(self.workspace).filter(pk=self.trace.pk)
+        ).first()
+
+    @cached_property
     def case_form(self) -> CaseForm:
         return self.form(
             CaseForm, "submit", "preview", workspace=self.workspace, initial=self.initial()
@@ -52,6 +62,7 @@ class NewCase(DraftScreen):
         return {
             "form": form,
             "trace": self.trace,
+            "faulted": self.faulted,
             "sample": self.sample,
             "chart": form.chart() if self.sample else None,
             "back": self.url("trace", self.trace.pk) if self.trace else self.url("cases"),
@@ -64,6 +75,8 @@ class NewCase(DraftScreen):
         if not self.case_form.is_valid():
             return None
         saved = self.save(self.case_form.case())
+        if self.faulted:
+            dismiss(self.faulted, by=self.user)
         leaving = self.go(self.url("case", saved.case.key), "Saved to the draft.")
         if saved.warning:
             messages.warning(self.request, saved.warning)

@@ -13,7 +13,7 @@ from assay.screens.graders.forms import GraderForm, SamplingForm
 from evals.runs.workers import any_worker_is_alive
 from feedback.graders import rubrics
 from feedback.graders.background import set_sampling
-from feedback.graders.budget import sampling_of, spent_today
+from feedback.graders.budget import budget_is_spent, sampling_of, spent_today
 from feedback.graders.comparison import compare_graders, grade_for_comparison
 from feedback.models import Grader
 from workspaces.models import Job
@@ -44,6 +44,7 @@ class Graders(WorkspaceScreen):
             "graders": sorted(graders, key=lambda grader: Grader.State.values.index(grader.state)),
             "form": self.sampling_form,
             "spent": spent_today(self.workspace),
+            "is_paused": sampling_of(self.workspace).share and budget_is_spent(self.workspace),
         }
 
     def on_submit(self) -> HttpResponseBase:

@@ -4,10 +4,17 @@ from typing import Any
 
 from assay.screens.base import WorkspaceScreen
 from assay.screens.overview.steps import getting_started
+from assay.wording import counted
 from evals.models import Run
 from evals.overview import DAYS_CHARTED, About, Concern, Spending, read_overview
+from feedback.inbox import inbox
 
-ROUTES = {About.RUN: "run", About.VERSION: "version", About.WEBHOOK: "ci_settings"}
+ROUTES = {
+    About.RUN: "run",
+    About.VERSION: "version",
+    About.WEBHOOK: "ci_settings",
+    About.INBOX: "inbox",
+}
 
 
 class OverviewScreen(WorkspaceScreen):
@@ -17,15 +24,23 @@ class OverviewScreen(WorkspaceScreen):
 
     def page(self) -> dict[str, Any]:
         overview = read_overview(self.workspace, by=self.user)
+        of_the_inbox = self._of_the_inbox()
+        concerns = [*overview.concerns, *of_the_inbox]
         return {
             "overview": overview,
             "latest": next(iter(overview.suite_runs), None),
             "steps": getting_started(self),
-            "concerns": [(concern, self._link(concern)) for concern in overview.concerns],
+            "concerns": [(concern, self._link(concern)) for concern in concerns],
+            "has_inbox": bool(of_the_inbox),
             "pass_rates": _pass_rates(overview.suite_runs),
             "costs": _costs(overview.spending),
             "days": DAYS_CHARTED,
         }
+
+    def _of_the_inbox(self) -> list[Concern]:
+        waiting = inbox(self.workspace).count()
+        words = f"The inbox has {counted(waiting, 'answer')} to look at."
+        return [Concern(words, About.INBOX, is_failure=False)] if waiting else []
 
     def _link(self, concern: Concern) -> str:
         route = ROUTES.get(concern.about)

@@ -7,6 +7,7 @@ from django.http import Http404, HttpResponseBase
 from assay.agents.validation import BUILTIN_STEPS
 from assay.screens.base import WorkspaceScreen
 from assay.screens.forms import cleaned
+from assay.screens.validators.cautions import caution_about
 from assay.screens.validators.forms import ValidatorForm
 from feedback.graders.rubrics import active_graders
 from workspaces.context.context import Kind
@@ -20,7 +21,13 @@ class Validators(WorkspaceScreen):
     template = "screens/validators/validators.html"
 
     def page(self) -> dict[str, Any]:
-        return {"validators": list(self.read_context().validators.items())}
+        context = self.read_context()
+        return {
+            "validators": [
+                (name, validator, caution_about(validator, agent_kind=context.agent.kind))
+                for name, validator in context.validators.items()
+            ]
+        }
 
 
 class ValidatorScreen(WorkspaceScreen):

@@ -63,6 +63,9 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
+// Unfold's listener would write a chosen file's name into the nearest text field.
+document.addEventListener("change", (event) => event.target.type === "file" && event.stopPropagation(), true);
+
 // A form marked data-unsaved asks before its edits are left behind.
 let hasUnsavedEdits = false;
 document.addEventListener("input", (event) => {
