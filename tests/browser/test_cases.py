@@ -42,6 +42,12 @@ def test_write_a_case_run_it_and_read_the_failure(install, visit, tmp_path):
     page.get_by_role("link", name="Failed", exact=True).click()
     expect(page.get_by_text("510.5 instead of 440.5").first).to_be_visible()
 
+    (tmp_path / "more.csv").write_text("question,sql\nWhat is one?,SELECT 1\n")
+    page.goto("w/shop/cases/import/")
+    page.get_by_label("File").set_input_files(tmp_path / "more.csv")
+    page.get_by_role("button", name="Import").click()
+    expect(page.get_by_text("Imported more.csv: 1 added")).to_be_visible()
+
 
 def test_a_follow_up_in_the_playground_becomes_a_case(install, visit, tmp_path):
     step_was_seen = Event()
@@ -74,6 +80,12 @@ def test_a_follow_up_in_the_playground_becomes_a_case(install, visit, tmp_path):
     page.keyboard.press("Enter")
     expect(page.get_by_role("link", name="How many orders?")).to_have_count(0)
     page.get_by_role("link", name="And by status?").click()
+    note = page.get_by_label("Note on the answer", exact=True)
+    note.fill("Not saved yet.")
+    page.get_by_text("Rate a step").click()
+    page.get_by_role("button", name="Thumbs up for run_sql").click()
+    expect(page.get_by_text("Saved by admin")).to_be_visible()
+    expect(note).to_have_value("Not saved yet.")
     page.get_by_role("link", name="Save as test case").click()
     page.get_by_role("button", name="Save to draft").click()
     for kept in ("And by status?", "How many orders?", BY_STATUS, "Bar of n by status"):

@@ -1,3 +1,5 @@
+import re
+
 from feedback.models import Feedback
 from tests.screens.visitor import Visitor, refusal
 from tests.support.api import do_queued_work, grade
@@ -68,3 +70,10 @@ def test_a_bad_answer_needs_attention_until_it_is_made_a_case(trace, cast):
     assert editor.post(question="Who buys?", kind="sql", sql="SELECT 'Bo'").status_code == 302
     assert listed(cast.ed) == []
     assert "The inbox has" not in overview.get().text
+
+
+def test_a_steps_name_does_not_spoil_the_id_of_its_note(olga, cast):
+    asked = {"question": "Hm?", "steps": [{"name": "write it/up"}, {"name": "write it.up"}]}
+    [task] = olga("POST", "traces/", {"traces": [asked]})["task_ids"]
+    page = Visitor(cast.ed, "trace", "shop", task).get().text
+    assert len(set(re.findall(r'id="note-\w*"', page))) == 3

@@ -24,6 +24,11 @@ class Opinions:
     staff: Feedback | None
     user: Feedback | None
 
+    @property
+    def anchor(self) -> str:
+        """htmx puts an id in a selector unescaped, and a step can have any name."""
+        return self.step.encode().hex()
+
 
 def judgements_of(trace: Trace) -> dict[str, Any]:
     given = {(each.source, each.step): each for each in trace.feedback.all()}
