@@ -29,6 +29,7 @@ def test_the_examples_of_the_api_the_client_and_graders(install):
             "ASSAY_TOKEN": token.strip(),
             "ASSAY_HOME": str(install.home.parent / "elsewhere"),
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "PYTHONPATH": os.environ.get("PYTHONPATH", ""),
         }
         for command in (
             ["bash", "-euc", examples("api.md", "sh")],
