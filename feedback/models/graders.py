@@ -1,12 +1,15 @@
 """Graders, the versions of their rubrics, and the grades that they give."""
 
 import uuid
+from typing import TYPE_CHECKING
 
 from django.db import models
 from django.utils import timezone
 
-from assay.grades import GraderOutputResult
 from workspaces.models import Job, Trace, Workspace
+
+if TYPE_CHECKING:
+    from assay.grades import GraderOutputResult
 
 
 class Grader(models.Model):
@@ -98,7 +101,9 @@ class Grading(models.Model):
         return self.problem or (self.job and self.job.problem) or "Its job was stopped."
 
     @property
-    def result(self) -> GraderOutputResult | None:
+    def result(self) -> "GraderOutputResult | None":
+        from assay.grades import GraderOutputResult  # Late: every command loads the models.
+
         if self.passed is None:
             return None
         grade = {"quality_score": self.quality_score, "quality_attributes": self.quality_attributes}

@@ -1,13 +1,15 @@
 """What a model proposes to change, how that fared in trials, and references that look wrong."""
 
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from django.db import models
 from django.utils import timezone
 
 from evals.models import Result
-from workspaces.context.diff import Change
 from workspaces.models import Job, Trace, Workspace
+
+if TYPE_CHECKING:
+    from workspaces.context.diff import Change
 
 
 class ProposalQuerySet(models.QuerySet["Proposal"]):
@@ -70,7 +72,9 @@ class Proposal(models.Model):
         return self.status == Proposal.Status.OPEN
 
     @property
-    def diff(self) -> list[Change]:
+    def diff(self) -> list["Change"]:
+        from workspaces.context.diff import Change  # Late: every command loads the models.
+
         return [Change(each["name"], each["before"], each["after"]) for each in self.changes]
 
     @property

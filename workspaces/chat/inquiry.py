@@ -89,10 +89,22 @@ class Inquiry:
             return _Reply(taken.close(Answer()), error=self._why(error))
         if not answer.sql.strip() or answer.action is Action.WITHHOLD:
             return _Reply(answer)
+        if self._was_read_unfiltered(answer.sql):
+            answer = replace(answer, text="")
         rows, step = self._fetch(answer.sql)
         on_step(step)
         seconds = answer.seconds + step.seconds
         return _Reply(replace(answer, steps=(*answer.steps, step), seconds=seconds), rows)
+
+    def _was_read_unfiltered(self, sql: str) -> bool:
+        """An outside agent that leaves filtering to Assay wrote its text from everyone's rows."""
+        context = self.rig.context
+        if not (self.user and context.has_row_security) or context.agent_filters_rows:
+            return False
+        try:
+            return context.agent.kind != "builtin" and self.rig.reader(self.user).is_protected(sql)
+        except AssayError:
+            return True
 
     def _fetch(self, sql: str) -> tuple[dict[str, Any] | None, Step]:
         started = time.monotonic()

@@ -1,9 +1,11 @@
 """The entry point of `assay` and of manage.py."""
 
+import atexit
 import difflib
+import gc
 import os
 import sys
-from importlib.metadata import version
+from importlib import import_module
 
 from assay.cli.output import fail
 from assay.errors import InvalidInput
@@ -76,6 +78,8 @@ def main() -> None:
     if name in ("-h", "--help") or sys.argv[1:] == ["help"]:
         print(HELP)
     elif name == "--version":
+        from importlib.metadata import version
+
         print(f"assay {version('assay')}")
     else:
         _run_command(name)
@@ -83,6 +87,7 @@ def main() -> None:
 
 def _run_command(name: str) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "assay.settings"
+    gc.disable()  # Imports make no garbage, and looking for some is a fifth of the start.
     import django
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line, get_commands
@@ -100,4 +105,9 @@ def _run_command(name: str) -> None:
         from assay.database import ensure_migrated
 
         ensure_migrated()
+    if get_commands().get(name) == "assay":
+        import_module(f"assay.management.commands.{name}")
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)  # Nor need the exit look for any.
     execute_from_command_line(["assay", *sys.argv[1:]])

@@ -3,14 +3,16 @@
 import time
 from contextlib import suppress
 from math import inf
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from assay import limits
 from assay.cli.output import say, warn
 from assay.cli.progress import Tally, on_interrupt, showing_progress
-from assay.client import ApiError, AssayClient, Insights, RunProgress
-from assay.client.exchange import route
+from assay.errors import AssayError
 from assay.wording import counted
+
+if TYPE_CHECKING:
+    from assay.client import RunProgress
 
 POLL_SECONDS = 0.25
 
@@ -19,14 +21,17 @@ class Server:
     """Its documents are the server's own JSON, which is what a local command makes."""
 
     def __init__(self, workspace: str = "") -> None:
-        self.client = AssayClient()
+        # Late, since most commands act here and the client is slow to import.
+        from assay.client import AssayClient, exchange
+
+        self.client, self._route = AssayClient(), exchange.route
         self.workspace = workspace
 
     def get(self, *parts: object, **query: Any) -> Any:
-        return self.client.request("GET", route(self.workspace, *parts), **query)
+        return self.client.request("GET", self._route(self.workspace, *parts), **query)
 
     def post(self, *parts: object, **body: Any) -> Any:
-        return self.client.request("POST", route(self.workspace, *parts), body)
+        return self.client.request("POST", self._route(self.workspace, *parts), body)
 
     def list(self, *parts: object) -> list[Any]:
         page = self.get(*parts)
@@ -38,6 +43,8 @@ class Server:
 
     def follow(self, run_id: int, *, probe: bool = False) -> Any:
         """Waits for a run as a local command would drive it: Ctrl-C stops it."""
+        from assay.client import RunProgress
+
         first = RunProgress(**self.get("runs", run_id, "summary"))
         if first.status == "running":
             say(f"Run {run_id}: {counted(first.counts.pending, 'case')} to go.", stderr=True)
@@ -53,29 +60,29 @@ class Server:
 
             ended = self.client.runs.wait(self.workspace, run_id, on_progress=on_progress)
         if ended.status == "finished" and ended.insights:
-            self._await_insights(run_id, ended.insights, probe=probe)
+            self._await_insights(run_id, dict(ended.insights), probe=probe)
         return self.get("runs", run_id)
 
-    def _await_insights(self, run_id: int, insights: Insights, *, probe: bool) -> None:
+    def _await_insights(self, run_id: int, insights: Any, *, probe: bool) -> None:
         """Ctrl-C only ends the wait. The worker goes on."""
         awaited = ["explaining", "probing"] if probe else ["explaining"]
         deadline = time.monotonic() + (inf if probe else limits.TERMINAL_EXPLANATION_SECONDS)
         with suppress(KeyboardInterrupt):
-            if probe and (insights.to_probe or insights.to_explain):
-                say(f"Probing {counted(insights.to_probe, 'passing answer')}.", stderr=True)
+            if probe and (insights["to_probe"] or insights["to_explain"]):
+                say(f"Probing {counted(insights['to_probe'], 'passing answer')}.", stderr=True)
                 insights = self._request_insights(run_id) or insights
-            while insights.activity in awaited and time.monotonic() < deadline:
+            while insights["activity"] in awaited and time.monotonic() < deadline:
                 time.sleep(POLL_SECONDS)
-                insights = Insights(**self.get("runs", run_id, "insights"))
-        if insights.problem:
-            warn(f"The verdicts stand, but not all were explained or probed. {insights.problem}")
+                insights = self.get("runs", run_id, "insights")
+        if insights["problem"]:
+            warn(f"The verdicts stand, but not all were explained or probed. {insights['problem']}")
 
-    def _request_insights(self, run_id: int) -> Insights | None:
+    def _request_insights(self, run_id: int) -> Any:
         if not self.get("runs", run_id, "summary")["has_worker"]:
             warn("No worker is alive on the server. The probes wait for one.")
         try:
-            return self.client.runs.probe(self.workspace, run_id)
-        except ApiError as refusal:
+            return self.post("runs", run_id, "insights")
+        except AssayError as refusal:
             warn(f"The verdicts stand, but not all were probed. {refusal.message}")
             return None
 
@@ -91,6 +98,8 @@ class Server:
         return {**ended, "workspace": self.workspace, "tests": tests}
 
     def deploy(self, path: str, asked: dict[str, Any], *, approve: bool) -> dict[str, Any]:
+        from assay.client import ApiError
+
         try:
             deployment = self.post(path, **asked)
         except ApiError as refusal:
@@ -100,6 +109,6 @@ class Server:
         return self.finish_deployment(deployment)
 
 
-def _tally(run: RunProgress) -> Tally:
+def _tally(run: "RunProgress") -> Tally:
     counts = run.counts
     return Tally(counts.passed, counts.failed, counts.error, counts.pending, run.seconds)

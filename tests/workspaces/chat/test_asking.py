@@ -168,3 +168,11 @@ def test_only_editors_ask(shop, cast):
         with pytest.raises(NotFound):
             ask(target, COUNT, by=cast.sam)
         assert ask(target, COUNT, by=cast.ed).answer().asked_by == "ed"
+
+
+@pytest.mark.parametrize(("by", "text"), [("assay", ""), ("agent", "There are 5.")])
+def test_an_outside_agents_text_is_not_passed_on_where_it_saw_every_row(by, text, push_shop):
+    agent = recorded(ORDERS | {"text": "There are 5."})
+    shop = push_shop(**REGIONS, agent=agent, row_security_by=by)
+    trace = ask_draft(shop, Message(question=ORDERS["question"], as_user="nora"), by=LOCAL).answer()
+    assert (trace.rows["rows"], trace.text) == ([[3]], text)
