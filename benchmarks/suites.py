@@ -70,9 +70,13 @@ def run_workspace(home: Path, suite: Path, url: str, rows: list[dict[str, str]])
     return Counter(result["reason"] for result in results)
 
 
-def run_suite(data: Path, suite: Path, server: str | None) -> bool:
+def read_suite(suite: Path) -> list[dict[str, str]]:
     with suite.open(encoding="utf-8", newline="") as file:
-        rows = list(csv.DictReader(file))
+        return list(csv.DictReader(file))
+
+
+def run_suite(data: Path, suite: Path, server: str | None) -> bool:
+    rows = read_suite(suite)
     databases = sorted({row["database"] for row in rows})
     reasons: Counter[str] = Counter()
     started = time.monotonic()
@@ -87,20 +91,32 @@ def run_suite(data: Path, suite: Path, server: str | None) -> bool:
     return sum(reasons[reason] for reason in EXPECTED) == len(rows)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+def suite_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=lambda path: Path(path).resolve())
     parser.add_argument("--postgres", default=os.environ.get("ASSAY_TEST_POSTGRES"))
     parser.add_argument("--only", default="*")
-    args = parser.parse_args()
-    data = args.data.resolve()
-    suites = sorted((data / "suites").glob(f"{args.only}.csv"))
+    return parser
+
+
+def chosen_suites(
+    parser: argparse.ArgumentParser, args: argparse.Namespace
+) -> dict[Path, str | None]:
+    """Each with its PostgreSQL server, if it needs one."""
+    suites = sorted((args.data / "suites").glob(f"{args.only}.csv"))
     if not suites:
-        parser.error(f"{data / 'suites'} has no such suite")
+        parser.error(f"{args.data / 'suites'} has no such suite")
     servers = {suite: args.postgres for suite in suites if suite.stem.endswith("postgres")}
     if None in servers.values():
         parser.error("the PostgreSQL suite needs --postgres URL")
-    passed = [run_suite(data, suite, servers.get(suite)) for suite in suites]
+    return {suite: servers.get(suite) for suite in suites}
+
+
+def main() -> None:
+    parser = suite_parser(__doc__)
+    args = parser.parse_args()
+    suites = chosen_suites(parser, args)
+    passed = [run_suite(args.data, suite, server) for suite, server in suites.items()]
     sys.exit(0 if all(passed) else 1)
 
 

@@ -12,6 +12,7 @@ from evals.audit.values import EvaluatorAudit, Misgrade, Tally, Truth
 from evals.evaluator.evaluator import Evaluator
 from evals.evaluator.verdict import EXECUTION, Verdict
 from workspaces.rig import Rig
+from workspaces.settings.end_users import Profile
 from workspaces.traces import dollars
 
 _GROUPS = {
@@ -28,7 +29,10 @@ def grader_name(rig: Rig) -> str:
 class Examiner:
     """Grades as a run does, so the same rule decides what its model is sent."""
 
-    def __init__(self, rig: Rig, cap_usd: float | None, cancel: Event) -> None:
+    def __init__(
+        self, rig: Rig, user: Profile | None, cap_usd: float | None, cancel: Event
+    ) -> None:
+        self._user = user
         self._evaluator = Evaluator(rig, rig.context.evaluator, rig.is_confidential)
         self._name, self._cap, self._cancel = grader_name(rig), cap_usd, cancel
         self._usage, self._lock = Usage(), Lock()
@@ -38,7 +42,7 @@ class Examiner:
             raise Cancelled
         if problem := self._why_not_spend():
             return Verdict(reason=Reason.EVALUATOR_COULD_NOT_RUN, detail=problem)
-        verdict = self._evaluator.grade(known.case, Answer(sql=known.sql), None, self._cancel)
+        verdict = self._evaluator.grade(known.case, Answer(sql=known.sql), self._user, self._cancel)
         with self._lock:
             self._usage += verdict.usage
         return verdict

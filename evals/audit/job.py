@@ -41,13 +41,14 @@ class _Audit:
         self._rig = Rig(
             subject.context, subject.connections, is_confidential=lambda: self._confidential
         )
+        self._profile = subject.profiles.get(self._options.user or "")
         self._deadline = time.monotonic() + limits.AUDIT_SECONDS
 
     def perform(self) -> AuditSummary:
         cases, user = self._subject.context.cases, self._options.user
         queried = [case for case in cases.values() if case.sql]
         with self._rig as rig:
-            reader = rig.reader(self._subject.profiles.get(user or "")) if queried else None
+            reader = rig.reader(self._profile) if queried else None
 
             def examine(case: Case) -> Examined:
                 if reader and time.monotonic() < self._deadline:
@@ -77,7 +78,7 @@ class _Audit:
     def _try_evaluator(self, sound: Sequence[Case]) -> EvaluatorAudit:
         cancel, answers = self._work.cancel, []
         if chosen := sorted(sound, key=lambda case: Random(case.key).random()):
-            reader = self._rig.reader(None)
+            reader = self._rig.reader(self._profile)
             prober = Prober(reader, real_values=False)
             made = self._each(
                 chosen[: self._options.sample],
@@ -85,7 +86,7 @@ class _Audit:
                 "Writing answers for the evaluator",
             )
             answers = [answer for each in made for answer in each]
-        examiner = Examiner(self._rig, self._options.max_cost_usd, cancel)
+        examiner = Examiner(self._rig, self._profile, self._options.max_cost_usd, cancel)
         verdicts = self._each(answers, examiner.grade, "Trying the evaluator", at_once=None)
         return examiner.report(answers, verdicts)
 

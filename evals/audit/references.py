@@ -40,7 +40,7 @@ def examine_case(case: Case, reader: Reader, user: str | None, cancel: Event) ->
         AuditFinding(
             key=case.key,
             kind=FlawKind.UNNOTICED,
-            detail=f"An answer that {mutant['description']} would pass.",
+            detail=f"It would pass an answer that {mutant['description']}.",
             sql=mutant["sql"],
         )
         for mutant in report.as_json()["unnoticed"]

@@ -138,7 +138,9 @@ class Examiner:
             fresh.marks += [Mark.RIGHT_BY_LUCK] * probe.is_find
             fresh.save(update_fields=["marks"])
         ledger.gather_findings(result, attempts)
-        result.save(update_fields=["marks", "probe", "explanation"])
+        shown = ledger.deciding_attempt(attempts).trace  # A find must stand beside its own query.
+        result.answer_sql = shown.sql if shown else ""
+        result.save(update_fields=["marks", "probe", "explanation", "answer_sql"])
 
     def _user(self, attempt: Attempt) -> Profile | None:
         return self._profiles[attempt.result.end_user] if attempt.result.end_user else None

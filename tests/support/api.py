@@ -35,11 +35,16 @@ class Api:
         return response.status_code, response.json()["error"]["code"]
 
 
+def do_queued_task():
+    queued = OrmQ.objects.earliest("pk")
+    queued.delete()
+    with TestCase.captureOnCommitCallbacks(execute=True):
+        import_string(queued.task["func"])(*queued.task["args"])
+
+
 def do_queued_work():
-    while queued := OrmQ.objects.order_by("pk").first():
-        queued.delete()
-        with TestCase.captureOnCommitCallbacks(execute=True):
-            import_string(queued.task["func"])(*queued.task["args"])
+    while OrmQ.objects.exists():
+        do_queued_task()
 
 
 def grade(passed, reason="So."):

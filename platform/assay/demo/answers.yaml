@@ -44,15 +44,14 @@
   question: By what percentage did revenue grow from 2024 to 2025?
   sql: |-
     WITH yearly AS (
-      SELECT strftime('%Y', ordered_at) AS year, SUM(total) AS revenue
+      SELECT SUM(CASE WHEN strftime('%Y', ordered_at) = '2024' THEN total END) AS revenue_2024,
+             SUM(CASE WHEN strftime('%Y', ordered_at) = '2025' THEN total END) AS revenue_2025
       FROM orders
       WHERE status = 'paid'
-      GROUP BY year
     )
-    SELECT earlier.revenue AS revenue_2024, later.revenue AS revenue_2025,
-           ROUND(100.0 * (later.revenue - earlier.revenue) / earlier.revenue, 2) AS growth
-    FROM yearly earlier, yearly later
-    WHERE earlier.year = '2024' AND later.year = '2025'
+    SELECT revenue_2024, revenue_2025,
+           ROUND(100.0 * (revenue_2025 - revenue_2024) / revenue_2024, 2) AS growth
+    FROM yearly
   text: Revenue grew by 27.73%, from €2,081,794.85 to €2,659,150.24.
 
 - key: net-revenue-2024

@@ -29,7 +29,6 @@ register.filter("money", wording.money)
 register.filter("duration", wording.duration)
 register.filter("counted", wording.counted)
 register.filter("json", json.dumps)
-register.filter("flaw_kind", FlawKind)
 
 LONGEST_COLOURED_SQL = 20_000
 # Each state's tone and icon. An error is shown as a failure, with a mark of its own.
@@ -131,6 +130,11 @@ def chart(config: Chart | Mapping[str, Any], sample: Mapping[str, Any]) -> dict[
 @register.inclusion_tag("screens/parts/field.html")
 def field(bound_field: Any) -> dict[str, Any]:
     return {"field": bound_field}
+
+
+@register.filter
+def flaw_kind(code: str) -> FlawKind:
+    return FlawKind(code)
 
 
 @register.inclusion_tag("screens/suite_audit/of_case.html", takes_context=True)

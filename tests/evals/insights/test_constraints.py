@@ -1,0 +1,47 @@
+from urllib.parse import urlencode
+
+from tests.evals.insights.scenes import LUCKY, NO_BOUNDARY, probing
+from tests.support.api import Api
+from tests.support.commands import assay
+from tests.support.scripts import reasons, run_shop
+from tests.support.shop import make_shop
+
+
+def dismissal():
+    return f"results/{run_shop('--probe').json['results'][0]['id']}/dismissal/"
+
+
+def test_a_constraint_lifts_a_mark_until_it_is_withdrawn(cast, push_shop):
+    push_shop(**LUCKY)
+    ed = Api(cast.ed)
+    result = ed("POST", dismissal(), {"constraint": NO_BOUNDARY})
+    assert (result["marks"], result["probe"]["outcome"]) == ([], "none_found")
+    assert run_shop("--probe").json["insights"]["finds"] == 0
+    [stated] = ed("GET", "constraints/")["constraints"]
+    ed("DELETE", f"constraints/?{urlencode({'constraint': stated})}")
+    assert run_shop("--probe").json["insights"]["finds"] == 1
+
+
+def test_only_an_editors_true_and_relevant_constraint_is_taken(cast, push_shop):
+    push_shop(**LUCKY)
+    ed, address = Api(cast.ed), dismissal()
+    for text in ("", "total >", "orders.gone is unique", "total < 50", "customers.name is unique"):
+        assert ed.refusal("POST", address, {"constraint": text})[0] == 400, text
+    assert Api(cast.vera).refusal("POST", address, {"constraint": NO_BOUNDARY})[0] == 403
+    assert ed("GET", "constraints/")["constraints"] == []
+
+
+def test_a_failure_stands_and_only_a_new_version_gains_from_the_constraint(cast, push_shop):
+    push_shop(**LUCKY, **probing("fail"))
+    assert assay("save", "shop").status == 1
+    assert Api(cast.ed)("POST", dismissal(), {"constraint": NO_BOUNDARY})["outcome"] == "failed"
+    assert reasons(run_shop("--against", 1)) == ["right_by_luck"]
+    assert assay("save", "shop").status == 0
+
+
+def test_a_constraint_that_the_data_comes_to_break_hides_nothing(push_shop, tmp_path):
+    push_shop(**LUCKY, **probing("fail", constraints=["orders: total < 100 OR total = 400"]))
+    assert reasons(run_shop()) == ["match"]
+    make_shop(tmp_path / "shop.sqlite", "UPDATE orders SET total = 500 WHERE id = 1")
+    [result] = run_shop().json["results"]
+    assert (result["reason"], len(result["probe"]["ignored"])) == ("right_by_luck", 1)
