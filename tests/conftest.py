@@ -54,6 +54,12 @@ def cast(shop, django_user_model):
     return SimpleNamespace(**{user.username: user for user in django_user_model.objects.all()})
 
 
+@pytest.fixture
+def no_job_heartbeat(monkeypatch):
+    """It has a connection of its own, which cannot see a test's transaction."""
+    monkeypatch.setattr("workspaces.jobs.performing.HEARTBEAT_SECONDS", 600)
+
+
 @pytest.fixture(scope="session")
 def migrated_home(tmp_path_factory):
     home = tmp_path_factory.mktemp("migrated") / "home"

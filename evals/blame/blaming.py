@@ -77,7 +77,9 @@ def revert_causes(job: Job, causes: Sequence[str], *, by: Actor) -> list[Change]
     """Puts these back as the version had them, unless someone has edited one since."""
     require(by, Role.EDITOR, job.workspace, to="change its draft")
     report = report_of(job)
-    if report is None or not causes:
+    if report is None or not any(report.edits.values()):
+        raise InvalidInput(f"Blame {job.pk} has found no edit to revert.")
+    if not causes:
         raise InvalidInput(f"Name an edit that blame {job.pk} found.")
     for cause in causes:
         if not report.edits.get(cause):

@@ -62,7 +62,12 @@ class Macro(BaseModel):
     depends_on: Parents = Parents()
 
 
+class Metadata(BaseModel):
+    dbt_schema_version: str
+
+
 class Manifest(BaseModel):
+    metadata: Metadata
     nodes: dict[str, Node]
     sources: dict[str, Node] = {}
     macros: dict[str, Macro] = {}
@@ -72,6 +77,10 @@ class Manifest(BaseModel):
         """By unique id, sources last."""
         every = {**self.nodes, **self.sources}
         return {key: node for key, node in every.items() if node.resource_type in RELATIONS}
+
+    def as_json(self) -> dict[str, Any]:
+        """Still a manifest, without what Assay does not read."""
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
     def named(self, names: Sequence[str]) -> set[str]:
         found = set()

@@ -42,6 +42,10 @@ def test_write_a_case_run_it_and_read_the_failure(install, visit, tmp_path):
     page.get_by_role("link", name="Failed", exact=True).click()
     expect(page.get_by_text("510.5 instead of 440.5").first).to_be_visible()
 
+    page.goto("w/shop/coverage/dbt/")
+    page.get_by_label("Earlier manifest").set_input_files(file)
+    expect(page.get_by_label("Changed models")).to_have_value("")  # Not the file's name.
+
 
 def test_a_follow_up_in_the_playground_becomes_a_case(install, visit, tmp_path):
     step_was_seen = Event()

@@ -21,9 +21,12 @@ def test_the_demo_says_that_it_is_recorded_and_twice_is_harmless():
     first = assay("demo", "--no-serve", "--json")
     assert (first.status, first.json["evaluator"]) == (0, "execution")
     assert first.json["counts"] == {"passed": 20, "failed": 6, "error": 0, "pending": 0}
+    lucky = [each["key"] for each in first.json["results"] if each["counterexample"]]
+    assert lucky == ["large-orders"]
     second = assay("demo", "--no-serve")
     assert second.status == 0
     assert "These answers are recorded" in second.out
+    assert "the reference gives 1 and the answer gives 0" in second.out
     assert "20 of 26 passed" in second.out
     assert first.json["admin_password"] not in second.out
     assert is_admins_password(first.json["admin_password"])

@@ -1,6 +1,8 @@
 import pytest
+from django.template.loader import get_template
 
 from assay.screens.tags import cell
+from tests.support.services import ROOT
 
 
 @pytest.mark.parametrize(
@@ -15,3 +17,9 @@ from assay.screens.tags import cell
 )
 def test_a_number_keeps_its_digits_and_loses_the_noise_of_a_sum(value, shown):
     assert cell(value) == shown
+
+
+def test_every_template_compiles():
+    """One that is included only now and then would otherwise break only then."""
+    folder = ROOT / "templates"
+    assert [get_template(str(path.relative_to(folder))) for path in folder.rglob("*.html")]

@@ -7,9 +7,10 @@ from assay.cli.command import Document, WorkspaceCommand, version_number
 from assay.cli.jobs import perform_here, perform_there
 from assay.cli.output import say, text, warn
 from assay.cli.server import Server
+from assay.errors import InvalidInput
 from assay.values import validated
 from assay.wording import counted, money
-from evals.blame.blaming import estimate_blame, start_blame
+from evals.blame.blaming import estimate_blame, find_blame, revert_causes, start_blame
 from evals.blame.values import BlameEstimate, BlameOptions, Culprit
 from workspaces.models import Workspace
 from workspaces.people.access import LOCAL
@@ -19,8 +20,9 @@ class Command(WorkspaceCommand):
     help = "Find the edit since a version that is behind each regression in the draft."
 
     def add_own_arguments(self, parser: CommandParser) -> None:
-        add = parser.add_argument
-        add("--since", metavar="N", type=version_number, required=True, help="where they passed")
+        add, either = parser.add_argument, parser.add_mutually_exclusive_group(required=True)
+        either.add_argument("--since", metavar="N", type=version_number, help="where they passed")
+        either.add_argument("--revert", metavar="BLAME", type=int, help="undo the edits it found")
         add("--case", dest="keys", metavar="KEY", action="append", help="only this case")
         add("--as", dest="users", metavar="USER", action="append", help="answer for this end user")
         add("--attempts", metavar="K", type=int, help="a trial passes only if K answers all do")
@@ -28,19 +30,33 @@ class Command(WorkspaceCommand):
         add("--estimate", action="store_true", help="say what it would cost, and ask nothing")
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
+        if args.revert is not None:
+            _check_revert_is_alone(args)
+            job = find_blame(workspace, args.revert)
+            changes = revert_causes(job, _revertible(job.result), by=LOCAL)
+            return {"changes": [change.as_json() for change in changes]}
         options = _options(args)
         estimate = _told(estimate_blame(workspace, options, by=LOCAL), args)
         if args.estimate:
             return estimate
         job = start_blame(workspace, options, by=LOCAL)
-        return {"id": job.pk, **perform_here(job)}
+        return {"id": job.pk, "workspace": workspace.name, **perform_here(job)}
 
     def perform_on(self, server: Server, args: Namespace) -> Document:
+        if args.revert is not None:
+            _check_revert_is_alone(args)
+            causes = _revertible(server.get("blames", args.revert)["result"])
+            return server.post("blames", args.revert, "revert", causes=causes)
         options = _options(args).as_json()
         estimate = _told(BlameEstimate(**server.post("blames", "estimate", **options)), args)
-        return estimate if args.estimate else perform_there(server, "blames", options)
+        if args.estimate:
+            return estimate
+        return {"workspace": server.workspace, **perform_there(server, "blames", options)}
 
     def show(self, document: Document) -> None:
+        if "changes" in document:
+            names = ", ".join(change["name"] for change in document["changes"])
+            say(f"Reverted in the draft: {names or 'nothing, for it was done before'}.")
         if "regressions" not in document:
             return
         for finding in document["regressions"]:
@@ -55,6 +71,9 @@ class Command(WorkspaceCommand):
         found = counted(len(document["regressions"]), "regression")
         calls = counted(document["agent_calls"], "agent call")
         say(f"{found} since v{document['since']}. {calls}, cost {money(document['cost_usd'])}.")
+        if causes := _revertible(document):
+            command = f"assay blame {document['workspace']} --revert {document['id']}"
+            say(f"`{command}` reverts {', '.join(causes)} in the draft.")
 
     def exit_status(self, document: Document) -> int:
         findings = document.get("regressions", []) + document.get("undecided", [])
@@ -64,6 +83,16 @@ class Command(WorkspaceCommand):
 def _options(args: Namespace) -> BlameOptions:
     given = {n: v for n in BlameOptions.model_fields if (v := getattr(args, n)) is not None}
     return validated(BlameOptions, given, what="The options")
+
+
+def _check_revert_is_alone(args: Namespace) -> None:
+    if args.estimate or any(getattr(args, name) is not None for name in BlameOptions.model_fields):
+        raise InvalidInput("--revert takes no other option.", code="usage")
+
+
+def _revertible(report: dict[str, Any] | None) -> list[str]:
+    """A default model that has moved is a cause, but no edit of the draft."""
+    return [cause for cause, changes in report["edits"].items() if changes] if report else []
 
 
 def _told(estimate: BlameEstimate, args: Namespace) -> Document:

@@ -8,6 +8,7 @@ from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.driving import drive_here, send_webhooks
 from assay.cli.output import say, table, warn
 from assay.cli.reports import LISTED, run_exit_status, show_run
+from assay.cli.server import Server
 from assay.client.models.runs import RunOptions
 from assay.errors import InvalidInput
 from assay.files.documents import read_file
@@ -46,13 +47,28 @@ class Command(WorkspaceCommand):
         )
         run = None
         if args.run and impact.cases:
-            given = {"keys": impact.case_keys, "users": args.users or []}
-            given |= {"max_cost_usd": args.max_cost}
+            given = {"keys": impact.case_keys, **_run_options(args)}
             run = request_run(workspace, validated(RunOptions, given, what="The options"), by=LOCAL)
         if run:
             run = drive_here(run)
             send_webhooks(workspace)
         return {**impact.model_dump(), "run": run_document(run) if run else None}
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        _check_usage(args)
+        manifest = _read(args.manifest).as_json()
+        if args.descriptions:
+            return server.post("dbt", "descriptions", manifest=manifest, overwrite=args.overwrite)
+        impact = server.post(
+            "dbt",
+            "cases",
+            manifest=manifest,
+            earlier=_read(args.state).as_json() if args.state else None,
+            models=args.models or [],
+            run=args.run,
+            **_run_options(args),
+        )
+        return {**impact, "run": server.follow(impact["run"]["id"]) if impact["run"] else None}
 
     def show(self, document: Document) -> None:
         if document["not_in_warehouse"]:
@@ -75,6 +91,10 @@ def _check_usage(args: Namespace) -> None:
     else:
         return
     raise InvalidInput(problem, code="usage")
+
+
+def _run_options(args: Namespace) -> dict[str, Any]:
+    return {"users": args.users or [], "max_cost_usd": args.max_cost}
 
 
 def _read(path: Path) -> Manifest:

@@ -19,7 +19,7 @@ EARLIER_LISTED = 10
 
 class ScopeForm(forms.Form):
     since = forms.TypedChoiceField(label="It passed in", coerce=int)
-    attempts = forms.IntegerField(label="Attempts a trial", min_value=1, max_value=limits.ATTEMPTS)
+    attempts = forms.IntegerField(label="Attempts", min_value=1, max_value=limits.ATTEMPTS)
 
     def __init__(self, *data: Any, versions: list[int]) -> None:
         super().__init__(*data)
