@@ -3,11 +3,11 @@
 import signal
 from urllib.request import urlopen
 
-import psutil
 import pytest
 
 from tests.support.agent_server import AgentServer, Hang
 from tests.support.commands import assay, wait_until
+from tests.support.processes import are_gone, family, talks_to
 from tests.support.scripts import http_agent, numbered_cases, right_answer
 from tests.support.shop import write_workspace_file
 
@@ -24,22 +24,6 @@ run = create_run(shop, draft_subject(shop), Options(concurrency=1), trigger="man
 enqueue(run)
 enqueue(run)
 """
-
-
-def family(process):
-    return psutil.Process(process.pid).children(recursive=True)
-
-
-def are_gone(processes):
-    try:
-        return all(not p.is_running() or p.status() == psutil.STATUS_ZOMBIE for p in processes)
-    except psutil.NoSuchProcess:
-        return False
-
-
-def talks_to(process, server):
-    ports = [link.raddr.port for link in process.net_connections("tcp") if link.raddr]
-    return int(server.origin.rpartition(":")[2]) in ports
 
 
 def test_a_run_queued_twice_outlives_its_worker_and_asks_nothing_twice(any_install, tmp_path):

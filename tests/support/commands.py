@@ -52,16 +52,21 @@ class Install:
         self.variables = {**os.environ, "ASSAY_HOME": str(home), "ASSAY_WORKERS": "2", **variables}
         self._processes = []
 
-    def start(self, *arguments, **variables):
+    def start(self, *arguments, quiet=False, **variables):
+        """With `quiet`, what it writes goes to a file, so that no pipe fills up."""
+        log = self.home.parent / "processes.log"
+        out = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT) if quiet else subprocess.PIPE
         process = subprocess.Popen(
             [sys.executable, str(ROOT / "manage.py"), *map(str, arguments)],
             env={**self.variables, **variables},
             cwd=self.home.parent,
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stdout=out,
+            stderr=out,
             text=True,
         )
+        if quiet:
+            os.close(out)
         self._processes.append(process)
         return process
 

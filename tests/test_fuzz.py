@@ -1,0 +1,169 @@
+"""Damages good queries and files at random. ASSAY_TEST_FUZZ=100 makes it that many times longer."""
+
+import os
+import random
+import re
+import tomllib
+from collections import Counter
+from contextlib import suppress
+
+import pytest
+
+from assay.cases import Case
+from assay.errors import InvalidInput
+from assay.files.documents import dump_json, dump_yaml
+from assay.sql.access import Access
+from assay.sql.errors import QueryError
+from tests.files.texts import PIECES
+from tests.sql.row_security.test_equals_a_private_copy import ACCESS, PRIVATE_COPY, Generator
+from tests.support.services import ROOT
+from tests.support.shop import ORDERS, REGIONS, recorded
+from tests.support.warehouses import ENGINES, open_warehouse
+from workspaces.cases.files import read_cases, write_cases
+from workspaces.file.inline import loaded_from_json
+from workspaces.file.loading import load_workspace_file
+from workspaces.file.plan import make_plan
+from workspaces.people.access import LOCAL
+
+LENGTH = int(os.environ.get("ASSAY_TEST_FUZZ", 1))
+GUARD_CASES = [
+    c["sql"] for c in tomllib.loads((ROOT / "tests/sql/guard_cases.toml").read_text())["cases"]
+]
+SQL_PIECES = [
+    *"'\"`()[],.;*$?:\\\n",
+    *[
+        "--",
+        "/*",
+        "*/",
+        "$$",
+        "E'",
+        "::",
+        "||",
+        "main.",
+        "public.",
+        "orders",
+        "grants",
+        "note",
+        "*",
+    ],
+    *[
+        "LATERAL",
+        "ONLY",
+        "TABLE",
+        "NATURAL JOIN",
+        "USING (id)",
+        "AS",
+        "FROM",
+        "IN",
+        "OR 1=1",
+        "WITH",
+    ],
+]
+CHANCY = re.compile(r"random|current_|now|limit|sample|rowid|ctid", re.IGNORECASE)
+
+
+def damaged(chance, parts, pieces):
+    parts = list(parts)
+    for _ in range(chance.choice([1, 1, 2, 3])):
+        at = chance.randrange(len(parts) or 1)
+        new = chance.choice([[], [chance.choice(pieces)], [chance.choice(parts or pieces)]])
+        parts[at : at + chance.randint(0, 1)] = new
+    return parts
+
+
+def outcome(reader, sql):
+    try:
+        return Counter(map(repr, reader.query(sql).rows))
+    except QueryError as error:
+        return error.message
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_damaged_query_shows_only_the_users_rows_or_does_not_run(engine):
+    chance, ran = random.Random(engine), 0
+    generator = Generator(chance, "public" if engine == "postgres" else "main")
+    access = Access(hidden=frozenset(["grants"]), rules=ACCESS.rules, identity=ACCESS.identity)
+    with (
+        open_warehouse(engine, timeout=2) as whole,
+        open_warehouse(engine, f"{PRIVATE_COPY} DROP TABLE grants;", timeout=2) as copy,
+    ):
+        user, private = whole.reader(access), copy.reader()
+        for _ in range(400 * LENGTH):
+            good = chance.choice([generator["query"], chance.choice(GUARD_CASES)])
+            sql = "".join(damaged(chance, re.findall(r"\w+ ?|\W", good), SQL_PIECES))
+            seen = outcome(user, sql)
+            assert "SOUTH-SECRET" not in str(seen) or "SOUTH-SECRET" in sql, sql
+            if isinstance(seen, Counter) and not CHANCY.search(sql):
+                ran += 1
+                expected = outcome(private, sql)
+                # Unfiltered, the engine may fold away an error, or meet one first.
+                assert seen == expected or isinstance(expected, str), sql
+    assert ran > 20
+
+
+@pytest.mark.parametrize("ending", ["csv", "tsv", "json", "jsonl", "yaml"])
+def test_a_damaged_file_of_cases_is_read_or_refused(ending):
+    chance, name, read = random.Random(ending), f"cases.{ending}", 0
+    full = Case(**ORDERS, tags=["a"], chart={"x": "a", "y": "b"}, alternatives=["SELECT 1"])
+    good = write_cases(name, [full, Case(question="Why?", kind="clarify")]).decode()
+    for _ in range(200 * LENGTH):
+        text = "".join(damaged(chance, re.findall(r"\w+|\W", good), PIECES))
+        with suppress(InvalidInput):
+            read += bool(read_cases(name, text.encode()).rows)
+    assert read > 20
+
+
+def test_a_workspace_file_with_any_value_anywhere_is_read_or_refused(db, tmp_path):
+    waiver = {"kind": "quarantined", "owner": "o", "reason": "r", "until": "2030-01-01"}
+    good = {
+        "workspace": "shop",
+        "warehouse": "sqlite:///shop.sqlite",
+        "agent": recorded(ORDERS),
+        "evaluator": {"kind": "model", "output": "score", "threshold": 3, "constraints": ["a"]},
+        "providers": {"default": {"base_url": "http://127.0.0.1:1"}},
+        "environments": {"production": {"test_as": "nora"}},
+        "validators": {"v": {"step": "answer", "schema": {"type": "object"}}},
+        "waivers": {"orders": waiver},
+        "attempts": "2 of 3",
+        "today": "2025-01-01",
+        "time_zone": "UTC",
+        "masked_columns": ["a"],
+        "cases": [ORDERS | {"chart": {"x": "a", "y": "b"}}],
+        **REGIONS,
+    }
+    odd = [
+        None,
+        True,
+        -1,
+        1e308,
+        10**30,
+        "",
+        "\n",
+        "${UNSET}",
+        "a/../b",
+        [],
+        [[]],
+        [None],
+        {},
+        {"kind": []},
+        {1: 2},
+    ]
+    chance, read = random.Random(0), 0
+
+    def spoilt(value):
+        if not (isinstance(value, dict | list) and value) or chance.random() < 0.2:
+            return chance.choice(odd)
+        copy = value.copy()
+        place = chance.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        copy[place] = spoilt(value[place])
+        return copy
+
+    for _ in range(200 * LENGTH):
+        document = spoilt(good)
+        ending, dump = chance.choice([("yaml", dump_yaml), ("json", dump_json)])
+        (path := tmp_path / f"shop.{ending}").write_bytes(dump(document))
+        with suppress(InvalidInput):
+            make_plan(loaded_from_json(document, "It"), by=LOCAL)
+        with suppress(InvalidInput):
+            read += bool(make_plan(load_workspace_file(path, {}), by=LOCAL))
+    assert read > 5
