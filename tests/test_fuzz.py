@@ -104,7 +104,9 @@ def test_a_damaged_query_shows_only_the_users_rows_or_does_not_run(engine):
 @pytest.mark.parametrize("ending", ["csv", "tsv", "json", "jsonl", "yaml"])
 def test_a_damaged_file_of_cases_is_read_or_refused(ending):
     chance, name, read = random.Random(ending), f"cases.{ending}", 0
-    full = Case(**ORDERS, tags=["a"], chart={"x": "a", "y": "b"}, alternatives=["SELECT 1"])
+    full = Case(
+        **ORDERS, tags=["a"], chart={"type": "bar", "x": "a", "y": "b"}, alternatives=["SELECT 1"]
+    )
     good = write_cases(name, [full, Case(question="Why?", kind="clarify")]).decode()
     for _ in range(200 * LENGTH):
         text = "".join(damaged(chance, re.findall(r"\w+|\W", good), PIECES))
@@ -128,7 +130,7 @@ def test_a_workspace_file_with_any_value_anywhere_is_read_or_refused(db, tmp_pat
         "today": "2025-01-01",
         "time_zone": "UTC",
         "masked_columns": ["a"],
-        "cases": [ORDERS | {"chart": {"x": "a", "y": "b"}}],
+        "cases": [ORDERS | {"chart": {"type": "bar", "x": "a", "y": "b"}}],
         **REGIONS,
     }
     odd = [

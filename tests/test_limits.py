@@ -40,14 +40,14 @@ COUNT = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"
 # Each input, and a part of the message that refuses it.
 TEXTS = {
     "aliases.yaml": (ALIASES, "5,000,000"),
-    "nested.yaml": ("[" * 100_000, "50"),
+    "nested.yaml": ("[" * 100_000, "nesting"),
     "nested.json": ("[" * 1_000_000, "50"),
     "long.sql": ("SELECT " + "1, " * 1_000_000 + "1", "100,000 characters"),
     "nested.sql": ("SELECT " + "(" * 40_000 + "1" + ")" * 40_000, "32 levels"),
     "chained.sql": ("SELECT " + "NOT " * 20_000 + "1", "nested"),
-    "cell.sql": ("SELECT printf('%.*c', 900000000, 'x') || hex(zeroblob(900000000))", "1,000,000"),
+    "cell.sql": ("SELECT replace(printf('%900000d', 1), ' ', printf('%9000d', 1))", "1,000,000"),
     "rows.sql": (f"{COUNT} SELECT i FROM n", "1,000,000"),
-    "wide.sql": (f"{COUNT} SELECT hex(zeroblob(400000)) || i FROM n", "500"),
+    "wide.sql": (f"{COUNT} SELECT printf('%800000d', i) FROM n", "500"),
 }
 
 

@@ -77,6 +77,7 @@ def _endpoint(name: str, connections: Connections) -> Endpoint | None:
             api_key=provider.api_key or "",
             kind=provider.kind,
             api_version=provider.api_version,
+            timeout=provider.timeout,
         )
     if name == DEFAULT_PROVIDER and (settings.OPENAI_BASE_URL or settings.OPENAI_API_KEY):
         return Endpoint(base_url=settings.OPENAI_BASE_URL, api_key=settings.OPENAI_API_KEY)

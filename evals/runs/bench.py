@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from threading import Event
 from typing import Any
@@ -23,6 +24,7 @@ from workspaces.settings.end_users import Profile
 from workspaces.warehouses import OwnDatabase
 
 logger = logging.getLogger(__name__)
+RECONNECT_PAUSES = (0, 0.5, 1.5)  # Seconds, for a warehouse that was there when the run began.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,6 +113,10 @@ class Bench:
     def _attempt(self, job: Job, number: int, answer: Answer | None) -> Verdict:
         try:
             answer = answer or self._ask(job, number)
+            for pause in RECONNECT_PAUSES:
+                with suppress(WarehouseUnavailable):
+                    return self._evaluator.grade(job.case, answer, job.user, self.cancel)
+                self.cancel.wait(pause)
             return self._evaluator.grade(job.case, answer, job.user, self.cancel)
         except Exception as error:  # One bad case never spoils another.
             return self._no_verdict(error, Reason.AGENT_UNAVAILABLE)

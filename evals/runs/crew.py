@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from django.db.models import Sum
 from django.utils import timezone
+from django_q.models import OrmQ
 
 from evals.models import Run, Worker
 from evals.runs.leases import silent_since
@@ -27,6 +28,13 @@ def wanted(run: Run) -> int:
 
 def is_complete(run: Run) -> bool:
     return len(_alive(run)) >= wanted(run)
+
+
+def needs_another(run: Run) -> bool:
+    """A worker may have joined, or a busy one may sit on the task: each takes some in advance."""
+    now = timezone.now()
+    is_due = run.queued_at and run.queued_at < now - PICKUP and run.pending > run.concurrency
+    return bool(is_due and not is_complete(run) and not OrmQ.objects.filter(lock__lte=now).exists())
 
 
 def _alive(run: Run) -> dict[str, float]:

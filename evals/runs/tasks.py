@@ -49,3 +49,5 @@ def revive_runs(*, blame_cases: bool = True) -> None:
         # The new heartbeat keeps other supervisors from queueing it too.
         if due.update(heartbeat_at=timezone.now()):
             enqueue(run)
+        elif crew.needs_another(run):
+            enqueue(run, 1)

@@ -26,7 +26,7 @@ SEED = int(os.environ.get("ASSAY_TEST_SEED", 0))
 CASES = [{"key": f"c{n}", "question": f"{n}", "sql": f"SELECT a + {n} FROM t"} for n in range(12)]
 BROKEN = "This version is broken."
 RESUMES_WITHIN = 30
-REPLIES = {"hang": Hang(3), "429": Fault(429), "500": Fault(500), "cut": Cut}
+REPLIES = {"hang": Hang, "429": Fault(429), "500": Fault(500), "cut": Cut}
 
 
 class Stage:
@@ -135,7 +135,7 @@ def test_nothing_is_lost_doubled_stuck_or_wrongly_passed(stage):
     slowest = 0
     with ModelServer(stage.reply) as model, client:
         shared = {
-            **on_model(model),
+            **on_model(model, timeout=2),
             "warehouse": f"{stage.postgres.server}/warehouse",
             "evaluator": {"kind": "execution", "probe": "off"},
         }

@@ -56,6 +56,7 @@ class Provider(Value):
     kind: Literal["openai", "azure"] = "openai"
     base_url: PublicAddress | None = None  # None is OpenAI's own.
     api_version: str = ""
+    timeout: float | None = Field(default=None, gt=0, le=1800)  # Seconds for one reply.
     api_key: str | None = Field(default=None, repr=False)  # None keeps the stored one.
 
     @model_validator(mode="after")

@@ -11,6 +11,7 @@ class Endpoint:
     base_url: str = ""  # Empty means OpenAI's own.
     api_key: str = field(default="", repr=False)
     kind: Literal["openai", "azure"] = "openai"
+    timeout: float | None = None  # Seconds for one reply. None is the usual limit.
     api_version: str = ""
 
     @property

@@ -23,6 +23,7 @@ class _Client(openai.OpenAI):
 class Provider:
     def __init__(self, endpoint: Endpoint) -> None:
         transport.check_address(endpoint.address, "the model provider")
+        self._seconds = endpoint.timeout or limits.MODEL_SECONDS
         key = endpoint.api_key.strip()
         azure = endpoint.kind == "azure"
         credentials = {"api-key": key} if azure else {"Authorization": f"Bearer {key}"}
@@ -54,7 +55,7 @@ class Provider:
             path = f"/deployments/{quote(body['model'], safe='')}{path}"
         reply = transport.exchange(
             lambda: self._send(path, body),
-            seconds=limits.MODEL_SECONDS,
+            seconds=self._seconds,
             cancel=cancel,
             scrub=self._scrub,
         )
@@ -72,7 +73,7 @@ class Provider:
                 content=transport.encode(body),
                 options={
                     "headers": self._headers,
-                    "timeout": transport.timeouts(limits.MODEL_SECONDS),
+                    "timeout": transport.timeouts(self._seconds),
                 },
             )
         except openai.APIStatusError as error:

@@ -35,6 +35,9 @@ class ProviderForm(forms.Form):
         help_text="Such as http://localhost:11434/v1. Empty is OpenAI's own.",
     )
     api_version = forms.CharField(label="API version", required=False, max_length=100)
+    timeout = forms.FloatField(
+        label="Seconds to wait for a reply", required=False, help_text="Empty waits for 300."
+    )
     api_key = Secret(label="API key", required=False, max_length=4000)
     drop_key = forms.BooleanField(label="Remove the stored key", required=False)
     seen = Seen()
@@ -116,7 +119,7 @@ class ModelsScreen(SettingsScreen):
 
     def on_provider(self) -> HttpResponse:
         given = cleaned(self.form(ProviderForm, "provider"))
-        provider = {name: given[name] for name in ("kind", "base_url", "api_version")}
+        provider = {name: given[name] for name in ("kind", "base_url", "api_version", "timeout")}
         provider["api_key"] = given["api_key"] or ("" if given["drop_key"] else None)
         name = given["name"]
         editing.save_provider(self.workspace, name, provider, seen=given["seen"], by=self.user)

@@ -75,7 +75,3 @@ document.addEventListener("submit", (event) => {
   hasUnsavedEdits &&= !event.target.matches("form[data-unsaved]");
 });
 window.addEventListener("beforeunload", (event) => hasUnsavedEdits && event.preventDefault());
-
-// Unfold copies a chosen file's name into the nearest text field, taking that for part of its own
-// widget. It leaves alone the inputs that have this property.
-HTMLInputElement.prototype.hasChangeListener = true;
