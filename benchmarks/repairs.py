@@ -92,9 +92,9 @@ def passing(workspace: "Workspace", stage: str) -> set[str]:
 
 def review(workspace: "Workspace", rounds: int) -> bool:
     """Whether it changed the draft."""
+    from assay.client.models.reviews import ReviewOptions
     from feedback.reviews.policy import Policy, set_policy
     from feedback.reviews.starting import open_review
-    from feedback.reviews.values import ReviewOptions
     from workspaces.jobs.performing import perform_job
     from workspaces.people.access import LOCAL
 

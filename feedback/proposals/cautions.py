@@ -23,9 +23,19 @@ def cautions_for(changes: Sequence[Change], traces: Sequence[Trace]) -> list[str
         cautions.append(
             "It copies words from a trace or its feedback, which anyone may have written."
         )
+    elif after and _are_from_outside(traces):
+        # An instruction can be obeyed in other words than its own, which no comparison finds.
+        cautions.append(
+            "It rests on live traces or end users' notes, which may hide an instruction."
+        )
     if set(_ADDRESS.findall(after)) - set(_ADDRESS.findall(before)):
         cautions.append("It adds a link or an email address.")
     return cautions
+
+
+def _are_from_outside(traces: Sequence[Trace]) -> bool:
+    noted = Feedback.objects.filter(trace__in=traces, source=Feedback.Source.USER).exclude(note="")
+    return any(trace.source == Trace.Source.LIVE for trace in traces) or noted.exists()
 
 
 def _phrases(text: str) -> set[tuple[str, ...]]:

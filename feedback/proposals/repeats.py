@@ -33,7 +33,8 @@ def was_rejected(
 ) -> bool:
     """Whether people have already turned down what was proposed on all of this evidence."""
     evidence = evidence_of(results, traces)
-    rejected = workspace.proposals.filter(status=Proposal.Status.REJECTED)
+    # A grader rests on the same ratings, and turning it down says nothing of a fix.
+    rejected = workspace.proposals.filter(status=Proposal.Status.REJECTED, grader__isnull=True)
     known = {each for listed in rejected.values_list("evidence", flat=True) for each in listed}
     return bool(evidence) and evidence <= known
 

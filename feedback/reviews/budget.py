@@ -2,21 +2,34 @@
 
 from dataclasses import dataclass
 
+from assay.llm.usage import Usage
 from assay.wording import counted, money
 from evals.runs.starting import check_can_run
 from evals.runs.subject import draft_subject
 from feedback.proposals.proposer import proposer_model
 from feedback.proposals.purse import Purse
-from workspaces.models import Workspace
+from workspaces.models import Job, Workspace
 from workspaces.providers import has_model
 
+SPENDING = "spending"  # A key of the job's arguments.
 
-@dataclass
+
+@dataclass(kw_only=True)
 class Budget(Purse):
     """Every review has a cap, even on a model with no price: there it counts calls instead."""
 
-    cap_usd: float = 0
-    most_unpriced: int = 0
+    job: Job
+    cap_usd: float
+    most_unpriced: int
+
+    def __post_init__(self) -> None:
+        # A review whose worker died goes on with what is left, and not with a whole cap again.
+        self.spent, self.uncounted = self.job.arguments.get(SPENDING, (0.0, 0))
+
+    def add(self, usage: Usage) -> None:
+        super().add(usage)
+        arguments = {**self.job.arguments, SPENDING: [self.spent, self.uncounted]}
+        Job.objects.filter(pk=self.job.pk, claims=self.job.claims).update(arguments=arguments)
 
     @property
     def is_empty(self) -> bool:

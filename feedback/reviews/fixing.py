@@ -16,7 +16,7 @@ from feedback.reviews.budget import Budget
 from feedback.reviews.complaints import suite_topics
 from feedback.reviews.drafting import draft_case
 from feedback.reviews.following import last_fix
-from feedback.reviews.groups import SAME, quoted
+from feedback.reviews.groups import SAME, Topics, quoted
 from workspaces.context.context import Context
 from workspaces.jobs.performing import Work
 from workspaces.models import Trace
@@ -97,8 +97,7 @@ class Fixer:
         """Whether an open proposal deals with it, perhaps one made for another problem."""
         waiting = problem.workspace.proposals.filter(status=Proposal.Status.OPEN)
         for proposal in waiting.filter(trial__recommended=True).select_related("trial"):
-            fixed = Report(**proposal.trial.report).keys(Effect.FIXED) if proposal.trial else []
-            if problem.cases and set(problem.cases) <= set(fixed):
+            if proposal.trial and _settles(Report(**proposal.trial.report), problem):
                 problem.proposals.add(proposal)
                 return True
         own = waiting.filter(problems=problem)
@@ -133,6 +132,16 @@ class Fixer:
         if self.draft.agent.kind != "recorded" and not self.budget.is_empty:
             try_proposal(proposal, purse=self.budget, work=self.work, by=REVIEWER)
         return proposal
+
+
+def _settles(report: Report, problem: Problem) -> bool:
+    """Whether the trial fixed all of the problem's cases, or else all of its questions."""
+    fixed = report.having(Effect.FIXED)
+    if problem.cases:
+        return set(problem.cases) <= {case.key for case in fixed}
+    asked = problem.sightings.filter(is_over=False).values_list("question", flat=True)
+    mended = Topics(case.question for case in fixed)
+    return all(mended.nearest(question, SAME) for question in asked)
 
 
 def _as_brief(sightings: Sequence[Sighting], new_cases: Sequence[NewCase] = ()) -> brief.Problem:

@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from assay.client.models.reviews import ProposalOutcome, ReviewGap, ReviewOptions, ReviewReport
 from assay.errors import AssayError, Cancelled
 from assay.wording import counted
-from evals.coverage.gaps import CoverageGap, read_coverage
-from feedback.models import Proposal
+from evals.coverage.gaps import read_coverage
+from feedback.models import Problem, Proposal
 from feedback.proposals.deciding import accept_recommended
 from feedback.proposals.findings import report_finding
 from feedback.proposals.staleness import stale_proposals
 from feedback.proposals.trials import try_proposal
 from feedback.reviews import problems
-from feedback.reviews.budget import Budget
+from feedback.reviews.budget import SPENDING, Budget
 from feedback.reviews.complaints import group_questions
 from feedback.reviews.failures import FAULTY_REFERENCES, group_failures
 from feedback.reviews.fixing import FIXABLE, ORIGIN, REVIEWER, Fixer
@@ -24,7 +25,6 @@ from feedback.reviews.policy import read_policy
 from feedback.reviews.reading import BEGINNING, News, read_news
 from feedback.reviews.rubrics import RubricWriter
 from feedback.reviews.starting import list_reviews, report_of
-from feedback.reviews.values import ProposalOutcome, ReviewOptions, ReviewReport
 from workspaces.context.context import Kind
 from workspaces.context.draft import read_draft
 from workspaces.jobs.performing import Work
@@ -42,9 +42,11 @@ def perform_review(work: Work) -> dict[str, Any]:
 class Review:
     def __init__(self, work: Work) -> None:
         self.work, self.workspace = work, work.job.workspace
-        self.options, self.policy = ReviewOptions(**work.job.arguments), read_policy(self.workspace)
+        asked = {name: value for name, value in work.job.arguments.items() if name != SPENDING}
+        self.options, self.policy = ReviewOptions(**asked), read_policy(self.workspace)
         self.draft = read_draft(self.workspace, leaving_out=[Kind.ANSWER])
         self.budget = Budget(
+            job=work.job,
             cap_usd=self.options.max_cost_usd or self.policy.max_cost_usd,
             most_unpriced=self.policy.max_unpriced_calls,
         )
@@ -92,10 +94,11 @@ class Review:
                 self.fixer.findings.append(found)
         return followed
 
-    def _gaps(self) -> list[CoverageGap]:
+    def _gaps(self) -> list[ReviewGap]:
         if read_connections(self.workspace).warehouse.url:
             with self._noting("Coverage could not be read."):
-                return read_coverage(self.workspace, by=REVIEWER).gaps[:GAPS_REPORTED]
+                gaps = read_coverage(self.workspace, by=REVIEWER).gaps
+                return [ReviewGap(**dict(gap)) for gap in gaps[:GAPS_REPORTED]]
         return []
 
     def _may_ask_a_model(self) -> bool:
@@ -131,22 +134,26 @@ class Review:
             self.notes.append(self.budget.limit_reached)
 
     def _fix_problems(self) -> None:
-        taken = waiting = 0
+        due = []
         for problem in self.workspace.problems.filter(occurrences__gt=0, kind__in=FIXABLE):
             if problem.cases and self.draft.agent.kind == "recorded":
                 self.notes.append("The agent's answers are recorded, so no edit can change them.")
+            elif self.fixer.evidence_to_work_on(problem):
+                due.append(problem)
+        widest = due[: self.policy.problems]
+        waiting = len(due) - len(widest)
+        # A fix made from failing cases alone has read no outsider's words, and may settle the rest.
+        for problem in sorted(widest, key=lambda each: each.kind != Problem.Kind.FAILURES):
+            if self.budget.is_empty:
+                waiting += 1
             elif sightings := self.fixer.evidence_to_work_on(problem):
-                if taken == self.policy.problems or self.budget.is_empty:
-                    waiting += 1
-                    continue
-                taken += 1
                 with self._noting("A problem could not be worked on."):
                     self.fixer.fix(problem, sightings)
         if waiting:
             self.notes.append(f"Left for a later review: {counted(waiting, 'problem')}.")
 
     def _report(
-        self, news: News, last: ReviewReport | None, followed: list[int], gaps: list[CoverageGap]
+        self, news: News, last: ReviewReport | None, followed: list[int], gaps: list[ReviewGap]
     ) -> ReviewReport:
         every = problems.list_problems(self.workspace)
         still_open = problems.list_problems(self.workspace, is_open=True)

@@ -6,13 +6,14 @@ from django.conf import settings
 from django.core.mail import send_mail
 from django.urls import reverse
 
+from assay.client.models.reviews import ReviewReport
 from evals.gate.webhook import queue_message
 from feedback.proposals.changes import is_confidential
 from feedback.reviews.policy import Policy
-from feedback.reviews.values import ReviewReport
 from workspaces.models import Job
 
 LISTED = 5
+LOCAL_HOSTS = ("localhost", "127.0.0.1")
 
 
 def notify(job: Job, report: ReviewReport, policy: Policy) -> list[str]:
@@ -58,7 +59,11 @@ def _message(job: Job, report: ReviewReport) -> str:
         lines += [f"- {each.title}" for each in report.problems[:LISTED]]
         lines += [f"Proposal {p.id}: {p.title}. {p.summary}" for p in report.proposals[:LISTED]]
     lines += [each.follow_up_detail for each in report.follow_ups[:LISTED]]
-    if origin := settings.ASSAY_PUBLIC_URL:
-        page = reverse("admin:review", args=[workspace.name, job.pk])
-        lines.append(f"{origin}{page}")
-    return "\n".join(lines)
+    page = reverse("admin:review", args=[workspace.name, job.pk])
+    return "\n".join([*lines, f"Report: {_own_origin()}{page}"])
+
+
+def _own_origin() -> str:
+    """A worker has no request to tell it the server's address. Empty where no host is named."""
+    named = (host for host in settings.ALLOWED_HOSTS if host[:1].isalnum())
+    return next((f"https://{host}" for host in named if host not in LOCAL_HOSTS), "")

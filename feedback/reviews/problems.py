@@ -8,6 +8,7 @@ from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 
 from assay.agents.base import question_identity
+from assay.client.models.reviews import ProblemSummary
 from assay.errors import NotFound
 from assay.sealing import fingerprint
 from assay.sql.rows import storable
@@ -18,7 +19,6 @@ from feedback.models import Problem, Proposal, Sighting
 from feedback.reviews.complaints import suite_topics
 from feedback.reviews.groups import SAME, Group
 from feedback.reviews.reading import News, context_time, is_approved, is_current
-from feedback.reviews.values import ProblemSummary
 from workspaces.context.context import Context
 from workspaces.context.snapshots import batches
 from workspaces.models import Trace, Workspace

@@ -7,11 +7,11 @@ from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
 from assay.agents.base import Action
+from assay.client.models.reviews import Bookmark, Read
 from evals.models import Result, Run
 from feedback.inbox import inbox
 from feedback.models import Feedback
 from feedback.ratings import people_approve
-from feedback.reviews.values import Bookmark, Read
 from workspaces.context.context import Context, Kind
 from workspaces.context.snapshots import batches, read_snapshot
 from workspaces.models import Snapshot, Trace, Workspace

@@ -6,10 +6,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from assay.client.models.reviews import ReviewOptions, ReviewReport
 from assay.errors import NotFound
 from feedback.models import Feedback
 from feedback.reviews.policy import read_policy
-from feedback.reviews.values import ReviewOptions, ReviewReport
 from workspaces.jobs.queue import enqueue_job
 from workspaces.models import Job, Role, Workspace
 from workspaces.people.access import Actor, require

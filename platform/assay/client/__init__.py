@@ -21,6 +21,14 @@ from assay.client.models.graders import (
     GraderRun,
 )
 from assay.client.models.insights import Cause, Counterexample, Explanation, Insights, Probe
+from assay.client.models.proposals import (
+    Proposal,
+    ProposalSummary,
+    ProposalTrial,
+    ReferenceFinding,
+    TriedCase,
+)
+from assay.client.models.reviews import ProblemSummary, Review, ReviewReport, ReviewSettings
 from assay.client.models.runs import (
     Attempt,
     Counts,
@@ -32,6 +40,7 @@ from assay.client.models.runs import (
     RunProgress,
     RunSummary,
 )
+from assay.client.models.schedules import Schedule
 from assay.client.models.shipping import Deployment, SavedVersion, Status, Version
 from assay.client.models.traces import (
     Answer,
@@ -78,10 +87,18 @@ __all__ = [
     "Job",
     "NewTrace",
     "Probe",
+    "ProblemSummary",
     "Progress",
+    "Proposal",
+    "ProposalSummary",
+    "ProposalTrial",
     "Pushed",
+    "ReferenceFinding",
     "Result",
     "ResultInFull",
+    "Review",
+    "ReviewReport",
+    "ReviewSettings",
     "RowSecurityCheck",
     "Rows",
     "Ruling",
@@ -90,6 +107,7 @@ __all__ = [
     "RunProgress",
     "RunSummary",
     "SavedVersion",
+    "Schedule",
     "ServerUnreachable",
     "SourceFeedback",
     "Status",
@@ -100,6 +118,7 @@ __all__ = [
     "Trace",
     "TraceStep",
     "TraceSummary",
+    "TriedCase",
     "Turn",
     "Version",
     "Workspace",

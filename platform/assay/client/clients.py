@@ -30,6 +30,8 @@ from assay.client.models.traces import Answer, LiveQuestion, Progress
 from assay.client.resources.cases import Cases, Tests
 from assay.client.resources.feedback import ExecutionFeedbackCalls
 from assay.client.resources.graders import Graders
+from assay.client.resources.proposals import Findings, Proposals
+from assay.client.resources.reviews import Reviews
 from assay.client.resources.runs import Runs
 from assay.client.resources.shipping import Deployments, Versions
 from assay.client.resources.traces import Agents, Traces
@@ -60,6 +62,9 @@ class _Client(Resource[Mode]):
         self.agents: Agents[Mode] = Agents(perform)
         self.traces: Traces[Mode] = Traces(perform)
         self.graders: Graders[Mode] = Graders(perform)
+        self.proposals: Proposals[Mode] = Proposals(perform)
+        self.findings: Findings[Mode] = Findings(perform)
+        self.reviews: Reviews[Mode] = Reviews(perform)
         self.execution_feedback: ExecutionFeedbackCalls[Mode] = ExecutionFeedbackCalls(perform)
         self.agent_feedback: ExecutionFeedbackCalls[Mode] = self.execution_feedback
 

@@ -1,36 +1,17 @@
-from typing import Literal
-
 from django.urls import path
-from pydantic import Field
 
 from assay.api.endpoint import WorkspaceEndpoint, one, operation
 from assay.api.paging import Paging, matching
-from assay.client.models.base import Page, Reply, Request
+from assay.client.models.base import Page
+from assay.client.models.proposals import FindingDecision, FindingStatus, ReferenceFinding
 from feedback.models import Finding
 from feedback.proposals.documents import finding_document
 from feedback.proposals.findings import decide_finding
 from workspaces.models import Role
 
-Status = Literal["open", "confirmed", "dismissed"]
-
-
-class ReferenceFinding(Reply):
-    id: int
-    case_key: str
-    question: str
-    reference: str
-    reason: str
-    suggested_sql: str | None
-    status: Status
-    decided_by: str | None
-
 
 class FindingFilter(Paging):
-    status: Status | None = None
-
-
-class FindingDecision(Request):
-    is_wrong: bool = Field(description="Whether the reference is wrong.")
+    status: FindingStatus | None = None
 
 
 class FindingsRoute(WorkspaceEndpoint):

@@ -1,13 +1,12 @@
-from typing import Any, Literal
+from typing import Literal
 
 from django.urls import path
-from pydantic import Field
 
 from assay.api.endpoint import WorkspaceEndpoint, one, operation
 from assay.api.paging import Paging, matching
 from assay.api.routes.jobs import present_job
 from assay.client.models import proposals as wire
-from assay.client.models.base import Job, Label, Page, Request
+from assay.client.models.base import Job, Page
 from feedback.models import Proposal
 from feedback.proposals import deciding
 from feedback.proposals.documents import proposal_document, proposal_summary
@@ -15,39 +14,9 @@ from feedback.proposals.making import propose
 from feedback.proposals.trials import start_trial
 from workspaces.models import Role
 
-MOST_EVIDENCE = 100
-EDIT = "Any of prompt, add_to_prompt, skills, descriptions, golden and cases; or grader alone."
-
 
 class ProposalFilter(Paging):
     status: Literal["open", "accepted", "rejected"] | None = None
-
-
-class NewProposal(Request):
-    title: Label
-    reason: str = ""
-    edit: dict[str, Any] = Field(description=EDIT)
-    results: list[int] = Field(default=[], max_length=MOST_EVIDENCE)
-    traces: list[int] = Field(default=[], max_length=MOST_EVIDENCE)
-
-
-class ProposalEdit(Request):
-    edit: dict[str, Any] = Field(description=EDIT)
-    seen_revision: int | None = None
-
-
-class Acceptance(Request):
-    only: list[str] | None = Field(default=None, description="Names of changes. Null takes all.")
-    seen_revision: int | None = None
-    even_if_stale: bool = False
-
-
-class Rejection(Request):
-    note: str = ""
-
-
-class TrialOptions(Request):
-    max_cost_usd: float | None = None
 
 
 class ProposalsRoute(WorkspaceEndpoint):
@@ -58,7 +27,7 @@ class ProposalsRoute(WorkspaceEndpoint):
         return query.newest_first(listed, lambda p: wire.ProposalSummary(**proposal_summary(p)))
 
     @operation(Role.EDITOR, status=201, starts_work=True)
-    def post(self, body: NewProposal) -> wire.Proposal:
+    def post(self, body: wire.NewProposal) -> wire.Proposal:
         """Propose an edit of the draft, under the rules that hold for a model's."""
         results, traces = self.workspace.results, self.workspace.traces
         proposal = propose(
@@ -88,7 +57,7 @@ class ProposalRoute(ProposalEndpoint):
         return _present(self.proposal)
 
     @operation(Role.EDITOR)
-    def put(self, body: ProposalEdit) -> wire.Proposal:
+    def put(self, body: wire.ProposalEdit) -> wire.Proposal:
         """Replace a proposal's edit. It then has no trial until it is tried again."""
         seen = body.seen_revision
         return _present(deciding.revise(self.proposal, body.edit, seen_revision=seen, by=self.by))
@@ -96,21 +65,21 @@ class ProposalRoute(ProposalEndpoint):
 
 class ProposalTrialRoute(ProposalEndpoint):
     @operation(Role.EDITOR, status=202, starts_work=True)
-    def post(self, body: TrialOptions) -> Job:
+    def post(self, body: wire.TrialOptions) -> Job:
         """Start a trial of a proposal on the draft as it is now."""
         return present_job(start_trial(self.proposal, max_cost_usd=body.max_cost_usd, by=self.by))
 
 
 class ProposalAcceptanceRoute(ProposalEndpoint):
     @operation(Role.EDITOR)
-    def post(self, body: Acceptance) -> wire.Proposal:
+    def post(self, body: wire.Acceptance) -> wire.Proposal:
         """Take all or part of a proposal into the draft. A stale one is tried again instead."""
         return _present(deciding.accept(self.proposal, **dict(body), by=self.by))
 
 
 class ProposalRejectionRoute(ProposalEndpoint):
     @operation(Role.EDITOR)
-    def post(self, body: Rejection) -> wire.Proposal:
+    def post(self, body: wire.Rejection) -> wire.Proposal:
         """Reject a proposal. It does not come back without new evidence."""
         return _present(deciding.reject(self.proposal, note=body.note, by=self.by))
 

@@ -2,18 +2,14 @@ from django.urls import path
 
 from assay.api.endpoint import WorkspaceEndpoint, operation
 from assay.api.paging import Paging
-from assay.client.models.base import Job, Page
+from assay.client.models.base import Page
+from assay.client.models.reviews import ProblemSummary, Review, ReviewOptions
 from feedback.reviews.policy import Policy, read_policy, set_policy
 from feedback.reviews.problems import find_problem, list_problems, summary_of
 from feedback.reviews.starting import find_review, list_reviews, start_review
-from feedback.reviews.values import ProblemSummary, ReviewOptions, ReviewReport
 from workspaces import models
 from workspaces.jobs.queue import job_document
 from workspaces.models import Role
-
-
-class Review(Job):
-    result: ReviewReport | None
 
 
 class ProblemFilter(Paging):

@@ -1,27 +1,11 @@
-from datetime import datetime
-
 from django.conf import settings
 from django.urls import path
-from pydantic import Field
 
 from assay.api.endpoint import WorkspaceEndpoint, operation
-from assay.client.models.base import Reply, Request
+from assay.client.models.schedules import Schedule, ScheduleChange
 from workspaces import models
 from workspaces.models import Role
 from workspaces.schedules.editing import read_schedule, read_schedules, set_schedule, switch_off
-
-
-class Schedule(Reply):
-    kind: str
-    cron: str
-    on: bool
-    time_zone: str
-    due_at: datetime | None
-
-
-class ScheduleChange(Request):
-    cron: str | None = Field(default=None, description="Five fields. Null keeps the stored line.")
-    on: bool = True
 
 
 class SchedulesRoute(WorkspaceEndpoint):

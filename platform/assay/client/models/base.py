@@ -69,3 +69,7 @@ class Job(Reply):
     problem: str | None
     started_by: str
     created_at: str
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status not in ("queued", "running")

@@ -1,11 +1,16 @@
-"""Proposals and their trials."""
+"""Proposals, their trials, and references that look wrong."""
 
 from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import Field
 
-from assay.client.models.base import Change, Reply
+from assay.client.models.base import Change, Label, Reply, Request
+
+MOST_EVIDENCE = 100
+EDIT = "Any of prompt, add_to_prompt, skills, descriptions, golden and cases; or grader alone."
+
+FindingStatus = Literal["open", "confirmed", "dismissed"]
 
 
 class TrialSide(Reply):
@@ -74,3 +79,45 @@ class Proposal(ProposalSummary):
     automatically: bool
     note: str | None
     decided_by: str | None
+
+
+class NewProposal(Request):
+    title: Label
+    reason: str = ""
+    edit: dict[str, Any] = Field(description=EDIT)
+    results: list[int] = Field(default=[], max_length=MOST_EVIDENCE)
+    traces: list[int] = Field(default=[], max_length=MOST_EVIDENCE)
+
+
+class ProposalEdit(Request):
+    edit: dict[str, Any] = Field(description=EDIT)
+    seen_revision: int | None = None
+
+
+class Acceptance(Request):
+    only: list[str] | None = Field(default=None, description="Names of changes. Null takes all.")
+    seen_revision: int | None = None
+    even_if_stale: bool = False
+
+
+class Rejection(Request):
+    note: str = ""
+
+
+class TrialOptions(Request):
+    max_cost_usd: float | None = None
+
+
+class ReferenceFinding(Reply):
+    id: int
+    case_key: str
+    question: str
+    reference: str
+    reason: str
+    suggested_sql: str | None
+    status: FindingStatus
+    decided_by: str | None
+
+
+class FindingDecision(Request):
+    is_wrong: bool = Field(description="Whether the reference is wrong.")

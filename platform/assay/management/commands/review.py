@@ -9,11 +9,11 @@ from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.driving import send_webhooks
 from assay.cli.output import say, text, warn
 from assay.cli.server import Server
+from assay.client.models.reviews import ReviewOptions, ReviewReport
 from assay.errors import AssayError
 from assay.values import validated
 from assay.wording import counted, money
 from feedback.reviews.starting import open_review
-from feedback.reviews.values import ReviewOptions, ReviewReport
 from workspaces.jobs.performing import perform_job
 from workspaces.jobs.queue import job_document
 from workspaces.models import Job, Workspace

@@ -4,10 +4,10 @@ from typing import Any
 
 from django.http import HttpResponse
 
+from assay.client.models.reviews import ReviewOptions
 from assay.screens.base import WorkspaceScreen
 from feedback.reviews.problems import list_problems, summary_of
 from feedback.reviews.starting import KIND, list_reviews, report_of, start_review
-from feedback.reviews.values import ReviewOptions
 from workspaces.providers import has_model
 from workspaces.schedules.editing import read_schedule
 from workspaces.settings.store import read_connections

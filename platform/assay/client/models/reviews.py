@@ -4,14 +4,29 @@ from datetime import datetime
 
 from pydantic import Field
 
+from assay.client.models.base import Job
 from assay.values import Value
 from assay.wording import counted
-from evals.coverage.gaps import CoverageGap
 
 
 class ReviewOptions(Value):
     max_cost_usd: float | None = Field(default=None, gt=0, description="In place of the usual cap.")
     everything: bool = Field(default=False, description="Read and try again what is not new.")
+
+
+class ReviewSettings(Value):
+    max_cost_usd: float = Field(default=2, ge=0, le=10_000, description="0 calls no model.")
+    max_unpriced_calls: int = Field(
+        default=1000, ge=1, le=1_000_000, description="The cap on calls whose cost is unknown."
+    )
+    problems: int = Field(default=5, ge=1, le=50, description="How many a review tries to fix.")
+    rounds: int = Field(default=2, ge=1, le=10, description="How many edits it tries for each.")
+    early_after: int = Field(
+        default=10, ge=0, le=100_000, description="Badly rated answers that start one. 0: never."
+    )
+    accept_automatically: bool = False
+    notify_webhook: bool = False
+    emails: tuple[str, ...] = Field(default=(), max_length=20)
 
 
 class Bookmark(Value):
@@ -61,6 +76,15 @@ class ProposalOutcome(Value):
     summary: str
 
 
+class ReviewGap(Value):
+    """What live traffic reads and no case does."""
+
+    table: str
+    column: str | None = Field(description="Null for a table that no case reads at all.")
+    traces: int
+    latest_trace: int
+
+
 class ReviewReport(Value):
     read: Read
     bookmark: Bookmark
@@ -70,7 +94,7 @@ class ReviewReport(Value):
     follow_ups: list[ProblemSummary] = Field(description="Those whose follow-up has changed.")
     proposals: list[ProposalOutcome]
     findings: list[str] = Field(description="The keys of cases whose reference looks wrong.")
-    gaps: list[CoverageGap]
+    gaps: list[ReviewGap]
     notes: list[str] = Field(description="What it left undone, and why.")
     cost_usd: float | None
     max_cost_usd: float
@@ -85,3 +109,7 @@ class ReviewReport(Value):
             f"{still_open} ({len(self.new_problems)} new), "
             f"{counted(len(self.proposals), 'proposal')} ({recommended} recommended)."
         )
+
+
+class Review(Job):
+    result: ReviewReport | None

@@ -1,0 +1,91 @@
+from itertools import count
+
+import pytest
+
+from tests.support.api import Api, do_queued_work
+from tests.support.model_server import Fault
+from tests.support.reviewing import OVERREACH, RULE, draft_prompt, effects, tried
+from tests.support.shop import ORDERS, REVENUE, WRONG_REVENUE
+
+
+def test_a_trial_reports_effects_cost_and_noise_and_leaves_no_run(model, olga):
+    proposal = tried(olga, add_to_prompt=RULE)
+    trial = proposal["trial"]
+    assert effects(proposal) == {"orders": "unchanged", "revenue": "fixed"}
+    assert (trial["recommended"], trial["within_noise"], proposal["cautions"]) == (True, False, [])
+    assert trial["cost_before_usd"] == trial["cost_after_usd"] == pytest.approx(0.002)
+    assert trial["cost_usd"] == pytest.approx(0.001 * len(model.requests))
+    assert olga("GET", "runs/")["results"] == []
+
+
+def test_a_lucky_first_attempt_is_no_fix(model, olga):
+    model.push(cases=[REVENUE], concurrency=1)
+    turns = count()
+    model.agent = lambda *_: (REVENUE if next(turns) % 3 == 1 else WRONG_REVENUE)["sql"]
+    proposal = tried(olga, add_to_prompt="Be careful.")
+    assert effects(proposal) == {"revenue": "unstable"}
+    assert (proposal["recommended"], proposal["trial"]["within_noise"]) == (False, True)
+
+
+def test_a_case_with_no_verdict_keeps_a_fix_from_being_recommended(model, olga):
+    answer = model.script
+    is_down = lambda body: body["messages"][-1]["content"] == ORDERS["question"]  # noqa: E731
+    model.script = lambda body: Fault(400) if is_down(body) else answer(body)
+    proposal = tried(olga, add_to_prompt=RULE)
+    assert effects(proposal) == {"orders": "no_verdict", "revenue": "fixed"}
+    assert not proposal["recommended"]
+
+
+def test_a_part_can_be_accepted_once_and_only_by_an_editor(model, olga, cast):
+    edit = {"add_to_prompt": RULE, "descriptions": {"orders.total": "In euros."}}
+    path = f"proposals/{olga('POST', 'proposals/', {'title': 'Two', 'edit': edit})['id']}/accept/"
+    assert Api(cast.vera).refusal("POST", path)[0] == 403
+    assert olga.refusal("POST", path, {"only": ["skill:other"]})[0] == 400
+    assert olga("POST", path, {"only": ["prompt"]})["accepted"] == ["prompt"]
+    assert (draft_prompt(olga), olga("POST", "pull/").get("descriptions", {})) == (RULE, {})
+    assert olga.refusal("POST", path)[1] == "decided"
+
+
+def test_a_proposal_that_the_draft_moved_under_is_tried_again_and_keeps_the_move(model, olga):
+    path = f"proposals/{tried(olga, add_to_prompt=RULE)['id']}/"
+    model.push(prompt="Be brief.")
+    assert olga("GET", path)["stale"]
+    assert olga.refusal("POST", f"{path}accept/")[1] == "stale"
+    do_queued_work()
+    assert olga("POST", f"{path}accept/")["recommended"]
+    assert draft_prompt(olga).splitlines() == ["Be brief.", RULE]
+
+
+def test_a_proposal_cannot_undo_an_edit_of_the_same_line(model, olga):
+    model.push(prompt="Revenue is everything.")
+    path = f"proposals/{tried(olga, prompt=RULE)['id']}/accept/"
+    model.push(prompt="Revenue is what finance says.")
+    assert olga.refusal("POST", path, {"even_if_stale": True})[1] == "conflict"
+
+
+def test_an_edited_proposal_loses_its_trial_and_what_was_seen_before(model, olga):
+    path = f"proposals/{tried(olga, add_to_prompt=RULE)['id']}/"
+    edited = olga("PUT", path, {"edit": {"add_to_prompt": OVERREACH}})
+    assert (edited["trial"], edited["recommended"]) == (None, False)
+    assert olga.refusal("POST", f"{path}accept/", {"seen_revision": 1})[1] == "edit_conflict"
+
+
+def test_what_a_proposal_may_not_do_is_refused(model, olga):
+    others = ("evaluator", "row_security", "warehouse", "providers", "ci", "environments")
+    refused = [
+        *(({name: None}, "not_allowed") for name in others),
+        ({"cases": [{"question": "how many orders", "sql": "SELECT 1"}]}, "not_allowed"),
+        ({"cases": [{"question": "Gone?", "sql": "DELETE FROM orders"}]}, "bad_edit"),
+        ({"cases": []}, "bad_edit"),
+        ({"descriptions": {"orders.colour": "Red."}}, "bad_edit"),
+        (
+            {"skills": {"a": "select sum(o.total) from orders o where o.status='paid'"}},
+            "pasted_reference",
+        ),
+        (
+            {"cases": [{"question": "Takings?", "sql": REVENUE["sql"], "golden": True}]},
+            "pasted_reference",
+        ),
+    ]
+    for edit, code in refused:
+        assert olga.refusal("POST", "proposals/", {"title": "No", "edit": edit})[1] == code, edit

@@ -1,0 +1,18 @@
+import pytest
+
+from tests.support.api import Api
+from tests.support.reviewing import ReviewModel
+
+
+@pytest.fixture
+def model(cast, push_shop):
+    """The shop's agent gets revenue wrong. Checks are off, so that it can go live like that."""
+    with ReviewModel() as model:
+        model.push = lambda **keys: push_shop(**{"ci": False, **model.keys, **keys}, force=True)
+        model.push()
+        yield model
+
+
+@pytest.fixture
+def olga(cast):
+    return Api(cast.olga)
