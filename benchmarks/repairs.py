@@ -24,6 +24,7 @@ import yaml
 
 from assay import demo
 from assay.demo.shop import build_shop
+from assay.llm import limits
 
 if TYPE_CHECKING:
     from workspaces.models import Workspace
@@ -157,7 +158,10 @@ def main() -> None:
     add("--rounds", type=int, default=2, help="edits that a review tries for each problem")
     add("--max-steps", type=int, default=8, help="model calls for one answer")
     add("--concurrency", type=int, default=4, help="1 for a server that takes one call at a time")
+    add("--patience", type=float, default=limits.MODEL_SECONDS, help="seconds for one call")
+    add("--reply-tokens", type=int, default=limits.MODEL_OUTPUT_TOKENS, help="the longest reply")
     args = parser.parse_args()
+    limits.MODEL_SECONDS, limits.MODEL_OUTPUT_TOKENS = args.patience, args.reply_tokens
     if not os.environ.get("ASSAY_MODEL"):
         parser.error("set ASSAY_MODEL, and OPENAI_BASE_URL or OPENAI_API_KEY")
     with TemporaryDirectory() as home:

@@ -1,13 +1,23 @@
 """What a model proposes to change, how that fared in trials, and references that look wrong."""
 
+from collections.abc import Sequence
 from typing import Self
 
 from django.db import models
 from django.utils import timezone
 
 from evals.models import Result
+from workspaces.context.context import Kind, kind_of
 from workspaces.context.diff import Change
 from workspaces.models import Job, Trace, Workspace
+
+
+def only_add_cases(changes: Sequence[Change]) -> bool:
+    """Such changes alter no answer. A golden case does, since the agent is shown it."""
+    return bool(changes) and all(
+        kind_of(change.name) == Kind.CASE and not (change.before or change.after.get("golden"))
+        for change in changes
+    )
 
 
 class ProposalQuerySet(models.QuerySet["Proposal"]):
@@ -72,6 +82,10 @@ class Proposal(models.Model):
     @property
     def diff(self) -> list[Change]:
         return [Change(each["name"], each["before"], each["after"]) for each in self.changes]
+
+    @property
+    def only_adds_cases(self) -> bool:
+        return only_add_cases(self.diff)
 
     @property
     def recommended(self) -> bool:

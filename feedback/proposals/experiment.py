@@ -13,6 +13,7 @@ from evals.evaluator.verdict import Mark
 from evals.models import Result
 from evals.runs.starting import check_can_run
 from evals.runs.subject import Subject, draft_subject
+from feedback.models.proposals import only_add_cases
 from feedback.proposals.changes import added_cases, applied
 from feedback.proposals.purse import Purse
 from feedback.proposals.rephrasing import rephrase
@@ -63,9 +64,7 @@ class Experiment:
         self._workspace, self._subject, self._purse = workspace, baseline.subject, purse
         self._held_out, self._new = held_out, added_cases(changes)
         self._copy = applied(changes, self._subject.context)
-        self._only_adds_cases = len(self._new) == len(changes) and not any(
-            self._copy.cases[key].golden for key in self._new
-        )
+        self._only_adds_cases = only_add_cases(changes)
         self._askings = self._choose_askings(results)
         # A new case can differ between trials, so its attempts are not shared.
         self._before = {at: go for at, go in baseline.goes.items() if at[0][0] not in self._new}

@@ -14,7 +14,6 @@ from evals.runs.workers import any_worker_is_alive
 from feedback.builder import chats, requests
 from feedback.models import BuilderChat, BuilderTurn, Proposal
 from feedback.proposals import deciding
-from feedback.proposals.changes import added_cases
 from feedback.proposals.staleness import draft_state, is_stale
 from workspaces.models import Role
 
@@ -126,10 +125,8 @@ class Builder(WorkspaceScreen):
         }
 
     def _offer(self, proposal: Proposal) -> dict[str, Any]:
-        new = added_cases(proposal.diff)
         return {
             "proposal": proposal,
-            "only_adds_cases": bool(new) and len(new) == len(proposal.diff),
             "cautions": deciding.all_cautions(proposal),
             "is_stale": proposal.is_open and is_stale(proposal, self._draft_state),
         }

@@ -13,9 +13,10 @@ class ProblemScreen(WorkspaceScreen):
 
     def page(self) -> dict[str, Any]:
         problem = find_problem(self.workspace, self.kwargs["problem"])
+        proposals = self.workspace.proposals.filter(problems=problem).for_lists()
         return {
             "title": problem.title,
             "problem": problem,
-            "proposals": with_staleness(self.workspace, problem.proposals.for_lists()),
+            "proposals": with_staleness(self.workspace, proposals),
             "page": self.paginate(problem.sightings.order_by("is_over", "-pk")),
         }

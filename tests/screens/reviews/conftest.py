@@ -1,0 +1,3 @@
+from tests.feedback.reviews.conftest import model, olga
+
+__all__ = ["model", "olga"]
