@@ -109,7 +109,8 @@ def revise(
             return proposal
         _stop_trial(proposal, by)
         set_changes(proposal, changes, edit.grader)
-        proposal.cautions = cautions_for(changes, list(proposal.traces.all()))
+        results, traces = proposal.results.select_related("case"), proposal.traces.all()
+        proposal.cautions = cautions_for(changes, list(results), list(traces))
         proposal.revision += 1
         proposal.edited_by, proposal.comparison = by.username, ""
         proposal.trial = proposal.job = None

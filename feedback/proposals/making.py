@@ -78,7 +78,7 @@ def store(
         proposal.title = storable(" ".join(proposal.title.split()))[:200] or "Untitled"
         proposal.reason = storable(proposal.reason.strip())[: limits.NOTE_CHARACTERS]
         proposal.proposed_by = by.username
-        proposal.cautions = cautions_for(changes, traces)
+        proposal.cautions = cautions_for(changes, results, traces)
         set_changes(proposal, changes, grader)
     failed = {result.case_key for result in results if result.outcome != Outcome.PASSED}
     proposal.targets = sorted({*proposal.targets, *failed})

@@ -88,7 +88,7 @@ class Stage:
         waiting = deque(key for key in tasks if key not in into)
         in_hand: dict[Future[T], K] = {}
         total, most = len(waiting), self._subject.concurrency
-        with ThreadPoolExecutor(most) as pool:
+        with ThreadPoolExecutor(most) as pool, self._cancelling_on_exit():
             while in_hand or (waiting and not self._purse.is_empty):
                 if self._work:
                     self._work.report(f"{doing}: {total - len(waiting) - len(in_hand)} of {total}")
@@ -117,6 +117,15 @@ class Stage:
 
     def _hear(self, report: bench.Report) -> None:
         self._heard.reports.append(report)
+
+    @contextmanager
+    def _cancelling_on_exit(self) -> Iterator[None]:
+        """Otherwise Ctrl-C, or a worker's time limit, would wait for every call in hand."""
+        try:
+            yield
+        except (KeyboardInterrupt, SystemExit):
+            self.cancel.set()
+            raise
 
     @contextmanager
     def _listening(self) -> Iterator[list[bench.Report]]:

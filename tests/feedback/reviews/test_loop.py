@@ -128,6 +128,14 @@ def test_an_instruction_in_feedback_changes_nothing_even_if_the_model_obeys(
     assert [bool(each["cautions"]) for each in made] == [True] * ("add_to_prompt" in order)
 
 
+def test_a_fix_that_writes_a_row_into_the_context_waits_for_a_person(model, olga, automatic):
+    model.edit = suggestion(add_to_prompt=f"{RULE} It is 440.5 in all.")
+    run_suite(olga)
+    [proposal] = proposals(olga, review(olga))
+    assert (proposal["recommended"], proposal["status"]) == (True, "open")
+    assert "a figure from a result's rows" in proposal["cautions"][0]
+
+
 def test_a_recommended_fix_can_enter_the_draft_by_itself_and_never_ships(model, olga, automatic):
     go_live(olga)
     for wording in (REVENUE["question"], "Our revenue is what?"):

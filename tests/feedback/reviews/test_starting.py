@@ -1,5 +1,6 @@
 """When reviews run, what they may spend, and whom they tell."""
 
+import time
 from datetime import timedelta
 
 import pytest
@@ -9,8 +10,10 @@ from tests.support.agent_server import AgentServer
 from tests.support.api import Api, do_queued_work, go_live
 from tests.support.building import run_suite
 from tests.support.commands import assay
-from tests.support.reviewing import ask, proposals, review
+from tests.support.model_server import Hang
+from tests.support.reviewing import ask, is_agent, proposals, review
 from tests.support.shop import REVENUE
+from workspaces.jobs.performing import perform_job
 from workspaces.schedules.clock import start_clock
 
 
@@ -65,6 +68,22 @@ def test_a_review_whose_worker_died_goes_on_with_what_is_left_of_its_cap(model, 
     shop.jobs.filter(kind="review").update(status="queued", result=None)
     assert assay("review", "shop", "--json").json["cost_usd"] == pytest.approx(0.004)
     assert model.requests == []
+
+
+def test_an_interrupted_review_does_not_wait_for_the_calls_in_hand(model, olga, shop):
+    def interrupt(progress):
+        if any(map(is_agent, model.requests)):
+            raise KeyboardInterrupt
+
+    run_suite(olga)
+    answer = model.script
+    model.script = lambda body: Hang if is_agent(body) else answer(body)
+    model.requests.clear()
+    started = time.monotonic()
+    with pytest.raises(KeyboardInterrupt):
+        perform_job(olga("POST", "reviews/")["id"], interrupt)
+    assert time.monotonic() - started < 30
+    assert shop.jobs.get(kind="review").status == "stopped"
 
 
 def test_only_an_admin_can_let_it_spend_or_accept_more(model, cast):
