@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from threading import Event
 from typing import Any
@@ -10,17 +11,20 @@ from typing import Any
 from assay.agents.base import AgentUnavailable, Answer, Question
 from assay.cases import Case
 from assay.errors import AssayError, Cancelled
+from assay.logs import log_fault
 from assay.sql.errors import WarehouseUnavailable
 from assay.verdicts import Reason
 from evals.evaluator.evaluator import Evaluator
 from evals.evaluator.verdict import Verdict
 from evals.row_security import check_rig
 from workspaces.context.evaluator import EvaluatorSettings
+from workspaces.privacy import NO_ANSWER
 from workspaces.rig import Rig
 from workspaces.settings.end_users import Profile
 from workspaces.warehouses import OwnDatabase
 
 logger = logging.getLogger(__name__)
+RECONNECT_PAUSES = (0, 0.5, 1.5)  # Seconds, for a warehouse that was there when the run began.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +113,10 @@ class Bench:
     def _attempt(self, job: Job, number: int, answer: Answer | None) -> Verdict:
         try:
             answer = answer or self._ask(job, number)
+            for pause in RECONNECT_PAUSES:
+                with suppress(WarehouseUnavailable):
+                    return self._evaluator.grade(job.case, answer, job.user, self.cancel)
+                self.cancel.wait(pause)
             return self._evaluator.grade(job.case, answer, job.user, self.cancel)
         except Exception as error:  # One bad case never spoils another.
             return self._no_verdict(error, Reason.AGENT_UNAVAILABLE)
@@ -135,8 +143,13 @@ class Bench:
         if isinstance(error, WarehouseUnavailable | OwnDatabase):
             return Verdict(reason=Reason.WAREHOUSE_UNAVAILABLE, detail=error.message, graded_by="")
         if isinstance(error, AssayError):
-            return Verdict(reason=otherwise, detail=error.message, graded_by="")
+            is_withheld = (
+                isinstance(error, AgentUnavailable) and not self.rig.connections.store_values
+            )
+            detail = NO_ANSWER if is_withheld else error.message
+            return Verdict(reason=otherwise, detail=detail, graded_by="")
         if not isinstance(error, Cancelled) and not self.cancel.is_set():
-            logger.error("A case met a fault in Assay", exc_info=error)
+            discreet = self.rig.connections.withholds_values
+            log_fault(logger, "A case met a fault in Assay", error, discreet=discreet)
         detail = f"Assay failed with {type(error).__name__}. Its log has the details."
         return Verdict(reason=Reason.INTERNAL_ERROR, detail=detail, graded_by="")

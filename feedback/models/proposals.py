@@ -1,23 +1,15 @@
 """What a model proposes to change, how that fared in trials, and references that look wrong."""
 
-from collections.abc import Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from django.db import models
 from django.utils import timezone
 
 from evals.models import Result
-from workspaces.context.context import Kind, kind_of
-from workspaces.context.diff import Change
 from workspaces.models import Job, Trace, Workspace
 
-
-def only_add_cases(changes: Sequence[Change]) -> bool:
-    """Such changes alter no answer. A golden case does, since the agent is shown it."""
-    return bool(changes) and all(
-        kind_of(change.name) == Kind.CASE and not (change.before or change.after.get("golden"))
-        for change in changes
-    )
+if TYPE_CHECKING:
+    from workspaces.context.diff import Change
 
 
 class ProposalQuerySet(models.QuerySet["Proposal"]):
@@ -80,11 +72,15 @@ class Proposal(models.Model):
         return self.status == Proposal.Status.OPEN
 
     @property
-    def diff(self) -> list[Change]:
+    def diff(self) -> list["Change"]:
+        from workspaces.context.diff import Change  # Late: every command loads the models.
+
         return [Change(each["name"], each["before"], each["after"]) for each in self.changes]
 
     @property
     def only_adds_cases(self) -> bool:
+        from feedback.proposals.edits import only_add_cases  # Late, to keep start-up quick.
+
         return only_add_cases(self.diff)
 
     @property

@@ -13,8 +13,8 @@ from evals.evaluator.verdict import Mark
 from evals.models import Result
 from evals.runs.starting import check_can_run
 from evals.runs.subject import Subject, draft_subject
-from feedback.models.proposals import only_add_cases
 from feedback.proposals.changes import added_cases, applied
+from feedback.proposals.edits import only_add_cases
 from feedback.proposals.purse import Purse
 from feedback.proposals.rephrasing import rephrase
 from feedback.proposals.report import Effect, Rephrasing, Report, Side, Tried

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import dataclass, replace
 from queue import SimpleQueue
 from typing import Any
@@ -14,6 +15,7 @@ from django.db import transaction
 from assay.agents.base import Action, AgentUnavailable, Answer, Question, Step
 from assay.agents.trace import Trace as Steps
 from assay.errors import AssayError, Cancelled
+from assay.logs import log_fault
 from assay.wording import counted
 from workspaces.models import Trace, Workspace
 from workspaces.rig import Rig
@@ -87,15 +89,27 @@ class Inquiry:
             return _Reply(taken.close(Answer()), error=self._why(error))
         if not answer.sql.strip() or answer.action is Action.WITHHOLD:
             return _Reply(answer)
+        if self._was_read_unfiltered(answer.sql):
+            answer = replace(answer, text="")
         rows, step = self._fetch(answer.sql)
         on_step(step)
         seconds = answer.seconds + step.seconds
         return _Reply(replace(answer, steps=(*answer.steps, step), seconds=seconds), rows)
 
+    def _was_read_unfiltered(self, sql: str) -> bool:
+        """An outside agent that leaves filtering to Assay wrote its text from everyone's rows."""
+        context = self.rig.context
+        if not (self.user and context.has_row_security) or context.agent_filters_rows:
+            return False
+        try:
+            return context.agent.kind != "builtin" and self.rig.reader(self.user).is_protected(sql)
+        except AssayError:
+            return True
+
     def _fetch(self, sql: str) -> tuple[dict[str, Any] | None, Step]:
         started = time.monotonic()
         try:
-            rows = self.rig.reader(self.user).query(sql).sample(SHOWN_ROWS)
+            rows = self.rig.viewer(self.user).query(sql).sample(SHOWN_ROWS)
             step = Step(name=ROWS_STEP, input=sql, output=counted(rows["total"], "row"))
         except Exception as error:
             rows, step = None, Step(name=ROWS_STEP, input=sql, error=self._why(error))
@@ -106,7 +120,8 @@ class Inquiry:
             return ABANDONED
         if isinstance(error, AssayError):
             return error.message
-        logger.error("A question met a fault in Assay", exc_info=error)
+        discreet = self.rig.connections.withholds_values
+        log_fault(logger, "A question met a fault in Assay", error, discreet=discreet)
         return f"Assay failed with {type(error).__name__}. Its log has the details."
 
     def _store(self, reply: _Reply) -> Trace:
@@ -120,11 +135,13 @@ class Inquiry:
             conversation=self.conversation,
             **self.filed_under,
         )
-        trace.save()
+        self.rig.make_storable(stored := copy(trace))
+        stored.save()
+        trace.pk = stored.pk  # The asker is still given all of it.
         # A receiver's fault is logged, and does not cost the asker the answer.
         transaction.on_commit(
             lambda: traces_recorded.send_robust(
-                Trace, workspace=self.workspace, traces=[trace], context=self.rig.context
+                Trace, workspace=self.workspace, traces=[stored], context=self.rig.context
             )
         )
         return trace

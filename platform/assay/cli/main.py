@@ -1,9 +1,11 @@
 """The entry point of `assay` and of manage.py."""
 
+import atexit
 import difflib
+import gc
 import os
 import sys
-from importlib.metadata import version
+from importlib import import_module
 
 from assay.cli.output import fail
 from assay.errors import InvalidInput
@@ -30,6 +32,8 @@ Test
   run            Run the cases of a workspace or a workspace file
   runs           List runs
   stop           Stop a run
+  check          Ask whether a commit passed
+  versus         Run the suite on several models or agents, side by side
   compare        Compare two queries
 
 Improve
@@ -45,6 +49,8 @@ Ship
   promote        Make a version live, in a workspace without environments
   deploy         Test a version in an environment, and make it live there
   rollback       Put an environment back on an earlier version
+  mark           Mark cases as known failures, or quarantine them
+  emergency      Deploy past a failed gate, with a second admin's approval
   status         List versions, and what is live
   diff           Show what differs between two versions, or one and the draft
   restore        Put a version back into the draft
@@ -54,6 +60,11 @@ Administer
   member         Give an account a role in a workspace
   token          Print a new API token for a staff account
   audit_log      List who changed what
+  erase          Erase an end user's or a tenant's traces and feedback
+  prune          Delete old traces and samples of rows
+  backup         Write all of Assay's data to a file
+  load           Fill an empty database from a backup
+  rotate_key     Encrypt the stored secrets under a new key
 
 Django's commands work too, such as createsuperuser and changepassword.
 
@@ -67,6 +78,8 @@ def main() -> None:
     if name in ("-h", "--help") or sys.argv[1:] == ["help"]:
         print(HELP)
     elif name == "--version":
+        from importlib.metadata import version
+
         print(f"assay {version('assay')}")
     else:
         _run_command(name)
@@ -74,6 +87,7 @@ def main() -> None:
 
 def _run_command(name: str) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "assay.settings"
+    gc.disable()  # Imports make no garbage, and looking for some is a fifth of the start.
     import django
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line, get_commands
@@ -91,4 +105,9 @@ def _run_command(name: str) -> None:
         from assay.database import ensure_migrated
 
         ensure_migrated()
+    if get_commands().get(name) == "assay":
+        import_module(f"assay.management.commands.{name}")
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)  # Nor need the exit look for any.
     execute_from_command_line(["assay", *sys.argv[1:]])

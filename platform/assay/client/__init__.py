@@ -31,6 +31,8 @@ from assay.client.models.proposals import (
 from assay.client.models.reviews import ProblemSummary, Review, ReviewReport, ReviewSettings
 from assay.client.models.runs import (
     Attempt,
+    CommitCheck,
+    Contest,
     Counts,
     Result,
     ResultInFull,
@@ -39,6 +41,7 @@ from assay.client.models.runs import (
     RunOptions,
     RunProgress,
     RunSummary,
+    SideBySide,
 )
 from assay.client.models.schedules import Schedule
 from assay.client.models.shipping import Deployment, SavedVersion, Status, Version
@@ -71,6 +74,8 @@ __all__ = [
     "Change",
     "Chart",
     "Check",
+    "CommitCheck",
+    "Contest",
     "Counterexample",
     "Counts",
     "CreateGraderResponse",
@@ -109,6 +114,7 @@ __all__ = [
     "SavedVersion",
     "Schedule",
     "ServerUnreachable",
+    "SideBySide",
     "SourceFeedback",
     "Status",
     "Step",

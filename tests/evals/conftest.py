@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _jobs_run_inside_the_test(no_job_heartbeat):
+    pass
