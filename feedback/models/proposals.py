@@ -78,6 +78,12 @@ class Proposal(models.Model):
         return [Change(each["name"], each["before"], each["after"]) for each in self.changes]
 
     @property
+    def only_adds_cases(self) -> bool:
+        from feedback.proposals.edits import only_add_cases  # Late, to keep start-up quick.
+
+        return only_add_cases(self.diff)
+
+    @property
     def recommended(self) -> bool:
         return bool(self.trial and self.trial.recommended)
 

@@ -21,6 +21,14 @@ from assay.client.models.graders import (
     GraderRun,
 )
 from assay.client.models.insights import Cause, Counterexample, Explanation, Insights, Probe
+from assay.client.models.proposals import (
+    Proposal,
+    ProposalSummary,
+    ProposalTrial,
+    ReferenceFinding,
+    TriedCase,
+)
+from assay.client.models.reviews import ProblemSummary, Review, ReviewReport, ReviewSettings
 from assay.client.models.runs import (
     Attempt,
     CommitCheck,
@@ -35,6 +43,7 @@ from assay.client.models.runs import (
     RunSummary,
     SideBySide,
 )
+from assay.client.models.schedules import Schedule
 from assay.client.models.shipping import Deployment, SavedVersion, Status, Version
 from assay.client.models.traces import (
     Answer,
@@ -83,10 +92,18 @@ __all__ = [
     "Job",
     "NewTrace",
     "Probe",
+    "ProblemSummary",
     "Progress",
+    "Proposal",
+    "ProposalSummary",
+    "ProposalTrial",
     "Pushed",
+    "ReferenceFinding",
     "Result",
     "ResultInFull",
+    "Review",
+    "ReviewReport",
+    "ReviewSettings",
     "RowSecurityCheck",
     "Rows",
     "Ruling",
@@ -95,6 +112,7 @@ __all__ = [
     "RunProgress",
     "RunSummary",
     "SavedVersion",
+    "Schedule",
     "ServerUnreachable",
     "SideBySide",
     "SourceFeedback",
@@ -106,6 +124,7 @@ __all__ = [
     "Trace",
     "TraceStep",
     "TraceSummary",
+    "TriedCase",
     "Turn",
     "Version",
     "Workspace",
