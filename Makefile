@@ -8,8 +8,9 @@ DEPENDENCIES := pyproject.toml requirements.txt constraints.txt
 demo: .venv/installed
 	$(BIN)/assay demo $(ARGS)
 
+# Tests start many processes, and without bytecode each would compile Assay again.
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

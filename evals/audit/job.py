@@ -52,7 +52,13 @@ class _Audit:
 
             def examine(case: Case) -> Examined:
                 if reader and time.monotonic() < self._deadline:
-                    return examine_case(case, reader, user, self._work.cancel)
+                    return examine_case(
+                        case,
+                        reader,
+                        user,
+                        self._work.cancel,
+                        has_fixed_date=bool(rig.context.clock.today),
+                    )
                 return not_reached(case)
 
             examined = self._each(queried, examine, "Examining references")

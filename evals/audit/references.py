@@ -32,9 +32,17 @@ def reference_of(case: Case) -> Reference:
     )
 
 
-def examine_case(case: Case, reader: Reader, user: str | None, cancel: Event) -> Examined:
+def examine_case(
+    case: Case, reader: Reader, user: str | None, cancel: Event, *, has_fixed_date: bool = False
+) -> Examined:
     report = examine(reader, reference_of(case), is_cancelled=cancel.is_set)
     found = [*_weaknesses(report, user), *_broken_alternatives(case, reader), *_gaps(report)]
+    # A view that reads the clock still gets the real time.
+    found = [
+        (kind, words)
+        for kind, words in found
+        if not (has_fixed_date and kind is FlawKind.CLOCK and "the view" not in words)
+    ]
     findings = [AuditFinding(key=case.key, kind=kind, detail=detail) for kind, detail in found]
     findings += [
         AuditFinding(

@@ -6,6 +6,7 @@ from typing import Any
 from assay.cases import Case
 from assay.sql.literals import without_unknown_literals
 from assay.sql.masking import Masks
+from assay.sql.rows import withheld
 from assay.verdicts import Reason
 from evals.evaluator.decision import decide
 from evals.evaluator.verdict import Verdict
@@ -53,9 +54,7 @@ def has_unknown_literals(case: Case, sql: str, rig: Rig) -> bool:
 
 
 def without_rows(evidence: dict[str, Any]) -> dict[str, Any]:
-    """The counts stay. Column names go, since a pivot names them after values."""
-    emptied = {"columns": [], "rows": [], "differing": [], "is_withheld": True}
-    samples = {side: evidence[side] and evidence[side] | emptied for side in _SIDES}
+    samples = {side: evidence[side] and withheld(evidence[side]) for side in _SIDES}
     return (
         evidence
         | samples

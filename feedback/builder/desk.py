@@ -13,7 +13,7 @@ from assay.agents.builtin.schema import Schema
 from assay.agents.trace import shortened
 from assay.errors import Cancelled
 from assay.llm.replies import Reply, without_thinking
-from assay.sql.rows import storable
+from assay.sql.rows import storable, withheld
 from assay.storage import storable_json
 from assay.wording import counted, money
 from evals.models import Result
@@ -54,7 +54,8 @@ class Desk:
         self.by: User = turn.chat.owner
         # A turn whose worker died goes on with what is left of its budget.
         self.purse = Purse(turn.max_cost_usd, turn.known_cost_usd, int(turn.has_unknown_cost))
-        self.confidential = is_confidential(self.workspace)  # Once on, it stays on for the turn.
+        # Once on, it stays on for the turn. A chat is stored, so it can hold only what may be.
+        self.confidential = is_confidential(self.workspace) or not rig.connections.store_values
         self.results_read: dict[int, Result] = {}  # The evidence behind what it proposes.
         self.traces_read: dict[int, Trace] = {}
         self._model = builder_model(self.workspace)
@@ -116,11 +117,13 @@ class Desk:
                 descriptions=context.descriptions,
                 **self.unless_confidential(scanned=context.scanned),
             )
-            self._schema = Schema(briefing, self.rig.reader(None), self.work.cancel)
+            self._schema = Schema(briefing, self.rig.viewer(None), self.work.cancel)
         return self._schema
 
     def record(self, name: str, **fields: Any) -> None:
         now = time.monotonic()
+        if fields.get("rows") and not self.rig.connections.store_values:
+            fields["rows"] = withheld(fields["rows"])
         bounded = {
             field: shortened(value, ACTION_CHARACTERS) if isinstance(value, str) else value
             for field, value in storable_json(fields).items()

@@ -88,7 +88,7 @@ def check_case(desk: Desk, case: NewCase, *, strict: bool = False) -> str:
         return ""
     reader = desk.rig.reader(None)
     try:
-        rows = reader.query(case.sql)
+        rows = desk.rig.viewer(None).query(case.sql)
     except QueryError as error:
         raise refused(error.message, query_fault(desk, error)) from None
     shown["rows"] = rows.sample(SHOWN_ROWS)

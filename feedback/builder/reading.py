@@ -88,7 +88,7 @@ class RunSql(Tool):
         user = find_profile(desk.workspace, self.as_user) if self.as_user else None
         asked = f"As {self.as_user}" if user else ""
         try:
-            rows = desk.rig.reader(user).query(self.sql)
+            rows = desk.rig.viewer(user).query(self.sql)
         except QueryError as error:
             desk.record(self.called, input=asked, sql=self.sql, error=error.message)
             raise ToolFault(query_fault(desk, error), is_recorded=True) from None

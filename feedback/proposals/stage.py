@@ -13,7 +13,9 @@ from assay.agents.base import Answer
 from assay.cases import Case
 from assay.errors import Cancelled, Unavailable
 from assay.llm.usage import Usage
+from assay.sql.literals import without_unknown_literals
 from evals.evaluator.verdict import Verdict
+from evals.evaluator.withholding import has_unknown_literals
 from evals.runs import bench
 from evals.runs.subject import Subject
 from feedback.proposals.changes import is_confidential
@@ -113,6 +115,10 @@ class Stage:
             raise Cancelled
         # A large suite's steps and rows would fill the memory.
         answer = replace(answers[0], steps=()) if answers else Answer()
+        if has_unknown_literals(job.case, answer.sql, on.rig):  # A trial's report is stored.
+            written = on.rig.written_text(job.case.question, *job.case.references)
+            answer = replace(answer, sql=without_unknown_literals(answer.sql, written))
+        answer = answer if on.rig.connections.store_values else replace(answer, text="")
         return Go(answer, replace(verdicts[0], evidence=None))
 
     def _hear(self, report: bench.Report) -> None:

@@ -10,7 +10,7 @@ from django.utils import timezone
 from assay.agents.base import question_identity
 from assay.client.models.reviews import ProblemSummary
 from assay.errors import NotFound
-from assay.sealing import fingerprint
+from assay.sealing import digest
 from assay.sql.rows import storable
 from assay.verdicts import Outcome
 from evals.models import Result
@@ -54,7 +54,7 @@ def summary_of(problem: Problem) -> ProblemSummary:
 def record_group(workspace: Workspace, group: Group) -> Problem:
     words = {name: storable(getattr(group, name)) for name in ("title", "cause", "advice", "topic")}
     problem, _ = workspace.problems.update_or_create(
-        signature=fingerprint(group.key), defaults={"kind": group.kind, **words}
+        signature=digest(group.key), defaults={"kind": group.kind, **words}
     )
     before = problem.sightings.count()
     sightings = [

@@ -31,6 +31,11 @@ class Rows:
 RunQuery = Callable[[str], Rows]
 
 
+def withheld(sample: dict[str, Any]) -> dict[str, Any]:
+    """Only its count stays. Column names go, since a pivot names them after values."""
+    return sample | {"columns": [], "rows": [], "differing": [], "is_withheld": True}
+
+
 def sample_rows(rows: Sequence[Row], size: int = limits.SAMPLE_ROWS) -> list[list[Any]]:
     return [[_shortened(json_cell(cell)) for cell in row] for row in rows[:size]]
 

@@ -63,3 +63,12 @@ def test_a_scheduled_run_tests_what_is_live_and_tells_of_a_new_failure_once(
             db.execute("DELETE FROM orders WHERE id = 2")
         assert fire() == fire() == [["orders"]]
     assert shop.runs.filter(trigger="schedule").count() == 3
+
+
+def test_with_a_fixed_date_the_audit_does_not_fault_the_clock(push_shop):
+    def kinds(**keys):
+        push_shop(cases=[TODAY | {"sql": "SELECT CURRENT_DATE"}], **keys)
+        return [finding["kind"] for finding in assay("audit", "shop", "--json").json["findings"]]
+
+    assert "clock" in kinds()
+    assert "clock" not in kinds(**CLOCK)

@@ -6,10 +6,12 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.api import Api
 from tests.support.building import FIX, RULE, STARTER, agent, run_suite, say, written_case
 from tests.support.model_server import ToolCall
 from tests.support.proposing import suggestion
 from tests.support.shop import ORDERS, REVENUE
+from tests.support.stored import tables_holding
 from workspaces.jobs.performing import Work
 from workspaces.models import Organization
 
@@ -95,3 +97,19 @@ def test_a_turn_starts_again_when_the_policy_changes_under_it(planted, model, ed
     assert "a scanned value" in sent(model)
     del model.requests[0]
     assert sent(model) == set()
+
+
+@pytest.mark.parametrize("privacy", [{"store_values": False}, {"masked_columns": ["name"]}])
+def test_a_chat_holds_no_value_that_may_not_be_stored(privacy, planted, model, ed, cast):
+    Api(cast.olga)("PATCH", "settings/privacy/", privacy)
+    model.replies = [
+        [
+            ToolCall("run_sql", {"sql": NAMES}),
+            ToolCall("add_case", {"question": "Who?", "sql": NAMES}),
+        ],
+        "Done.",
+    ]
+    turn = say(ed, "Read the names")
+    assert [each["rows"]["total"] for each in turn["actions"] if each.get("rows")] == [4, 4]
+    assert "a row" not in sent(model)
+    assert tables_holding("zqrow") == []

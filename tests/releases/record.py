@@ -1,0 +1,95 @@
+"""Keeps this release's data and a script against it, for every later release to open and run.
+
+python -m tests.releases.record NAME
+"""
+
+import gzip
+import json
+import sqlite3
+import sys
+from contextlib import closing
+from datetime import date, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from assay.client import AssayClient
+from tests.support.api import grade
+from tests.support.commands import Install, wait_until
+from tests.support.model_server import ModelServer
+from tests.support.shop import (
+    ORDERS,
+    REGIONS,
+    REVENUE,
+    WRONG_REVENUE,
+    recorded,
+    write_workspace_file,
+)
+
+HERE = Path(__file__).parent
+SECRET_KEY = "a key that guards only this fixture, and so is no secret at all"
+LUCKY = ORDERS | {"sql": "SELECT COUNT(*) FROM orders WHERE total > 0"}
+WAIVER = {"kind": "known_failure", "owner": "olga", "reason": "Refunds."}
+
+
+def fill(install, folder):
+    def run(*arguments):
+        ran = install.run(*arguments)
+        assert ran.status in (0, 1), ran.err
+        return ran.out.strip()
+
+    keys = {
+        **REGIONS,
+        "prompt": "Be right. 😀",
+        "skills": {"revenue": "Paid orders only."},
+        "today": "2025-06-30",
+        "waivers": {"revenue": WAIVER | {"until": date.today() + timedelta(days=1)}},
+        "environments": {"production": {"test_as": "nora"}},
+    }
+    run("push", write_workspace_file(folder, **keys))
+    run("save", "shop")
+    run("deploy", "shop", 1, "production")
+    run("push", write_workspace_file(folder, **keys, agent=recorded(LUCKY, WRONG_REVENUE)))
+    run("run", "shop", "--probe", "--attempts", 2, "--commit", "abc1234")
+    run("blame", "shop", "--since", 1)
+    run("audit", "shop")
+    run("organization", "default", "--admin", "olga", "--service", "ci")
+    token = run("token", "olga")
+    with ModelServer([grade(False)]) as model:
+        server, url = install.serve(OPENAI_BASE_URL=model.url, ASSAY_MODEL="scripted")
+        with AssayClient(url.removesuffix("/admin/"), token) as client:
+            task = client.agents.ask("shop", REVENUE["question"], user="nora").task_id
+            client.execution_feedback.save_simple_feedback(task, False)
+            client.graders.create_grader("shop", "Be right.", "Right")
+            client.graders.execute_grader("shop", task)
+            wait_until(lambda: client.graders.get_grader_runs_for_agent("shop")[0].grader_result)
+        server.terminate()
+        install.finish(server)
+    run("review", "shop")
+    return token
+
+
+def main(name):
+    (release := HERE / name).mkdir(exist_ok=True)
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        with closing(Install(folder / "home", ASSAY_SECRET_KEY=SECRET_KEY)) as install:
+            token = fill(install, folder)
+            assert install.run("backup", release / "backup.gz").status == 0
+        with closing(sqlite3.connect(folder / "home" / "assay.sqlite3")) as db:
+            db.execute("VACUUM INTO ?", [str(folder / "whole")])
+            tables = [
+                name
+                for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+            ]
+            own = [
+                name for name in tables if name.startswith(("workspaces_", "evals_", "feedback_"))
+            ]
+            rows = {name: db.execute(f"SELECT COUNT(*) FROM {name}").fetchone()[0] for name in own}
+        (release / "assay.sqlite3.gz").write_bytes(gzip.compress((folder / "whole").read_bytes()))
+    facts = {"secret_key": SECRET_KEY, "token": token, "rows": {t: n for t, n in rows.items() if n}}
+    (release / "facts.json").write_text(json.dumps(facts, indent=2) + "\n")
+    print(f"Now write {release / 'script.py'}, with what this release's client adds.")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
