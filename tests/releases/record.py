@@ -13,7 +13,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from assay.client import AssayClient
-from tests.support.api import grade
 from tests.support.commands import Install, wait_until
 from tests.support.model_server import ModelServer
 from tests.support.shop import (
@@ -28,6 +27,7 @@ from tests.support.shop import (
 HERE = Path(__file__).parent
 SECRET_KEY = "a key that guards only this fixture, and so is no secret at all"
 LUCKY = ORDERS | {"sql": "SELECT COUNT(*) FROM orders WHERE total > 0"}
+GRADE = {"pass": False, "quality_score": "low", "quality_attributes": [{"low": "Too high."}]}
 WAIVER = {"kind": "known_failure", "owner": "olga", "reason": "Refunds."}
 
 
@@ -54,7 +54,7 @@ def fill(install, folder):
     run("audit", "shop")
     run("organization", "default", "--admin", "olga", "--service", "ci")
     token = run("token", "olga")
-    with ModelServer([grade(False)]) as model:
+    with ModelServer([json.dumps(GRADE)]) as model:
         server, url = install.serve(OPENAI_BASE_URL=model.url, ASSAY_MODEL="scripted")
         with AssayClient(url.removesuffix("/admin/"), token) as client:
             task = client.agents.ask("shop", REVENUE["question"], user="nora").task_id

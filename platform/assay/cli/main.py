@@ -108,6 +108,7 @@ def _run_command(name: str) -> None:
     if get_commands().get(name) == "assay":
         import_module(f"assay.management.commands.{name}")
     gc.freeze()
+    gc.set_threshold(20_000)  # openai is imported later, and makes as many objects again.
     gc.enable()
     atexit.register(gc.freeze)  # Nor need the exit look for any.
     execute_from_command_line(["assay", *sys.argv[1:]])

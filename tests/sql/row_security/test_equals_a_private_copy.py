@@ -96,3 +96,9 @@ def test_a_user_sees_what_a_private_copy_would_show(shop):
     assert tally["refused"] <= QUERIES * 0.01
     assert tally["ran"] >= QUERIES * 0.8
     assert tally["was filtered"] >= QUERIES * 0.4
+
+
+def test_a_whole_row_reads_the_same_under_a_rule():
+    with open_warehouse("postgres") as shop:
+        sql = "SELECT orders FROM orders WHERE id = 1"
+        assert shop.reader(ACCESS).query(sql) == shop.reader().query(sql)

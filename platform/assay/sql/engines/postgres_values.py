@@ -20,6 +20,8 @@ def text_of(data: Buffer | None) -> str:
 def accept_every_value(db: psycopg.Connection[Any]) -> None:
     for name in _TIME_TYPES:
         db.adapters.register_loader(name, _TimeOrText)
+    # Under a rule a table's whole row is a record, and must read as it does without one.
+    db.adapters.register_loader("record", _AnyText)
     # Such a database checks no text that it stores, and refuses to send bad text as UTF-8.
     if db.info.parameter_status("server_encoding") == "SQL_ASCII":
         db.execute("SET client_encoding = SQL_ASCII")
