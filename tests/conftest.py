@@ -67,6 +67,13 @@ def migrated_home(tmp_path_factory):
     return home
 
 
+@pytest.fixture(scope="session")
+def migrated_postgres(migrated_home):
+    with postgres_database() as url:
+        assert Install(migrated_home, DATABASE_URL=url).run("organization", "default").status == 0
+        yield url
+
+
 @pytest.fixture
 def install(tmp_path, migrated_home):
     """Assay on SQLite, for tests that need real processes."""
@@ -81,7 +88,7 @@ def any_install(request, install):
     if request.param == "sqlite":
         yield install
         return
-    with postgres_database() as url, closing(install):
+    migrated = request.getfixturevalue("migrated_postgres")
+    with postgres_database(like=migrated) as url, closing(install):
         install.variables["DATABASE_URL"] = url
-        assert install.run("organization", "default").status == 0
         yield install

@@ -13,9 +13,12 @@ from assay.cases import Case
 from assay.errors import InvalidInput
 from assay.files.documents import dump_json, dump_yaml
 from assay.sql.access import Access
+from assay.sql.conformance.filtering import NORA, RULES, THE_SAME_BY_DELETING
+from assay.sql.conformance.random_queries import Generator
+from assay.sql.conformance.subject import SHOP
 from assay.sql.errors import QueryError
+from assay.sql.row_security import Identity
 from tests.files.texts import PIECES
-from tests.sql.row_security.test_equals_a_private_copy import ACCESS, PRIVATE_COPY, Generator
 from tests.support.services import ROOT
 from tests.support.shop import ORDERS, REGIONS, recorded
 from tests.support.warehouses import ENGINES, open_warehouse
@@ -81,13 +84,14 @@ def outcome(reader, sql):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_damaged_query_shows_only_the_users_rows_or_does_not_run(engine):
     chance, ran = random.Random(engine), 0
-    generator = Generator(chance, "public" if engine == "postgres" else "main")
-    access = Access(hidden=frozenset(["grants"]), rules=ACCESS.rules, identity=ACCESS.identity)
+    access = Access(hidden=frozenset(["grants"]), rules=RULES, identity=Identity(NORA))
+    hidden = "CREATE TABLE grants AS SELECT 'SOUTH-SECRET' AS login"
     with (
-        open_warehouse(engine, timeout=2) as whole,
-        open_warehouse(engine, f"{PRIVATE_COPY} DROP TABLE grants;", timeout=2) as copy,
+        open_warehouse(engine, ";".join([*SHOP, hidden]), timeout=2) as whole,
+        open_warehouse(engine, ";".join([*SHOP, *THE_SAME_BY_DELETING]), timeout=2) as copy,
     ):
         user, private = whole.reader(access), copy.reader()
+        generator = Generator.suited_to(private, chance)
         for _ in range(400 * LENGTH):
             good = chance.choice([generator["query"], chance.choice(GUARD_CASES)])
             sql = "".join(damaged(chance, re.findall(r"\w+ ?|\W", good), SQL_PIECES))
@@ -99,6 +103,13 @@ def test_a_damaged_query_shows_only_the_users_rows_or_does_not_run(engine):
                 # Unfiltered, the engine may fold away an error, or meet one first.
                 assert seen == expected or isinstance(expected, str), sql
     assert ran > 20
+
+
+def test_a_whole_row_reads_the_same_under_a_rule():
+    with open_warehouse("postgres", ";".join(SHOP)) as shop:
+        user = shop.reader(Access(rules=RULES, identity=Identity(NORA)))
+        sql = "SELECT orders FROM orders WHERE id = 1"
+        assert user.query(sql) == shop.reader().query(sql)
 
 
 @pytest.mark.parametrize("ending", ["csv", "tsv", "json", "jsonl", "yaml"])

@@ -13,7 +13,6 @@ from feedback.reviews.policy import Policy
 from workspaces.models import Job
 
 LISTED = 5
-LOCAL_HOSTS = ("localhost", "127.0.0.1")
 
 
 def notify(job: Job, report: ReviewReport, policy: Policy) -> list[str]:
@@ -60,10 +59,4 @@ def _message(job: Job, report: ReviewReport) -> str:
         lines += [f"Proposal {p.id}: {p.title}. {p.summary}" for p in report.proposals[:LISTED]]
     lines += [each.follow_up_detail for each in report.follow_ups[:LISTED]]
     page = reverse("admin:review", args=[workspace.name, job.pk])
-    return "\n".join([*lines, f"Report: {_own_origin()}{page}"])
-
-
-def _own_origin() -> str:
-    """A worker has no request to tell it the server's address. Empty where no host is named."""
-    named = (host for host in settings.ALLOWED_HOSTS if host[:1].isalnum())
-    return next((f"https://{host}" for host in named if host not in LOCAL_HOSTS), "")
+    return "\n".join([*lines, f"Report: {settings.ASSAY_PUBLIC_URL}{page}"])

@@ -28,15 +28,16 @@ def public_data(*parts):
 
 
 @contextmanager
-def postgres_database(script=""):
-    """The URL of a new database on the test server, dropped afterwards."""
+def postgres_database(script="", *, like=None):
+    """The URL of a new database on the test server, dropped afterwards. `like` is one to copy."""
     server = os.environ.get("ASSAY_TEST_POSTGRES")
     if not server:
         missing_service("set ASSAY_TEST_POSTGRES to a superuser's URL to test on PostgreSQL")
     name = f"assay_test_{uuid.uuid4().hex}"
     url = urlsplit(server)._replace(path=f"/{name}").geturl()
     with psycopg.connect(server, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
+        template = urlsplit(like).path.strip("/") if like else "template1"
+        admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         try:
             if script:
                 with psycopg.connect(url, autocommit=True) as connection:

@@ -9,7 +9,7 @@ from threading import Event, Thread
 from typing import Any
 
 from django.conf import settings
-from django.db import connection
+from django.db import Error, OperationalError, connection
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
@@ -53,7 +53,8 @@ def perform_job(job_id: int, on_progress: Callable[[str], None] = lambda words: 
         with _heartbeat(work, mine):
             ending = _outcome(work)
     finally:
-        mine.update(**ending, progress="", ended_at=timezone.now())
+        if ending["status"] != Job.Status.RUNNING:
+            mine.update(**ending, progress="", ended_at=timezone.now())
 
 
 def _claim(job: Job) -> bool:
@@ -71,6 +72,9 @@ def _outcome(work: Work) -> dict[str, Any]:
         result = import_string(settings.ASSAY_JOBS[work.job.kind])(work)
     except Cancelled:
         return {"status": Job.Status.STOPPED}
+    except OperationalError:
+        connection.close()
+        return {"status": Job.Status.RUNNING}  # Left to be claimed again, when its lease ends.
     except AssayError as error:
         return {"status": Job.Status.ERROR, "problem": storable(error.message)}
     except Exception as error:
@@ -87,8 +91,11 @@ def _heartbeat(work: Work, mine: QuerySet[Job]) -> Iterator[None]:
     def beat() -> None:
         try:
             while not done.wait(HEARTBEAT_SECONDS):
-                if not mine.update(heartbeat_at=timezone.now(), progress=work.progress):
-                    break
+                try:
+                    if not mine.update(heartbeat_at=timezone.now(), progress=work.progress):
+                        break
+                except Error:  # Such as a restart of the database. The next beat connects again.
+                    connection.close()
         finally:
             work.cancel.set()
             connection.close()

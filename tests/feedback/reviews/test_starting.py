@@ -97,7 +97,7 @@ def test_only_an_admin_can_let_it_spend_or_accept_more(model, cast):
 
 def test_it_tells_the_webhook_and_people_only_when_it_has_news(model, olga, settings, mailoutbox):
     settings.ASSAY_SENDS_EMAIL = True
-    settings.ALLOWED_HOSTS = ["localhost", ".example.com", "assay.example.com", "testserver"]
+    settings.ASSAY_PUBLIC_URL = "https://assay.example.com"
     olga("PATCH", "reviews/settings/", {"notify_webhook": True, "emails": ["olga@example.com"]})
     with AgentServer([{}]) as hook:
         model.push(webhook={"url": hook.url, "secret": "a secret for tests"})
