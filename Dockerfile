@@ -9,7 +9,7 @@ FROM python:3.13-slim
 RUN useradd --system --uid 10001 assay && install -d -o assay /data
 COPY --from=build /opt/assay /opt/assay
 ENV PATH=/opt/assay/bin:$PATH ASSAY_HOME=/data ASSAY_LOG_FORMAT=json PYTHONUNBUFFERED=1
-USER assay
+USER 10001
 WORKDIR /data
 VOLUME /data
 EXPOSE 8000

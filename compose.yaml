@@ -1,4 +1,4 @@
-# Put ASSAY_SECRET_KEY and POSTGRES_PASSWORD in a file named .env. docs/operating.md has the steps.
+# Settings go in a file named .env. docs/operating.md has the steps.
 x-assay: &assay
   build: .
   init: true
@@ -6,13 +6,10 @@ x-assay: &assay
   depends_on:
     postgres:
       condition: service_healthy
+  env_file: .env
   environment:
     DATABASE_URL: postgresql://assay:${POSTGRES_PASSWORD:?}@postgres/assay
     ASSAY_SECRET_KEY: ${ASSAY_SECRET_KEY:?}
-    ASSAY_PUBLIC_URL: ${ASSAY_PUBLIC_URL:-}
-    ASSAY_MODEL: ${ASSAY_MODEL:-}
-    OPENAI_API_KEY: ${OPENAI_API_KEY:-}
-    OPENAI_BASE_URL: ${OPENAI_BASE_URL:-}
 
 services:
   postgres:

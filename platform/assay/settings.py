@@ -13,6 +13,18 @@ from assay.home import prepare_home, previous_key, stored_secret_key
 env = environ.Env()
 PACKAGE = Path(__file__).resolve().parent
 
+
+def _listed(variable: str) -> list[str]:
+    return env.str(variable, "").replace(",", " ").split()
+
+
+def _count(variable: str, default: int) -> int:
+    given = env.str(variable, "").strip() or str(default)
+    if not given.isdecimal() or not int(given):
+        raise ImproperlyConfigured(f"{variable} is a whole number, 1 or more")
+    return int(given)
+
+
 ASSAY_HOME = prepare_home()
 ASSAY_MODEL = env.str("ASSAY_MODEL", "")
 OPENAI_API_KEY = os.environ.get("OPENAI_API_KEY", "")
@@ -21,21 +33,22 @@ ASSAY_WAREHOUSE_DIRS = [
     Path(folder) for folder in env.str("ASSAY_WAREHOUSE_DIRS", "").split(os.pathsep) if folder
 ]
 ASSAY_PROXY_USER_HEADER = env.str("ASSAY_PROXY_USER_HEADER", "")
-ASSAY_API_REQUESTS_PER_MINUTE = env.int("ASSAY_API_REQUESTS_PER_MINUTE", 6000)
-ASSAY_TRUSTED_PROXIES = env.list("ASSAY_TRUSTED_PROXIES", default=[])
+ASSAY_API_REQUESTS_PER_MINUTE = _count("ASSAY_API_REQUESTS_PER_MINUTE", 6000)
+ASSAY_TRUSTED_PROXIES = _listed("ASSAY_TRUSTED_PROXIES")
 
 SECRET_KEY = os.environ.get("ASSAY_SECRET_KEY") or stored_secret_key(ASSAY_HOME)
 # While a key is being rotated, secrets under the one before it can still be read.
 ASSAY_PREVIOUS_SECRET_KEY = os.environ.get("ASSAY_PREVIOUS_SECRET_KEY") or previous_key(ASSAY_HOME)
 DEBUG = env.bool("ASSAY_DEBUG", False)
-ALLOWED_HOSTS = env.list("ASSAY_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *_listed("ASSAY_ALLOWED_HOSTS")]
 CSRF_TRUSTED_ORIGINS = [f"https://{host}" for host in ALLOWED_HOSTS if host != "*"]
 
 ASSAY_PUBLIC_URL = env.str("ASSAY_PUBLIC_URL", "").rstrip("/")
 if ASSAY_PUBLIC_URL:
-    if not (_host := urlsplit(ASSAY_PUBLIC_URL).hostname):
+    _address = urlsplit(ASSAY_PUBLIC_URL)
+    if _address.scheme not in ("http", "https") or not _address.hostname or _address.path:
         raise ImproperlyConfigured("ASSAY_PUBLIC_URL looks like https://assay.example.com")
-    ALLOWED_HOSTS.append(_host)
+    ALLOWED_HOSTS.append(_address.hostname)
     CSRF_TRUSTED_ORIGINS.append(ASSAY_PUBLIC_URL)
 if ASSAY_PUBLIC_URL.startswith("https://"):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
@@ -43,7 +56,9 @@ if ASSAY_PUBLIC_URL.startswith("https://"):
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
-if env.str("DATABASE_URL", ""):
+if _database_url := env.str("DATABASE_URL", ""):
+    if urlsplit(_database_url).scheme not in ("postgresql", "postgres", "psql", "pgsql", "sqlite"):
+        raise ImproperlyConfigured("DATABASE_URL looks like postgresql://user:password@host/name")
     DATABASES = {"default": env.db("DATABASE_URL")}
 else:
     DATABASES = {
@@ -163,7 +178,7 @@ ASSAY_JOBS = {
     "trial": "feedback.proposals.trials.perform_trial",
 }
 
-ASSAY_WORKERS = env.int("ASSAY_WORKERS", 4)
+ASSAY_WORKERS = _count("ASSAY_WORKERS", 4)
 Q_CLUSTER = {
     "name": "assay",
     "orm": "default",

@@ -24,7 +24,7 @@ def test_a_missing_file_and_a_folder_are_named(tmp_path):
 def test_a_file_past_the_size_limit_is_refused(tmp_path):
     with (tmp_path / "big.csv").open("wb") as file:
         file.truncate(limits.FILE_BYTES + 1)
-    with pytest.raises(InvalidInput, match="larger than the limit of 64 MB"):
+    with pytest.raises(InvalidInput, match="larger than the limit of 64 MiB"):
         read_file(tmp_path / "big.csv")
 
 

@@ -41,8 +41,18 @@ def test_secrets_open_under_the_new_key_alone_even_after_a_cut(
         read_settings(shop)
 
 
-def test_it_waits_for_workers_and_for_a_key_from_the_environment(home, db, monkeypatch):
+def test_a_cut_before_the_new_key_was_written_still_ends_with_one(home, db, settings):
+    old = settings.ASSAY_PREVIOUS_SECRET_KEY = settings.SECRET_KEY
+    (home / "secret_key.previous").write_text(old)
+    assert refusal("backup", home / "assay.gz") == (1, "refused")
+    assert assay("rotate_key").status == 0
+    assert (home / "secret_key").read_text() != old
+
+
+def test_it_waits_for_workers_and_for_a_key_from_the_environment(home, db, settings, monkeypatch):
     monkeypatch.setenv("ASSAY_SECRET_KEY", "given")
+    assert refusal("rotate_key") == (2, "invalid_input")
+    settings.ASSAY_PREVIOUS_SECRET_KEY = settings.SECRET_KEY
     assert refusal("rotate_key") == (2, "invalid_input")
     workers.report_alive("worker")
     assert refusal("rotate_key") == (1, "refused")

@@ -46,7 +46,7 @@ def read_file(path: Path) -> bytes:
 
 def check_size(size: int, name: str) -> None:
     if size > limits.FILE_BYTES:
-        raise InvalidInput(f"{name} is larger than the limit of {limits.FILE_BYTES >> 20} MB.")
+        raise InvalidInput(f"{name} is larger than the limit of {limits.FILE_BYTES >> 20} MiB.")
 
 
 def check_writable(path: Path) -> None:

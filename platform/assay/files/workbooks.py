@@ -46,7 +46,7 @@ def _check_expansion(data: bytes, name: str) -> None:
         size = sum(member.file_size for member in archive.infolist())
     if size > limits.XLSX_EXPANDED_BYTES:
         limit = limits.XLSX_EXPANDED_BYTES >> 20
-        raise InvalidInput(f"{name} unpacks to more than the limit of {limit} MB.")
+        raise InvalidInput(f"{name} unpacks to more than the limit of {limit} MiB.")
 
 
 def _sheets(data: bytes, name: str) -> dict[str, list[Row]]:

@@ -122,7 +122,7 @@ class _Reader:
         if depth > limits.FILE_NESTING:
             raise self._fault(event, f"nested deeper than the limit of {limits.FILE_NESTING}")
         if self.values > limits.FILE_CELLS or self.characters > limits.FILE_BYTES:
-            limit = f"{limits.FILE_CELLS:,} values or {limits.FILE_BYTES >> 20} MB"
+            limit = f"{limits.FILE_CELLS:,} values or {limits.FILE_BYTES >> 20} MiB"
             raise self._fault(event, f"with aliases written out, this passes the limit of {limit}")
 
     def _fault(self, event: Any, cause: str) -> Malformed:

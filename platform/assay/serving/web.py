@@ -33,10 +33,12 @@ class Site:
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or error
             raise InvalidInput(f"Cannot listen on {host}, port {port}: {cause}.") from None
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)  # No one can visit those.
         name = f"[{host}]" if ":" in host else host
-        if host not in ("0.0.0.0", "::"):
-            settings.ALLOWED_HOSTS.append(name)
+        settings.ALLOWED_HOSTS.append(name)
         self.url = f"http://{name}:{getattr(self._server, 'effective_port', port)}/admin/"
+        public = settings.ASSAY_PUBLIC_URL
+        self.public_url = f"{public}/admin/" if public else self.url
 
     def serve(self, *, with_worker: bool) -> None:
         with Supervisor() if with_worker else nullcontext(), until_signalled():

@@ -7,6 +7,7 @@ and then migrates.
 
 import gzip
 import json
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,12 +18,14 @@ from typing import Any
 from django.apps import apps
 from django.apps.registry import Apps
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.core.management.color import no_style
-from django.db import connection, transaction
+from django.db import DataError, IntegrityError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from assay.database import ensure_migrated
 from assay.errors import InvalidInput, Refused
+from assay.home import previous_key
 from assay.sealing import fingerprint
 
 FORMAT = "assay-backup-1"
@@ -30,10 +33,33 @@ BATCH = 200
 _APPS = ("workspaces", "evals", "feedback")
 _PASSING = ("evals.Lease", "evals.Worker")  # They describe processes, which a backup outlives.
 _SNAPSHOT = {"sqlite": "BEGIN", "postgresql": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"}
+_GZIP_START = b"\x1f\x8b"
+_UNREADABLE = (OSError, EOFError, ValueError, zlib.error)
+# gzip checks its sum at the end, so a damaged line can reach the models before that.
+_DAMAGED = (AttributeError, LookupError, TypeError, ValidationError, DataError, IntegrityError)
 
 
 def write_backup(path: Path) -> int:
     """Safe while Assay runs. Returns the number of rows."""
+    if previous_key(settings.ASSAY_HOME):  # The secrets are under a key that is about to go.
+        raise Refused("A rotation of the key was cut off. Run `assay rotate_key` first.")
+    try:
+        if path.exists() and not _may_be_replaced(path):
+            raise InvalidInput(f"{path} exists and is not a backup, so it is left as it is.")
+        return _write(path.resolve())  # Through a link, which stays.
+    except OSError as error:
+        raise InvalidInput(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _may_be_replaced(path: Path) -> bool:
+    """Not Assay's own database or key, for example, nor a device."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(2) in (b"", _GZIP_START)
+
+
+def _write(path: Path) -> int:
     leaves = MigrationExecutor(connection).loader.graph.leaf_nodes()
     header = {
         "format": FORMAT,
@@ -50,6 +76,8 @@ def write_backup(path: Path) -> int:
                 print(json.dumps(batch, default=str), file=file)
                 count += len(batch["rows"])
             print(json.dumps({"end": count}), file=file)
+        with unfinished.open("ab") as written:
+            os.fsync(written.fileno())
         unfinished.replace(path)
     return count
 
@@ -57,12 +85,12 @@ def write_backup(path: Path) -> int:
 def load_backup(path: Path) -> int:
     """Into a database that holds nothing yet. All of it is loaded, or none."""
     try:
-        with gzip.open(path, "rt") as file:
+        with gzip.open(path, "rt", encoding="utf-8") as file:
             lines = map(json.loads, file)
             state = _made_ready(next(lines, None))
             with transaction.atomic():
                 count = _insert(lines, state)
-    except (OSError, EOFError, ValueError, zlib.error) as error:
+    except _UNREADABLE + _DAMAGED as error:
         raise InvalidInput(f"{path} cannot be read as a whole backup: {error}") from None
     ensure_migrated()
     return count

@@ -30,7 +30,8 @@ def rotate_key() -> int:
     if any_worker_is_alive():
         raise Refused("Stop every server and worker first: they would go on using the old key.")
     home = settings.ASSAY_HOME
-    if not settings.ASSAY_PREVIOUS_SECRET_KEY:
+    # They are equal after a cut between keeping the old key and writing the new one.
+    if settings.ASSAY_PREVIOUS_SECRET_KEY in ("", settings.SECRET_KEY):
         if os.environ.get("ASSAY_SECRET_KEY"):
             raise InvalidInput(
                 "Set ASSAY_SECRET_KEY to the new key and ASSAY_PREVIOUS_SECRET_KEY to the old one."

@@ -27,7 +27,7 @@ class Command(AssayCommand):
             **run_document(drive_here(run, probe=True)),
             "agent": agent,
             "admin_password": ensure_admin(os.environ.get("ASSAY_ADMIN_PASSWORD", "")),
-            "url": self._site.url if self._site else None,
+            "url": self._site.public_url if self._site else None,
         }
 
     def show(self, document: Document) -> None:

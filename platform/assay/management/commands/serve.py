@@ -18,12 +18,14 @@ class Command(AssayCommand):
 
     def perform(self, args: Namespace) -> Document:
         self._site = Site(args.host, args.port)
-        url = self._site.url
+        url = self._site.public_url
         setup_url = f"{url}setup/?key={setup_key()}" if needs_first_account() else None
-        return {"url": url, "setup_url": setup_url}
+        return {"url": self._site.url, "public_url": url, "setup_url": setup_url}
 
     def show(self, document: Document) -> None:
-        say(f"Assay is at {document['url']} (Ctrl-C stops it).")
+        say(f"Assay is at {document['public_url']} (Ctrl-C stops it).")
+        if document["url"] != document["public_url"]:
+            say(f"It listens at {document['url'].removesuffix('/admin/')}.")
         if document["setup_url"]:
             say(f"No one can log in yet. Make the first account at {document['setup_url']}")
 
