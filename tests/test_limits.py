@@ -7,6 +7,8 @@ import zipfile
 import openpyxl
 import pytest
 
+from assay.files import limits
+from tests.support.api import Api
 from tests.support.model_server import ModelServer, Raw
 from tests.support.services import ROOT
 from tests.support.shop import make_shop
@@ -82,3 +84,11 @@ def test_each_is_refused_with_its_limit(tmp_path):
         for name in expected
         if expected[name] not in refusals.get(name, "")
     } == {}
+
+
+def test_values_in_a_request_are_counted_before_it_is_parsed(push_shop, cast, monkeypatch):
+    push_shop()
+    monkeypatch.setattr(limits, "FILE_CELLS", 100)
+    api = Api(cast.ed)
+    assert api.refusal("POST", "query/", {"sql": [{}] * 51}) == (413, "too_large")
+    assert api("POST", "query/", {"sql": f"SELECT '{',' * 200}'"})["rows"] == [["," * 200]]

@@ -15,7 +15,7 @@ PACKAGE = Path(__file__).resolve().parent
 
 
 def _listed(variable: str) -> list[str]:
-    return env.str(variable, "").replace(",", " ").split()
+    return os.environ.get(variable, "").replace(",", " ").split()
 
 
 def _count(variable: str, default: int) -> int:

@@ -22,6 +22,8 @@ from assay import limits
 from assay.api import idempotency
 from assay.api.errors import TooLarge
 from assay.errors import InvalidInput, NotFound
+from assay.files import limits as file_limits
+from assay.files.json_reader import has_too_many_values
 from assay.sealing import fingerprint
 from assay.values import explain
 from workspaces.models import Role, Token, Workspace
@@ -179,6 +181,8 @@ class Endpoint(APIView):
         body: bytes = stream.read(most_bytes + 1) if stream else b""
         if len(body) > most_bytes:
             raise TooLarge(f"This route takes a body of up to {most_bytes >> 20} MiB.")
+        if has_too_many_values(body):
+            raise TooLarge(f"A body holds up to {file_limits.FILE_CELLS:,} values.")
         return body
 
 

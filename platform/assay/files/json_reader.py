@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import islice
 from typing import Any
 
 from assay.files import limits
@@ -34,6 +35,15 @@ def load_json(text: str, name: str, *, first_line: int = 1) -> Any:
     except json.JSONDecodeError as error:
         cause = f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
         raise Malformed(name, first_line + error.lineno - 1, cause) from None
+
+
+def has_too_many_values(data: bytes) -> bool:
+    """Without parsing, which takes many times the text's size where the values are small."""
+    if sum(map(data.count, b",[{")) <= limits.FILE_CELLS:
+        return False
+    text = data.decode("latin-1")
+    marks = (token for token in _STRING_OR_MARK.finditer(text) if text[token.start()] in ",[{")
+    return any(islice(marks, limits.FILE_CELLS, None))
 
 
 def _object_lines(text: str, name: str, line: int) -> list[int]:
