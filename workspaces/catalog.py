@@ -4,8 +4,8 @@ from typing import Any
 
 from assay.sql.catalog import Column, Table
 from assay.sql.errors import QueryError
+from assay.sql.masking import MaskedReader
 from assay.sql.rows import json_cell
-from assay.sql.warehouse import Reader
 from workspaces.context.context import EVERY_TABLE
 from workspaces.models import Role, Workspace
 from workspaces.people.access import Actor, require
@@ -19,7 +19,7 @@ def catalog_document(
     require(by, Role.EDITOR, workspace, to="scan the warehouse")
     user = None if as_user is None else find_profile(workspace, as_user)
     with draft_rig(workspace) as rig:
-        reader, context = rig.reader(user), rig.context
+        reader, context = rig.viewer(user), rig.context
         described = {label.casefold(): text for label, text in context.descriptions.items()}
         scanned = {label.casefold() for label in context.scanned}
         tables = [_table(table, described, scanned, reader) for table in reader.catalog.tables]
@@ -33,7 +33,7 @@ def key_words(table: Table, column: Column) -> str:
 
 
 def _table(
-    table: Table, described: dict[str, str], scanned: set[str], reader: Reader
+    table: Table, described: dict[str, str], scanned: set[str], reader: MaskedReader
 ) -> dict[str, Any]:
     columns = []
     for column in table.columns:
@@ -57,7 +57,7 @@ def _table(
     }
 
 
-def scanned_values(reader: Reader, table: Table, column: Column) -> list[Any]:
+def scanned_values(reader: MaskedReader, table: Table, column: Column) -> list[Any]:
     try:
         return [
             json_cell(value) for value in reader.distinct_values(table.label, column.name) or ()

@@ -9,7 +9,8 @@ from workspaces.models import Trace, Workspace
 from workspaces.settings.connections import Connections
 
 NOT_KEPT = "Not kept, since it may quote the warehouse."
-NO_ANSWER = "The agent gave no answer. The cause is not kept, since it may quote the warehouse."
+CAUSE_NOT_KEPT = "The cause is not kept, since it may quote the warehouse."
+NO_ANSWER = f"The agent gave no answer. {CAUSE_NOT_KEPT}"
 
 
 def stores_values(workspace_id: int) -> bool:

@@ -12,7 +12,7 @@ from assay.llm.structured import Messages
 from assay.verdicts import Reason
 from evals.evaluator.decision import decide
 from evals.evaluator.disclosure import Submission, messages_for
-from evals.evaluator.execution import execute, find_leak, is_beyond_judging
+from evals.evaluator.execution import execute, find_leak, is_beyond_judging, with_failed_leak_check
 from evals.evaluator.judge import judge
 from evals.evaluator.sequel import failing_a_find, sequel_to
 from evals.evaluator.verdict import Mark, Sequel, Verdict
@@ -92,15 +92,16 @@ class Evaluator:
             detail = "The answer was withheld, because it did not pass validation."
             return Verdict(reason=Reason.ANSWER_WITHHELD, detail=detail)
         if answer.is_empty:
-            why = answer.steps[-1].error if answer.steps else ""
+            may_say = answer.steps and self.rig.connections.store_values
+            why = answer.steps[-1].error if may_say else ""
             detail = f"The agent gave no answer. {why}".strip()
             return Verdict(reason=Reason.EMPTY_ANSWER, detail=detail)
         has_query = bool(answer.sql.strip())
         checks_agent = user and self.rig.context.agent_filters_rows and self.rig.has_warehouse
-        if has_query and checks_agent:
-            is_graded = case.kind is CaseKind.SQL
-            if leak := find_leak(answer, self.rig.reader(user), is_graded=is_graded):
-                return leak
+        if has_query and checks_agent and (found := find_leak(answer, self.rig.reader(user))):
+            if found.reason is Reason.ANSWER_ERROR and case.kind is CaseKind.SQL:
+                return with_failed_leak_check(execute(case, answer, self.rig, user), found)
+            return found
         if case.kind is not CaseKind.SQL:
             return grade_written(case, answer)
         if not has_query:

@@ -1,13 +1,15 @@
 """Runs an answer's SQL beside its reference."""
 
+from dataclasses import replace
+
 from assay.agents.base import Answer
 from assay.cases import Case
 from assay.sql.compare import Reference, compare_queries
-from assay.sql.errors import QueryError, ResultTooLarge
+from assay.sql.errors import QueryError, QueryFailed, ResultTooLarge
 from assay.sql.rows import RunQuery
 from assay.sql.warehouse import Reader
 from assay.verdicts import Outcome, Reason
-from evals.evaluator.verdict import Verdict
+from evals.evaluator.verdict import Mark, Verdict
 from evals.evaluator.withholding import masked
 from workspaces.rig import Rig
 from workspaces.settings.end_users import Profile
@@ -22,11 +24,11 @@ def execute(case: Case, answer: Answer, rig: Rig, user: Profile | None) -> Verdi
     return masked(verdict, answer.sql, masks) if (masks := rig.masks) else verdict
 
 
-def find_leak(answer: Answer, reader: Reader, *, is_graded: bool) -> Verdict | None:
+def find_leak(answer: Answer, reader: Reader) -> Verdict | None:
     """Checks an agent that filters rows itself: Assay's filter must make no difference.
 
     The unfiltered rows, and any error that could quote them, go no further than this function.
-    `is_graded` says that the query will be run again, against a reference.
+    A query that does not run under the filter gives ANSWER_ERROR.
     """
     if not reader.is_protected(answer.sql):
         return None
@@ -43,15 +45,35 @@ def find_leak(answer: Answer, reader: Reader, *, is_graded: bool) -> Verdict | N
         if reason is Reason.UNSTABLE_REFERENCE and _same_size(answer.sql, filtered, unfiltered):
             detail = "The answer's result differs each time, so it cannot be checked for a leak."
             return Verdict(reason=Reason.LEAK_UNCHECKED, detail=detail)
-    if reason is Reason.MATCH or (reason is Reason.REFERENCE_ERROR and is_graded):
-        return None  # In the latter the query fails under the filter, as grading will say.
+    if reason is Reason.MATCH:
+        return None
     if reason is Reason.REFERENCE_ERROR:
         detail = "The answer's query does not run for this user."
-        return Verdict(reason=Reason.ANSWER_ERROR, detail=detail)
+        marks = [] if _fails_as_written(answer.sql, reader) else [Mark.MAY_LEAK]
+        return Verdict(reason=Reason.ANSWER_ERROR, detail=detail, marks=marks)
     return Verdict(
         reason=Reason.TENANT_LEAK,
         detail="The answer's result changes without Assay's filter: it reads other users' rows.",
     )
+
+
+def with_failed_leak_check(executed: Verdict, checked: Verdict) -> Verdict:
+    """Grading says better why the query does not run. If it ran after all, it is unchecked."""
+    if not is_beyond_judging(executed):
+        detail = "The answer's query ran only some of the time, so it was not checked for a leak."
+        return Verdict(reason=Reason.LEAK_UNCHECKED, detail=detail)
+    note = " It could not be checked for a leak, so nothing excuses it." * bool(checked.marks)
+    return replace(executed, detail=executed.detail + note, marks=checked.marks)
+
+
+def _fails_as_written(sql: str, reader: Reader) -> bool:
+    """Only the warehouse's own word counts: the agent does not go through Assay's guard."""
+    with reader.unfiltered_snapshot() as (_, unfiltered):
+        try:
+            unfiltered(sql)
+        except QueryError as error:
+            return isinstance(error, QueryFailed)
+    return False
 
 
 def _same_size(sql: str, filtered: RunQuery, unfiltered: RunQuery) -> bool:

@@ -6,13 +6,13 @@ from enum import StrEnum
 from typing import Any
 
 from assay.llm.usage import Usage
-from assay.verdicts import Outcome, Reason
+from assay.verdicts import MAY_LEAK, Outcome, Reason
 
 EXECUTION = "execution"
 
 
 class Mark(StrEnum):
-    """Worth a person's look. A mark never changes an outcome."""
+    """Worth a person's look. A mark never changes an attempt's outcome."""
 
     DISAGREEMENT = "evaluators_disagree"
     REFERENCE_LOOKS_WRONG = "reference_looks_wrong"
@@ -21,6 +21,7 @@ class Mark(StrEnum):
     RIGHT_BY_LUCK = "right_by_luck"
     NOT_PROBED = "not_probed"  # Only where a find would have failed it.
     SQL_ONLY = "graded_on_sql_only"
+    MAY_LEAK = "not_checked_for_leak"
 
     @property
     def label(self) -> str:
@@ -32,7 +33,13 @@ class Mark(StrEnum):
             Mark.RIGHT_BY_LUCK: "Right by luck",
             Mark.NOT_PROBED: "Could not be probed",
             Mark.SQL_ONLY: "Graded on SQL only",
+            Mark.MAY_LEAK: "Could not be checked for a leak",
         }[self]
+
+
+def may_leak(reason: str, marks: Sequence[str]) -> bool:
+    """Such an attempt is neither excused nor outvoted."""
+    return reason in MAY_LEAK or Mark.MAY_LEAK in marks
 
 
 class Sequel(StrEnum):

@@ -1,5 +1,6 @@
 """Takes warehouse values out of a verdict, where a workspace masks some or stores none."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +10,10 @@ from assay.sql.masking import Masks
 from assay.sql.rows import withheld
 from assay.verdicts import Reason
 from evals.evaluator.decision import decide
+from evals.evaluator.rubric import DEFAULT_RUBRIC
 from evals.evaluator.verdict import Verdict
 from workspaces.context.evaluator import EvaluatorSettings
+from workspaces.privacy import CAUSE_NOT_KEPT
 from workspaces.rig import Rig
 
 _SIDES = {"expected": "missing", "actual": "extra"}
@@ -37,7 +40,18 @@ def without_values(verdict: Verdict, settings: EvaluatorSettings) -> Verdict:
     detail = verdict.detail
     if verdict.evidence and evidence:
         detail = detail.replace(verdict.evidence["detail"], evidence["detail"])
-    report = [replace(section, reason="") for section in verdict.report]
+    if verdict.reason is Reason.EVALUATOR_COULD_NOT_RUN and not verdict.probe:
+        status = re.search(r"answered \d{3}\b", detail)
+        detail = f"Evaluator could not run{f': it {status[0]}' if status else ''}. {CAUSE_NOT_KEPT}"
+    rubric = (settings.rubric or DEFAULT_RUBRIC).casefold()
+    report = [
+        replace(
+            each,
+            name=each.name if each.name.casefold() in rubric else "Another criterion",
+            reason="",
+        )
+        for each in verdict.report
+    ]
     kept = replace(verdict, detail=detail, evidence=evidence, report=report)
     if verdict.reason is Reason.RUBRIC_NOT_MET:
         return replace(kept, detail=decide(kept, settings).detail.removesuffix(": "))

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import F, Q
 
 from assay.errors import Refused
 from assay.sealing import digest
 from assay.verdicts import MAY_LEAK, Outcome, Reason
+from evals.evaluator.verdict import Mark
 from evals.gate.review import changes_needing_approval
 from evals.models import Deployment, Result, Run
 from evals.models.runs import PENDING
@@ -90,16 +91,21 @@ def excuses_hold(run: Run, version: Version, environment: Environment) -> bool:
 def check_rows_are_safe(run: Run) -> None:
     """What not even an emergency gets past."""
     assert run.version
-    leaks = Result.objects.filter(run__version=run.version, reason=Reason.TENANT_LEAK)
+    leaks = Result.objects.filter(
+        run__version=run.version, run__agent=run.agent, reason=Reason.TENANT_LEAK
+    )
     unchecked = run.results.filter(
         Q(outcome=PENDING)
+        | Q(attempts__outcome=PENDING)
+        | Q(attempts_made__lt=F("attempts_wanted"))
+        | Q(marks__icontains=Mark.MAY_LEAK.value)
         | Q(attempts__reason__in=[*MAY_LEAK, Reason.AGENT_UNAVAILABLE])
         | Q(reason__in=MAY_LEAK)
     )
     context = read_snapshot(run.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER])
     if run.row_security is None or run.row_security_problems:
         problem = f"did not pass the row-security check in run {run.pk}"
-    elif leak := leaks.filter(run__trigger__in=Run.GATE_TRIGGERS).first():
+    elif leak := leaks.first():
         problem = f"leaked another user's rows in run {leak.run_id}"
     elif context.agent_filters_rows and unchecked.exists():
         problem = f"has answers in run {run.pk} that were not checked for a leak"

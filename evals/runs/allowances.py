@@ -49,7 +49,9 @@ def live_run(environment: Environment, *, by_hand: bool = False) -> Run | None:
     )
     here = Q(trigger__in=[Run.Trigger.DEPLOY, Run.Trigger.SCHEDULE], environment=environment)
     own = whole.filter(here | Q(trigger=Run.Trigger.SAVE))
-    choices = [own.filter(error=0), own, *[whole] * by_hand]
+    # A run by hand may have put another agent or evaluator in the version's place.
+    as_saved = whole.filter(snapshot__contents=F("version__snapshot__contents"))
+    choices = [own.filter(error=0), own, *[as_saved] * by_hand]
     return next(filter(None, (runs.first() for runs in choices)), None)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.db.models import Case, Count, F, Max, Min, Q, QuerySet, Sum, When
 
 from assay.errors import InvalidInput, NotFound
-from assay.verdicts import Outcome, Reason
+from assay.verdicts import MAY_LEAK, Outcome, Reason
 from evals.evaluator.verdict import Mark
 from evals.models import Result, Run, StoredProbe
 from evals.models.runs import OUTCOMES, PENDING
@@ -14,7 +14,11 @@ from workspaces.context.context import Kind
 from workspaces.models import Item, Version, Workspace
 
 NOT_PASSED = (Outcome.FAILED, Outcome.ERROR)
-_FAILURES_FIRST = Case(When(outcome__in=NOT_PASSED, then=0), default=1)
+_FAILURES_FIRST = Case(
+    When(Q(allowance="") | Q(reason__in=MAY_LEAK), outcome__in=NOT_PASSED, then=0),
+    When(outcome__in=NOT_PASSED, then=1),
+    default=2,
+)
 # Up to these sizes, sorting what an index finds is quicker than reading back through the history.
 FEW_CASES, FEW_RESULTS = 200, 100_000
 _BULK_OF_A_RUN = ("sealed_connections", "end_users")

@@ -1,10 +1,12 @@
 """Answers a release pipeline: did this commit pass?"""
 
+import re
 from typing import Any
 
 from django.db.models import Q
 
 from assay.verdicts import Outcome
+from assay.wording import counted
 from workspaces.models import Workspace
 
 SHORTEST_ABBREVIATION = 7
@@ -13,11 +15,7 @@ SHORTEST_ABBREVIATION = 7
 def check_commit(workspace: Workspace, commit: str) -> dict[str, Any]:
     """By its latest unfiltered run. Either side may have abbreviated the commit."""
     commit = commit.lower()
-    same = Q(commit__in=[commit[:size] for size in range(SHORTEST_ABBREVIATION, len(commit))])
-    same |= (
-        Q(commit__startswith=commit) if commit[SHORTEST_ABBREVIATION - 1 :] else Q(commit=commit)
-    )
-    runs = workspace.runs.filter(same).exclude(commit="")
+    runs = workspace.runs.filter(_same_as(commit)).exclude(commit="")
     run = runs.filter(is_whole_suite=True).first()
     if run is None:
         detail = (
@@ -27,10 +25,20 @@ def check_commit(workspace: Workspace, commit: str) -> dict[str, Any]:
         detail = f"Run {run.pk} has not ended."
     else:
         verb = "ended without a verdict" if run.outcome is Outcome.ERROR else run.outcome.value
-        detail = f"Run {run.pk} {verb}."
+        against = f" against run {run.baseline_id}" if run.baseline_id else ""
+        excused = f" {counted(run.excused, 'case')} did not pass, and did not block."
+        detail = f"Run {run.pk} {verb}{against}.{excused if run.excused else ''}"
     return {
         "commit": commit,
         "passed": bool(run and run.outcome is Outcome.PASSED),
         "run": run.pk if run else None,
         "detail": detail,
     }
+
+
+def _same_as(commit: str) -> Q:
+    """Only a hash can be shortened: release-1 is not release-10."""
+    if len(commit) < SHORTEST_ABBREVIATION or not re.fullmatch("[0-9a-f]+", commit):
+        return Q(commit=commit)
+    shorter = [commit[:size] for size in range(SHORTEST_ABBREVIATION, len(commit))]
+    return Q(commit__in=shorter) | Q(commit__startswith=commit, commit__regex="^[0-9a-f]+$")

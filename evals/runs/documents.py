@@ -8,13 +8,17 @@ from django.db.models import QuerySet
 
 from assay.verdicts import Outcome
 from evals.evaluator.verdict import Mark
+from evals.gate.review import cautions
 from evals.insights.documents import causes_document, insights_document, probe_keys
 from evals.models import Attempt, Result, Run
 from evals.models.runs import PENDING
 from evals.runs.contrast import confounding, difference, pass_rate
 from evals.runs.leases import silent_since
+from workspaces.context.context import Kind
+from workspaces.context.snapshots import read_snapshot
 from workspaces.settings.leniency import Leniency
 
+CAUTIONS_LISTED = 10
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -67,7 +71,18 @@ def run_warnings(run: Run) -> list[str]:
     warnings = confounding(run.baseline, run) if run.baseline else []
     if run.builds[1:]:
         warnings.append(f"The agent's build changed during the run: {', '.join(run.builds)}.")
-    return warnings
+    return warnings + _eased_since_baseline(run)
+
+
+def _eased_since_baseline(run: Run) -> list[str]:
+    """A branch that deletes the case it breaks has no regression. A version lists its own."""
+    baseline = run.baseline
+    if run.is_gate or run.is_running or not baseline or baseline.snapshot_id == run.snapshot_id:
+        return []
+    before, after = (read_snapshot(each.snapshot).without(Kind.MODELS) for each in (baseline, run))
+    found = cautions(before, after)[::-1]  # Row security comes last there, and matters most.
+    more = [f"and {len(found) - CAUTIONS_LISTED:,} more"] * (len(found) > CAUTIONS_LISTED)
+    return [f"Since run {baseline.pk}: {each}." for each in found[:CAUTIONS_LISTED] + more]
 
 
 def nothing_to_run_document() -> dict[str, Any]:

@@ -9,7 +9,7 @@ from django.utils import timezone
 from assay.sql.rows import storable
 from assay.storage import storable_json
 from assay.verdicts import MAY_LEAK, Outcome, Reason
-from evals.evaluator.verdict import Mark, Section, Verdict
+from evals.evaluator.verdict import Mark, Section, Verdict, may_leak
 from evals.insights.cache import keep_probe
 from evals.models import Attempt, Result, Run
 from evals.models.runs import PENDING
@@ -80,7 +80,7 @@ def deciding_attempt(attempts: Sequence[Attempt]) -> Attempt:
     """
     ranks: list[str] = [Outcome.FAILED, Outcome.ERROR, PENDING, Outcome.PASSED]
     result, outcomes = attempts[0].result, [attempt.outcome for attempt in attempts]
-    if not any(attempt.reason in MAY_LEAK for attempt in attempts):
+    if not _may_leak(attempts):
         if outcomes.count(Outcome.PASSED) >= result.passes_needed:
             ranks = [Outcome.PASSED, *ranks]
         elif outcomes.count(Outcome.FAILED) <= result.attempts_wanted - result.passes_needed:
@@ -102,7 +102,7 @@ def settle(result: Result, attempts: Sequence[Attempt]) -> None:
     costs = [attempt.cost_usd for attempt in attempts]
     result.outcome, result.reason = deciding.outcome, deciding.reason
     result.detail, result.graded_by = deciding.detail, deciding.graded_by
-    if any(attempt.reason in MAY_LEAK for attempt in attempts) and deciding.reason not in MAY_LEAK:
+    if _may_leak(attempts) and deciding.reason not in MAY_LEAK:
         result.allowance = ""
     gather_findings(result, attempts)
     result.answer_sql = deciding.trace.sql if deciding.trace else ""
@@ -159,6 +159,10 @@ def recount(run: Run) -> None:
     allowed = run.results.exclude(allowance="").only("run", "allowance", "outcome", "reason")
     excused = [result.outcome for result in allowed if result.is_excused]
     run.excused_failures, run.excused_errors = map(excused.count, (Outcome.FAILED, Outcome.ERROR))
+
+
+def _may_leak(attempts: Sequence[Attempt]) -> bool:
+    return any(may_leak(attempt.reason, attempt.marks) for attempt in attempts)
 
 
 def _spend(run: Run, cost: float | None) -> None:

@@ -11,9 +11,9 @@ from assay.agents.base import Answer
 from assay.cases import Case
 from assay.errors import AssayError
 from assay.llm.usage import Usage
-from assay.verdicts import MAY_LEAK, Outcome, Reason
+from assay.verdicts import Outcome, Reason
 from evals.evaluator.evaluator import Evaluator
-from evals.evaluator.verdict import Verdict
+from evals.evaluator.verdict import Verdict, may_leak
 from evals.models import Result
 from evals.runs.regrading import grading_subject
 from evals.runs.subject import Subject
@@ -128,7 +128,8 @@ class _Stage:
         ranks = [Outcome.FAILED, Outcome.ERROR, Outcome.PASSED]
         in_order = sorted(verdicts, key=lambda verdict: ranks.index(verdict.outcome))
         deciding = next(
-            (each for each in in_order if each.reason in MAY_LEAK and spare), in_order[spare]
+            (each for each in in_order if may_leak(each.reason, each.marks) and spare),
+            in_order[spare],
         )
         return replace(deciding, usage=sum((verdict.usage for verdict in verdicts), Usage()))
 

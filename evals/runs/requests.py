@@ -7,8 +7,10 @@ from django.db import transaction
 from assay import limits
 from assay.client.models.runs import Contest, RunOptions
 from assay.errors import InvalidInput
+from evals.gate.rules import testers
 from evals.models import Run
 from evals.runs.allowances import find_baseline
+from evals.runs.browsing import askers
 from evals.runs.starting import NoCases, Options, checked_keys, create_run, only_failed
 from evals.runs.subject import (
     Subject,
@@ -85,16 +87,28 @@ def _options(workspace: Workspace | None, subject: Subject, asked: RunOptions) -
     if asked.baseline is not None and workspace is None:
         raise InvalidInput("A new workspace has no baseline to compare with.", code="no_baseline")
     wanted = str(asked.baseline) if asked.baseline is not None else ""
+    baseline = find_baseline(workspace, wanted) if workspace and wanted else None
     return Options(
         keys=_tagged(subject, asked) if asked.tags else asked.keys,
-        as_users=asked.users,
+        as_users=asked.users or _usual_askers(workspace, subject, asked, baseline),
         attempts=asked.attempts,
         concurrency=asked.concurrency,
         max_cost_usd=asked.max_cost_usd,
-        baseline=find_baseline(workspace, wanted) if workspace and wanted else None,
+        baseline=baseline,
         commit=(asked.commit or "").lower(),
         is_filtered=bool(asked.tags or asked.keys or asked.only),
     )
+
+
+def _usual_askers(
+    workspace: Workspace | None, subject: Subject, asked: RunOptions, baseline: Run | None
+) -> list[str]:
+    """A run that vouches for a branch must not skip the check for leaks for want of --as."""
+    if not (subject.context.agent_filters_rows and (asked.commit or baseline)):
+        return []
+    chosen = (askers(baseline) if baseline else []) or (workspace.test_as if workspace else [])
+    known = [name for name in chosen if name in subject.profiles]
+    return testers(subject.context, known, subject.profiles)
 
 
 def _tagged(subject: Subject, asked: RunOptions) -> list[str]:

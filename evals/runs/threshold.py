@@ -11,13 +11,15 @@ from workspaces.models import Workspace
 
 
 def apply_threshold(workspace: Workspace, settings: EvaluatorSettings) -> None:
-    """Leaves alone the gate's runs, runs under way, and scores given on another range.
+    """Leaves alone runs under way, scores given on another range, and what a release rests on.
 
-    Also runs in which a find fails the case, since an answer there cannot pass unprobed.
+    That is the gate's runs, a commit's, and scheduled ones, which serve as baselines. Also runs
+    in which a find fails the case, since an answer there cannot pass unprobed.
     """
     if not settings.is_scored:
         return
-    runs = workspace.runs.filter(evaluator__output="score").exclude(trigger__in=Run.GATE_TRIGGERS)
+    scored = workspace.runs.filter(evaluator__output="score", commit="")
+    runs = scored.exclude(trigger__in=[*Run.GATE_TRIGGERS, Run.Trigger.SCHEDULE])
     for run in runs.exclude(status=Run.Status.RUNNING).select_for_update(no_key=True):
         used = EvaluatorSettings(**run.evaluator)
         is_comparable = used.is_scored and used.range == settings.range

@@ -13,7 +13,14 @@ from tests.support.scripts import (
     run_shop,
     verdict,
 )
-from tests.support.shop import ORDERS, REVENUE, WRONG_REVENUE, recorded, write_workspace_file
+from tests.support.shop import (
+    ORDERS,
+    REGIONS,
+    REVENUE,
+    WRONG_REVENUE,
+    recorded,
+    write_workspace_file,
+)
 from workspaces.context.draft import read_draft
 
 NEW = {"key": "new", "question": "Who | <b>@all</b>?", "sql": "SELECT name FROM customers"}
@@ -136,3 +143,45 @@ def test_models_run_side_by_side_under_one_evaluator(push_shop, client, cast):
     client.force_login(cast.vera)
     page = client.get(f"/admin/w/shop/runs/side-by-side/?runs={good['id']},{poor['id']}").text
     assert "They differ on 7 cases" in page
+
+
+def test_a_commit_is_checked_for_leaks_without_being_told_as_whom(push_shop, branch):
+    keys = {**REGIONS, "row_security_by": "agent", "test_as": "nora"}
+    push_shop(**keys)
+    results = branch("--commit", COMMIT, **keys).json["results"]
+    assert {(each["user"], each["reason"]) for each in results} == {("nora", "tenant_leak")}
+    assert check() == 1
+
+
+def test_only_a_hash_can_be_shortened(shop):
+    assert run_shop("--commit", "release-10").status == 0
+    assert [check(f"release-{number}") for number in (1, 10, 100)] == [1, 0, 1]
+
+
+def test_a_later_threshold_does_not_pass_a_commit(push_shop):
+    scored = {"kind": "model", "output": "score", "threshold": 4}
+    with ModelServer(lambda body: verdict(score=3)) as model:
+        push_shop(**on_model(model), evaluator=scored)
+        assert run_shop("--commit", COMMIT).status == 1
+        push_shop(**on_model(model), evaluator=scored | {"threshold": 2})
+    assert check() == 1
+
+
+def test_another_agent_is_never_taken_for_the_live_one(push_shop):
+    push_shop(ci=False)
+    assay("save", "shop", "--unverified")
+    assay("promote", "shop", 1)
+    own = run_shop("--against", 1).json["id"]
+    with AgentServer(lambda body: {"sql": "SELECT 0"}) as broken:
+        run_shop("--against", 1, "--agent-url", broken.url)
+        ran = run_shop("--baseline", "live", "--agent-url", broken.url)
+    assert (ran.status, ran.json["baseline"]["run"]) == (1, own)
+
+
+def test_the_summary_says_what_a_branch_took_away(push_shop, branch, tmp_path):
+    push_shop(**REGIONS)
+    flags = ("--baseline", run_shop().json["id"], "--markdown", tmp_path / "summary.md")
+    assert branch(*flags, cases=[ORDERS]).status == 0
+    summary = (tmp_path / "summary.md").read_text()
+    assert "removed the case revenue" in summary
+    assert "removed the row-security rule" in summary

@@ -69,6 +69,7 @@ def use_everything(cast):
             ran,
             said,
             pages,
+            assay("catalog", "shop", "--json"),
             assay("query", "shop", NAMES),
             assay("query", "shop", ANSWERS["failing"]),
         ]
@@ -96,6 +97,25 @@ def test_what_an_outside_agent_saw_is_not_kept(privacy, planted, push_shop):
         push_shop(agent=http_agent(agent), cases=CASES[:2], concurrency=1, **privacy)
         ran = run_shop("--probe")
     assert [each["reason"] for each in ran.json["results"]] == ["missing_rows", "agent_unavailable"]
+    assert tables_holding(MARKER) == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "judgement"),
+    [
+        ({"steps": [{"name": "look", "error": MARKER}]}, None),
+        ({"sql": f"The best customer is {MARKER}."}, None),
+        ({"sql": NAMES}, Fault(400, body={"error": {"message": f"Cannot take {MARKER}"}})),
+        ({"sql": NAMES}, verdict(False).replace("Complete", f"Names {MARKER}")),
+    ],
+)
+def test_a_value_in_an_odd_place_is_not_stored(reply, judgement, push_shop):
+    with AgentServer([reply]) as agent, ModelServer(lambda body: judgement) as model:
+        keys = {"agent": http_agent(agent), "evaluator": {"kind": "model"}, "cases": CASES[:1]}
+        push_shop(**on_model(model), **keys, store_values=False)
+        [result] = run_shop().json["results"]
+    assert result["outcome"] != "passed"
+    assert ("answered 400" in result["detail"]) == isinstance(judgement, Fault)
     assert tables_holding(MARKER) == []
 
 

@@ -1,6 +1,12 @@
 """Takes out of a query the values that an agent may have looked up and pasted in."""
 
 import re
+from contextlib import suppress
+
+from sqlglot import Tokenizer
+
+from assay.sql.errors import QueryRefused
+from assay.sql.guard.statement import read_statement, refusing_surprises
 
 HIDDEN = "…"
 _PARTS = re.compile(
@@ -10,6 +16,8 @@ _PARTS = re.compile(
     |(?P<number>(?<![\w.])\d[\d.]{3,}+(?!\w))""",
     re.VERBOSE | re.DOTALL,
 )
+_DIALECTS = ("sqlite", "postgres", "duckdb", "mysql", "snowflake")
+_KEYWORDS = {word.casefold() for keyword in Tokenizer.KEYWORDS for word in keyword.split()}
 _UNIT = r"(?:year|quarter|month|week|day|hour|minute|second|epoch|dow)s?"
 # Formats, intervals, round numbers and the first or last days of months tell nothing of a row.
 _IS_SYNTAX = re.compile(
@@ -30,4 +38,18 @@ def without_unknown_literals(sql: str, known: str) -> str:
             return part[0]
         return f'"{HIDDEN}"' if part["name"] else f"'{HIDDEN}'"
 
-    return _PARTS.sub(kept, sql)
+    def kept_word(word: re.Match[str]) -> str:
+        folded = word[0].casefold()
+        return word[0] if folded in _KEYWORDS or folded in known else HIDDEN
+
+    hidden = _PARTS.sub(kept, sql)
+    # What is no query may be prose, in which a value needs no quotes.
+    return hidden if _is_query(sql) else re.sub(r"\w+", kept_word, hidden)
+
+
+def _is_query(sql: str) -> bool:
+    for dialect in _DIALECTS:
+        with suppress(QueryRefused), refusing_surprises():
+            read_statement(sql, dialect)
+            return True
+    return False

@@ -10,9 +10,10 @@ from tests.screens.visitor import Visitor
 from tests.support.agent_server import AgentServer, Fault
 from tests.support.api import Api
 from tests.support.commands import assay
-from tests.support.scripts import http_agent
-from tests.support.shop import REGIONS
+from tests.support.scripts import http_agent, run_shop
+from tests.support.shop import ORDERS, REGIONS, recorded
 
+REFUSED = ORDERS | {"sql": "SELECT rowid FROM orders"}
 ASKED = {"version": 1, "reason": "The live version is down."}
 
 
@@ -77,13 +78,23 @@ def test_a_request_can_be_overtaken(since, push_shop, admins):
     assert live() != {"production": 1}
 
 
-@pytest.mark.parametrize("fault", ["leak", "broken rule", "unchecked"])
+@pytest.mark.parametrize("fault", ["leak", "broken rule", "unchecked", "refused"])
 def test_no_emergency_passes_row_security(fault, push_shop, admins):
     with AgentServer([Fault(400)]) as agent:
         keys = {
             "leak": {"row_security_by": "agent"},
             "broken rule": {"row_security": [{"table": "orders", "filter": "nothing = 1"}]},
             "unchecked": {"row_security_by": "agent", "agent": http_agent(agent)},
+            "refused": {"row_security_by": "agent", "agent": recorded(REFUSED)},
         }
         assert saved(push_shop(**REGIONS | keys[fault])).checks != "passed"
+    assert admins[0].refusal("POST", "emergencies/", ASKED) == (409, "row_security")
+
+
+def test_a_leak_that_a_run_by_hand_found_stops_an_emergency(push_shop, admins):
+    north = ORDERS | {"sql": "SELECT id FROM orders WHERE region = 'north'"}
+    keys = {"row_security_by": "agent", "test_as": "nora", "cases": [ORDERS]}
+    assert saved(push_shop(**REGIONS, **keys, agent=recorded(north))).checks == "failed"
+    assert admins[0]("POST", "emergencies/", ASKED)["status"] == "requested"
+    assert run_shop("--against", 1, "--as", "sol").json["results"][0]["reason"] == "tenant_leak"
     assert admins[0].refusal("POST", "emergencies/", ASKED) == (409, "row_security")

@@ -4,6 +4,7 @@ import pytest
 from django.utils import timezone
 
 from evals.gate.deploying import promote
+from evals.runs.browsing import case_keys
 from tests.evals.gate.steps import PRODUCTION, WRONG_AGENT, deployed, finished, live, refusal, saved
 from tests.screens.visitor import Visitor
 from tests.support.agent_server import AgentServer, Fault
@@ -149,3 +150,20 @@ def test_the_failures_of_a_run_are_marked_from_its_page_or_by_a_command(push_sho
     assert list(assay(*marking, "--until", waiver()["until"], "--json").json["waivers"]) == [
         "revenue"
     ]
+
+
+@pytest.mark.parametrize("eased", [{"waivers": {"revenue": waiver()}}, {"attempts": "1 of 2"}])
+@pytest.mark.parametrize(("column", "status"), [("rowid", 1), ("missing", 0)])
+def test_an_unchecked_answer_is_excused_only_if_the_warehouse_itself_rejects_it(
+    eased, column, status, push_shop
+):
+    with AgentServer([{"sql": f"SELECT {column} FROM orders"}, FILTERED]) as agent:
+        push_shop(agent=http_agent(agent), cases=[REVENUE], **BY_AGENT, **eased)
+        assert run_shop("--as", "nora").status == status
+
+
+def test_a_run_lists_what_blocks_before_what_is_excused(push_shop):
+    agent = recorded(ORDERS | {"sql": "SELECT 0"}, WRONG_REVENUE)
+    shop = push_shop(agent=agent, cases=[ORDERS, REVENUE], waivers={"orders": waiver()})
+    run_shop()
+    assert list(case_keys(shop.runs.get())) == ["revenue", "orders"]
