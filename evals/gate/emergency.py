@@ -41,14 +41,17 @@ def request_emergency(
         raise InvalidInput(f"Give a reason, of up to {REASON_CHARACTERS:,} characters.")
     check_may_go_live(version, environment, approved=approved, is_emergency=True)
     run = failed_gate(version, environment)
+    changes = changes_needing_approval(environment.live, version)
+    told = [f"Emergency, waiting for a second admin: {reason.rstrip('.')}.", tally(run)]
+    told += [f"It also {change}." for change in changes]
     deployment = environment.deployments.create(
         version=version,
         run=run,
         conditions=conditions_of(version, environment),
-        approved=changes_needing_approval(environment.live, version),
+        approved=changes,
         emergency_reason=reason,
         status=Status.REQUESTED,
-        detail=f"Emergency, waiting for a second admin: {reason.rstrip('.')}. {tally(run)}",
+        detail=" ".join(told),
         requested_by=by.username,
     )
     summary = f"{by.username} asks to deploy {deployment}. {deployment.detail}"

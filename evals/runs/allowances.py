@@ -7,7 +7,7 @@ from django.db.models import F, Q
 from assay.agents.base import question_identity
 from assay.errors import InvalidInput
 from assay.verdicts import Allowance, Outcome
-from evals.models import Run
+from evals.models import Deployment, Run
 from workspaces.context.snapshots import read_snapshot
 from workspaces.models import Environment, Workspace
 from workspaces.settings.leniency import Leniency
@@ -47,7 +47,9 @@ def live_run(environment: Environment, *, by_hand: bool = False) -> Run | None:
     whole = Run.objects.filter(
         version=environment.live_id, status=Run.Status.FINISHED, is_whole_suite=True
     )
-    here = Q(trigger__in=[Run.Trigger.DEPLOY, Run.Trigger.SCHEDULE], environment=environment)
+    # Not a deployment that failed, or trying it again would pass against its own failures.
+    served = Q(trigger=Run.Trigger.DEPLOY, deployments__status=Deployment.Status.DEPLOYED)
+    here = Q(served | Q(trigger=Run.Trigger.SCHEDULE), environment=environment)
     own = whole.filter(here | Q(trigger=Run.Trigger.SAVE))
     # A run by hand may have put another agent or evaluator in the version's place.
     as_saved = whole.filter(snapshot__contents=F("version__snapshot__contents"))

@@ -103,7 +103,7 @@ def test_a_teams_first_month(install, tmp_path):
         started = [
             start(
                 "service:ci",
-                *("run", file, "--as", "nora", "--baseline", "live", "--commit", commit),
+                *("run", file, "--baseline", "live", "--commit", commit),
                 *("--agent-url", branch.url, "--markdown", tmp_path / f"{commit}.md"),
             )
             for commit, branch in branches.items()

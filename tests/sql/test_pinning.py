@@ -18,7 +18,14 @@ EXPRESSIONS = {
         "now() AT TIME ZONE '{{time_zone}}'",
     ],
     "duckdb": ["today()", "now()::date", "current_date()"],
-    "mysql": ["CURDATE()", "NOW(3)", "CURRENT_DATE()"],
+    "mysql": [
+        "CURDATE()",
+        "NOW(3)",
+        "CURRENT_DATE()",
+        "UTC_DATE + INTERVAL 1 DAY",
+        "UTC_TIMESTAMP() + INTERVAL 9 HOUR",
+        "DATE '1970-01-02' + INTERVAL UNIX_TIMESTAMP() SECOND",
+    ],
 }
 
 

@@ -2,7 +2,7 @@ import csv
 import io
 import sqlite3
 from contextlib import closing
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pytest
 from django.utils import timezone
@@ -170,6 +170,7 @@ def test_queries_and_exports_are_in_the_audit_log_which_exports_as_text(shop, ca
     assay("export_cases", "shop", tmp_path / "cases.csv")
     data = Visitor(cast.olga, "audit_log", "shop").post(action="export").content
     rows = list(csv.DictReader(io.StringIO(data.decode("utf-8-sig"))))[-4:]
+    assert datetime.fromisoformat(rows[0]["at"]) == shop.audit_log.all()[3].at
     assert [(row["actor"], row["action"], row["details"]) for row in rows] == [
         ("(command line)", "query.ran", "'=1+1"),
         ("ed", "query.ran", NAMES),

@@ -19,7 +19,7 @@ def export_audit_log(place: Workspace | Organization, *, by: Actor) -> bytes:
         audit.entries_of(place).order_by("pk").values_list("at", "workspace__name", *COLUMNS[2:])
     )
     rows = [
-        [at.isoformat(), workspace or "", *words, "\n".join(details)]
+        [f"{at:%Y-%m-%dT%H:%M:%S.%f}Z", workspace or "", *words, "\n".join(details)]
         for at, workspace, *words, details in entries.iterator()
     ]
     return write_rows([COLUMNS, *rows], ",")

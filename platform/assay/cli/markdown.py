@@ -1,7 +1,7 @@
 """A run as a comment on a pull request.
 
-It is made of keys, questions, codes and counts alone: no row, no answer and no SQL, any of which
-could hold a warehouse value.
+It is made of keys, questions, rules, codes and counts alone: no row, no answer and no SQL, any of
+which could hold a warehouse value.
 """
 
 import re

@@ -24,6 +24,8 @@ _CALLS = {
     **{f"{of}_TIMESTAMP": "instant" for of in ("CLOCK", "STATEMENT", "TRANSACTION")},
     "CURRENT_LOCALTIMESTAMP": "timestamp",
 }
+# MySQL's, with or without brackets.
+_IN_UTC = {"UTC_DATE": "date", "UTC_TIME": "time", "UTC_TIMESTAMP": "timestamp"}
 # SQLite's, each with the number of arguments at which it takes the present for granted.
 _TAKE_A_MOMENT = dict.fromkeys(["DATE", "TIME", "DATETIME", "JULIANDAY", "UNIXEPOCH"], 0)
 _TAKE_A_MOMENT |= {"STRFTIME": 1, "TIMEDIFF": -1}
@@ -55,8 +57,14 @@ def _edits(tokens: list[Token], dialect: str, now: datetime) -> Iterator[Edit]:
         before, after = words[at - 1] if at else "", words[at + 1 : at + 4]
         if before in (".", "AS"):
             continue
-        if word in _CALLS and after[:1] == ["("] and ")" in after:
-            last = tokens[at + 1 + after.index(")")]
+        is_call = after[:1] == ["("] and ")" in after
+        last = tokens[at + 1 + after.index(")")] if is_call else token
+        if dialect == "mysql" and word in _IN_UTC:
+            moment = _literal(_IN_UTC[word], dialect, now.astimezone(UTC))
+            yield Edit(token.start, last.end + 1, moment)
+        elif word == "UNIX_TIMESTAMP" and after[:2] == ["(", ")"]:
+            yield Edit(token.start, last.end + 1, f"({int(now.timestamp())})")
+        elif word in _CALLS and is_call:
             yield Edit(token.start, last.end + 1, _literal(_CALLS[word], dialect, now))
         elif word in _KEYWORDS:
             yield Edit(token.start, token.end + 1, _literal(_KEYWORDS[word], dialect, now))

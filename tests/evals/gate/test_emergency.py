@@ -98,3 +98,11 @@ def test_a_leak_that_a_run_by_hand_found_stops_an_emergency(push_shop, admins):
     assert admins[0]("POST", "emergencies/", ASKED)["status"] == "requested"
     assert run_shop("--against", 1, "--as", "sol").json["results"][0]["reason"] == "tenant_leak"
     assert admins[0].refusal("POST", "emergencies/", ASKED) == (409, "row_security")
+
+
+def test_the_second_admin_is_told_of_a_change_to_row_security(push_shop, admins, cast):
+    assay("promote", "shop", saved(push_shop(**REGIONS)).number)
+    saved(push_shop(agent=WRONG_AGENT))
+    assay("emergency", "shop", 2, "--reason", "Down.", "--approve-row-security")
+    page = Visitor(cast.ed, "environments", "shop").get().text
+    assert "It also removed the row-security rule" in page

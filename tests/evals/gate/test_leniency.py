@@ -167,3 +167,13 @@ def test_a_run_lists_what_blocks_before_what_is_excused(push_shop):
     shop = push_shop(agent=agent, cases=[ORDERS, REVENUE], waivers={"orders": waiver()})
     run_shop()
     assert list(case_keys(shop.runs.get())) == ["revenue", "orders"]
+
+
+def test_a_failed_deployment_of_the_live_version_is_not_its_own_baseline(push_shop):
+    replies = {ORDERS["question"]: {"sql": ORDERS["sql"]}, REVENUE["question"]: RIGHT}
+    with AgentServer(lambda body: replies[body["question"]]) as agent:
+        keys = {"gate": "no_regressions", "environments": PRODUCTION}
+        version = saved(push_shop(agent=http_agent(agent), **keys))
+        assert deployed(version).status == "deployed"
+        replies[REVENUE["question"]] = WRONG
+        assert [deployed(version).status for _ in range(2)] == ["failed", "failed"]
