@@ -2,7 +2,7 @@ import csv
 import io
 import sqlite3
 from contextlib import closing
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pytest
 from django.utils import timezone
@@ -69,6 +69,7 @@ def use_everything(cast):
             ran,
             said,
             pages,
+            assay("catalog", "shop", "--json"),
             assay("query", "shop", NAMES),
             assay("query", "shop", ANSWERS["failing"]),
         ]
@@ -96,6 +97,25 @@ def test_what_an_outside_agent_saw_is_not_kept(privacy, planted, push_shop):
         push_shop(agent=http_agent(agent), cases=CASES[:2], concurrency=1, **privacy)
         ran = run_shop("--probe")
     assert [each["reason"] for each in ran.json["results"]] == ["missing_rows", "agent_unavailable"]
+    assert tables_holding(MARKER) == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "judgement"),
+    [
+        ({"steps": [{"name": "look", "error": MARKER}]}, None),
+        ({"sql": f"The best customer is {MARKER}."}, None),
+        ({"sql": NAMES}, Fault(400, body={"error": {"message": f"Cannot take {MARKER}"}})),
+        ({"sql": NAMES}, verdict(False).replace("Complete", f"Names {MARKER}")),
+    ],
+)
+def test_a_value_in_an_odd_place_is_not_stored(reply, judgement, push_shop):
+    with AgentServer([reply]) as agent, ModelServer(lambda body: judgement) as model:
+        keys = {"agent": http_agent(agent), "evaluator": {"kind": "model"}, "cases": CASES[:1]}
+        push_shop(**on_model(model), **keys, store_values=False)
+        [result] = run_shop().json["results"]
+    assert result["outcome"] != "passed"
+    assert ("answered 400" in result["detail"]) == isinstance(judgement, Fault)
     assert tables_holding(MARKER) == []
 
 
@@ -150,6 +170,7 @@ def test_queries_and_exports_are_in_the_audit_log_which_exports_as_text(shop, ca
     assay("export_cases", "shop", tmp_path / "cases.csv")
     data = Visitor(cast.olga, "audit_log", "shop").post(action="export").content
     rows = list(csv.DictReader(io.StringIO(data.decode("utf-8-sig"))))[-4:]
+    assert datetime.fromisoformat(rows[0]["at"]) == shop.audit_log.all()[3].at
     assert [(row["actor"], row["action"], row["details"]) for row in rows] == [
         ("(command line)", "query.ran", "'=1+1"),
         ("ed", "query.ran", NAMES),
