@@ -44,5 +44,6 @@ def _only_migrator() -> Iterator[None]:
                 cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK])
         else:
             with FileLock(settings.ASSAY_HOME / "migration.lock"):
+                Path(connection.settings_dict["NAME"]).chmod(0o600)  # Its log takes the same mode.
                 cursor.execute("PRAGMA journal_mode=WAL").fetchall()
                 yield

@@ -1,4 +1,4 @@
-"""Every limit on size and time. docs/limits.md lists them for users."""
+"""Limits on size and time that several packages share. docs/limits.md lists all of them."""
 
 # Warehouses
 QUERY_SECONDS = 30.0

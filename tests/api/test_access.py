@@ -62,7 +62,7 @@ def walk(olga):
     }
 
     def walk(api):
-        changes, statuses = AuditEntry.objects.exclude(action__startswith="token."), {}
+        changes, statuses = AuditEntry.objects.exclude(action__regex=r"^(token|export)\."), {}
         before = changes.count()
         for method, pattern, _ in OPERATIONS:
             path = re.sub(r"<\w+:(\w+)>", lambda found: str(known.get(found[1], 1)), pattern)

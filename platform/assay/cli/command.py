@@ -32,6 +32,7 @@ class AssayCommand(BaseCommand):
     """A command makes a document. What it shows people, and its exit status, follow from that."""
 
     needs_database = True
+    is_a_service = False  # Then ASSAY_URL is most likely its own address.
 
     def perform(self, args: Namespace) -> Document:
         raise NotImplementedError
@@ -83,7 +84,7 @@ class AssayCommand(BaseCommand):
                 server = Server(getattr(args, "workspace", ""))
                 with server.client:
                     return self.perform_on(server, args)
-            if isinstance(self, WorkspaceCommand):
+            if self.needs_database and not self.is_a_service:
                 warn("This command acts on the database here, and not on ASSAY_URL.")
         if self.needs_database:
             ensure_migrated()

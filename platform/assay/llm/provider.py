@@ -23,7 +23,7 @@ class _Client(openai.OpenAI):
 class Provider:
     def __init__(self, endpoint: Endpoint) -> None:
         transport.check_address(endpoint.address, "the model provider")
-        self._seconds = endpoint.timeout or limits.MODEL_SECONDS
+        self._timeout = endpoint.timeout
         key = endpoint.api_key.strip()
         azure = endpoint.kind == "azure"
         credentials = {"api-key": key} if azure else {"Authorization": f"Bearer {key}"}
@@ -49,6 +49,10 @@ class Provider:
             max_retries=0,
             http_client=transport.http_client(),
         )
+
+    @property
+    def _seconds(self) -> float:
+        return self._timeout or limits.MODEL_SECONDS
 
     def post(self, path: str, body: dict[str, Any], cancel: Event) -> dict[str, Any]:
         if self._by_deployment:

@@ -14,6 +14,7 @@ from evals.runs.documents import run_document
 
 class Command(AssayCommand):
     help = "Build the workspace 'demo', run its suite, print the results and serve the screens."
+    is_a_service = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--port", metavar="N", type=int, default=DEFAULT_PORT)

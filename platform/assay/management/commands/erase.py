@@ -3,7 +3,7 @@ from argparse import Namespace
 from django.core.management.base import CommandParser
 
 from assay.cli.command import Document, WorkspaceCommand
-from assay.cli.output import say
+from assay.cli.output import say, warn
 from assay.cli.server import Server
 from assay.wording import counted
 from feedback.erasure import erase
@@ -31,3 +31,5 @@ class Command(WorkspaceCommand):
             counted(document["feedback"], "piece"),
         )
         say(f"Erased {traces} and {feedback} of feedback.")
+        if not document["traces"]:
+            warn("No trace has that name. Letter case counts.")

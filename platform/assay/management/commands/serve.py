@@ -10,6 +10,7 @@ from workspaces.people.passwords import needs_first_account, setup_key
 
 class Command(AssayCommand):
     help = "Serve the screens, with a worker."
+    is_a_service = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--host", metavar="H", default="127.0.0.1")

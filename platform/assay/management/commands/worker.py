@@ -9,6 +9,7 @@ from assay.serving.supervisor import Supervisor, until_signalled
 
 class Command(AssayCommand):
     help = "Run a worker alone: it drives queued runs, and takes over those whose driver died."
+    is_a_service = True
 
     def perform(self, args: Namespace) -> Document:
         return {"processes": settings.Q_CLUSTER["workers"]}

@@ -66,7 +66,7 @@ class FilteringTests(Subject):
             warehouse.reader().query(sql)
         for condition in (BY_REGION, BY_PERMIT):
             assert _nora(warehouse, condition).query(sql).rows == [(1,), (2,)]
-        with pytest.raises(QueryFailed, match="withholds"):
+        with pytest.raises(QueryFailed, match="withheld"):
             _nora(warehouse, region="south").query(sql)
 
     def test_the_check_and_the_scan_run(self, warehouse: Warehouse) -> None:
