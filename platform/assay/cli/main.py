@@ -1,14 +1,13 @@
 """The entry point of `assay` and of manage.py."""
 
-import atexit
 import difflib
-import gc
 import os
 import sys
 from importlib import import_module
 
 from assay.cli.output import fail
 from assay.errors import InvalidInput
+from assay.starting import importing
 
 HELP = """\
 Assay: continuous integration for data agents.
@@ -82,15 +81,18 @@ def main() -> None:
 
         print(f"assay {version('assay')}")
     else:
-        _run_command(name)
+        with importing():
+            _load(name)
+        from django.core.management import execute_from_command_line
+
+        execute_from_command_line(["assay", *sys.argv[1:]])
 
 
-def _run_command(name: str) -> None:
+def _load(name: str) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "assay.settings"
-    gc.disable()  # Imports make no garbage, and looking for some is a fifth of the start.
     import django
     from django.core.exceptions import ImproperlyConfigured
-    from django.core.management import execute_from_command_line, get_commands
+    from django.core.management import get_commands
 
     as_json = "--json" in sys.argv
     try:
@@ -107,8 +109,3 @@ def _run_command(name: str) -> None:
         ensure_migrated()
     if get_commands().get(name) == "assay":
         import_module(f"assay.management.commands.{name}")
-    gc.freeze()
-    gc.set_threshold(20_000)  # openai is imported later, and makes as many objects again.
-    gc.enable()
-    atexit.register(gc.freeze)  # Nor need the exit look for any.
-    execute_from_command_line(["assay", *sys.argv[1:]])

@@ -9,6 +9,8 @@ from contextlib import suppress
 
 import psutil
 
+from assay.starting import importing
+
 
 class ClusterProcess:
     def __init__(self) -> None:
@@ -41,7 +43,9 @@ class ClusterProcess:
 def _run_until_the_parent_ends() -> None:
     import django
 
-    django.setup()
+    with importing():
+        django.setup()
+        importlib.import_module("evals.runs.tasks")  # Once, rather than in every forked worker.
     from django.db import connections
     from django_q.cluster import Cluster
 
@@ -49,7 +53,6 @@ def _run_until_the_parent_ends() -> None:
 
     start_clock()
     connections.close_all()  # A connection must not be carried across a fork.
-    importlib.import_module("evals.runs.tasks")  # Once, here, rather than in every forked worker.
     Cluster().start()
     sys.stdin.read()
     os.killpg(0, signal.SIGKILL)
