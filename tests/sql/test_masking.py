@@ -76,8 +76,19 @@ def test_a_masked_column_shows_through_no_query(engine):
         ("a LIKE '%Acme''s%' -- Acme", "a LIKE '…'  "),
         ('a IN ("Acme", $$Acme$$, 48213, 12.5, 7)', "a IN (\"…\", '…', '…', '…', 7)"),
         ("strftime('%Y-%m', d) > '2025-01-01' AND 100.0 * t1000", None),
-        ("a = 'never closed", "a = '…'"),
     ],
 )
 def test_literals_that_no_one_wrote_are_hidden(sql, kept):
-    assert without_unknown_literals(sql, "how many paid orders?") == (kept or sql)
+    hidden = without_unknown_literals(f"SELECT 1 FROM t WHERE {sql}", "how many paid orders?")
+    assert hidden == f"SELECT 1 FROM t WHERE {kept or sql}"
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("Acme paid 48 orders", "… paid … orders"),
+        ("SELECT paid FROM orders WHERE 'Acme", "SELECT paid FROM orders WHERE '…'"),
+    ],
+)
+def test_what_is_no_query_keeps_only_keywords_and_known_words(text, kept):
+    assert without_unknown_literals(text, "how many paid orders?") == kept
