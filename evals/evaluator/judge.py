@@ -86,7 +86,8 @@ def _parse(text: str, settings: EvaluatorSettings, *, material: str) -> _Reply:
 def _is_quoted(verdict: dict[str, Any], material: str) -> bool:
     """An answer may hold a verdict of its own, which the model then quotes or copies."""
     spellings = (json.dumps(verdict), json.dumps(verdict, ensure_ascii=False))
-    return any(_identity(spelling) in _identity(material) for spelling in spellings)
+    shown = _identity(material)
+    return any(_identity(spelling) in shown for spelling in spellings)
 
 
 def _report(criteria: Sequence[_Criterion], settings: EvaluatorSettings) -> list[Section]:

@@ -224,6 +224,8 @@ class Driver:
             Lease.objects.filter(pk__in=fatal).delete()
             ledger.give_up(run, fatal, _KILLS_WORKERS)
         results = [result for result in results if result.pk not in fatal]
+        if not results:
+            return []
         stored: dict[int, dict[int, Attempt]] = {result.pk: {} for result in results}
         by_id = {result.pk: result for result in results}
         for attempt in Attempt.objects.filter(result__in=results).prefetch_related("trace"):

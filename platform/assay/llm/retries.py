@@ -16,7 +16,7 @@ from assay.errors import Cancelled
 from assay.llm import limits
 
 T = TypeVar("T")
-CANCEL_POLL_SECONDS = 0.05
+CANCEL_POLL_SECONDS = 0.2
 
 
 class CallFailed(Exception):

@@ -9,10 +9,13 @@ from assay.sql.catalog import Catalog
 from assay.sql.errors import QueryRefused
 from assay.sql.guard.names import Names
 from assay.sql.guard.scopes import Scopes, Source
-from assay.sql.guard.statement import build_tree, one_statement, read_statement, refusing_surprises
-
-# A tree takes some hundred times the memory of its text, so long queries are not kept.
-LONGEST_CACHED_SQL = 5_000
+from assay.sql.guard.statement import (
+    LONGEST_CACHED_SQL,
+    build_tree,
+    one_statement,
+    read_statement,
+    refusing_surprises,
+)
 
 
 def parse(sql: str, dialect: str) -> exp.Expression:

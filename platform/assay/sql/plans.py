@@ -13,8 +13,12 @@ from assay.sql.guard.guard import Guard
 from assay.sql.guard.lexing import tokenize
 from assay.sql.guard.lineage import Lineage
 from assay.sql.guard.reads import Reference
-from assay.sql.guard.statement import Statement, read_statement, refusing_surprises
-from assay.sql.parsing import LONGEST_CACHED_SQL
+from assay.sql.guard.statement import (
+    LONGEST_CACHED_SQL,
+    Statement,
+    read_statement,
+    refusing_surprises,
+)
 from assay.sql.pinning import pinned
 from assay.sql.row_security.binding import Binder
 from assay.sql.row_security.native import require_policies_hold

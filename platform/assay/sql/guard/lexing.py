@@ -26,14 +26,11 @@ _NUMBER = r"(?>0x[0-9a-fA-F]+|0b[01]+|[0-9]+\.?[0-9]*(?:[eE][+-]?[0-9]+)?)"
 _NUMBER_INTO_WORD = rf"{_NUMBER}[{_LETTER}]"
 
 
-def _lexer(*, quotes: str, line_end: str, stray: str, line: str = "--") -> re.Pattern[str]:
+def _lexer(*, quotes: str, line_end: str, stray: str, line: str = "--") -> str:
     number = f"|{_NUMBER}" if _NUMBER in stray else ""  # Or its tail would be read afresh.
-    return re.compile(
-        rf"""(?P<quoted>{quotes})|(?P<line>(?:{line})[^{line_end}]*)
+    return rf"""(?P<quoted>{quotes})|(?P<line>(?:{line})[^{line_end}]*)
         |(?P<stray>{stray}|['"`$\\\x00-\x08\x0b\x0e-\x1f\x7f])|(?P<block>/\*)
-        |(?P<word>[{_LETTER}][{_LETTER}0-9$]*{number})""",
-        re.VERBOSE | re.DOTALL,
-    )
+        |(?P<word>[{_LETTER}][{_LETTER}0-9$]*{number})"""
 
 
 _STANDARD_LEXER = _lexer(quotes=_STANDARD_QUOTES, line_end=r"\n\r", stray=r"\?")
@@ -90,7 +87,7 @@ def nesting_step(token: Token) -> int:
 
 
 def _scan(sql: str, dialect: str) -> tuple[str, list[tuple[int, int]]]:
-    lexer = _LEXERS.get(dialect, _STANDARD_LEXER)
+    lexer = re.compile(_LEXERS.get(dialect, _STANDARD_LEXER), re.VERBOSE | re.DOTALL)
     pieces, quotes = [], []
     position = copied = 0
     while match := lexer.search(sql, position):

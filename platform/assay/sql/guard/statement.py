@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import pairwise
 from typing import cast
 
@@ -14,6 +14,8 @@ from sqlglot.tokenizer_core import Token, TokenType
 from assay.sql.errors import QueryRefused
 from assay.sql.guard.lexing import not_a_read, tokenize
 
+# A tree takes some hundred times the memory of its text, so long queries are not kept.
+LONGEST_CACHED_SQL = 5_000
 # sqlglot backtracks, which on some inputs takes exponential time.
 _NODES_PER_TOKEN = 40
 _OPERANDS = {TokenType.NUMBER, TokenType.VAR, TokenType.L_PAREN}
@@ -65,6 +67,12 @@ def refusing_surprises() -> Iterator[None]:
 
 
 def read_statement(sql: str, dialect: str) -> Statement:
+    """The statement is shared: never change it."""
+    return (_read if len(sql) <= LONGEST_CACHED_SQL else _read.__wrapped__)(sql, dialect)
+
+
+@lru_cache(maxsize=128)
+def _read(sql: str, dialect: str) -> Statement:
     text, tokens = one_statement(sql, dialect)
     first = tokens[0].text
     if first.lower() not in _QUERY_OPENERS:
