@@ -3,14 +3,19 @@ BIN := .venv/bin
 # Each stamp records an install, which is made again when the dependencies change.
 DEPENDENCIES := pyproject.toml requirements.txt constraints.txt
 
-.PHONY: demo test lint format
+.PHONY: demo test test-slow lint format
 
 demo: .venv/installed
 	$(BIN)/assay demo $(ARGS)
 
 # Tests start many processes, and without bytecode each would compile Assay again.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --dist worksteal
+
 test: .venv/installed-dev
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist worksteal $(ARGS)
+	$(PYTEST) -n 3 -m 'not slow' $(ARGS)
+
+test-slow: .venv/installed-dev
+	$(PYTEST) -n 3 -m slow $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

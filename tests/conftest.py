@@ -27,6 +27,11 @@ def pytest_collection():
         return (yield)
 
 
+def pytest_itemcollected(item):
+    if {"install", "browser"} & set(item.fixturenames):
+        item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture
 def push_shop(db, tmp_path):
     """Pushes the shop's workspace file with these keys changed, and returns the workspace."""

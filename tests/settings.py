@@ -17,4 +17,5 @@ from assay.settings import DATABASES  # noqa: E402
 # A file, since threads and live servers cannot share a database in memory.
 DATABASES["default"]["TEST"] = {"NAME": f"{_home}/test.sqlite3"}
 DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"
+WHITENOISE_AUTOREFRESH = True  # Or each test's client would list every static file.
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

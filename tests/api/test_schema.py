@@ -17,6 +17,7 @@ from schemathesis.specs.openapi import checks
 from tests.support.api import Api, do_queued_work
 from tests.support.shop import ORDERS, REGIONS, WRONG_REVENUE, recorded
 
+pytestmark = pytest.mark.slow
 CHECKS = [
     not_a_server_error,
     checks.status_code_conformance,

@@ -7,6 +7,8 @@ from tests.support.scripts import reasons
 from tests.support.services import postgres_database
 from tests.support.shop import ORDERS, WRONG_REVENUE, recorded, write_workspace_file
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 def test_two_first_commands_at_once_share_a_new_home(database, tmp_path):

@@ -15,6 +15,7 @@ from tests.support.commands import Install
 from tests.support.services import postgres_database
 from tests.support.shop import make_shop
 
+pytestmark = pytest.mark.slow
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/facts.json"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 

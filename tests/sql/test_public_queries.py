@@ -13,6 +13,7 @@ from assay.sql.row_security import Identity, Rule
 from assay.sql.warehouse import Warehouse
 from tests.support.services import postgres_database, public_data
 
+pytestmark = pytest.mark.slow
 EVERY_TABLE = Access(rules=(Rule(filter="{{user.level}} > 0"),), identity=Identity({"level": 1}))
 
 
