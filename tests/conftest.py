@@ -28,7 +28,7 @@ def pytest_collection():
 
 
 def pytest_itemcollected(item):
-    if {"install", "browser"} & set(item.fixturenames):
+    if {"install", "browser", "live_server"} & set(item.fixturenames):
         item.add_marker(pytest.mark.slow)
 
 

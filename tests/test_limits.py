@@ -54,6 +54,7 @@ TEXTS = {
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+@pytest.mark.slow
 def test_each_is_refused_with_its_limit(tmp_path):
     make_shop(tmp_path / "shop.sqlite")
     for name, (text, _) in TEXTS.items():

@@ -17,6 +17,7 @@ def _small_demo(db, settings, tmp_path, monkeypatch):
     monkeypatch.setattr(build, "build_shop", partial(build_shop, order_lines=20_000))
 
 
+@pytest.mark.slow
 def test_the_demo_says_that_it_is_recorded_and_twice_is_harmless():
     first = assay("demo", "--no-serve", "--json")
     assert (first.status, first.json["evaluator"]) == (0, "execution")
@@ -37,6 +38,7 @@ def is_admins_password(password):
     return User.objects.get(username="admin").check_password(password)
 
 
+@pytest.mark.slow
 def test_with_a_model_it_runs_the_builtin_agent_and_the_model_evaluator(settings, monkeypatch):
     def reply(body):
         return verdict(False) if "You grade" in prompt_of(body) else "```sql\nSELECT 1\n```"

@@ -62,6 +62,7 @@ class TestMySQL(BuiltIn):
                 cursor.execute("KILL %s", [number])
 
 
+@pytest.mark.slow
 class TestSnowflake(AdapterSuite):
     slow_query = ""  # The emulator cannot stop a query.
     test_a_snapshot_does_not_see_later_writes = None

@@ -26,7 +26,7 @@ from workspaces.context.snapshots import read_snapshot
 from workspaces.lifecycle import set_policy
 from workspaces.people.access import LOCAL
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.slow]
 
 
 @contextmanager
