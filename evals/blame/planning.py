@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from statistics import fmean
 
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 
 from assay.errors import InvalidInput
 from assay.verdicts import Outcome
@@ -61,7 +61,8 @@ class Plan:
 
     @cached_property
     def leads(self) -> list[Lead]:
-        saved = self._results(self.workspace.runs.filter(snapshot=self.version.snapshot_id))
+        runs = self.workspace.runs.filter(snapshot=self.version.snapshot_id)
+        saved = self._results(runs, last_of_each_outcome=True)
         passed = {_asked(each): each for each in saved if each.outcome == Outcome.PASSED}
         never_passed = {_asked(each) for each in saved if each.outcome == Outcome.FAILED}
         never_passed -= passed.keys()
@@ -135,11 +136,16 @@ class Plan:
         profile = self.draft.profiles.get(result.end_user)
         return profile.as_json() in result.run.end_users if profile else not result.end_user
 
-    def _results(self, runs: QuerySet[Run]) -> list[Result]:
+    def _results(self, runs: QuerySet[Run], *, last_of_each_outcome: bool = False) -> list[Result]:
         """Of the latest of these runs, oldest first."""
         recent = {run.pk: run for run in runs[:RUNS_SEARCHED]}
         rows = Result.objects.filter(run__in=list(recent)).defer("detail", "answer_sql", "marks")
-        results = list(rows.filter(case_key__in=self.options.keys) if self.options.keys else rows)
+        if self.options.keys:
+            rows = rows.filter(case_key__in=self.options.keys)
+        if last_of_each_outcome:
+            groups = rows.order_by().values("case_key", "end_user", "outcome")
+            rows = rows.filter(pk__in=groups.annotate(last=Max("pk")).values("last"))
+        results = list(rows)
         for result in results:
             result.run = recent[result.run_id]
         return results
