@@ -22,8 +22,8 @@ import django
 TARGET_MS = 200
 REPEATS = 3
 SEARCHES = ["q=number+4321", "q=orders", "q=nothing+has+this"]
-NEEDED = {"table": "?name=orders", "deploy": "?number=1"}
-NOT_IN_THE_HISTORY = ("/blame/1/", "/reviews/1/", "/emergency/")
+NEEDED = {"table": "?name=orders", "deploy": "?number=1", "emergency": "?number=1"}
+LACKING = {"blame": {"job"}, "review": {"job"}}  # The history's only job is a replay.
 # Filters and later pages, by route.
 VARIANTS = {
     "cases": [*SEARCHES, "status=failed", "tag=tag-3", "page=90", "v=1"],
@@ -52,7 +52,8 @@ def addresses(arguments: dict[str, Any], extra: list[str]) -> Iterator[str]:
 
     for route in site.screen_urls():
         names = list(route.pattern.converters)
-        if unknown := set(names) - arguments.keys():
+        known = arguments.keys() - LACKING.get(route.name or "", set())
+        if unknown := set(names) - known:
             print(f"Not timed: {route.name}, for lack of a {min(unknown)}", file=sys.stderr)
             continue
         address = reverse(f"admin:{route.name}", kwargs={name: arguments[name] for name in names})
@@ -95,9 +96,6 @@ def time_screens(home: Path, options: argparse.Namespace) -> bool:
             continue
         status, queries, cpu, wall = measure(client, address)
         if status in (302, 405):  # Not a page.
-            continue
-        if status == 404 and address.endswith(NOT_IN_THE_HISTORY):
-            print(f"Not timed: {address}, for lack of its subject", file=sys.stderr)
             continue
         fault = f"  STATUS {status}" if status != 200 else "  SLOW" if cpu > TARGET_MS else ""
         print(f"{cpu:7.0f}{wall:9.0f}{queries:9}  {address}{fault}", flush=True)
