@@ -20,8 +20,9 @@ def inbox(workspace: Workspace) -> QuerySet[Trace]:
         source=Trace.Source.LIVE, action=Action.WITHHOLD, dismissal__isnull=True
     )
     ids = (rated.values("trace"), graded.values("trace"), withheld.values("pk"))
-    flagged = Q(pk__in=ids[0]) | Q(pk__in=ids[1]) | Q(pk__in=ids[2])
-    return workspace.traces.filter(flagged).order_by("-pk")
+    # One list, since with OR the database looks for every trace in three.
+    flagged = ids[0].order_by().union(ids[1].order_by(), ids[2].order_by())
+    return workspace.traces.filter(pk__in=flagged).order_by("-pk")
 
 
 def alarming_gradings(workspace: Workspace) -> QuerySet[Grading]:
