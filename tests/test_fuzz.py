@@ -84,7 +84,9 @@ def outcome(reader, sql):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_damaged_query_shows_only_the_users_rows_or_does_not_run(engine):
     chance, ran = random.Random(engine), 0
-    access = Access(hidden=frozenset(["grants"]), rules=RULES, identity=Identity(NORA))
+    access = Access(
+        hidden=frozenset(["grants"]), rules=RULES, public=("*",), identity=Identity(NORA)
+    )
     hidden = "CREATE TABLE grants AS SELECT 'SOUTH-SECRET' AS login"
     with (
         open_warehouse(engine, ";".join([*SHOP, hidden]), timeout=2) as whole,

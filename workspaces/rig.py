@@ -105,6 +105,7 @@ class Rig:
                 access = Access(
                     hidden=frozenset(self.context.hidden_tables),
                     rules=self.rules,
+                    public=("*",),
                     native=self.context.native,
                     identity=user.identity if user else None,
                     now=self.now,
@@ -209,6 +210,10 @@ class Rig:
     def _brief(self, user: Profile | None) -> Briefing:
         reader = self.reader(user) if self.has_warehouse else None
         hidden = {table.casefold() for table in self.context.hidden_tables}
+        if reader:
+            seen = {table.label for table in reader.catalog.tables}
+            unseen = (t for t in self.warehouse.catalog.tables if t.label not in seen)
+            hidden |= {n.casefold() for t in unseen for n in (t.label, f"{t.schema}.{t.name}")}
         return Briefing(
             workspace=self._workspace,
             version=self._version,

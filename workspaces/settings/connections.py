@@ -16,7 +16,7 @@ from workspaces.context.agent import HttpAddress, PublicAddress
 
 DEFAULT_PROVIDER = "default"
 AddressPattern = Annotated[str, Field(pattern=r"^https?://[^/@\s]+(/\S*)?$", max_length=500)]
-ColumnLabel = Annotated[str, Field(pattern=r"^\S(.*\S)?$", max_length=400)]
+WarehouseLabel = Annotated[str, Field(pattern=r"^\S(.*\S)?$", max_length=400)]
 
 
 class Sealed(Value):
@@ -102,7 +102,9 @@ class Connections(Sealed):
     # Patterns of the addresses that an editor may test a branch's agent at.
     preview_agents: tuple[AddressPattern, ...] = ()
     store_values: bool = True
-    masked_columns: tuple[ColumnLabel, ...] = ()
+    masked_columns: tuple[WarehouseLabel, ...] = ()
+    # Patterns of the tables that an end user may read though no rule covers them.
+    public_tables: tuple[WarehouseLabel, ...] = ()
 
     @field_validator("agent_headers")
     @classmethod

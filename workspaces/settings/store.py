@@ -171,7 +171,7 @@ def _in_words(change: Change, after: Settings) -> str:
         return "{}: {} of {}".format(change, *after.leniency.quorum(key))
     if kind == "gate":
         return f"set the gate to {after.leniency.gate}"
-    if kind in ("store_values", "masked_columns", "preview_agents"):
+    if kind in ("store_values", "masked_columns", "public_tables", "preview_agents"):
         return f"set {kind} to {getattr(after.connections, kind)}"
     if kind == "warehouse" and change.after:
         return f"{change}: {after.connections.warehouse.address}"

@@ -1,6 +1,7 @@
 """What one reader of a warehouse may see."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from assay.sql.row_security.native import NativeMapping
@@ -10,7 +11,10 @@ from assay.sql.row_security.rules import Identity, Rule
 @dataclass(frozen=True, kw_only=True)
 class Access:
     hidden: frozenset[str] = frozenset()  # Table labels, in any letter case.
+    # Why each of these tables, by label, is closed. So is every view or parent that shows one.
+    closed: Mapping[str, str] = field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
+    public: tuple[str, ...] = ()  # Patterns of the tables that an end user reads without a rule.
     identity: Identity | None = None  # None reads unfiltered.
     native: NativeMapping | None = None
     now: datetime | None = None  # What a query is given when it asks the time.

@@ -15,6 +15,10 @@ class QueryRefused(QueryError):
     code = "query_refused"
 
 
+class TableClosed(QueryRefused):
+    """It reads a table that is closed to this reader until an admin opens it."""
+
+
 class QueryFailed(QueryError):
     """The engine rejected it. The message is the engine's own, and may quote a row."""
 

@@ -21,6 +21,7 @@ from assay.sql.guard.statement import (
 )
 from assay.sql.pinning import pinned
 from assay.sql.row_security.binding import Binder
+from assay.sql.row_security.closure import Closure
 from assay.sql.row_security.native import require_policies_hold
 from assay.sql.row_security.policy import Policy
 from assay.sql.row_security.rewrite import Rewrite, rename_ctes
@@ -46,13 +47,17 @@ class Plan:
 class Planner:
     def __init__(self, lineage: Lineage, engine: Engine, access: Access) -> None:
         self.names = lineage.names
-        self.guard = Guard(lineage, access.hidden)
+        self.guard = Guard(lineage, access.hidden, self._why_closed)
         self._engine = engine
         self._lineage = lineage
         self._identity = access.identity
         self._native = access.native
         self._now, self._withholds_messages = access.now, access.withholds_messages
         self._policy = Policy(lineage, access.rules) if access.rules else None
+        self._closed, self._closure = access.closed, None
+        if access.identity and access.has_row_security:
+            policy = self._policy or Policy(lineage, ())
+            self._closure = Closure(policy, access.public, is_native=bool(access.native))
         self._cached_plan = lru_cache(_CACHED_PLANS)(self._plan)
 
     def plan(self, sql: str, *, filtered: bool) -> Plan:
@@ -87,7 +92,19 @@ class Planner:
             message += f"\n{advice}"
         return QueryFailed(message)
 
+    def _why_closed(self, table: Table) -> str:
+        if self._closed:
+            beneath = self._lineage.beneath(table)
+            if beneath is None:
+                return f"'{table.label}' is not allowed: it may show a closed table."
+            for each in (table, *beneath, *self._lineage.ancestors(table)):
+                if each.label in self._closed:
+                    return self._closed[each.label]
+        return self._closure.why_closed(table) if self._closure else ""
+
     def _plan(self, sql: str, filtered: bool) -> Plan:
+        if filtered and self._identity and self._policy and self._policy.problems:
+            raise QueryRefused(self._policy.problems[0], code="invalid_rule")
         statement = read_statement(pinned(sql, self.names.dialect, self._now), self.names.dialect)
         references = self.guard.check(statement)
         plan = self._under_rules(statement, references, filtered)
@@ -113,8 +130,6 @@ class Planner:
         is_protected = bool(policy.problems) or any(map(policy.protects, tables))
         if not filtered or self._identity is None:
             return Plan(text, (), tables, is_protected)
-        if policy.problems:
-            raise QueryRefused(policy.problems[0], code="invalid_rule")
         binder = Binder(self._identity, self._engine.placeholder)
         text = Rewrite(policy, self._engine, binder).text(statement, references, is_view=False)
         return Plan(text, tuple(binder.values), tables, is_protected)

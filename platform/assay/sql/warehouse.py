@@ -13,7 +13,7 @@ from assay.sql import limits as sql_limits
 from assay.sql.access import Access
 from assay.sql.catalog import Catalog, Table
 from assay.sql.engines import engine_for
-from assay.sql.errors import QueryFailed, QueryRefused
+from assay.sql.errors import QueryFailed, QueryRefused, TableClosed
 from assay.sql.guard.advice import unknown_table
 from assay.sql.guard.lineage import Lineage
 from assay.sql.guard.names import Names, quote
@@ -135,6 +135,14 @@ class Reader:
         except QueryRefused:
             return False
         return True
+
+    def why_closed(self, sql: str) -> str:
+        """The refusal of a query that reads a closed table. Empty for any other query."""
+        try:
+            self._planner.plan(sql, filtered=False)
+        except QueryRefused as refusal:
+            return refusal.message if isinstance(refusal, TableClosed) else ""
+        return ""
 
     def is_protected(self, sql: str) -> bool:
         """Whether any rule applies to what the query reads. True where that cannot be told."""

@@ -11,9 +11,9 @@ RULES = (Rule(filter="region = {{user.region}}"),)
 
 def may_show(shop, sql, region="north", **access):
     identity = Identity({"region": region}) if region else None
-    return ExampleFilter(shop.reader(Access(rules=RULES, identity=identity, **access))).may_show(
-        sql
-    )
+    return ExampleFilter(
+        shop.reader(Access(rules=RULES, public=("*",), identity=identity, **access))
+    ).may_show(sql)
 
 
 @pytest.mark.parametrize(

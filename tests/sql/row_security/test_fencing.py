@@ -16,7 +16,9 @@ from assay.sql.warehouse import Warehouse
 from tests.support.warehouses import open_warehouse, warehouse_url
 
 NORA = Access(
-    rules=(Rule(filter="region = {{user.region}}"),), identity=Identity({"region": "north"})
+    public=("*",),
+    rules=(Rule(filter="region = {{user.region}}"),),
+    identity=Identity({"region": "north"}),
 )
 INDEXED = pytest.mark.parametrize("shop_url", ["sqlite", "postgres"], indirect=True)
 EVENTS = """

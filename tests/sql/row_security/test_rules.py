@@ -20,7 +20,7 @@ IDS = "SELECT id FROM orders"
 
 def reader(warehouse, condition=BY_REGION, table="orders", identity=NORA, **access):
     rules = (Rule(table=table, filter=condition),)
-    return warehouse.reader(Access(rules=rules, identity=identity, **access))
+    return warehouse.reader(Access(rules=rules, identity=identity, **{"public": ("*",), **access}))
 
 
 def ids(source, sql=IDS):

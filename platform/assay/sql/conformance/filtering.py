@@ -79,7 +79,7 @@ class FilteringTests(Subject):
         self, warehouse: Warehouse, own_url: str
     ) -> None:
         self.write(own_url, THE_SAME_BY_DELETING)
-        user = warehouse.reader(Access(rules=RULES, identity=Identity(NORA)))
+        user = warehouse.reader(Access(rules=RULES, public=("*",), identity=Identity(NORA)))
         everyone, tally = warehouse.reader(), Counter[str]()
         generator = Generator.suited_to(everyone, random.Random(3))
         with Warehouse(own_url) as copy:
@@ -102,7 +102,9 @@ class FilteringTests(Subject):
 
 def _nora(warehouse: Warehouse, condition: str = BY_REGION, **attributes: Any) -> Reader:
     rules = (Rule(table="orders", filter=condition),)
-    return warehouse.reader(Access(rules=rules, identity=Identity(NORA | attributes)))
+    return warehouse.reader(
+        Access(rules=rules, public=("customers",), identity=Identity(NORA | attributes))
+    )
 
 
 def _outcome(reader: Reader, sql: str) -> Counter[Row] | str:

@@ -1,11 +1,11 @@
 """The guard of one reader: a single read-only statement over the tables that it may see."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cached_property
 
 from assay.sql.catalog import Catalog, Table
-from assay.sql.errors import QueryRefused
+from assay.sql.errors import QueryRefused, TableClosed
 from assay.sql.guard.advice import unknown_table
 from assay.sql.guard.lineage import Lineage
 from assay.sql.guard.reads import Reference, references
@@ -13,7 +13,10 @@ from assay.sql.guard.statement import Statement
 
 
 class Guard:
-    def __init__(self, lineage: Lineage, hidden: Collection[str]) -> None:
+    def __init__(
+        self, lineage: Lineage, hidden: Collection[str], why_closed: Callable[[Table], str]
+    ) -> None:
+        self._why_closed = why_closed
         self._lineage = lineage
         self._names = lineage.names
         named = [t for t in self._names.tables if any(t.is_called(label) for label in hidden)]
@@ -23,7 +26,11 @@ class Guard:
     @cached_property
     def catalog(self) -> Catalog:
         whole = self._names.catalog
-        shown = [table for table in whole.tables if self._is_visible(table)]
+        shown = [
+            table
+            for table in whole.tables
+            if self._is_visible(table) and not self._why_closed(table)
+        ]
         labels = {table.label for table in shown}
         return replace(whole, tables=tuple(_within(t, labels) for t in shown), unreadable=())
 
@@ -36,6 +43,9 @@ class Guard:
             if table is None or table.label in self._hidden | self._unreadable:
                 raise QueryRefused(unknown_table(reference.written, self.catalog))
             raise QueryRefused(f"'{table.label}' is not allowed: it may show a hidden table.")
+        for table in (reference.table for reference in found if reference.table):
+            if reason := self._why_closed(table):
+                raise TableClosed(reason)
         return found
 
     def _is_visible(self, table: Table) -> bool:
