@@ -6,7 +6,6 @@ from typing import Any
 
 from django.db.models import Count, Exists, F, OuterRef, Q, Subquery
 from django.db.models.functions import TruncDate
-from django.db.models.lookups import Exact
 from django.utils import timezone
 
 from feedback.models import Feedback, Grader, Grading
@@ -44,9 +43,16 @@ def _quality(workspace: Workspace, group: Any, days: int) -> list[Quality]:
     counts = Q(rubric__grader__state=Grader.State.PRIMARY) | Q(rubric__grader__was_primary=True)
     grades = Grading.objects.filter(counts, trace=OuterRef("pk"), step="", passed__isnull=False)
     ratings = Feedback.objects.filter(trace=OuterRef("pk"), is_good__isnull=False)
-    # As people_approve decides: staff ("admin"), then the whole trace, then any bad step.
-    is_whole = Exact(F("step"), Feedback.WHOLE_TRACE)
-    verdicts = ratings.order_by("source", is_whole.desc(), "is_good")
+    # As people_approve decides: staff ("admin") first, and a bad rating before a good one.
+    same_persons_whole = Feedback.objects.filter(
+        Q(source=Feedback.Source.USER) | Q(given_by=OuterRef("given_by")),
+        trace=OuterRef("trace"),
+        source=OuterRef("source"),
+        step=Feedback.WHOLE_TRACE,
+        is_good__isnull=False,
+    )
+    counted = ratings.filter(Q(step=Feedback.WHOLE_TRACE) | ~Exists(same_persons_whole))
+    verdicts = counted.order_by("source", "is_good")
     since = timezone.now() - timedelta(days=days)
     traces = workspace.traces.filter(source=Trace.Source.LIVE, created_at__gte=since)
     rows = (

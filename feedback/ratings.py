@@ -1,4 +1,4 @@
-"""Thumbs and notes on a trace and its steps. Staff's and end users' are kept apart."""
+"""Thumbs and notes on a trace and its steps. Each person has their own."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -43,15 +43,16 @@ def meaning_of(rating: Rating) -> bool | None:
 
 @transaction.atomic
 def save_feedback(trace: Trace, opinions: Mapping[str, Opinion], *, source: str, by: Actor) -> None:
-    """Sets this source's opinion of the steps named, and no others. An empty one removes."""
+    """Sets this person's opinion of the steps named, and no others. An empty one removes."""
     require(by, Role.VIEWER, trace.workspace, to="give feedback")
     refuse_a_grading(trace)
     # Two clicks at once would otherwise both try to insert.
     Trace.objects.select_for_update(no_key=True).only("pk").get(pk=trace.pk)
+    own = {"given_by": by.username} if source == Feedback.Source.ADMIN else {}
     for step, opinion in opinions.items():
         if len(step) > 200:
             raise InvalidInput("A step's name has at most 200 characters.")
-        feedback = trace.feedback.get_or_create(source=source, step=step)[0]
+        feedback = trace.feedback.get_or_create(source=source, step=step, **own)[0]
         if not opinion.keeps_rating:
             feedback.rating, feedback.is_good = opinion.rating, meaning_of(opinion.rating)
         feedback.note = feedback.note if opinion.note is None else opinion.note
@@ -63,13 +64,22 @@ def save_feedback(trace: Trace, opinions: Mapping[str, Opinion], *, source: str,
 
 
 def people_approve(feedback: list[Feedback]) -> bool | None:
-    """One verdict from a trace's feedback. Staff outrank the end user, the whole its steps."""
+    """One verdict from a trace's feedback.
+
+    Staff outrank the end user, and a person's rating of the whole outranks theirs of its steps.
+    Of those that are left, one bad rating decides.
+    """
     for source in (Feedback.Source.ADMIN, Feedback.Source.USER):
         rated = [each for each in feedback if each.source == source and each.is_good is not None]
-        whole = [each for each in rated if each.step == Feedback.WHOLE_TRACE]
-        if rated:
-            return all(each.is_good for each in whole or rated)
+        rated_whole = {_person(each) for each in rated if not each.step}
+        counted = [each for each in rated if not each.step or _person(each) not in rated_whole]
+        if counted:
+            return all(each.is_good for each in counted)
     return None
+
+
+def _person(feedback: Feedback) -> str:
+    return feedback.given_by if feedback.source == Feedback.Source.ADMIN else ""
 
 
 def rated_traces(workspace: Workspace) -> QuerySet[Trace]:

@@ -8,6 +8,8 @@ from workspaces.models import Trace
 
 
 class Feedback(models.Model):
+    """One person's rating and note, on a trace or on one of its steps."""
+
     class Source(models.TextChoices):
         ADMIN = "admin", "Staff"
         USER = "user", "End user"
@@ -25,7 +27,15 @@ class Feedback(models.Model):
 
     class Meta:
         ordering = ["pk"]
-        constraints = [models.UniqueConstraint("trace", "source", "step", name="one_rating")]
+        constraints = [
+            models.UniqueConstraint(
+                "trace", "source", "step", "given_by", name="one_rating_for_a_person"
+            ),
+            # A trace has one end user, whichever account passes on what they say.
+            models.UniqueConstraint(
+                "trace", "step", condition=models.Q(source="user"), name="one_end_user_rating"
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"{self.get_source_display()}: {self.rating}"

@@ -1,5 +1,7 @@
 import pytest
 
+from feedback.erasure import erase
+from feedback.models import Feedback
 from tests.support.api import Api
 
 GOOD, BAD = {"rating": "good"}, {"rating": "bad"}
@@ -40,3 +42,47 @@ def test_in_quality_staff_outrank_the_user_and_the_whole_its_steps(
     rate("admin", **admin)
     [day] = ed("GET", "quality/")
     assert (day["rated"], day["rated_badly"]) == (1, rated_badly)
+
+
+@pytest.mark.parametrize(
+    ("eds", "veras", "passed"),
+    [
+        ({"overall": BAD}, {"overall": GOOD}, False),
+        ({"overall": BAD}, {"overall": BAD}, False),
+        ({"feedback": {"plan": BAD}}, {"overall": GOOD}, False),
+        ({"feedback": {"plan": BAD}, "overall": GOOD}, {"overall": GOOD}, True),
+    ],
+)
+def test_no_one_outvotes_a_colleagues_bad_rating_and_the_trace_counts_once(
+    ed, rate, cast, eds, veras, passed
+):
+    rate("admin", **eds)
+    [trace] = ed("GET", "feedback/")["results"]
+    both = Api(cast.vera)("PATCH", f"/traces/{trace['task_id']}/feedback/admin/", veras)
+    assert (both["passed"], {each["given_by"] for each in both["given"]}) == (
+        passed,
+        {"ed", "vera"},
+    )
+    [day] = ed("GET", "quality/")
+    assert (day["traces"], day["rated"], day["rated_badly"]) == (1, 1, int(not passed))
+    assert len(ed("GET", "inbox/")["results"]) == len(ed("GET", "feedback/")["results"]) == 1
+
+
+def test_a_person_changes_only_their_own_rating_and_the_end_user_stays_one_person(ed, rate, cast):
+    rate("admin", overall=BAD | {"feedback": "Too high."})
+    rate("user", overall=BAD)
+    vera, path = Api(cast.vera), f"/traces/{ed('GET', 'feedback/')['results'][0]['task_id']}"
+    for opinion in (GOOD | {"feedback": "Fine."}, {"feedback": ""}):
+        staff = vera("PATCH", f"{path}/feedback/admin/", {"overall": opinion})
+        assert staff["data"]["overall"] == {"rating": "bad", "feedback": "Too high."}
+    [said] = vera("PATCH", f"{path}/feedback/user/", {"overall": GOOD})["given"]
+    assert said["rating"] == "good"
+
+
+def test_erasure_takes_every_persons_rating(ed, cast, shop):
+    [task] = ed("POST", "traces/", {"traces": [{"question": "Hm?"}]})["task_ids"]
+    shop.traces.update(end_user="nora")
+    for api in (ed, Api(cast.vera)):
+        api("PATCH", f"/traces/{task}/feedback/admin/", {"overall": BAD})
+    assert erase(shop, user="nora", by=cast.olga) == {"traces": 1, "feedback": 2}
+    assert not Feedback.objects.exists()

@@ -19,6 +19,21 @@ def test_a_viewer_rates_a_trace_and_a_step(trace, cast):
     assert "&lt;i&gt;Wrong&lt;/i&gt; person." in page
 
 
+def test_each_person_has_their_own_thumb_and_only_clear_takes_it_back(trace, cast):
+    olga, vera = (Visitor(each, "trace_feedback", "shop", trace) for each in (cast.olga, cast.vera))
+    given = Feedback.objects.values_list("given_by", "is_good", "note")
+    olga.post(rating="bad", note="It was Bo.")
+    for _ in range(2):
+        page = Visitor(cast.vera, "trace", "shop", trace).get().text
+        assert "olga:</strong> It was Bo." in page
+        assert 'value="It was Bo."' not in page
+        vera.post(rating=re.search(r'id="bad-0" name="rating" value="(\w*)"', page)[1], note="")
+    vera.post(note="Me too.")
+    assert list(given.all()) == [("olga", False, "It was Bo."), ("vera", False, "Me too.")]
+    vera.post(rating="", note="")
+    assert list(given.all()) == [("olga", False, "It was Bo.")]
+
+
 def test_the_inbox_holds_a_bad_rating_until_it_is_dismissed_and_again_after_another(trace, cast):
     rate, inbox = (
         Visitor(cast.ed, "trace_feedback", "shop", trace),

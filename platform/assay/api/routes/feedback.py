@@ -64,7 +64,7 @@ class TraceFeedbackRoute(TraceEndpoint):
     def patch(self, body: wire.ExecutionFeedbackData) -> wire.SourceFeedback:
         """Rate a trace or its steps.
 
-        Steps that it leaves out, and all that the other source said, stay as they are.
+        Steps that it leaves out, and all that other people said, stay as they are.
         """
         given = body.feedback | ({Feedback.WHOLE_TRACE: body.overall} if body.overall else {})
         opinions = {step: _opinion(each) for step, each in given.items()}
@@ -73,7 +73,9 @@ class TraceFeedbackRoute(TraceEndpoint):
 
     def _current(self) -> wire.SourceFeedback:
         rows = list(self.trace.feedback.filter(source=self.source))
-        return wire.SourceFeedback(passed=people_approve(rows), data=_data(rows))
+        return wire.SourceFeedback(
+            passed=people_approve(rows), data=_data(rows), given=list(map(_given, rows))
+        )
 
 
 class InboxRoute(WorkspaceEndpoint):
@@ -105,9 +107,19 @@ def _opinion(given: wire.StepFeedback) -> Opinion:
 
 
 def _data(rows: Iterable[Feedback]) -> wire.ExecutionFeedbackData:
-    steps = {r.step: wire.StepFeedback(rating=r.rating, feedback=r.note or None) for r in rows}
+    """For each step, the rating that decides it, with its note or else the next person's."""
+    steps: dict[str, wire.StepFeedback] = {}
+    for row in sorted(rows, key=lambda r: (r.is_good is None, r.rating is None, bool(r.is_good))):
+        first = steps.get(row.step, wire.StepFeedback(rating=row.rating))
+        note = first.feedback or row.note or None
+        steps[row.step] = wire.StepFeedback(rating=first.rating, feedback=note)
     overall = steps.pop(Feedback.WHOLE_TRACE, None)
     return wire.ExecutionFeedbackData.model_construct(feedback=steps, overall=overall)
+
+
+def _given(row: Feedback) -> wire.GivenFeedback:
+    facts = {name: getattr(row, name) for name in ("source", "given_by", "given_at", "step")}
+    return wire.GivenFeedback(**facts, rating=row.rating, feedback=row.note or None)
 
 
 def _both_sources(trace: Trace) -> wire.ExecutionFeedback:
@@ -121,6 +133,7 @@ def _both_sources(trace: Trace) -> wire.ExecutionFeedback:
         created_at=trace.created_at,
         admin_feedback=of(Feedback.Source.ADMIN),
         user_feedback=of(Feedback.Source.USER),
+        given=list(map(_given, trace.feedback.all())),
     )
 
 

@@ -27,9 +27,22 @@ class ExecutionFeedbackData(Request):
     overall: StepFeedback | None = Field(default=None, description="On the whole answer.")
 
 
+class GivenFeedback(Reply):
+    source: FeedbackSource
+    given_by: str
+    given_at: datetime
+    step: str = Field(description="Empty for the whole answer.")
+    rating: bool | int | str | None
+    feedback: str | None
+
+
 class SourceFeedback(Reply):
-    passed: bool | None = Field(description="The overall rating, or else that of the steps.")
-    data: ExecutionFeedbackData
+    passed: bool | None = Field(
+        description="Each person's overall rating counts, or else theirs of the steps. "
+        "One bad rating decides."
+    )
+    data: ExecutionFeedbackData = Field(description="For each step, the rating that decides it.")
+    given: list[GivenFeedback] = Field(default=[], description="What each person said.")
 
 
 class ExecutionFeedback(Reply):
@@ -38,3 +51,4 @@ class ExecutionFeedback(Reply):
     created_at: datetime
     admin_feedback: ExecutionFeedbackData | None
     user_feedback: ExecutionFeedbackData | None
+    given: list[GivenFeedback] = Field(default=[], description="What each person said.")

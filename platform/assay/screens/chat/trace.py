@@ -30,5 +30,5 @@ class TraceScreen(WorkspaceScreen):
             "problem": rows_problem(trace),
             "conversation": [*before, *asked.filter(pk__gt=trace.pk)[:NEIGHBOURS]],
             "result_id": trace.attempts.order_by("pk").values_list("result", flat=True).first(),
-            **judgements_of(trace),
+            **judgements_of(trace, self.user),
         }

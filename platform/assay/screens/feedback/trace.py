@@ -14,6 +14,7 @@ from feedback.models import Feedback
 from feedback.ratings import Opinion, save_feedback
 from workspaces.chat.conversations import find_trace
 from workspaces.models import Role, Trace
+from workspaces.people.access import Actor
 
 GRADINGS_SHOWN = 20
 
@@ -21,8 +22,8 @@ GRADINGS_SHOWN = 20
 @dataclass(frozen=True)
 class Opinions:
     step: str
-    staff: Feedback | None
-    user: Feedback | None
+    own: Feedback | None
+    others: list[Feedback]
 
     @property
     def anchor(self) -> str:
@@ -30,19 +31,23 @@ class Opinions:
         return self.step.encode().hex()
 
 
-def judgements_of(trace: Trace) -> dict[str, Any]:
-    given = {(each.source, each.step): each for each in trace.feedback.all()}
+def _opinions(step: str, given: list[Feedback], reader: Actor) -> Opinions:
+    of_step = [each for each in given if each.step == step]
+    staff = {each.given_by: each for each in of_step if each.source == Feedback.Source.ADMIN}
+    own = staff.get(reader.username)
+    return Opinions(step, own, [each for each in of_step if each != own])
+
+
+def judgements_of(trace: Trace, reader: Actor) -> dict[str, Any]:
+    given = list(trace.feedback.all())
     own_steps = list(dict.fromkeys(step["name"] for step in trace.steps))
-    names = dict.fromkeys([Feedback.WHOLE_TRACE, *own_steps, *(step for _, step in given)])
-    whole, *steps = (
-        Opinions(n, given.get((Feedback.Source.ADMIN, n)), given.get((Feedback.Source.USER, n)))
-        for n in names
-    )
+    names = dict.fromkeys([Feedback.WHOLE_TRACE, *own_steps, *(each.step for each in given)])
+    whole, *steps = (_opinions(name, given, reader) for name in names)
     gradings = list(trace.gradings.select_related("rubric__grader", "job")[:GRADINGS_SHOWN])
     return {
         "whole_opinions": whole,
         "step_opinions": steps,
-        "has_step_opinions": any(each.staff or each.user for each in steps),
+        "has_step_opinions": any(each.own or each.others for each in steps),
         "step_names": own_steps,
         "gradings": gradings,
         "is_grading": any(grading.status == "pending" for grading in gradings),
@@ -63,11 +68,12 @@ class TraceFeedback(WorkspaceScreen):
         self.trace = find_trace(self.workspace, self.kwargs["trace"], by=self.user)
 
     def page(self) -> dict[str, Any]:
-        return {"trace": self.trace, **judgements_of(self.trace)}
+        return {"trace": self.trace, **judgements_of(self.trace, self.user)}
 
     def on_submit(self) -> HttpResponseBase | None:
         posted = self.request.POST
-        opinion = Opinion(posted.get("rating") or None, posted.get("note", "").strip())
+        note = posted["note"].strip() if "note" in posted else None
+        opinion = Opinion(posted.get("rating") or None, note, keeps_rating="rating" not in posted)
         opinions = {posted.get("step", Feedback.WHOLE_TRACE): opinion}
         save_feedback(self.trace, opinions, source=Feedback.Source.ADMIN, by=self.user)
         return None if self.is_htmx else self.go(self.url("trace", self.trace.pk))
