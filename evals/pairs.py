@@ -10,6 +10,7 @@ from pydantic import ConfigDict
 from assay.errors import InvalidInput
 from assay.files.documents import read_file
 from assay.sql.compare import Reference, compare_queries, order_required
+from assay.sql.engines import kinds
 from assay.sql.warehouse import Reader
 from assay.values import Value, validated
 from assay.verdicts import Outcome
@@ -82,8 +83,10 @@ def _read_pairs(path: Path) -> list[Pair]:
 
 
 def _warehouse_url(name: str, folder: Path) -> str:
-    for engine in ("sqlite", "duckdb"):
+    engines = sorted((scheme for scheme, kind in kinds().items() if kind.is_file), reverse=True)
+    for engine in engines:
         path = folder / f"{name}.{engine}"
         if path.parent == folder and path.is_file():
             return f"{engine}:///{path.resolve()}"
-    raise InvalidInput(f"{folder} has no warehouse {name}.sqlite or {name}.duckdb.")
+    files = " or ".join(f"{name}.{engine}" for engine in engines)
+    raise InvalidInput(f"{folder} has no warehouse {files}.")

@@ -153,6 +153,6 @@ def test_another_package_adds_a_kind_of_warehouse(tmp_path, monkeypatch):
 
 def test_a_missing_driver_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "duckdb", None)
-    monkeypatch.delitem(sys.modules, "assay.sql.engines.duckdb", raising=False)
+    monkeypatch.delitem(sys.modules, "assay.sql.engines.duckdb.engine", raising=False)
     with pytest.raises(InvalidInput, match=r"assay\[duckdb\]"):
         Warehouse("duckdb:///shop.duckdb")

@@ -9,7 +9,8 @@ import duckdb
 import psycopg
 from pymysql.constants import CLIENT
 
-from assay.sql.urls import file_path, scheme
+from assay.sql.engines import scheme
+from assay.sql.urls import file_path
 from assay.sql.warehouse import Warehouse
 from tests.support.services import mysql_connection, mysql_database, postgres_database
 

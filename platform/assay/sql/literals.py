@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from sqlglot import Tokenizer
 
+from assay.sql.engines import BUILT_IN_DIALECTS
 from assay.sql.errors import QueryRefused
 from assay.sql.guard.statement import read_statement, refusing_surprises
 
@@ -16,7 +17,6 @@ _PARTS = re.compile(
     |(?P<number>(?<![\w.])\d[\d.]{3,}+(?!\w))""",
     re.VERBOSE | re.DOTALL,
 )
-_DIALECTS = ("sqlite", "postgres", "duckdb", "mysql", "snowflake")
 _KEYWORDS = {word.casefold() for keyword in Tokenizer.KEYWORDS for word in keyword.split()}
 _UNIT = r"(?:year|quarter|month|week|day|hour|minute|second|epoch|dow)s?"
 # Formats, intervals, round numbers and the first or last days of months tell nothing of a row.
@@ -48,7 +48,7 @@ def without_unknown_literals(sql: str, known: str) -> str:
 
 
 def _is_query(sql: str) -> bool:
-    for dialect in _DIALECTS:
+    for dialect in BUILT_IN_DIALECTS:
         with suppress(QueryRefused), refusing_surprises():
             read_statement(sql, dialect)
             return True

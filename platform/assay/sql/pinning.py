@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 from sqlglot.tokenizer_core import Token, TokenType
 
+from assay.sql.engines import rules_of
+from assay.sql.engines.dialect import DialectRules
 from assay.sql.errors import QueryRefused
 from assay.sql.guard.lexing import QUOTED, nesting_step, tokenize
 from assay.sql.row_security.splicing import Edit, splice
@@ -24,14 +26,8 @@ _CALLS = {
     **{f"{of}_TIMESTAMP": "instant" for of in ("CLOCK", "STATEMENT", "TRANSACTION")},
     "CURRENT_LOCALTIMESTAMP": "timestamp",
 }
-# MySQL's, with or without brackets.
-_IN_UTC = {"UTC_DATE": "date", "UTC_TIME": "time", "UTC_TIMESTAMP": "timestamp"}
-# SQLite's, each with the number of arguments at which it takes the present for granted.
-_TAKE_A_MOMENT = dict.fromkeys(["DATE", "TIME", "DATETIME", "JULIANDAY", "UNIXEPOCH"], 0)
-_TAKE_A_MOMENT |= {"STRFTIME": 1, "TIMEDIFF": -1}
 _DAYS_FROM_TODAY = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _PLACEHOLDER = re.compile(r"\{\{\s*(today|time_zone)\s*\}\}")
-ZONED_SESSIONS = ("postgres", "snowflake")  # The others get the time on the wall.
 
 
 def pinned(sql: str, dialect: str, now: datetime | None) -> str:
@@ -39,7 +35,7 @@ def pinned(sql: str, dialect: str, now: datetime | None) -> str:
     if now is None and not _PLACEHOLDER.search(sql):
         return sql
     text, tokens = tokenize(_filled(sql, now or datetime.now(UTC)), dialect)
-    return splice(text, _edits(tokens, dialect, now)) if now else text
+    return splice(text, _edits(tokens, rules_of(dialect), now)) if now else text
 
 
 def _filled(sql: str, now: datetime) -> str:
@@ -51,7 +47,7 @@ def _filled(sql: str, now: datetime) -> str:
     return _PLACEHOLDER.sub(fill, sql)
 
 
-def _edits(tokens: list[Token], dialect: str, now: datetime) -> Iterator[Edit]:
+def _edits(tokens: list[Token], rules: DialectRules, now: datetime) -> Iterator[Edit]:
     words = ["" if token.token_type in QUOTED else token.text.upper() for token in tokens]
     for at, (token, word) in enumerate(zip(tokens, words, strict=True)):
         before, after = words[at - 1] if at else "", words[at + 1 : at + 4]
@@ -59,25 +55,27 @@ def _edits(tokens: list[Token], dialect: str, now: datetime) -> Iterator[Edit]:
             continue
         is_call = after[:1] == ["("] and ")" in after
         last = tokens[at + 1 + after.index(")")] if is_call else token
-        if dialect == "mysql" and word in _IN_UTC:
-            moment = _literal(_IN_UTC[word], dialect, now.astimezone(UTC))
+        if word in rules.utc_clock_functions:
+            moment = _literal(rules.utc_clock_functions[word], rules, now.astimezone(UTC))
             yield Edit(token.start, last.end + 1, moment)
+        elif word in rules.clock_functions:
+            yield Edit(token.start, last.end + 1, _literal(rules.clock_functions[word], rules, now))
         elif word == "UNIX_TIMESTAMP" and after[:2] == ["(", ")"]:
             yield Edit(token.start, last.end + 1, f"({int(now.timestamp())})")
         elif word in _CALLS and is_call:
-            yield Edit(token.start, last.end + 1, _literal(_CALLS[word], dialect, now))
+            yield Edit(token.start, last.end + 1, _literal(_CALLS[word], rules, now))
         elif word in _KEYWORDS:
-            yield Edit(token.start, token.end + 1, _literal(_KEYWORDS[word], dialect, now))
-        elif dialect == "sqlite" and word in _TAKE_A_MOMENT and after[:1] == ["("]:
-            yield from _in_a_sqlite_call(word, *_arguments(tokens, at + 1), now)
+            yield Edit(token.start, token.end + 1, _literal(_KEYWORDS[word], rules, now))
+        elif word in rules.functions_taking_now and after[:1] == ["("]:
+            yield from _in_a_call(word, *_arguments(tokens, at + 1), rules, now)
         elif word == "AGE" and after[:1] == ["("] and len(_arguments(tokens, at + 1)[0]) == 1:
             start = tokens[at + 1].end + 1
             yield Edit(start, start, f"CAST('{now.date()}' AS TIMESTAMP),")
-        elif token.token_type is TokenType.STRING and dialect == "postgres":
+        elif token.token_type is TokenType.STRING and rules.reads_moment_words:
             kind = before if before in ("DATE", "TIMESTAMP", "TIMESTAMPTZ") else ""
             kind = after[1] if after[1:] and after[0] in ("::", "AS") else kind
             if kind.startswith(("DATE", "TIMESTAMP")):
-                yield from _in_a_postgres_string(token, now)
+                yield from _in_a_string(token, now)
 
 
 def _arguments(tokens: list[Token], opening: int) -> tuple[list[list[Token]], Token]:
@@ -95,11 +93,11 @@ def _arguments(tokens: list[Token], opening: int) -> tuple[list[list[Token]], To
     return [each for each in arguments if each], token
 
 
-def _in_a_sqlite_call(
-    name: str, arguments: list[list[Token]], closing: Token, now: datetime
+def _in_a_call(
+    name: str, arguments: list[list[Token]], closing: Token, rules: DialectRules, now: datetime
 ) -> Iterator[Edit]:
-    moment = _literal("timestamp", "sqlite", now)
-    if len(arguments) == _TAKE_A_MOMENT[name]:
+    moment = _literal("timestamp", rules, now)
+    if len(arguments) == rules.functions_taking_now[name]:
         yield Edit(closing.start, closing.start, "," * bool(arguments) + moment)
     strings = [first for first, *rest in arguments if not rest and first.token_type in QUOTED]
     if any(each.text.lower() == "now" for each in strings):
@@ -109,7 +107,7 @@ def _in_a_sqlite_call(
                 yield Edit(each.start, each.end + 1, replacements[each.text.lower()])
 
 
-def _in_a_postgres_string(token: Token, now: datetime) -> Iterator[Edit]:
+def _in_a_string(token: Token, now: datetime) -> Iterator[Edit]:
     word = token.text.strip().lower()
     if word == "now":
         yield Edit(token.start, token.end + 1, f"'{now}'")
@@ -118,10 +116,8 @@ def _in_a_postgres_string(token: Token, now: datetime) -> Iterator[Edit]:
         yield Edit(token.start, token.end + 1, f"'{day}'")
 
 
-def _literal(kind: str, dialect: str, now: datetime) -> str:
-    if kind == "instant" and dialect in ZONED_SESSIONS:
-        return f"CAST('{now}' AS TIMESTAMPTZ)"
-    value, type_name = {"date": (now.date(), "DATE"), "time": (now.time(), "TIME")}.get(
-        kind, (now.replace(tzinfo=None), "DATETIME" if dialect == "mysql" else "TIMESTAMP")
-    )
-    return f"'{value}'" if dialect == "sqlite" else f"CAST('{value}' AS {type_name})"
+def _literal(kind: str, rules: DialectRules, now: datetime) -> str:
+    if kind not in rules.moment_literals:
+        kind = "timestamp"
+    values = {"date": now.date(), "time": now.time(), "timestamp": now.replace(tzinfo=None)}
+    return rules.moment_literals[kind].format(values.get(kind, now))

@@ -30,8 +30,6 @@ from assay.sql.row_security.splicing import Edit, splice
 from assay.sql.row_security.withholding import without_values
 
 _CACHED_PLANS = 512
-# Where a CTE's scope varies with the server's make and settings, none keeps a table's name.
-_UNCERTAIN_SCOPES = ("mysql", "snowflake")
 GIVEN_ROWS = "assay_given_rows"  # In a query that names no table, stands for one bound value.
 
 
@@ -88,7 +86,7 @@ class Planner:
     def explain(self, plan: Plan, error: QueryFailed) -> QueryFailed:
         is_withheld = self._withholds_messages or (plan.is_protected and self._identity)
         message = without_values(error) if is_withheld else error.message
-        if advice := column_advice(message, plan.tables):
+        if advice := column_advice(message, plan.tables, self.names.dialect):
             message += f"\n{advice}"
         return QueryFailed(message)
 
@@ -123,7 +121,7 @@ class Planner:
     ) -> Plan:
         tables = tuple(reference.table for reference in references if reference.table)
         policy, text = self._policy, statement.text
-        if statement.dialect in _UNCERTAIN_SCOPES:
+        if not statement.rules.cte_scope_is_certain:
             text = splice(text, rename_ctes(statement, references, self.names))
         if policy is None:
             return Plan(text, (), tables, is_protected=False)

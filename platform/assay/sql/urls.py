@@ -4,19 +4,15 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
+from assay.sql.engines import kind_of, scheme
+
 MASK = "***"
-_FILE_URL = re.compile(r"(sqlite|duckdb):///(.+)", re.IGNORECASE | re.DOTALL)
-_SCHEME = re.compile(r"([a-z][a-z0-9+.-]*)://", re.IGNORECASE)
+_FILE_URL = re.compile(r"[^:]+:///(.+)", re.DOTALL)
 # Up to the last @, since people leave an @ or a / in a password unescaped.
 _USER_PASSWORD = re.compile(r"(?:[^:/@]*://)?+[^:]*:(.*)@", re.DOTALL)
 _PARAMETER = re.compile(r"[?&]([^?&=]*)=(?=([^&]*))")
 _KEYWORD = re.compile(r"(?:^|[\s;'])(\w+)\s*=\s*(?=('(?:\\.|[^\\'])*'?|(?:\\.|\S)*))")
 _SECRET_NAME = re.compile(r"pass|pwd|secret|token|(?:private|client|server|api)_?key", re.I)
-
-
-def scheme(url: str) -> str:
-    match = _SCHEME.match(url)
-    return match[1].lower() if match else ""
 
 
 def redact(url: str) -> str:
@@ -38,7 +34,8 @@ def without_secrets(text: str, url: str) -> str:
 
 def file_path(url: str) -> Path | None:
     match = _FILE_URL.fullmatch(url)
-    return Path(match[2]) if match else None
+    kind = kind_of(scheme(url)) if match else None
+    return Path(match[1]) if match and kind and kind.is_file else None
 
 
 def anchored(url: str, folder: Path) -> str:

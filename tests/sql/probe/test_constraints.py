@@ -55,7 +55,8 @@ def test_a_faulty_constraint_is_refused_with_its_cause(store, text, cause):
 
 def test_the_catalog_has_checks_and_generated_columns(store):
     orders = store.catalog.table("orders")
-    checks = [parse_constraint(f"orders: {c}", store.catalog) for c in declared_checks(orders)]
+    declared = declared_checks(orders, store.dialect)
+    checks = [parse_constraint(f"orders: {c}", store.catalog) for c in declared]
     assert [check.columns for check in checks] == [("status",), ("quantity",)]
     generated = [column.name for column in orders.columns if column.generated]
     assert generated == ([] if store.dialect == "sqlite" else ["doubled"])

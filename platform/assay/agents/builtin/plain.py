@@ -6,12 +6,13 @@ from typing import Any
 
 from assay.agents.base import Action
 from assay.llm.replies import ToolCall, as_object, json_objects
+from assay.sql.engines import BUILT_IN_DIALECTS
 
 _FENCE = re.compile(
     r"```+(?:[ \t]*+(?!select\b|with\b)([\w-]+)[ \t]*\r?\n|(sql|chart)\b)?(.*?)(```+|\Z)",
     re.DOTALL | re.IGNORECASE,
 )
-_SQL_LABEL = re.compile(r"\w*sql|sqlite3?|postgres|duckdb|snowflake", re.IGNORECASE)
+_SQL_LABEL = re.compile(rf"\w*sql|(?:{'|'.join(BUILT_IN_DIALECTS)})\d?", re.IGNORECASE)
 _CTE = r"""\s+(?i:recursive\s+)?[\w"]+\s*(?:\([^()]{0,500}\)\s*)?(?i:as)\b[\w\s]{0,20}\("""
 _QUERY = re.compile(rf"(?:\s|--[^\n]*+|/\*.*?\*/|\()*+(?:select\b|with{_CTE})", re.I | re.DOTALL)
 # "Select a region from the list" is prose, so letter case decides.

@@ -11,6 +11,7 @@ from assay import limits
 from assay.errors import AssayError
 from assay.screens.forms import Seen, cleaned
 from assay.screens.settings.base import SettingsScreen
+from assay.sql.engines import kinds
 from assay.sql.urls import redact
 from assay.wording import counted
 from workspaces.settings.editing import WAREHOUSE, fingerprint_of, save_warehouse
@@ -58,7 +59,10 @@ class WarehouseScreen(SettingsScreen):
         return self.form(WarehouseForm, "save", "test", initial=initial)
 
     def page(self) -> dict[str, Any]:
-        return {"form": self.warehouse_form(), "folders": settings.ASSAY_WAREHOUSE_DIRS}
+        folders = settings.ASSAY_WAREHOUSE_DIRS
+        folder = folders[0] if folders else "/data"
+        examples = [(kind.label, kind.example_url(folder)) for kind in kinds().values()]
+        return {"form": self.warehouse_form(), "folders": folders, "examples": examples}
 
     def on_test(self) -> HttpResponse:
         catalog = try_warehouse(self.workspace, cleaned(self.warehouse_form())["url"], by=self.user)

@@ -18,6 +18,7 @@ from assay.sql.compare import sorting
 from assay.sql.compare.columns import columns_of
 from assay.sql.compare.sorting import Edit, SortClause
 from assay.sql.compare.tolerance import TIGHT_NOISE, Tolerance
+from assay.sql.engines import rules_of
 from assay.sql.errors import QueryError
 from assay.sql.rows import Row, Rows, RunQuery
 
@@ -46,9 +47,9 @@ class Sort:
     edits: Sequence[Edit] = ()
 
     def tie_break(self, *, descending: bool) -> Edit:
-        collation = " COLLATE BINARY" if self.dialect == "sqlite" else ""
-        direction = "DESC NULLS LAST" if descending else "ASC NULLS FIRST"
-        keys = "".join(f", {column}{collation} {direction}" for column in self.columns)
+        upwards, downwards = rules_of(self.dialect).tie_breaks
+        direction = downwards if descending else upwards
+        keys = "".join(f", {column} {direction}" for column in self.columns)
         return self.clause.keys_end, self.clause.keys_end, keys
 
     def widened(self, limit: int, *edits: Edit, descending: bool = False) -> str:

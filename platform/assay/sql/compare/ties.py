@@ -14,6 +14,7 @@ from assay.sql.compare.pairing import unpaired
 from assay.sql.compare.pairs import Pair
 from assay.sql.compare.ranking import Ranking, Sort, rank
 from assay.sql.compare.results import compare_rows
+from assay.sql.engines import rules_of
 from assay.sql.errors import QueryError
 from assay.sql.parsing import parse
 from assay.sql.rows import Rows, RunQuery
@@ -92,12 +93,11 @@ class Ties:
 
     def _tie_breakers(self, query: exp.Expr) -> list[str]:
         if query is self._tree:
-            # PostgreSQL cannot sort by JSON.
             unsortable = {
                 i
                 for row in self.result.rows[:100]
                 for i, cell in enumerate(row)
-                if isinstance(cell, dict) and self.dialect == "postgres"
+                if isinstance(cell, dict) and not rules_of(self.dialect).sorts_json
             }
             return [str(i + 1) for i in range(len(self.result.columns)) if i not in unsortable]
         if isinstance(query, exp.Query) and not query.is_star:

@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from assay.sql.catalog import Catalog
+from assay.sql.engines.dialect import DialectRules
 from assay.sql.errors import QueryFailed, QueryRefused
 from assay.sql.rows import Rows
 
@@ -53,8 +55,27 @@ class Connection(ABC):
     def close(self) -> None: ...
 
 
+@dataclass(frozen=True, kw_only=True)
+class WarehouseKind:
+    """What people and URLs call a kind of warehouse."""
+
+    label: str
+    schemes: tuple[str, ...]  # The first is the one that is shown.
+    example: str  # What follows "scheme://", or the name of a file.
+    # Its URL is scheme:///path, and a server opens it only within ASSAY_WAREHOUSE_DIRS.
+    is_file: bool = False
+    extra: str = ""  # The extra of Assay's that installs its driver.
+
+    def example_url(self, folder: object) -> str:
+        place = f"/{folder}/" if self.is_file else ""
+        return f"{self.schemes[0]}://{place}{self.example}"
+
+
 class Engine(ABC):
     dialect: ClassVar[str]  # sqlglot's name for it.
+    # None: the rules that Assay has for that dialect, or else the defaults.
+    rules: ClassVar[DialectRules | None] = None
+    kind: ClassVar[WarehouseKind | None] = None
     # Row security needs these two. Without them, a query that a rule applies to is refused.
     placeholder: ClassVar[str] = ""  # A bound value, such as "${}", given its number from 1.
     fence: ClassVar[str] = ""  # Ends a subquery, so that no outer condition is moved into it.

@@ -4,8 +4,9 @@ import stat
 from pathlib import Path
 
 from assay.errors import InvalidInput
+from assay.sql.engines import scheme
 from assay.sql.errors import WarehouseUnavailable
-from assay.sql.urls import file_path, scheme
+from assay.sql.urls import file_path
 
 
 def path_of(url: str) -> Path:

@@ -8,15 +8,11 @@ from urllib.parse import unquote, urlsplit
 
 from assay.errors import InvalidInput
 from assay.sql.engines.base import EngineError
+from assay.sql.engines.dialect import LETTER, DialectRules
 from assay.sql.errors import WarehouseUnavailable
 from assay.sql.urls import redact, without_secrets
 
 _QUERY = re.compile(r"[\s(]*+(select|with|values|table)\b", re.IGNORECASE)
-_STRING = r"'(?:[^'\\]|\\.)*+'"
-_PLACEHOLDERS = {
-    "mysql": re.compile(rf"""{_STRING}|"(?:[^"\\]|\\.)*+"|`[^`]*+`|\?(\d+)""", re.DOTALL),
-    "snowflake": re.compile(rf"""{_STRING}|"[^"]*+"|(?<![\w$])\$\$.*?\$\$|\?(\d+)""", re.DOTALL),
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,14 +62,17 @@ def require_query(sql: str) -> None:
         raise EngineError("Only a query can run.", before_any_row=True)
 
 
-def in_order(sql: str, values: Sequence[Any], dialect: str) -> tuple[str, list[Any]]:
+def in_order(sql: str, values: Sequence[Any], rules: DialectRules) -> tuple[str, list[Any]]:
     """Turns each ?1 outside quotes into a plain ?, and lists the values as they then come."""
     ordered = []
+    # Words are passed over whole, since a $ in one opens no quote.
+    pieces = [*rules.quotes, rf"[{LETTER}][{LETTER}0-9$]*", r"\?(?P<number>\d+)"]
 
     def plain(match: re.Match[str]) -> str:
-        if not match[1]:
+        if not match["number"]:
             return match[0]
-        ordered.append(values[int(match[1]) - 1])
+        ordered.append(values[int(match["number"]) - 1])
         return "?"
 
-    return (_PLACEHOLDERS[dialect].sub(plain, sql) if values else sql), ordered
+    pattern = re.compile("|".join(pieces), re.VERBOSE | re.DOTALL)
+    return (pattern.sub(plain, sql) if values else sql), ordered

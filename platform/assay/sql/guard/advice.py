@@ -5,14 +5,9 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 from assay.sql.catalog import Catalog, Table
+from assay.sql.engines import rules_of
 
 _LISTED = 30
-_UNKNOWN_COLUMN = re.compile(
-    r'no such column: (.+)|column "?([^"]+)"? does not exist'
-    r'|column (?:named )?"([^"]+)"(?: not f|$)'
-    r"|(?:Unknown column|invalid identifier) '([^']+)'",
-    re.MULTILINE,
-)
 
 
 def unknown_table(name: str, catalog: Catalog) -> str:
@@ -26,9 +21,9 @@ def unknown_table(name: str, catalog: Catalog) -> str:
     return f"{message} The tables are: {_listing(spellings)}."
 
 
-def column_advice(message: str, tables: Iterable[Table]) -> str:
+def column_advice(message: str, tables: Iterable[Table], dialect: str) -> str:
     """What to add to an engine's message. Empty unless it is about an unknown column."""
-    match = _UNKNOWN_COLUMN.search(message)
+    match = re.search(rules_of(dialect).unknown_column, message, re.MULTILINE)
     spellings = {f"{t.label}.{c.name}": c.name for t in tables for c in t.columns}
     if not match or not spellings:
         return ""
@@ -46,7 +41,7 @@ def _closest(written: str, spellings: dict[str, str]) -> list[str]:
 
 
 def _needs_quotes(labels: list[str], catalog: Catalog) -> bool:
-    return catalog.dialect == "postgres" and any(label != label.lower() for label in labels)
+    return rules_of(catalog.dialect).lowers_bare_names and any(n != n.lower() for n in labels)
 
 
 def _listing(labels: Iterable[str]) -> str:

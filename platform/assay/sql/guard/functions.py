@@ -16,14 +16,13 @@ from assay.sql.guard.statement import Statement
 _LISTS = tomllib.loads(files(__package__).joinpath("functions.toml").read_text("utf-8"))
 TABLE_FUNCTIONS = frozenset(_LISTS["table"].split())
 ALLOWED = TABLE_FUNCTIONS | frozenset(" ".join(_LISTS["other"].values()).split())
-_ALLOWED_ON = {dialect: ALLOWED | set(more.split()) for dialect, more in _LISTS["only"].items()}
-_SNOWFLAKE_ROWS = {(name, "(") for name in ("flatten", "generator", "split_to_table")}
 
 
 def check_functions(statement: Statement, names: Names) -> None:
-    allowed = _ALLOWED_ON.get(statement.dialect, ALLOWED)
+    rules = statement.rules
     for name in _called(statement):
-        if name not in allowed or name in names.catalog.own_functions:
+        is_listed = name in ALLOWED or name in rules.functions
+        if not is_listed or name in rules.unsafe_functions or name in names.catalog.own_functions:
             raise _not_allowed(name)
     for node in statement.nodes:
         if isinstance(node, exp.Table | exp.Lateral):
@@ -39,17 +38,20 @@ def _called(statement: Statement) -> list[str]:
         for node in statement.nodes
         if isinstance(node, exp.TableAlias) and node.this
     }
-    called = []
+    rules, called = statement.rules, []
     for index, (token, following) in enumerate(pairwise(statement.tokens)):
         if following.token_type != TokenType.L_PAREN:
             continue
         if token.start in aliases:
             continue
-        if statement.dialect in _ALLOWED_ON and statement.word(index - 1) == ".":
+        if not rules.lists_every_function and statement.word(index - 1) == ".":
             # It may be a function of another database, which the catalog does not list.
             called.append(f"{statement.word(index - 2)}.{token.text}")
-        elif statement.dialect == "snowflake" and statement.word(index) == "table":
-            if (statement.word(index + 2), statement.word(index + 3)) not in _SNOWFLAKE_ROWS:
+        elif rules.wraps_table_functions and statement.word(index) == "table":
+            if (
+                statement.word(index + 2) not in rules.table_functions
+                or statement.word(index + 3) != "("
+            ):
                 called.append("table")  # TABLE('name') reads the table that a string names.
         elif token.token_type == TokenType.IDENTIFIER:
             called.append(ascii_lower(token.text))
@@ -66,12 +68,10 @@ def _check_table_function(node: exp.Table | exp.Lateral, statement: Statement) -
         return
     if isinstance(call, exp.Identifier) and isinstance(node, exp.Table):
         return
-    if isinstance(call, exp.JSONTable) and statement.dialect == "mysql":
-        return
     name = ascii_lower(call.name) if isinstance(call, exp.Anonymous) else ""
-    if statement.dialect == "snowflake" and (name, "(") in _SNOWFLAKE_ROWS:
-        return
-    if name not in TABLE_FUNCTIONS:
+    if isinstance(call, exp.JSONTable):
+        name = "json_table"
+    if name not in TABLE_FUNCTIONS and name not in statement.rules.table_functions:
         raise QueryRefused(f"'{call.sql(statement.dialect)[:60]}' is not allowed in FROM.")
 
 

@@ -12,51 +12,11 @@ from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from assay.sql import limits
+from assay.sql.engines import rules_of
+from assay.sql.engines.dialect import LETTER, DialectRules
 from assay.sql.errors import QueryRefused
 
-_LETTER = r"A-Za-z_\x80-\U0010ffff"
-_STANDARD_QUOTES = r"""'(?:[^']|'')*+'|"(?:[^"]|"")*+" """
-_POSTGRES_QUOTES = rf"""{_STANDARD_QUOTES}
-    |[eE]'(?:[^'\\]|''|\\[^'])*+'(?!\s*')
-    |(?P<tag>\$(?:[{_LETTER}][{_LETTER}0-9]*)?\$).*?(?P=tag)"""
-
-_ESCAPED_STRING = r"'(?:[^'\\]|''|\\.)*+'"
-# To MySQL, `1e1from` is a number and a keyword; to sqlglot it is one name.
 _NUMBER = r"(?>0x[0-9a-fA-F]+|0b[01]+|[0-9]+\.?[0-9]*(?:[eE][+-]?[0-9]+)?)"
-_NUMBER_INTO_WORD = rf"{_NUMBER}[{_LETTER}]"
-
-
-def _lexer(*, quotes: str, line_end: str, stray: str, line: str = "--") -> str:
-    number = f"|{_NUMBER}" if _NUMBER in stray else ""  # Or its tail would be read afresh.
-    return rf"""(?P<quoted>{quotes})|(?P<line>(?:{line})[^{line_end}]*)
-        |(?P<stray>{stray}|['"`$\\\x00-\x08\x0b\x0e-\x1f\x7f])|(?P<block>/\*)
-        |(?P<word>[{_LETTER}][{_LETTER}0-9$]*{number})"""
-
-
-_STANDARD_LEXER = _lexer(quotes=_STANDARD_QUOTES, line_end=r"\n\r", stray=r"\?")
-_LEXERS = {
-    "sqlite": _lexer(
-        quotes=_STANDARD_QUOTES + r"|`(?:[^`]|``)*+`|\[[^\]]*+\]",
-        line_end=r"\n",
-        stray=r"[?:@\#\[]",
-    ),
-    "postgres": _lexer(quotes=_POSTGRES_QUOTES, line_end=r"\n\r", stray=r"""[eE]'|[uU]&" """),
-    "duckdb": _lexer(quotes=_POSTGRES_QUOTES, line_end=r"\n\r", stray=r"""[eE]'|[uU]&"|\?"""),
-    "mysql": _lexer(
-        quotes=_ESCAPED_STRING + r"""|"(?:[^"\\]|""|\\.)*+"|`(?:[^`]|``)*+`""",
-        line=r"\#|--(?=[\x00-\x20\x7f]|\Z)",
-        line_end=r"\n",
-        stray=rf"/\*M?!|[?:@{{\[]|{_NUMBER_INTO_WORD}",
-    ),
-    # Snowflake's ->> joins statements, and its @ names a stage of files.
-    "snowflake": _lexer(
-        quotes=_ESCAPED_STRING + r"""|"(?:[^"]|"")*+"|\$\$.*?\$\$""",
-        line="--|//",
-        line_end=r"\n\r",
-        stray=rf"->>|[?@]|{_NUMBER_INTO_WORD}",
-    ),
-}
-_NESTING_COMMENTS = {"postgres", "duckdb"}
 _COMMENT_MARK = re.compile(r"/\*|\*/")
 _UNSENDABLE = re.compile(r"[\x00\ud800-\udfff]")
 _OPENERS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE}
@@ -70,9 +30,10 @@ def tokenize(sql: str, dialect: str) -> tuple[str, list[Token]]:
         raise QueryRefused(f"The query is longer than {limits.SQL_CHARACTERS:,} characters.")
     if _UNSENDABLE.search(sql):
         raise QueryRefused("The query holds a NUL or a character that is not valid Unicode.")
-    text, quotes = _scan(sql, dialect)
+    rules = rules_of(dialect)
+    text, quotes = _scan(sql, rules)
     if text != sql:  # With the comment between them gone, two strings can become one.
-        text, quotes = _scan(text, dialect)
+        text, quotes = _scan(text, rules)
     try:
         tokens = Dialect.get_or_raise(dialect).tokenize(text)
     except SqlglotError as error:
@@ -86,29 +47,44 @@ def nesting_step(token: Token) -> int:
     return (token.token_type in _OPENERS) - (token.token_type in _CLOSERS)
 
 
-def _scan(sql: str, dialect: str) -> tuple[str, list[tuple[int, int]]]:
-    lexer = re.compile(_LEXERS.get(dialect, _STANDARD_LEXER), re.VERBOSE | re.DOTALL)
+def _lexer(rules: DialectRules) -> re.Pattern[str]:
+    refused, word = rules.refused_text, f"[{LETTER}][{LETTER}0-9$]*"
+    if rules.splits_number_from_word:
+        refused += f"|{_NUMBER}[{LETTER}]"
+        word += f"|{_NUMBER}"  # Or its tail would be read afresh.
+    return re.compile(
+        rf"""(?P<quoted>{"|".join(rules.quotes)})
+        |(?P<line>(?:{rules.line_comment})[^{rules.line_ends}]*)
+        |(?P<stray>{refused}|['"`$\\\x00-\x08\x0b\x0e-\x1f\x7f])|(?P<block>/\*)|(?P<word>{word})""",
+        re.VERBOSE | re.DOTALL,
+    )
+
+
+def _scan(sql: str, rules: DialectRules) -> tuple[str, list[tuple[int, int]]]:
+    lexer = _lexer(rules)
     pieces, quotes = [], []
     position = copied = 0
     while match := lexer.search(sql, position):
         start, position = match.span()
         if match["word"]:
             if not match[0].isprintable():
-                raise _unexpected(next(c for c in match[0] if not c.isprintable()), sql, start)
+                raise _unexpected(
+                    next(c for c in match[0] if not c.isprintable()), sql, start, rules
+                )
         elif match["quoted"]:
             quotes.append(match.span())
         elif match["stray"]:
-            raise _unexpected(match[0], sql, start)
+            raise _unexpected(match[0], sql, start, rules)
         else:
             if match["block"]:
-                position = _comment_end(sql, position, dialect)
+                position = _comment_end(sql, position, rules)
             pieces += [sql[copied:start], re.sub(r"[^\n]", " ", sql[start:position])]
             copied = position
     return "".join(pieces) + sql[copied:], quotes
 
 
-def _comment_end(sql: str, position: int, dialect: str) -> int:
-    if dialect in _NESTING_COMMENTS:
+def _comment_end(sql: str, position: int, rules: DialectRules) -> int:
+    if rules.nests_comments:
         depth = 1
         for mark in _COMMENT_MARK.finditer(sql, position):
             depth += 1 if mark[0] == "/*" else -1
@@ -119,14 +95,10 @@ def _comment_end(sql: str, position: int, dialect: str) -> int:
     raise QueryRefused("A comment in the query is never closed.")
 
 
-def _unexpected(text: str, sql: str, position: int) -> QueryRefused:
+def _unexpected(text: str, sql: str, position: int, rules: DialectRules) -> QueryRefused:
     line = sql.count("\n", 0, position) + 1
-    if text in ("e'", "E'"):
-        advice = "Write the string in one piece, with '' for a quote."
-    elif text.startswith("/*"):
-        advice = "A comment that the warehouse would run is not allowed."
-    elif text == "->>":
-        advice = "Only one statement is allowed."
+    if text in rules.refusal_advice:
+        advice = rules.refusal_advice[text]
     elif text[0].isdigit():
         advice = "Put a space after a number, and quote a name that starts with a digit."
     elif text in "'\"`[":

@@ -6,12 +6,12 @@ from sqlglot import Dialect, exp
 from sqlglot.dialects.dialect import NormalizationStrategy
 
 from assay.sql.catalog import Catalog, Table
+from assay.sql.engines import rules_of
+from assay.sql.engines.dialect import ViewScope
 
 # Engines fold only ASCII letters.
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _UPPER = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)
-# An engine looks among its own tables before those on the search path.
-SYSTEM_PREFIXES = {"postgres": ("pg_",), "duckdb": ("duckdb_", "pg_", "pragma_", "sqlite_")}
 
 
 def ascii_lower(name: str) -> str:
@@ -19,8 +19,8 @@ def ascii_lower(name: str) -> str:
 
 
 def quote(name: str, dialect: str) -> str:
-    if dialect == "sqlite":  # There, a double-quoted name that is not found becomes a string.
-        return "`" + name.replace("`", "``") + "`"
+    if mark := rules_of(dialect).name_quote:
+        return mark + name.replace(mark, mark * 2) + mark
     return exp.to_identifier(name, quoted=True).sql(dialect)
 
 
@@ -28,9 +28,12 @@ class Names:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.dialect = catalog.dialect
+        self.rules = rules_of(catalog.dialect)
         self.tables = (*catalog.tables, *catalog.unreadable)
         self._strategy = Dialect.get_or_raise(catalog.dialect).normalization_strategy
-        if catalog.dialect == "mysql":  # Only its tables' names can be exact, which `find` checks.
+        if (
+            self.rules.ignores_name_case
+        ):  # Its tables' names can still be exact, which `find` checks.
             self._strategy = NormalizationStrategy.CASE_INSENSITIVE
         self._by_name = {(self.fold(t.schema), self.fold(t.name)): t for t in self.tables}
         self._bare_names = {name for _, name in self._by_name}
@@ -49,13 +52,13 @@ class Names:
 
     def is_taken(self, key: str) -> bool:
         """Whether some table, the engine's own included, may have this name."""
-        return key in self._bare_names or key.startswith(SYSTEM_PREFIXES.get(self.dialect, ()))
+        return key in self._bare_names or key.startswith(self.rules.system_prefixes)
 
     def find(self, parts: list[exp.Expr], home: str = "") -> Table | None:
         """`home` is the schema of the view in whose definition the name stands."""
         *qualifiers, name = (self.key(part) for part in parts)
         found = (self._by_name.get((schema, name)) for schema in self._schemas(qualifiers, home))
-        if not qualifiers and name.startswith(SYSTEM_PREFIXES.get(self.dialect, ())):
+        if not qualifiers and name.startswith(self.rules.system_prefixes):
             return None
         table = next(filter(None, found), None)
         if table and self.catalog.exact_table_names:
@@ -71,13 +74,13 @@ class Names:
         path = [self.fold(schema) for schema in self.catalog.search_path]
         database = self.fold(self.catalog.database)
         match qualifiers:
-            case [] if home and self.dialect == "duckdb":
+            case [] if home and self.rules.view_scope is ViewScope.OWN_SCHEMA_THEN_SEARCH_PATH:
                 return [self.fold(home), *path]
-            case [] if home and self.dialect == "snowflake":
-                return [home]
+            case [] if home and self.rules.view_scope is ViewScope.OWN_SCHEMA:
+                return [self.fold(home)]
             case []:
                 return path
-            case [schema] if schema == database and self.dialect == "duckdb":
+            case [schema] if schema == database and self.rules.database_names_schema:
                 return [schema, *path]
             case [schema]:
                 return [schema]

@@ -14,19 +14,12 @@ from assay.sql.guard.scopes import find_cte
 from assay.sql.guard.statement import Statement
 
 _NOT_READS = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Describe, exp.Summarize, exp.Drop)
-# DuckDB takes these as subqueries, and sqlglot may take them for names.
-_DESCRIBERS = {"describe", "desc", "show", "summarize", "explain"}
 _BEFORE_A_TABLE = {"from", "join", "in", "table", "pivot", "unpivot", "pivot_wider", "pivot_longer"}
-# A cast to one of these looks a name or a number up in PostgreSQL's system catalogs.
-_SYSTEM_TYPES = {
-    *("regclass", "regcollation", "regnamespace", "regoper", "regoperator", "regproc"),
-    *("regprocedure", "regrole", "regtype", "regdictionary", "aclitem"),
-}
 
 
 @dataclass(frozen=True, slots=True)
 class Reference:
-    node: exp.Expr  # A table in FROM, or the name in SQLite's `x IN name`.
+    node: exp.Expr  # A table in FROM, or the name in `x IN name`.
     parts: list[exp.Expr]
     table: Table | None = None
     cte: exp.CTE | None = None
@@ -52,6 +45,7 @@ def references(statement: Statement, names: Names, home: str = "") -> list[Refer
 
 
 def _require_read_only(statement: Statement) -> None:
+    rules = statement.rules
     for node in statement.nodes:
         if isinstance(node, _NOT_READS):
             raise not_a_read(node.key)
@@ -59,19 +53,17 @@ def _require_read_only(statement: Statement) -> None:
             raise not_a_read("a locking clause")
         if isinstance(node, exp.NextValueFor):
             raise not_a_read("a sequence")
-        if isinstance(node, exp.Placeholder) and statement.dialect == "snowflake":
+        if isinstance(node, exp.Placeholder) and rules.placeholders_are_parameters:
             raise QueryRefused("Parameters are not supported.")
     if not isinstance(statement.tree, exp.Query | exp.Values | exp.Pivot):
         raise QueryRefused("Only a query that reads is allowed: start it with SELECT or WITH.")
     for index, token in enumerate(statement.tokens):
         word = token.text.lower()
-        if statement.dialect == "postgres" and word.lstrip("_") in _SYSTEM_TYPES:
+        if word.lstrip("_") in rules.system_types:
             raise QueryRefused(f"The type {word} is not allowed.")
-        is_field = statement.word(index - 1) == "."
-        if statement.dialect in ("mysql", "snowflake") and is_field and word == "nextval":
+        if word in rules.sequence_fields and statement.word(index - 1) == ".":
             raise not_a_read("a sequence")
-        opens = statement.dialect == "duckdb" and statement.word(index - 1) == "("
-        if opens and statement.word(index) in _DESCRIBERS:
+        if statement.word(index) in rules.subquery_commands and statement.word(index - 1) == "(":
             raise not_a_read(word)
 
 
@@ -96,18 +88,18 @@ def _require_distinct_ctes(statement: Statement, names: Names) -> None:
                 raise QueryRefused("Each CTE needs a name of its own.")
 
 
-def _is_dual(node: exp.Table, statement: Statement) -> bool:
-    """MySQL's reserved word for no table at all."""
-    is_bare = statement.dialect == "mysql" and not node.db and node.name.lower() == "dual"
-    return is_bare and statement.word(statement.index(node.this)) == "dual"
+def _is_dummy(node: exp.Table, statement: Statement) -> bool:
+    dummy = statement.rules.dummy_table
+    is_bare = bool(dummy) and not node.db and node.name.lower() == dummy
+    return is_bare and statement.word(statement.index(node.this)) == dummy
 
 
 def _table_name(node: exp.Expr, statement: Statement) -> list[exp.Expr]:
     if isinstance(node, exp.Table) and node.arg_key != "indexed":
-        if _is_dual(node, statement):
+        if _is_dummy(node, statement):
             return []
         return list(node.parts) if isinstance(node.this, exp.Identifier) else []
-    if isinstance(node, exp.In) and statement.dialect == "sqlite" and node.args.get("field"):
+    if isinstance(node, exp.In) and statement.rules.reads_table_after_in and node.args.get("field"):
         if not isinstance(node.args["field"], exp.Column):
             raise QueryRefused("IN must be followed by a list or a subquery in parentheses.")
         return list(node.args["field"].parts)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from assay.sql.catalog import Table
+from assay.sql.engines.dialect import CteScope
 from assay.sql.errors import QueryRefused
 from assay.sql.guard.names import Names
 
@@ -44,14 +45,15 @@ def _visible_within(
 ) -> list[exp.CTE]:
     ctes: list[exp.CTE] = clause.expressions
     recursive = clause.args.get("recursive")
-    if names.dialect == "sqlite" or (recursive and names.dialect == "postgres"):
+    scope = names.rules.cte_scope
+    if scope is CteScope.ALL or (recursive and scope is CteScope.ALL_IF_RECURSIVE):
         return ctes
     own = path[-1].index or 0
-    if names.dialect == "snowflake":  # There, RECURSIVE may be left out.
+    if scope is CteScope.EARLIER_AND_ITSELF:
         recursive = recursive or not names.is_taken(key)
     if not recursive:
         return ctes[:own]
-    # DuckDB falls back to a real table wherever a CTE does not have the recursive form.
+    # An engine may fall back to a real table wherever a CTE does not have the recursive form.
     if names.is_taken(key) and any(names.key(c.args["alias"].this) == key for c in ctes[own:]):
         raise QueryRefused(f"Give the recursive CTE '{key}' another name.")
     return ctes[: own + 1]

@@ -11,6 +11,8 @@ from sqlglot import Dialect, Parser, exp
 from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from assay.sql.engines import rules_of
+from assay.sql.engines.dialect import DialectRules
 from assay.sql.errors import QueryRefused
 from assay.sql.guard.lexing import not_a_read, tokenize
 
@@ -28,6 +30,10 @@ class Statement:
     dialect: str
     tokens: list[Token]
     tree: exp.Expression
+
+    @property
+    def rules(self) -> DialectRules:
+        return rules_of(self.dialect)
 
     @cached_property
     def nodes(self) -> list[exp.Expr]:
@@ -79,8 +85,8 @@ def _read(sql: str, dialect: str) -> Statement:
         if tokens[0].token_type == TokenType.VAR:
             raise QueryRefused(f"A query starts with SELECT or WITH, not '{first[:40]}'.")
         raise not_a_read(first[:40])
-    # sqlglot cannot parse most of MySQL's forms of it, which write files and variables.
-    if dialect == "mysql" and any(token.token_type == TokenType.INTO for token in tokens):
+    # sqlglot cannot parse most of the forms of it that write files and variables.
+    if rules_of(dialect).into_always_writes and any(t.token_type == TokenType.INTO for t in tokens):
         raise not_a_read("into")
     # sqlglot takes the % in `LIMIT n % 2` for a percentage. This tree is only ever inspected.
     for token, following in pairwise(tokens):

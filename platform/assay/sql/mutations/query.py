@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from assay.sql.catalog import Catalog, Table
+from assay.sql.engines import rules_of
+from assay.sql.engines.dialect import reserved_words
 from assay.sql.guard.names import Names
 from assay.sql.mutations import trees
 from assay.sql.mutations.clauses import conditions, holder, joins, own_nodes
@@ -68,12 +70,13 @@ class Link:
 class Query:
     def __init__(self, sql: str, catalog: Catalog) -> None:
         self.catalog, self.dialect = catalog, catalog.dialect
+        self.rules = rules_of(self.dialect)
         self.tree = trees.read(sql, self.dialect)
         self.selects = list(self.tree.find_all(exp.Select, bfs=False))
         self._names = Names(catalog)
         self._sources: dict[int, list[Source]] = {}
         self.quoted_strings: list[exp.Expr] = []  # Written as names, and read as text.
-        if self.dialect == "sqlite":
+        if self.rules.reads_unknown_names_as_text:
             self._read_quoted_strings()
 
     def show(self, node: exp.Expr) -> str:
@@ -187,8 +190,8 @@ class Query:
 
     def identifier(self, name: str) -> exp.Identifier:
         """The name of a table or a column, in quotes only if it needs them."""
-        plain = "[a-z_][a-z0-9_]*" if self.dialect == "postgres" else "[A-Za-z_][A-Za-z0-9_]*"
-        reserved = name.upper() in trees.reserved_words()
+        plain = "[a-z_][a-z0-9_]*" if self.rules.lowers_bare_names else "[A-Za-z_][A-Za-z0-9_]*"
+        reserved = name.upper() in reserved_words()
         return exp.Identifier(this=name, quoted=reserved or not re.fullmatch(plain, name))
 
     def _source(self, node: exp.Expr, select: exp.Select) -> Source:

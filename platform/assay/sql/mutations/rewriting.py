@@ -161,8 +161,8 @@ def _filter_in_cte(query: Query, draft: Draft) -> None:
         if not condition.find(exp.Query)
         and {query.owner(column) for column in condition.find_all(exp.Column)} == {source}
     ]
-    # PostgreSQL lets a table's key stand for its other columns in GROUP BY, but not a CTE's.
-    if not own or (select.args.get("group") and query.dialect == "postgres"):
+    # A table's key may stand for its other columns in GROUP BY, but not a CTE's.
+    if not own or (select.args.get("group") and query.rules.groups_by_primary_key):
         return
     if any(join.side in ("RIGHT", "FULL") for join in clauses.joins(select)):
         return

@@ -23,10 +23,9 @@ def distinct_mistakes(query: Query, select: exp.Select) -> Iterator[Mistake]:
 
 
 def _can_sort(query: Query, select: exp.Select) -> bool:
-    """Under DISTINCT, PostgreSQL sorts only by what is selected."""
     order, shown = select.args.get("order"), [item.unalias() for item in select.expressions]
     sorted_by = (query.meaning(key.this) for key in (order.expressions if order else ()))
-    return query.dialect != "postgres" or all(key in shown for key in sorted_by)
+    return not query.rules.distinct_sorts_by_selected_only or all(key in shown for key in sorted_by)
 
 
 def order_mistakes(query: Query, block: exp.Expr) -> Iterator[Mistake]:
@@ -41,7 +40,7 @@ def order_mistakes(query: Query, block: exp.Expr) -> Iterator[Mistake]:
         # A key such as `x IS NULL` only says where the NULLs of the next key go.
         key = next((k for k in reverse.expressions if not k.find(exp.Is)), reverse.expressions[0])
         key.set("desc", not key.args.get("desc") or None)
-        if query.dialect != "duckdb":  # Its NULLs come last in either direction.
+        if not query.rules.nulls_always_last:
             key.set("nulls_first", not key.args.get("nulls_first"))
         description = f"uses {query.show(reverse)} for {query.show(order)}"
         yield Mistake(Clause.ORDER, description, setting(block, "order", reverse), not is_cut)

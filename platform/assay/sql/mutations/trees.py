@@ -44,13 +44,6 @@ def _words(sql: str, dialect: str) -> Counter[str]:
     return Counter(part for word in words for part in word.split() if part not in _OPTIONAL_WORDS)
 
 
-@cache
-def reserved_words() -> frozenset[str]:
-    """DuckDB's list, which is PostgreSQL's, and the words that only SQLite reserves."""
-    postgres = Dialect.get_or_raise("duckdb").generator_class.RESERVED_KEYWORDS
-    return frozenset(word.upper() for word in (*postgres, "index", "transaction", "values", "set"))
-
-
 class Draft:
     """A copy of a tree to edit. `draft[node]` is the copy of one of the original's nodes."""
 

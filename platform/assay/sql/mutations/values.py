@@ -79,9 +79,8 @@ def _grouping(query: Query, select: exp.Select) -> Iterator[Mistake]:
 
 
 def _runs_without(query: Query, select: exp.Select, key: exp.Expr) -> bool:
-    """Only SQLite lets a query show a column that it does not group by."""
     shown = [node for item in select.expressions for node in clauses.own_nodes(item)]
-    if query.dialect != "sqlite" and query.meaning(key) in shown:
+    if not query.rules.shows_ungrouped_columns and query.meaning(key) in shown:
         return False
     needs_groups = select.args.get("having") or clauses.aggregates(select)
     stays_grouped = len(clauses.group_keys(select)) > 1 or any(map(clauses.is_aggregate, shown))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
+from assay.sql.engines import rules_of
 from assay.sql.errors import QueryError
 from assay.sql.probe.constraints import Spot
 from assay.sql.probe.reading import Reading
@@ -84,8 +85,9 @@ class Aims:
             return node.name if node.is_string else as_number(node.name)
         if isinstance(node, exp.Boolean):
             return node.this
-        if isinstance(node, exp.Column):  # SQLite takes an unknown quoted name for a string.
-            is_quoted = self._reading.dialect == "sqlite" and node.this.args.get("quoted")
+        if isinstance(node, exp.Column):
+            may_be_text = rules_of(self._reading.dialect).reads_unknown_names_as_text
+            is_quoted = may_be_text and node.this.args.get("quoted")
             is_known = self._reading.spots(node) or self._reading.definitions(node)
             return node.name if is_quoted and not is_known else None
         if node.find(exp.Column, exp.Table, exp.AggFunc, exp.Window, exp.Null):

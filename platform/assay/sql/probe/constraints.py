@@ -129,10 +129,10 @@ def declared_keys(table: Table) -> list[Constraint]:
     ]
 
 
-def declared_checks(table: Table) -> list[str]:
+def declared_checks(table: Table, dialect: str) -> list[str]:
     creation = table.creation[0] if table.creation else ""
     checks = list(table.checks)
-    tokens = tokenize(creation, "sqlite") if "check" in creation.lower() else []
+    tokens = tokenize(creation, dialect) if "check" in creation.lower() else []
     for index, token in enumerate(tokens[:-1]):
         if creation[token.start : token.end + 1].lower() != "check":
             continue

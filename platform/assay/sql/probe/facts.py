@@ -6,6 +6,7 @@ from threading import Lock
 from typing import Any
 
 from assay.sql.catalog import Column, Table
+from assay.sql.engines import rules_of
 from assay.sql.errors import QueryError, QueryTimeout
 from assay.sql.probe.budget import Budget
 from assay.sql.probe.constraints import Constraint, Record, Spot
@@ -44,9 +45,10 @@ class Facts:
 
     def shape(self, table: Table, column: Column) -> Shape:
         values = self.values(table, column.name)[:_SHAPE_VALUES]
-        shape = shape_of(column, values, self.reader.dialect)
-        if self.reader.dialect == "postgres" and shape == Shape(Kind.OTHER):
-            labels = f"SELECT CAST(unnest(enum_range(CAST(NULL AS {column.type}))) AS text)"
+        rules = rules_of(self.reader.dialect)
+        shape = shape_of(column, values, rules)
+        if rules.enum_labels and shape == Shape(Kind.OTHER):
+            labels = rules.enum_labels.format(column.type)
             with suppress(QueryError):
                 rows = self.reader.query(labels, seconds=_CHECK_SECONDS).rows
                 return replace(shape, choices=tuple(label for (label,) in rows))

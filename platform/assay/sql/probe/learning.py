@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from assay.sql import limits
 from assay.sql.catalog import Table
+from assay.sql.engines import rules_of
 from assay.sql.guard.names import quote
 from assay.sql.probe.aims import Aims
 from assay.sql.probe.budget import Budget
@@ -140,7 +141,7 @@ class Learner:
 
     def _learn_midnight(self, spot: Spot, kept: list[Constraint]) -> None:
         name = quote(spot[1], self.reading.dialect)
-        time = f"time({name})" if self.reading.dialect == "sqlite" else f"CAST({name} AS time)"
+        time = rules_of(self.reading.dialect).time_of_day.format(name)
         condition = f"{time} = '00:00:00'"
         self._keep(
             # The comparison takes a date for its midnight, so showing either one is no mistake.

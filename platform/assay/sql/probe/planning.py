@@ -134,7 +134,8 @@ class Plan:
     def _checks(self, table: Table) -> list[Constraint]:
         try:
             catalog = self._facts.reader.catalog
-            return [row_condition(check, catalog, table) for check in declared_checks(table)]
+            checks = declared_checks(table, catalog.dialect)
+            return [row_condition(check, catalog, table) for check in checks]
         except InvalidInput:
             raise CannotProbe(f"a CHECK of '{table.label}' cannot be tested") from None
 

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from threading import Event
 
@@ -16,14 +16,12 @@ from assay.sql.guard.statement import refusing_surprises
 from assay.sql.probe.budget import Budget, CannotProbe, OutOfTime
 from assay.sql.probe.constraints import Constraint
 from assay.sql.probe.facts import Facts
-from assay.sql.probe.inline_stage import InlineStage
 from assay.sql.probe.judging import Judge
 from assay.sql.probe.outcome import Probe, ProbeOutcome
 from assay.sql.probe.planning import Plan
 from assay.sql.probe.reading import Reading
 from assay.sql.probe.search import Search
-from assay.sql.probe.sqlite_stage import SQLiteStage
-from assay.sql.probe.stage import Stage
+from assay.sql.probe.stage import open_stage
 from assay.sql.probe.stating import parse_constraint
 from assay.sql.rows import storable
 from assay.sql.warehouse import Reader
@@ -68,7 +66,7 @@ class Prober:
             with refusing_surprises():
                 reading = Reading(self._reader, reference, answer, *others)
             self._require_probeable(reading)
-            with self._stage(reading, budget) as stage:
+            with open_stage(self._reader, reading, budget) as stage:
                 constraints, real = self._applicable(stated), self._real_values
                 plan = Plan(self._facts, reading, stage, constraints, budget, real_values=real)
                 judge = Judge(self._reader, stage, reference, answer, others, ordered=ordered)
@@ -117,17 +115,6 @@ class Prober:
             for above in self._reader.lineage.ancestors(table):
                 if above.label in reading.tables:
                     raise CannotProbe(f"'{above.label}' and '{table.label}' share their rows")
-
-    @contextmanager
-    def _stage(self, reading: Reading, budget: Budget) -> Iterator[Stage]:
-        if reading.dialect == "sqlite":
-            with SQLiteStage(self._reader, reading, budget) as stage:
-                yield stage
-        elif reading.dialect in ("postgres", "duckdb"):
-            with self._reader.over_given_rows() as execute:
-                yield InlineStage(self._reader, execute, budget)
-        else:
-            raise CannotProbe("this kind of warehouse is not supported")
 
 
 def _could_not_run(why: str, *, timed_out: bool = False) -> Probe:

@@ -11,6 +11,7 @@ from enum import Enum, auto
 from typing import Any
 
 from assay.sql.catalog import Column
+from assay.sql.engines.dialect import DialectRules
 
 FIRST_DAY = datetime(2024, 1, 15)
 _MOMENT = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d)(?:([ T])(\d\d):(\d\d)(?::(\d\d))?(.*))?)?)?")
@@ -20,7 +21,6 @@ _FRACTION_TYPE = re.compile(r"numeric|decimal|real|double|float|number")
 _TEXT_TYPE = re.compile(r"char|text|clob|string")
 _LARGEST = {"tinyint": 127, "utinyint": 255, "smallint": 32_767, "integer": 2**31 - 1}
 _JSON = '{{"a": {}}}'
-_ARRAYS = {"postgres": "{{{}}}", "duckdb": "[{}]"}
 _TEMPLATES = {
     "uuid": "00000000-0000-4000-8000-{:012}",
     "json": _JSON,
@@ -50,6 +50,7 @@ class Shape:
     as_text: bool = False  # A number that is stored as text.
     length: int = 1000
     pattern: str = ""  # For `strftime` where it is a moment, else for `format` with a number.
+    is_array: bool = False
     choices: tuple[Any, ...] = ()  # All that the type has.
 
     @property
@@ -80,7 +81,7 @@ class Shape:
             return moment.strftime(self.pattern) if moment and moment.year >= 1000 else None
         if self.pattern == _JSON and not _is_json(str(value)):
             return None
-        if self.pattern in _ARRAYS.values() and not str(value).startswith(self.pattern[0]):
+        if self.is_array and not str(value).startswith(self.pattern[0]):
             value = self.pattern.format(json.dumps(value, ensure_ascii=False))
         if self.kind is not Kind.NUMBER:
             return text if len(text := str(value)) <= self.length and "\0" not in text else None
@@ -93,25 +94,25 @@ class Shape:
         return str(number) if self.as_text else number
 
 
-def shape_of(column: Column, sample: Sequence[Any], dialect: str) -> Shape:
-    """`sample` has no NULL. SQLite's types bind nothing, so there the sample has the last word."""
+def shape_of(column: Column, sample: Sequence[Any], rules: DialectRules) -> Shape:
+    """`sample` has no NULL. Where types bind nothing, it has the last word."""
     declared = column.type.lower()
     sizes = [int(size) for size in re.findall(r"[(,]\s*(\d+)", declared)]
     types = set(map(type, sample))
-    if declared.endswith("]") and dialect in _ARRAYS:
-        return Shape(Kind.OTHER, pattern=_ARRAYS[dialect])
+    if declared.endswith("]") and rules.array_text:
+        return Shape(Kind.OTHER, pattern=rules.array_text, is_array=True)
     if declared.startswith("enum("):
         labels = re.findall(r"'((?:[^']|'')*)'", column.type)
         return Shape(Kind.OTHER, choices=tuple(label.replace("''", "'") for label in labels))
     if declared.startswith("bool") and str not in types:
-        return Shape(Kind.OTHER, choices=(1, 0) if dialect == "sqlite" else (True, False))
+        return Shape(Kind.OTHER, choices=(True, False) if rules.enforces_types else (1, 0))
     if types == {str} and (shape := _shape_of_texts(sample)):
         return shape
     is_numeric = _WHOLE_TYPE.match(declared) or _FRACTION_TYPE.match(declared)
     if (is_numeric and types != {str}) or (types and types <= {int, float, Decimal}):
-        return _number_shape(declared, sizes, sample, dialect)
+        return _number_shape(declared, sizes, sample, rules)
     if "timestamp" in declared or "datetime" in declared or datetime in types:
-        if not (dialect == "sqlite" and sample):
+        if rules.enforces_types or not sample:
             return Shape(Kind.MOMENT, pattern="%Y-%m-%d %H:%M:%S")
     elif (declared == "date" and str not in types) or date in types:
         return Shape(Kind.MOMENT, pattern="%Y-%m-%d")
@@ -119,8 +120,8 @@ def shape_of(column: Column, sample: Sequence[Any], dialect: str) -> Shape:
         return Shape(Kind.OTHER, pattern="{1:02}:{2:02}:00")
     if template := next((t for name, t in _TEMPLATES.items() if declared.startswith(name)), None):
         return Shape(Kind.OTHER, pattern=template)
-    if _TEXT_TYPE.search(declared) or dialect == "sqlite":
-        return Shape(Kind.TEXT, length=sizes[0] if sizes and dialect == "postgres" else 1000)
+    if _TEXT_TYPE.search(declared) or not rules.enforces_types:
+        return Shape(Kind.TEXT, length=sizes[0] if sizes and rules.enforces_text_length else 1000)
     return Shape(Kind.OTHER)
 
 
@@ -170,8 +171,10 @@ def _is_json(text: str) -> bool:
         return False
 
 
-def _number_shape(declared: str, sizes: list[int], sample: Sequence[Any], dialect: str) -> Shape:
-    binds = dialect != "sqlite"
+def _number_shape(
+    declared: str, sizes: list[int], sample: Sequence[Any], rules: DialectRules
+) -> Shape:
+    binds = rules.enforces_types
     if not _FRACTION_TYPE.match(declared):
         largest = _LARGEST.get(declared, 1e15) if binds else 1e15
         unsigned = binds and bool(re.match(r"u\w*int", declared))

@@ -75,7 +75,7 @@ def row_condition(text: str, catalog: Catalog, table: Table | None = None) -> Co
     spans = {
         statement.span(node.parts[0], node.parts[-1]): _bare(node, name, statement)
         for node, name in zip(columns, names, strict=True)
-        if node.table or (catalog.dialect == "postgres" and node.name != name)
+        if node.table or (statement.rules.lowers_bare_names and node.name != name)
     }
     written = statement.text
     for (start, end), name in sorted(spans.items(), reverse=True):
@@ -112,7 +112,8 @@ def _listed(condition: exp.Expr) -> tuple[object, ...]:
 
 
 def _is_string(node: exp.Column, table: Table | None, statement: Statement) -> bool:
-    is_quoted = statement.dialect == "sqlite" and not node.table and node.this.args.get("quoted")
+    may_be_text = statement.rules.reads_unknown_names_as_text
+    is_quoted = may_be_text and not node.table and node.this.args.get("quoted")
     return bool(is_quoted and table and not table.column(node.name))
 
 

@@ -49,7 +49,8 @@ def _readings(query: Query) -> Iterator[exp.Expr]:
     for node in query.tree.walk():
         name = clauses.call_name(node)
         lacks_moment = len(node.expressions) == _DEFAULTS_TO_NOW.get(name)
-        if isinstance(node, _KEYWORDS) or name in _CALLS or lacks_moment:
+        is_own = name in query.rules.clock_functions or name in query.rules.utc_clock_functions
+        if isinstance(node, _KEYWORDS) or name in _CALLS or is_own or lacks_moment:
             yield node
         elif node.is_string and node.parent and _is_read_as_a_moment(query, node, node.parent):
             yield node.parent
@@ -65,4 +66,4 @@ def _is_read_as_a_moment(query: Query, text: exp.Expr, user: exp.Expr) -> bool:
     fields = filter(None, map(query.field, user.iter_expressions()))
     columns = (f.source.table.column(f.name.name) for f in fields if f.source.table)
     is_dated = any(c.type.casefold().startswith(("date", "time")) for c in columns if c)
-    return query.dialect == "postgres" and is_dated
+    return query.rules.reads_moment_words and is_dated

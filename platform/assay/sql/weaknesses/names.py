@@ -29,7 +29,7 @@ def names_read_as_text(query: Query) -> Weakness | None:
     """On SQLite, a query goes on running when a column that it names in double quotes is gone."""
     names = [column.name for column in _unknown_columns(query) if column.this.args.get("quoted")]
     names += [text.name for text in query.quoted_strings if _stands_for_a_column(text)]
-    if query.dialect != "sqlite" or not names:
+    if not query.rules.reads_unknown_names_as_text or not names:
         return None
     sentence = f'There is no column "{names[0]}", so SQLite reads that name as a piece of text.'
     return Weakness(Kind.SCHEMA_CHANGE, sentence)

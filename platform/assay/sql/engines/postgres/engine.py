@@ -15,9 +15,10 @@ from assay.sql import limits
 from assay.sql.catalog import Catalog
 from assay.sql.engines.base import Connection, Engine, EngineError
 from assay.sql.engines.fetching import fetch_all
-from assay.sql.engines.postgres_catalog import read_catalog
-from assay.sql.engines.postgres_personas import assume, state
-from assay.sql.engines.postgres_values import accept_every_value, text_of
+from assay.sql.engines.postgres.catalog import read_catalog
+from assay.sql.engines.postgres.roles import assume, state
+from assay.sql.engines.postgres.rules import KIND, RULES
+from assay.sql.engines.postgres.values import accept_every_value, text_of
 from assay.sql.engines.servers import unavailable
 from assay.sql.errors import QueryRefused, QueryTimeout
 from assay.sql.row_security.rules import OVERSEER, Persona
@@ -54,6 +55,8 @@ _CANCEL_SECONDS = 1.0
 
 class Postgres(Engine):
     dialect = "postgres"
+    rules = RULES
+    kind = KIND
     placeholder = "${}"
     fence = "OFFSET 0"
 

@@ -7,7 +7,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from assay.sql.catalog import Catalog, Column, ForeignKey, Table
-from assay.sql.guard.names import SYSTEM_PREFIXES
+from assay.sql.engines.duckdb.rules import RULES
 
 _HERE = "database_name = current_database()"
 _TABLES = f"""
@@ -61,7 +61,7 @@ def read_catalog(db: DuckDBPyConnection) -> Catalog:
 
 
 def _label(schema: str, name: str) -> str:
-    is_bare = schema == "main" and not name.lower().startswith(SYSTEM_PREFIXES["duckdb"])
+    is_bare = schema == "main" and not name.lower().startswith(RULES.system_prefixes)
     return name if is_bare else f"{schema}.{name}"
 
 

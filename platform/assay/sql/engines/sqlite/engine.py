@@ -11,7 +11,8 @@ from assay.sql.catalog import Catalog
 from assay.sql.engines.base import Connection, Engine, EngineError
 from assay.sql.engines.fetching import cell_too_large, fetch_all
 from assay.sql.engines.files import WarehouseFile, path_of
-from assay.sql.engines.sqlite_catalog import read_catalog
+from assay.sql.engines.sqlite.catalog import read_catalog
+from assay.sql.engines.sqlite.rules import KIND, RULES
 from assay.sql.rows import Rows
 
 _READS = {
@@ -37,6 +38,8 @@ _BYTES_PER_CHARACTER = 4
 
 class SQLite(Engine):
     dialect = "sqlite"
+    rules = RULES
+    kind = KIND
     placeholder = "?{}"
     fence = "LIMIT -1 OFFSET 0"
 

@@ -15,7 +15,8 @@ from assay.sql import limits
 from assay.sql.catalog import Catalog
 from assay.sql.engines.base import Connection, Engine, EngineError
 from assay.sql.engines.fetching import fetch_all
-from assay.sql.engines.mysql_catalog import read_catalog
+from assay.sql.engines.mysql.catalog import read_catalog
+from assay.sql.engines.mysql.rules import KIND, RULES
 from assay.sql.engines.servers import in_order, read_address, require_query, unavailable
 from assay.sql.errors import QueryTimeout, ResultTooLarge
 from assay.sql.rows import Row, Rows
@@ -43,6 +44,8 @@ _KILL_SECONDS = 1
 
 class MySQL(Engine):
     dialect = "mysql"
+    rules = RULES
+    kind = KIND
     placeholder = "?{}"
     fence = f"LIMIT {_ALL_ROWS}"
 
@@ -124,7 +127,7 @@ class _Connection(Connection):
 
     def execute(self, sql: str, values: Sequence[Any]) -> Rows:
         require_query(sql)
-        sql, values = in_order(sql, values, "mysql")
+        sql, values = in_order(sql, values, RULES)
         names = [f"@assay_{number}" for number in range(len(values))]
         try:
             # The driver has no parameters of its own: it would paste the values into the query.

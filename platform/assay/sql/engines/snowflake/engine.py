@@ -16,8 +16,9 @@ from assay.sql.catalog import Catalog
 from assay.sql.engines.base import Connection, Engine, EngineError
 from assay.sql.engines.fetching import fetch_all
 from assay.sql.engines.servers import in_order, require_query, unavailable
-from assay.sql.engines.snowflake_catalog import read_catalog
-from assay.sql.engines.snowflake_login import read_login
+from assay.sql.engines.snowflake.catalog import read_catalog
+from assay.sql.engines.snowflake.login import read_login
+from assay.sql.engines.snowflake.rules import KIND, RULES
 from assay.sql.errors import QueryTimeout
 from assay.sql.rows import Rows
 
@@ -39,6 +40,8 @@ _ATTEMPTS = 3  # Of one request. By default the driver would never give up.
 
 class Snowflake(Engine):
     dialect = "snowflake"
+    rules = RULES
+    kind = KIND
     placeholder = "?{}"
     fence = f"LIMIT {10**15}"
 
@@ -88,7 +91,7 @@ class _Connection(Connection):
         require_query(sql)
         if any(token.token_type is TokenType.SEMICOLON for token in tokenize(sql, "snowflake")):
             raise EngineError("Only one statement can run.", before_any_row=True)
-        sql, values = in_order(sql, values, "snowflake")
+        sql, values = in_order(sql, values, RULES)
         if self._canceller:  # Or it could stop this query in place of the last.
             self._canceller.join()
         try:

@@ -10,7 +10,8 @@ from assay.errors import AssayError
 from assay.sql import limits
 from assay.sql.catalog import Catalog
 from assay.sql.engines.base import Connection, Engine, EngineError
-from assay.sql.engines.duckdb_catalog import read_catalog
+from assay.sql.engines.duckdb.catalog import read_catalog
+from assay.sql.engines.duckdb.rules import KIND, RULES
 from assay.sql.engines.fetching import fetch_all
 from assay.sql.engines.files import WarehouseFile, path_of
 from assay.sql.errors import ResultTooLarge
@@ -30,6 +31,8 @@ _BEFORE_ANY_ROW = (duckdb.BinderException, duckdb.CatalogException, duckdb.Parse
 
 class DuckDB(Engine):
     dialect = "duckdb"
+    rules = RULES
+    kind = KIND
     placeholder = "${}"
     fence = "OFFSET 0"
 

@@ -1,0 +1,181 @@
+"""How a warehouse's SQL differs from others'. Code outside this package asks these rules.
+
+Each default is standard SQL or, where a wrong guess could show a hidden row, the stricter choice.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cache
+from typing import Any
+
+from sqlglot import Dialect
+
+from assay.sql.catalog import Column, Table
+from assay.sql.rows import Rows
+
+# Pieces from which to build `DialectRules.quotes`.
+LETTER = r"A-Za-z_\x80-\U0010ffff"
+STANDARD_STRING = r"'(?:[^']|'')*+'"
+BACKSLASH_STRING = r"'(?:[^'\\]|''|\\.)*+'"
+DOUBLE_QUOTED_NAME = r'"(?:[^"]|"")*+"'
+BACKTICK_NAME = r"`(?:[^`]|``)*+`"
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+@cache
+def reserved_words() -> frozenset[str]:
+    """Names to quote in any dialect: DuckDB's list, which is PostgreSQL's, and SQLite's few."""
+    listed = Dialect.get_or_raise("duckdb").generator_class.RESERVED_KEYWORDS
+    return frozenset(word.upper() for word in (*listed, "index", "transaction", "values", "set"))
+
+
+class CteScope(Enum):
+    """Which CTEs of a WITH clause can be named inside one of them."""
+
+    EARLIER = auto()  # And, after RECURSIVE, itself.
+    EARLIER_AND_ITSELF = auto()  # RECURSIVE may be left out.
+    ALL_IF_RECURSIVE = auto()
+    ALL = auto()
+
+
+class ViewScope(Enum):
+    """Where a bare table name in a view's definition is looked up."""
+
+    SEARCH_PATH = auto()
+    OWN_SCHEMA = auto()
+    OWN_SCHEMA_THEN_SEARCH_PATH = auto()
+
+
+class ScratchDatabase(ABC):
+    """An empty database of the engine's own kind, apart from the warehouse, for made-up rows.
+
+    Methods raise QueryFailed for whatever the engine rejects.
+    """
+
+    @abstractmethod
+    def create(self, table: Table) -> set[str]:
+        """Makes the table or view, and returns the columns that the engine computes."""
+
+    @abstractmethod
+    def fill(self, label: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Replaces the table's rows."""
+
+    @abstractmethod
+    def scan_backwards(self, backwards: bool) -> None: ...
+
+    @abstractmethod
+    def run(self, sql: str, seconds: float) -> Rows: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+def cast_to_column(value: str, column: Column) -> str:
+    collation = f" COLLATE {column.collation}" if column.collation else ""
+    return f"CAST(({value}) AS {column.type}){collation}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class InlineRows:
+    """How a query reads made-up rows from one bound text: {"t0": [[cell, ...], ...], "t1": ...}."""
+
+    source: str  # What follows FROM, given the bound value `{given}` and the table's number `{n}`.
+    cell: str = "cells ->> {}"  # A cell of that source as text, given its place from 0.
+    cast: Callable[[str, Column], str] = cast_to_column
+
+
+@dataclass(frozen=True, kw_only=True)
+class DialectRules:
+    # Reading text. The patterns are verbose regular expressions, and must say what the engine
+    # does: the guard refuses a query in which they and sqlglot find different quotes.
+
+    # Each form of a whole string or quoted name.
+    quotes: Sequence[str] = (STANDARD_STRING, DOUBLE_QUOTED_NAME)
+    line_comment: str = "--"
+    line_ends: str = r"\n\r"  # The characters that end such a comment.
+    nests_comments: bool = False
+    # Refused outside quotes, besides control characters, $, \ and a quote that opens nothing.
+    refused_text: str = r"\?"
+    refusal_advice: Mapping[str, str] = field(default_factory=dict)  # By the text refused.
+    # The engine may read `1e1from` as a number and a keyword, where sqlglot sees one name.
+    splits_number_from_word: bool = True
+
+    # Names. The rules of letter case are sqlglot's, unless these say otherwise.
+
+    name_quote: str = ""  # For the names that Assay writes. Empty leaves it to sqlglot.
+    ignores_name_case: bool = False  # See also `Catalog.exact_table_names`.
+    lowers_bare_names: bool = False  # So a name with capitals needs quotes.
+    reads_unknown_names_as_text: bool = False  # "abc" is a string where no column has that name.
+    system_prefixes: tuple[str, ...] = ()  # Of its own tables, found before the search path's.
+    database_names_schema: bool = False  # `database.table` looks along the search path.
+    cte_scope: CteScope = CteScope.EARLIER
+    # That scope holds on every server. If not, a CTE with a table's name is given another.
+    cte_scope_is_certain: bool = False
+    view_scope: ViewScope = ViewScope.SEARCH_PATH
+    dummy_table: str = ""  # A reserved word that stands in FROM for no table.
+    reads_table_after_in: bool = False  # `x IN name`.
+
+    # What the guard allows. Names are in lower case, and add to those in guard/functions.toml.
+
+    functions: frozenset[str] = frozenset()  # Each computes from its arguments alone.
+    table_functions: frozenset[str] = frozenset()  # Those of them that may stand in FROM.
+    unsafe_functions: frozenset[str] = frozenset()  # In the common list, but not harmless here.
+    wraps_table_functions: bool = False  # `TABLE(f(...))`.
+    # `x.f()` can only be a built-in function or one of `Catalog.own_functions`.
+    lists_every_function: bool = False
+    system_types: frozenset[str] = frozenset()  # A cast to one reads the system catalogs.
+    sequence_fields: frozenset[str] = frozenset({"nextval"})  # `x.nextval` changes x.
+    subquery_commands: frozenset[str] = frozenset()  # Run after "(", where sqlglot sees a name.
+    into_always_writes: bool = True  # So the word is refused before any parsing.
+    placeholders_are_parameters: bool = True  # False where sqlglot takes plain syntax for one.
+    # Finds the name in the engine's message about an unknown column, in any one group.
+    unknown_column: str = (
+        r'no such column: (.+)|column "?([^"]+)"? does not exist'
+        r'|column (?:named )?"([^"]+)"(?: not f|$)'
+        r"|(?:Unknown column|invalid identifier) '([^']+)'"
+    )
+
+    # Grouping and sorting.
+
+    shows_ungrouped_columns: bool = False
+    groups_by_primary_key: bool = False  # A table's key in GROUP BY stands for its other columns.
+    distinct_sorts_by_selected_only: bool = False
+    nulls_always_last: bool = False  # In either direction.
+    sorts_json: bool = True
+    # After a column in ORDER BY: two orders, each the exact reverse of the other.
+    tie_breaks: tuple[str, str] = ("ASC NULLS FIRST", "DESC NULLS LAST")
+
+    # The clock. A kind of moment is "date", "time", "timestamp" (on the wall) or "instant".
+
+    # A fixed moment of each kind. Without "instant", a query gets the time on the wall.
+    moment_literals: Mapping[str, str] = field(
+        default_factory=lambda: {
+            "date": "CAST('{}' AS DATE)",
+            "time": "CAST('{}' AS TIME)",
+            "timestamp": "CAST('{}' AS TIMESTAMP)",
+        }
+    )
+    # The kind that each of its own functions gives, by name in capitals. Brackets are optional.
+    clock_functions: Mapping[str, str] = field(default_factory=dict)
+    utc_clock_functions: Mapping[str, str] = field(default_factory=dict)
+    # Functions that take 'now', each with the number of arguments at which they assume it.
+    functions_taking_now: Mapping[str, int] = field(default_factory=dict)
+    reads_moment_words: bool = False  # 'now' or 'today' is a moment wherever a date is wanted.
+
+    # The probe. It needs `scratch_database` or `inline_rows`, and does not run without.
+
+    scratch_database: Callable[[], ScratchDatabase] | None = None
+    inline_rows: InlineRows | None = None
+    enforces_types: bool = True  # False where a column holds any value, and booleans are 1 and 0.
+    enforces_text_length: bool = False
+    array_text: str = ""  # The text of an array of the one item `{}`.
+    enum_labels: str = ""  # A query for the labels of the type `{}`.
+    time_of_day: str = "CAST({} AS time)"
+
+
+STANDARD = DialectRules()

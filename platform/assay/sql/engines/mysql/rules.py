@@ -1,0 +1,35 @@
+"""The URLs and dialect of MySQL and MariaDB."""
+
+from assay.sql.engines.base import WarehouseKind
+from assay.sql.engines.dialect import BACKSLASH_STRING, BACKTICK_NAME, STANDARD, DialectRules, words
+
+ENGINE = f"{__package__}.engine:MySQL"
+KIND = WarehouseKind(
+    label="MySQL, MariaDB",
+    schemes=("mysql", "mariadb"),
+    example="user:password@host:3306/database",
+    extra="mysql",
+)
+RULES = DialectRules(
+    quotes=(BACKSLASH_STRING, r'"(?:[^"\\]|""|\\.)*+"', BACKTICK_NAME),
+    line_comment=r"\#|--(?=[\x00-\x20\x7f]|\Z)",
+    line_ends=r"\n",
+    refused_text=r"/\*M?!|[?:@{\[]",
+    refusal_advice=dict.fromkeys(
+        ["/*!", "/*M!"], "A comment that the warehouse would run is not allowed."
+    ),
+    ignores_name_case=True,
+    dummy_table="dual",
+    functions=words("""
+        adddate addtime against binary bin_to_uuid conv convert convert_tz crc32 curdate curtime
+        date_format elt field find_in_set from_days from_unixtime get_format inet_aton inet_ntoa
+        insert isnull json_contains_path json_depth json_length json_overlaps json_search
+        json_table json_unquote locate makedate maketime mid nvl nvl2 of period_add period_diff
+        rand rlike sec_to_time sha sha2 space std str_to_date strcmp subdate substring_index
+        subtime sysdate time_format time_to_sec timestampadd timestampdiff to_seconds truncate
+        unix_timestamp utc_date utc_time utc_timestamp uuid_to_bin
+    """),
+    table_functions=words("json_table"),
+    moment_literals={**STANDARD.moment_literals, "timestamp": "CAST('{}' AS DATETIME)"},
+    utc_clock_functions={"UTC_DATE": "date", "UTC_TIME": "time", "UTC_TIMESTAMP": "timestamp"},
+)

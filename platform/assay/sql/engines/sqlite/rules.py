@@ -1,0 +1,34 @@
+"""SQLite's URLs and dialect."""
+
+from assay.sql.engines.base import WarehouseKind
+from assay.sql.engines.dialect import BACKTICK_NAME, STANDARD, CteScope, DialectRules
+from assay.sql.engines.sqlite.scratch import SQLiteScratch
+
+ENGINE = f"{__package__}.engine:SQLite"
+KIND = WarehouseKind(label="SQLite", schemes=("sqlite",), example="shop.sqlite", is_file=True)
+RULES = DialectRules(
+    quotes=(*STANDARD.quotes, BACKTICK_NAME, r"\[[^\]]*+\]"),
+    line_ends=r"\n",
+    refused_text=r"[?:@\#\[]",
+    splits_number_from_word=False,
+    name_quote="`",  # A double-quoted name that is not found would become a string.
+    reads_unknown_names_as_text=True,
+    cte_scope=CteScope.ALL,
+    cte_scope_is_certain=True,
+    reads_table_after_in=True,
+    lists_every_function=True,
+    sequence_fields=frozenset(),
+    into_always_writes=False,
+    placeholders_are_parameters=False,
+    shows_ungrouped_columns=True,
+    tie_breaks=("COLLATE BINARY ASC NULLS FIRST", "COLLATE BINARY DESC NULLS LAST"),
+    moment_literals=dict.fromkeys(["date", "time", "timestamp"], "'{}'"),
+    functions_taking_now={
+        **dict.fromkeys(["DATE", "TIME", "DATETIME", "JULIANDAY", "UNIXEPOCH"], 0),
+        "STRFTIME": 1,
+        "TIMEDIFF": -1,
+    },
+    scratch_database=SQLiteScratch,
+    enforces_types=False,
+    time_of_day="time({})",
+)

@@ -1,0 +1,78 @@
+"""An empty SQLite database in memory for the probe, made by the warehouse's CREATE statements."""
+
+import math
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from assay.sql import limits
+from assay.sql.catalog import Table
+from assay.sql.engines.dialect import ScratchDatabase
+from assay.sql.engines.fetching import fetch_all
+from assay.sql.errors import QueryFailed
+from assay.sql.rows import Rows
+
+_STEPS_BETWEEN_LOOKS = 20_000
+
+
+class SQLiteScratch(ScratchDatabase):
+    def __init__(self) -> None:
+        self._stop_at = math.inf
+        self._db = sqlite3.connect(":memory:", isolation_level=None)
+        self._db.text_factory = lambda data: data.decode("utf-8", "surrogateescape")
+        self._db.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+        self._db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.CELL_CHARACTERS)
+        self._db.set_progress_handler(
+            lambda: time.monotonic() > self._stop_at, _STEPS_BETWEEN_LOOKS
+        )
+        # They are tested like stated conditions, which tells the rows at fault.
+        self._db.execute("PRAGMA ignore_check_constraints = ON")
+
+    def create(self, table: Table) -> set[str]:
+        with self._within():
+            for statement in table.creation:
+                self._db.execute(statement)
+            hidden = "SELECT name FROM pragma_table_xinfo(?) WHERE hidden"
+            rows = [] if table.is_view else self._db.execute(hidden, [table.name]).fetchall()
+        return {name for (name,) in rows}
+
+    def fill(self, label: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        with self._within():
+            self._db.execute(f"DELETE FROM {_quoted(label)}")
+            if rows:
+                names = list(rows[0])
+                # Not the table's own ON CONFLICT, which could drop a row without a word.
+                insert = f"INSERT OR ABORT INTO {_quoted(label)} {_values_clause(names)}"
+                self._db.executemany(insert, [[row[name] for name in names] for row in rows])
+
+    def scan_backwards(self, backwards: bool) -> None:
+        with self._within():
+            self._db.execute(f"PRAGMA reverse_unordered_selects = {int(backwards)}")
+
+    def run(self, sql: str, seconds: float) -> Rows:
+        with self._within(seconds):
+            cursor = self._db.execute(sql)
+            columns = tuple(column[0] for column in cursor.description)
+            return Rows(columns, fetch_all(cursor.fetchmany))
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def _within(self, seconds: float = math.inf) -> Iterator[None]:
+        self._stop_at = time.monotonic() + seconds
+        try:
+            yield
+        except (sqlite3.Error, UnicodeError) as error:
+            raise QueryFailed(str(error)) from None
+
+
+def _quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def _values_clause(names: list[str]) -> str:
+    columns = ", ".join(map(_quoted, names))
+    return f"({columns}) VALUES ({', '.join('?' * len(names))})" if names else "DEFAULT VALUES"
