@@ -1,11 +1,13 @@
 """The row-security check, and what the rules leave to an end user."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from assay.sql.errors import QueryError
-from assay.sql.row_security import check_rules
+from assay.sql.row_security import RuleCheck, check_rules
+from assay.sql.row_security.closure_check import ClosureCheck
+from assay.sql.row_security.native_check import check_native
 from assay.sql.warehouse import Reader
 from workspaces.context.context import Context
 from workspaces.models import Role, Workspace
@@ -32,11 +34,11 @@ class VisibleRows:
 
 
 def check_row_security(workspace: Workspace, context: Context, *, by: Actor) -> dict[str, Any]:
-    """What a run of this context would find, without running its cases."""
+    """What a run of this context would find, without running its cases, and its closed tables."""
     require(by, Role.EDITOR, workspace, to="check row security")
     settings = read_settings(workspace)
     with Rig(context, settings.connections) as rig:
-        return check_rig(rig, settings.profiles)
+        return check_rig(rig, settings.profiles) | {"closed": _closed_tables(rig)}
 
 
 def count_visible_rows(
@@ -66,15 +68,38 @@ def _count(reader: Reader, label: str, sql: str) -> TableCount:
 
 
 def check_rig(rig: Rig, profiles: Mapping[str, Profile]) -> dict[str, Any]:
-    problems, warnings = [], []
-    if rig.rules and not rig.has_warehouse:
-        problems.append("There are row-security rules, but no warehouse to try them on.")
-    elif rig.rules:
-        identities = {name: profile.identity for name, profile in profiles.items()}
-        check = check_rules(rig.warehouse, rig.rules, identities)
-        problems, warnings = list(check.problems), list(check.warnings)
-    if rig.context.agent_filters_rows and not (rig.rules and profiles):
-        problems.append(
-            "'row_security_by: agent' needs rules and end users, or no leak can be seen."
-        )
+    checks = list(_checks(rig, profiles))
+    problems = [problem for check in checks for problem in check.problems]
+    warnings = [warning for check in checks for warning in check.warnings]
     return {"passed": not problems, "problems": problems, "warnings": warnings}
+
+
+def _checks(rig: Rig, profiles: Mapping[str, Profile]) -> Iterator[RuleCheck]:
+    context = rig.context
+    if context.has_row_security and not rig.has_warehouse:
+        yield RuleCheck(["There are row-security rules, but no warehouse to try them on."])
+    elif context.has_row_security:
+        identities = {name: profile.identity for name, profile in profiles.items()}
+        yield check_rules(rig.warehouse, rig.rules, identities)
+        if context.native:
+            every_row = context.agent_filters_rows
+            yield check_native(rig.warehouse, context.native, identities, needs_every_row=every_row)
+        references = {key: case.sql for key, case in context.cases.items() if case.sql}
+        yield ClosureCheck(rig.warehouse, rig.access(None)).findings(references)
+    if context.agent_filters_rows and not (context.has_row_security and profiles):
+        yield RuleCheck(
+            ["'row_security_by: agent' needs rules and end users, or no leak can be seen."]
+        )
+
+
+def _closed_tables(rig: Rig) -> list[dict[str, Any]]:
+    if not (rig.context.has_row_security and rig.has_warehouse):
+        return []
+    return [
+        {
+            "table": each.label,
+            "behind": each.behind,
+            "filter": each.rule.filter if each.rule else "",
+        }
+        for each in ClosureCheck(rig.warehouse, rig.access(None)).closed
+    ]

@@ -102,17 +102,19 @@ class Rig:
         with self._opening:
             key = _cache_key(user)
             if key not in self._readers:
-                access = Access(
-                    hidden=frozenset(self.context.hidden_tables),
-                    rules=self.rules,
-                    public=("*",),
-                    native=self.context.native,
-                    identity=user.identity if user else None,
-                    now=self.now,
-                    withholds_messages=self.connections.withholds_values,
-                )
-                self._readers[key] = self.warehouse.reader(access)
+                self._readers[key] = self.warehouse.reader(self.access(user))
             return self._readers[key]
+
+    def access(self, user: Profile | None) -> Access:
+        return Access(
+            hidden=frozenset(self.context.hidden_tables),
+            rules=self.rules,
+            public=("*",),
+            native=self.context.native,
+            identity=user.identity if user else None,
+            now=self.now,
+            withholds_messages=self.connections.withholds_values,
+        )
 
     def viewer(self, user: Profile | None) -> MaskedReader:
         """The same for rows that are shown or sent to a model. Only grading sees past a mask."""

@@ -27,6 +27,7 @@ _NEVER_JUDGED = (
     Reason.ANSWER_WITHHELD,
     Reason.TENANT_LEAK,
     Reason.ANSWER_ERROR,
+    Reason.ANSWER_REFUSED,
     Reason.LEAK_UNCHECKED,
 )
 
@@ -103,6 +104,9 @@ class Evaluator:
                 return with_failed_leak_check(execute(case, answer, self.rig, user), found)
             return found
         if case.kind is not CaseKind.SQL:
+            is_asked_for_rows = user and has_query and self.rig.has_warehouse
+            if is_asked_for_rows and (reason := self.rig.reader(user).why_closed(answer.sql)):
+                return Verdict(reason=Reason.ANSWER_REFUSED, detail=reason)
             return grade_written(case, answer)
         if not has_query:
             return Verdict(reason=Reason.NO_QUERY, detail="The agent answered without a query.")

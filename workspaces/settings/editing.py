@@ -26,6 +26,7 @@ from workspaces.settings.store import change_settings, read_connections
 WAREHOUSE = ("warehouse", "query_timeout")
 MODEL = ("model",)
 CHECKS = ("ci", "test_as", "concurrency", "screen_run_limit")
+PUBLIC_TABLES = ("public_tables",)
 PRIVACY = ("store_values", "masked_columns", "keep_traces_days", "keep_rows_days")
 
 
@@ -125,6 +126,23 @@ def save_privacy(
         check_masks([each for each in masked if each not in connections.masked_columns], rig)
     sealed = {name: values.pop(name) for name in [*values] if name in Connections.model_fields}
     _change(workspace, lambda now: _connected(now.but(**values), **sealed), PRIVACY, seen, by=by)
+
+
+def save_public_tables(
+    workspace: Workspace, patterns: Sequence[str], *, seen: str | None = None, by: Actor
+) -> None:
+    listed = list(dict.fromkeys(patterns))
+    _change(
+        workspace, lambda now: _connected(now, public_tables=listed), PUBLIC_TABLES, seen, by=by
+    )
+
+
+def add_public_table(workspace: Workspace, label: str, *, by: Actor) -> None:
+    def change(settings: Settings) -> Settings:
+        listed = dict.fromkeys([*settings.connections.public_tables, label])
+        return _connected(settings, public_tables=list(listed))
+
+    _change(workspace, change, by=by)
 
 
 def save_preview_agents(workspace: Workspace, patterns: Sequence[str], *, by: Actor) -> None:

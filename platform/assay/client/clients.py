@@ -32,6 +32,7 @@ from assay.client.resources.feedback import ExecutionFeedbackCalls
 from assay.client.resources.graders import Graders
 from assay.client.resources.proposals import Findings, Proposals
 from assay.client.resources.reviews import Reviews
+from assay.client.resources.row_security import RowSecurity
 from assay.client.resources.runs import Runs
 from assay.client.resources.shipping import Deployments, Versions
 from assay.client.resources.traces import Agents, Traces
@@ -57,6 +58,7 @@ class _Client(Resource[Mode]):
         self.cases: Cases[Mode] = Cases(perform)
         self.tests: Tests[Mode] = Tests(perform)
         self.runs: Runs[Mode] = Runs(perform)
+        self.row_security: RowSecurity[Mode] = RowSecurity(perform)
         self.versions: Versions[Mode] = Versions(perform)
         self.deployments: Deployments[Mode] = Deployments(perform)
         self.agents: Agents[Mode] = Agents(perform)

@@ -255,8 +255,7 @@ def test_the_check_names_the_users_for_whom_a_rule_does_not_run(shop):
     assert "does not run for ned. A row-security rule needs user.region" in problem
 
 
-def test_the_check_warns_of_an_idle_rule_and_an_uncovered_table(shop):
+def test_the_check_warns_of_an_idle_rule(shop):
     rule = Rule(table="orders", filter="COALESCE(region, '') <> {{user.login}}")
-    idle, uncovered = check_rules(shop, [rule], {"nora": NORA}).warnings
+    (idle,) = check_rules(shop, [rule], {"nora": NORA}).warnings
     assert "filters nothing" in idle
-    assert "No rule covers 'customers'" in uncovered

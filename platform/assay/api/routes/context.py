@@ -6,7 +6,7 @@ from pydantic import Field
 from assay.agents.validation import ExitValidator
 from assay.api.endpoint import WorkspaceEndpoint, operation
 from assay.client.models.base import Change, Changes, Reply, Request
-from assay.client.models.runs import RowSecurityCheck
+from assay.client.models.row_security import PublicTables, RowSecurityReport
 from assay.clock import Clock
 from assay.values import Value
 from evals.gate.saving import draft_digest
@@ -22,6 +22,7 @@ from workspaces.context.snapshots import read_snapshot
 from workspaces.models import Role, Workspace
 from workspaces.providers import with_models_in_force
 from workspaces.rig import Rig
+from workspaces.settings.editing import save_public_tables
 from workspaces.settings.store import read_connections
 
 Name = Annotated[str, Field(min_length=1, max_length=300)]
@@ -128,10 +129,23 @@ class DiffRoute(WorkspaceEndpoint):
 
 class RowSecurityCheckRoute(WorkspaceEndpoint):
     @operation(Role.EDITOR)
-    def post(self, body: Place) -> RowSecurityCheck:
+    def post(self, body: Place) -> RowSecurityReport:
         """Try every rule for every end user, without running a case."""
         context = _read(self.workspace, body.version)
-        return RowSecurityCheck(**check_row_security(self.workspace, context, by=self.by))
+        return RowSecurityReport(**check_row_security(self.workspace, context, by=self.by))
+
+
+class PublicTablesRoute(WorkspaceEndpoint):
+    @operation()
+    def get(self) -> PublicTables:
+        """List the tables that every end user may read whole."""
+        return PublicTables(patterns=list(read_connections(self.workspace).public_tables))
+
+    @operation(Role.ADMIN)
+    def put(self, body: PublicTables) -> PublicTables:
+        """Set the tables that every end user may read whole. Live versions follow at once."""
+        save_public_tables(self.workspace, body.patterns, by=self.by)
+        return PublicTables(patterns=list(read_connections(self.workspace).public_tables))
 
 
 def present_changes(changes: list[diff.Change]) -> list[Change]:
@@ -148,4 +162,5 @@ urlpatterns = [
     path("workspaces/<str:workspace>/context/", ContextRoute.as_view()),
     path("workspaces/<str:workspace>/diff/", DiffRoute.as_view()),
     path("workspaces/<str:workspace>/row-security-check/", RowSecurityCheckRoute.as_view()),
+    path("workspaces/<str:workspace>/settings/public-tables/", PublicTablesRoute.as_view()),
 ]

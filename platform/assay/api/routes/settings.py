@@ -26,6 +26,7 @@ class Settings(Reply):
     prices: dict[str, Price]
     has_webhook: bool
     preview_agents: list[str]
+    public_tables: list[str]
     ci: bool
     ci_is_required: bool
     test_as: list[str]
@@ -182,6 +183,7 @@ def _settings(workspace: Workspace) -> Settings:
         prices=connections.prices,
         has_webhook=connections.webhook is not None,
         preview_agents=list(connections.preview_agents),
+        public_tables=list(connections.public_tables),
         ci=workspace.checks_on_save,
         ci_is_required=workspace.organization.require_ci,
         test_as=list(settings.test_as),

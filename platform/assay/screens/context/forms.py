@@ -7,7 +7,7 @@ from django import forms
 
 from assay.screens.cases.forms import AsUser
 from assay.screens.context.base import SeenItems
-from assay.screens.forms import LongText, Seen, SqlText
+from assay.screens.forms import Lines, LongText, Seen, SqlText
 from assay.sql.row_security import Rule
 from workspaces.models import Workspace
 
@@ -75,6 +75,17 @@ class AppliedByForm(forms.Form):
         ],
     )
     seen = SeenItems()
+
+
+class PublicTablesForm(forms.Form):
+    patterns = Lines(
+        label="Public tables",
+        rows=3,
+        required=False,
+        help_text="Every end user may read these whole. Write one a line, such as products or "
+        "reference.*. Only an admin changes them, and live versions follow at once.",
+    )
+    seen = Seen()
 
 
 class TenantForm(forms.Form):

@@ -7,7 +7,8 @@ from django.http import HttpResponse
 
 from assay.errors import AssayError, NotFound
 from assay.screens.context.base import ContextScreen
-from assay.screens.context.forms import AppliedByForm, PreviewAsForm, RuleForm
+from assay.screens.context.forms import AppliedByForm, PreviewAsForm, PublicTablesForm, RuleForm
+from assay.screens.forms import cleaned
 from assay.sql.row_security import Rule
 from evals.row_security import check_row_security, count_visible_rows
 from workspaces.context.context import Kind
@@ -15,6 +16,8 @@ from workspaces.context.diff import Change
 from workspaces.context.editing import edit_items, find_rule, rule_changes, rule_digest, save_rule
 from workspaces.models import Role
 from workspaces.rig import rules_of
+from workspaces.settings import editing
+from workspaces.settings.store import read_settings
 
 CHECK = "screens/context/parts/check.html"
 # The check queries the warehouse for each end user, so past this many it waits to be asked.
@@ -25,7 +28,7 @@ class RowSecurity(ContextScreen):
     title = "Row security"
     nav = "row_security"
     template = "screens/context/row_security.html"
-    reading_actions = ("check", "preview")
+    reading_actions = ("check", "preview", "public_tables", "make_public")
 
     def applied_by_form(self) -> AppliedByForm:
         initial = {
@@ -34,12 +37,21 @@ class RowSecurity(ContextScreen):
         }
         return self.form(AppliedByForm, initial=initial)
 
+    def public_tables_form(self) -> PublicTablesForm:
+        settings = read_settings(self.workspace)
+        initial = {
+            "patterns": "\n".join(settings.connections.public_tables),
+            "seen": editing.fingerprint_of(settings, editing.PUBLIC_TABLES),
+        }
+        return self.form(PublicTablesForm, "public_tables", initial=initial, auto_id="public_%s")
+
     def page(self) -> dict[str, Any]:
         users = self.end_user_names
         initial = {"as_user": users[0] if users else ""}
         return {
             "page": self.paginate([(rule, rule_digest(rule)) for rule in rules_of(self.context)]),
             "form": self.applied_by_form(),
+            "public_form": self.public_tables_form(),
             "preview": PreviewAsForm(workspace=self.workspace, initial=initial),
             "checks_unasked": len(users) <= END_USERS_CHECKED_UNASKED,
         }
@@ -58,12 +70,28 @@ class RowSecurity(ContextScreen):
         changes = save_rule(self.workspace, None, replacing=digest, by=self.user)
         return self.saved(changes, self.url("row_security"))
 
+    def on_add_rule(self) -> HttpResponse:
+        rule = Rule(**cleaned(self.form(RuleForm, "add_rule")))
+        return self.saved(save_rule(self.workspace, rule, by=self.user), self.url("row_security"))
+
+    def on_make_public(self) -> HttpResponse:
+        label = self.request.POST.get("table", "")
+        editing.add_public_table(self.workspace, label, by=self.user)
+        return self.go(self.url("row_security"), f"Every end user can now read {label}.")
+
+    def on_public_tables(self) -> HttpResponse:
+        editing.save_public_tables(
+            self.workspace, **cleaned(self.public_tables_form()), by=self.user
+        )
+        return self.go(self.url("row_security"), "Saved the public tables.")
+
     def on_check(self) -> HttpResponse:
+        context = self.read_context(leaving_out=(Kind.ANSWER,))
         try:
-            check = check_row_security(self.workspace, self.context, by=self.user)
+            check = check_row_security(self.workspace, context, by=self.user)
         except AssayError as error:
             check, self.error = None, error.message
-        return self.render_part(CHECK, {"check": check})
+        return self.render_part(CHECK, {"check": check, "offers": True})
 
     def on_preview(self) -> HttpResponse:
         name = self.request.POST.get("as_user", "")
@@ -91,7 +119,7 @@ class RuleScreen(ContextScreen):
         return find_rule(self.context, self.digest)
 
     def rule_form(self) -> RuleForm:
-        initial = self.rule.as_json() if self.rule else {}
+        initial = self.rule.as_json() if self.rule else {"table": self.request.GET.get("table", "")}
         return self.form(RuleForm, "submit", "check", initial=initial)
 
     def page(self) -> dict[str, Any]:
@@ -109,5 +137,5 @@ class RuleScreen(ContextScreen):
     def on_check(self) -> None:
         if (form := self.rule_form()).is_valid():
             changes = rule_changes(self.context, form.rule(), replacing=self.digest)
-            unsaved = self.context.changed(changes)
+            unsaved = self.read_context(leaving_out=(Kind.ANSWER,)).changed(changes)
             self.check = check_row_security(self.workspace, unsaved, by=self.user)

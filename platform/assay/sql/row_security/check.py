@@ -80,8 +80,6 @@ class _Trial:
 
 
 def _gaps(policy: Policy) -> Iterator[str]:
-    # Nearly every table has an id of its own, which says nothing about another table's.
-    columns = sorted({name for f in policy.filters for name in f.columns} - {"id"})
     for table in policy.lineage.names.catalog.tables:
         try:
             policy.view_to_inline(table)
@@ -91,10 +89,4 @@ def _gaps(policy: Policy) -> Iterator[str]:
             yield (
                 f"'{table.label}' is filtered by its own rule alone. The rules of the tables "
                 "behind it do not apply there."
-            )
-        carried = [column.name for column in map(table.column, columns) if column]
-        if carried and not policy.protects(table):
-            yield (
-                f"No rule covers '{table.label}', though it has the protected column "
-                f"{', '.join(carried)}."
             )

@@ -30,6 +30,8 @@ def check_native(
         if table.has_policies
     }
     check = RuleCheck(warnings=list(_gaps(warehouse.lineage)))
+    if not identities:
+        check.problems.append(f"There is no end user to try the mapping `{native}` for.")
     seen: list[dict[str, int]] = []
     failures: dict[str, list[str]] = {}
     for name, identity in identities.items():
@@ -66,15 +68,8 @@ def _counts(reader: Reader, counting: Mapping[str, str]) -> Iterator[tuple[str, 
 
 
 def _gaps(lineage: Lineage) -> Iterator[str]:
-    open_tables = []
     for table in lineage.names.catalog.tables:
         try:
             require_policies_hold(table, lineage)
         except QueryRefused as refusal:
             yield refusal.message
-        else:
-            if not (table.is_view or table.has_policies):
-                open_tables.append(table.label)
-    if open_tables:
-        more = f" and {len(open_tables) - 10} more" if len(open_tables) > 10 else ""
-        yield f"No native policy covers {', '.join(open_tables[:10])}{more}."

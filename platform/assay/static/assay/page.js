@@ -75,3 +75,15 @@ document.addEventListener("submit", (event) => {
   hasUnsavedEdits &&= !event.target.matches("form[data-unsaved]");
 });
 window.addEventListener("beforeunload", (event) => hasUnsavedEdits && event.preventDefault());
+
+// Rows that were read as one end user must never stand under another's name.
+document.addEventListener("change", ({ target }) => {
+  if (target.name !== "as_user") return;
+  for (const shown of document.querySelectorAll("[data-previewed]")) shown.replaceChildren();
+});
+
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  const chosen = document.querySelector("select[name=as_user]");
+  if (!chosen || !detail.target.matches("[data-previewed]")) return;
+  if (detail.requestConfig.parameters.as_user !== chosen.value) detail.shouldSwap = false;
+});
