@@ -61,6 +61,11 @@ def read_snapshot(snapshot: Snapshot, *, leaving_out: Sequence[Kind] = ()) -> Co
     return Context(dict(found[pk] for pk in snapshot.item_ids if pk in found))
 
 
+def read_digests(workspace: Workspace, digests: Sequence[str]) -> Context:
+    """The stored items that have these digests."""
+    return read_snapshot(Snapshot(item_ids=list(_ids_by_digest(workspace, digests).values())))
+
+
 def batches(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
     return (values[start : start + BATCH] for start in range(0, len(values), BATCH))
 

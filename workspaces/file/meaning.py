@@ -1,9 +1,9 @@
 """The context and the settings that a workspace file asks for, given those there are now."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
-from pydantic import ValidationError
+from pydantic import ValidationError, model_validator
 
 from assay.clock import Clock
 from assay.errors import InvalidInput
@@ -20,8 +20,20 @@ from workspaces.settings.leniency import Leniency
 from workspaces.settings.settings import EnvironmentSettings, Settings
 
 
+class _Unchecked(Settings):
+    """A file's settings may name an end user or a tenant that only the merge brings in."""
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        return self
+
+
+def checked_settings(file: LoadedFile, settings: Settings) -> Settings:
+    return validated(Settings, dict(settings), what=file.name)
+
+
 def settings_from(file: LoadedFile, current: Settings, draft: Context) -> Settings:
-    """Every setting that the file leaves out is kept."""
+    """Every setting that the file leaves out is kept. See also `checked_settings`."""
     given = _given(file, "ci", "test_as", "concurrency", "screen_run_limit", "tenants", "users")
     given |= _given(file, "keep_traces_days", "keep_rows_days")
     try:
@@ -29,7 +41,7 @@ def settings_from(file: LoadedFile, current: Settings, draft: Context) -> Settin
         given["connections"] = _connections(file, current.connections, draft)
         if file.keys.has("environments"):
             given["environments"] = _environments(file, current)
-        return current.but(**given)
+        return _Unchecked(**dict(current) | given)
     except ValidationError as error:
         raise InvalidInput(f"{file.name}: {'; '.join(explain(error))}.") from None
 

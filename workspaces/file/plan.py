@@ -1,55 +1,189 @@
 """A workspace file set against the workspace that it names, with nothing written yet."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 
+from pydantic import ValidationError
+
+from assay.errors import InvalidInput
+from assay.values import explain
+from assay.wording import counted
 from workspaces.cases.files import CaseRow, Problem
 from workspaces.cases.keys import with_keys
-from workspaces.context.context import Context
-from workspaces.context.draft import check_may_name_code, check_may_use, read_draft
+from workspaces.context.context import Context, Kind, kind_of
+from workspaces.context.diff import Change
+from workspaces.context.draft import EditConflict, check_may_name_code, check_may_use, read_draft
+from workspaces.context.snapshots import read_digests
 from workspaces.file.loading import LoadedFile
-from workspaces.file.meaning import context_from, settings_from
+from workspaces.file.meaning import checked_settings, context_from, settings_from
+from workspaces.file.merge import UNSURE, Base, Merge, merge
+from workspaces.file.statements import amendments, states, without_amendments
 from workspaces.lifecycle import DEFAULT_ORGANIZATION, check_may_create
 from workspaces.models import Role, Workspace
 from workspaces.people.access import Actor, require, visible_workspaces
 from workspaces.settings.settings import Settings
 from workspaces.settings.store import check_may_change, check_warehouses, read_settings
 
+NAMES_LISTED = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class State:
+    """All of a workspace that a plan depends on."""
+
+    draft: Context = field(default_factory=lambda: Context({}))
+    settings: Settings = field(default_factory=Settings)
+    base: Base = field(default_factory=Base)
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> "State":
+        return cls(
+            draft=read_draft(workspace), settings=read_settings(workspace), base=Base.of(workspace)
+        )
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return self.draft.digests | self.settings.items
+
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     file: LoadedFile
     workspace: Workspace | None  # None where it is still to be made.
-    draft: Context
-    current_settings: Settings
+    before: State
     context: Context
     settings: Settings
-    rows: list[CaseRow]
+    rows: list[CaseRow]  # The cases that `context` takes from the file.
     problems: list[Problem]
+    kept: Sequence[Change] = ()  # Each leads from the file to an edit made elsewhere.
+    base: Base | None = None  # For the next push. None where nothing was merged.
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return self.context.digests | self.settings.items
 
 
 def make_plan(file: LoadedFile, *, by: Actor) -> Plan:
-    """Refuses what the actor may not do, before anything connects to an address in the file."""
+    """The file as it stands.
+
+    Refuses what the actor may not do, before anything connects to an address in the file.
+    """
+    plan = _as_it_stands(file, *_find(file, by))
+    return _allowed(replace(plan, settings=checked_settings(file, plan.settings)), by)
+
+
+def make_merged_plan(
+    file: LoadedFile, *, force: bool = False, overwrite: Collection[str] = (), by: Actor
+) -> Plan:
+    """The file's changes since the last push, laid over the edits made elsewhere since then."""
+    workspace, before = _find(file, by)
+    if workspace is None:
+        return make_plan(file, by=by)
+    base, current, amended = before.base, before.digests, amendments(file)
+    edits = base.edits(current)
+    if unknown := set(overwrite) - {*base.digests, *current}:
+        raise InvalidInput(f"Cannot overwrite '{min(unknown)}': there is no such item.")
+    winning = set(edits) if force else {*overwrite, *_seen(file, edits)}
+    repeated = {name for name in amended if base.amendments.get(name) == amended[name]}
+    standing = (repeated & set(edits)) - winning
+    plan = _as_it_stands(without_amendments(file, standing, before.settings), workspace, before)
+    wanted = plan.digests
+    names = {*base.digests, *current, *wanted} - standing
+    stated = {name for name in names if states(plan.file, name, plan.context)}
+    merged = merge(base, current, wanted, stated=stated, amendments=amended, overwrite=winning)
+    if merged.conflicts and not plan.problems:
+        raise _conflict(merged.conflicts, merged)
+    kept = [Change(name, wanted.get(name), current.get(name)) for name in merged.kept]
+    kept += [Change(name, amended[name], current.get(name)) for name in sorted(standing)]
+    plan = replace(_keeping(plan, merged), kept=kept, base=merged.base)
+    return _allowed(plan, by)
+
+
+def _find(file: LoadedFile, by: Actor) -> tuple[Workspace | None, State]:
     workspace = visible_workspaces(by).filter(name=file.keys.workspace).first()
-    draft = read_draft(workspace) if workspace else Context({})
-    current = read_settings(workspace) if workspace else Settings()
-    settings = settings_from(file, current, draft)
-    rows, problems = with_keys(file.cases.rows, draft.cases)
-    context = context_from(file, rows, draft, settings.connections)
-    if workspace:
-        require(by, Role.EDITOR, workspace, to="use a workspace file")
-        check_may_change(workspace, current, settings, by=by)
-        check_may_use(workspace, context, instead_of=draft, by=by)
-    else:
-        check_may_create(file.keys.organization or DEFAULT_ORGANIZATION, by=by)
-        check_may_name_code(context, by=by)
-        check_warehouses(current, settings, by=by)
+    if workspace is None:
+        return None, State()
+    require(by, Role.EDITOR, workspace, to="use a workspace file")
+    return workspace, State.of(workspace)
+
+
+def _as_it_stands(file: LoadedFile, workspace: Workspace | None, before: State) -> Plan:
+    settings = settings_from(file, before.settings, before.draft)
+    rows = file.cases.rows
+    if workspace and not all(row.case.key for row in rows):
+        rows = _with_pushed_keys(rows, workspace, before.base)
+    rows, problems = with_keys(rows, before.draft.cases)
     return Plan(
         file=file,
         workspace=workspace,
-        draft=draft,
-        current_settings=current,
-        context=context,
+        before=before,
+        context=context_from(file, rows, before.draft, settings.connections),
         settings=settings,
         rows=rows,
         problems=[*file.cases.problems, *problems],
     )
+
+
+def _with_pushed_keys(rows: list[CaseRow], workspace: Workspace, base: Base) -> list[CaseRow]:
+    """A row with no key is still the case that it was, though that was reworded or deleted."""
+    cases = (each for name, each in base.digests.items() if kind_of(name) == Kind.CASE)
+    pushed = read_digests(workspace, [each.removeprefix(UNSURE) for each in cases]).cases
+    # Numbered, since several rows can share a line.
+    keyed, _ = with_keys([CaseRow(place, row.case) for place, row in enumerate(rows)], pushed)
+    known = {row.line: row.case for row in keyed if row.case.key in pushed}
+    return [CaseRow(row.line, known.get(place, row.case)) for place, row in enumerate(rows)]
+
+
+def _seen(file: LoadedFile, edits: dict[str, str]) -> set[str]:
+    """The edits that were in the file when it was pulled."""
+    seen = {name for name, mark in file.keys.seen.items() if edits.get(name) == mark}
+    if file.cases_source == file.name:
+        return seen
+    return {name for name in seen if kind_of(name) != Kind.CASE}  # A pull writes no case file.
+
+
+def _keeping(plan: Plan, merged: Merge) -> Plan:
+    """Two edits of different items are in conflict too, where they cannot both hold."""
+    draft, kept = plan.before.draft, set(merged.kept)
+    own = {name: content for name, content in draft.items.items() if name in kept}
+    context = plan.context.changed({**own, **dict.fromkeys(kept - set(own))})
+    answers = [name for name in context.items if kind_of(name) == Kind.ANSWER]
+    if bool(answers) != (context.agent.kind == "recorded"):
+        clashing = [name for name in merged.kept if kind_of(name) in (Kind.AGENT, Kind.ANSWER)]
+        if clashing:
+            raise _conflict(clashing, merged)
+    in_settings = kept & {*plan.settings.items, *plan.before.settings.items}
+    if not in_settings:
+        settings = checked_settings(plan.file, plan.settings)
+    else:
+        try:
+            settings = plan.settings.with_items_of(plan.before.settings, in_settings)
+        except ValidationError as error:
+            cause = f" Together, {'; '.join(explain(error))}."
+            raise _conflict(sorted(in_settings), merged, cause) from None
+    rows = [row for row in plan.rows if Kind.CASE.named(row.case.key) not in kept]
+    return replace(plan, context=context, settings=settings, rows=rows)
+
+
+def _conflict(names: Sequence[str], merged: Merge, cause: str = "") -> EditConflict:
+    more = f" and {len(names) - NAMES_LISTED} more" if len(names) > NAMES_LISTED else ""
+    others = len(set(merged.kept) - set(names))
+    also = f", and undoes {counted(others, 'other edit')} made elsewhere" if others else ""
+    return EditConflict(
+        "Nothing was pushed, because the file conflicts with edits made elsewhere since the last "
+        f"push: {', '.join(names[:NAMES_LISTED])}{more}.{cause} Pull, and make your change in the "
+        "pulled file, or choose the file's side of an item with --overwrite ITEM. "
+        f"--force chooses it for all{also}."
+    )
+
+
+def _allowed(plan: Plan, by: Actor) -> Plan:
+    before = plan.before
+    if plan.workspace:
+        check_may_change(plan.workspace, before.settings, plan.settings, by=by)
+        check_may_use(plan.workspace, plan.context, instead_of=before.draft, by=by)
+    else:
+        check_may_create(plan.file.keys.organization or DEFAULT_ORGANIZATION, by=by)
+        check_may_name_code(plan.context, by=by)
+        check_warehouses(before.settings, plan.settings, by=by)
+    return plan

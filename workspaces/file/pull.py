@@ -1,47 +1,38 @@
 """Writes the draft and the settings as a workspace file, without any secret."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from django.db import transaction
 
-from assay.files.documents import dump_yaml
 from assay.sql.urls import relative_to
-from workspaces.context.context import EVERY_TABLE, Context
-from workspaces.context.draft import read_draft
-from workspaces.file.push import sync_digests
+from workspaces.context.context import EVERY_TABLE, Context, kind_of
+from workspaces.file.plan import State
 from workspaces.models import Role, Workspace
 from workspaces.people import audit
 from workspaces.people.access import Actor, require
 from workspaces.settings.connections import WarehouseLink
 from workspaces.settings.settings import Settings
-from workspaces.settings.store import read_settings
+
+_SECRET = ("webhook", "headers")
 
 
 @transaction.atomic
-def pull(
-    workspace: Workspace,
-    write: Callable[[bytes], None],
-    *,
-    folder: Path,
-    dump: Callable[[Any], bytes] = dump_yaml,
-    by: Actor,
-) -> None:
-    """The edits so far count as seen only once `write` has succeeded."""
+def pull(workspace: Workspace, *, folder: Path, by: Actor) -> dict[str, Any]:
+    """The document for a file in that folder. It changes nothing that a later push goes by."""
     require(by, Role.EDITOR, workspace, to="pull it")
     workspace = workspace.locked()
-    draft, settings = read_draft(workspace), read_settings(workspace)
+    state = State.of(workspace)
+    edits = state.base.edits(state.digests)
     document = {
         "workspace": workspace.name,
         "organization": workspace.organization.name,
-        **_settings_keys(settings, folder),
-        **_context_keys(draft),
+        **_settings_keys(state.settings, folder),
+        **_context_keys(state.draft),
+        "seen": {name: mark for name, mark in edits.items() if kind_of(name) not in _SECRET},
     }
-    write(dump({key: value for key, value in document.items() if value not in ("", [], {})}))
-    workspace.synced = sync_digests(draft, settings)
-    workspace.save(update_fields=["synced"])
     audit.record(workspace, by.username, "export.workspace", "Pulled the workspace file")
+    return {key: value for key, value in document.items() if value not in ("", [], {})}
 
 
 def _settings_keys(settings: Settings, folder: Path) -> dict[str, Any]:

@@ -1,19 +1,22 @@
-"""Makes the draft and the settings equal to a workspace file."""
+"""Merges a workspace file into the draft and the settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from django.db import transaction
 
-from assay.errors import InvalidInput, Refused
+from assay.errors import InvalidInput
 from workspaces.cases.references import BadCases, check_references
-from workspaces.context.context import Context, Kind
+from workspaces.context.context import Kind
 from workspaces.context.diff import Change, diff
 from workspaces.context.draft import read_draft, replace_draft
 from workspaces.context.labels import check_labels, check_masks
 from workspaces.file.loading import LoadedFile
-from workspaces.file.meaning import settings_from
-from workspaces.file.plan import Plan, make_plan
+from workspaces.file.merge import Base
+from workspaces.file.plan import Plan, State, make_merged_plan, make_plan
+from workspaces.file.statements import amendments
 from workspaces.lifecycle import (
     DEFAULT_ORGANIZATION,
     create_workspace,
@@ -23,10 +26,7 @@ from workspaces.lifecycle import (
 from workspaces.models import Workspace
 from workspaces.people.access import Actor
 from workspaces.rig import Rig
-from workspaces.settings.settings import Settings
-from workspaces.settings.store import change_settings, read_settings
-
-NAMES_LISTED = 20
+from workspaces.settings.store import change_settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,27 +34,61 @@ class Pushed:
     workspace: Workspace
     created: bool
     changes: list[Change]
+    kept: Sequence[Change]  # Edits made elsewhere, which the file does not hold.
     warnings: list[str]
 
+    def as_json(self) -> dict[str, Any]:
+        """It holds no item's value, since a setting's is a fingerprint."""
+        return {
+            "workspace": self.workspace.name,
+            "created": self.created,
+            "changes": [{"name": each.name, "change": each.verb} for each in self.changes],
+            "kept": [{"name": each.name, "change": each.verb} for each in self.kept],
+            "warnings": self.warnings,
+        }
 
-def push(file: LoadedFile, *, force: bool = False, by: Actor) -> Pushed:
-    plan = make_plan(file, by=by)
-    with Rig(plan.context, plan.settings.connections) as rig:
-        if rig.connections.warehouse.url != plan.current_settings.connections.warehouse.url:
-            rig.connect()
-        checked = check_references(plan.rows, plan.draft.cases, rig)
-        if problems := [*plan.problems, *checked.problems]:
-            raise BadCases(file.cases_source, problems)
-        masked = plan.current_settings.connections.masked_columns
-        check_masks([each for each in rig.connections.masked_columns if each not in masked], rig)
-        warnings = check_labels(diff(plan.draft.items, plan.context.items), rig)
-    workspace, changes = _write(plan, force=force, by=by)
+
+def push(
+    file: LoadedFile,
+    *,
+    force: bool = False,
+    overwrite: Collection[str] = (),
+    dry_run: bool = False,
+    by: Actor,
+) -> Pushed:
+    """The file wins in the items named in `overwrite`, and with `force` in all of them."""
+    planned = partial(make_merged_plan, file, force=force, overwrite=overwrite, by=by)
+    plan = planned()
+    warnings = _check(plan)
+    with transaction.atomic():
+        # The check waits for a warehouse, so it holds no lock, and others may have written since.
+        if plan.workspace is None or State.of(plan.workspace.locked()) != plan.before:
+            plan = planned()
+        if plan.problems:
+            raise BadCases(file.cases_source, plan.problems)
+        workspace, changes = _write(plan, may_take_offline=force, by=by)
+        transaction.set_rollback(dry_run)
     return Pushed(
         workspace=workspace,
         created=plan.workspace is None,
         changes=changes,
-        warnings=[*_notes(plan), *warnings, *checked.warnings],
+        kept=plan.kept,
+        warnings=[*_notes(plan), *warnings],
     )
+
+
+def _check(plan: Plan) -> list[str]:
+    """Tries what is new on the warehouse, and returns the warnings."""
+    draft, known = plan.before.draft, plan.before.settings.connections
+    with Rig(plan.context, plan.settings.connections) as rig:
+        if rig.connections.warehouse.url != known.warehouse.url:
+            rig.connect()
+        checked = check_references(plan.rows, draft.cases, rig)
+        if problems := [*plan.problems, *checked.problems]:
+            raise BadCases(plan.file.cases_source, problems)
+        masked = known.masked_columns
+        check_masks([each for each in rig.connections.masked_columns if each not in masked], rig)
+        return [*check_labels(diff(draft.items, plan.context.items), rig), *checked.warnings]
 
 
 def plan_to_test(
@@ -74,7 +108,7 @@ def plan_to_test(
     if plan.workspace is None:
         try:
             bare = replace(plan, context=plan.context.without(Kind.CASE))
-            return _write(bare, force=False, by=by)[0], plan
+            return _write(bare, by=by)[0], plan
         except InvalidInput as error:
             if error.code != "name_taken" or (plan := make_plan(file, by=by)).workspace is None:
                 raise
@@ -87,24 +121,17 @@ def plan_to_test(
     return plan.workspace, plan
 
 
-def sync_digests(draft: Context, settings: Settings) -> dict[str, str]:
-    return draft.digests | settings.items
-
-
 @transaction.atomic
-def _write(plan: Plan, *, force: bool, by: Actor) -> tuple[Workspace, list[Change]]:
+def _write(
+    plan: Plan, *, may_take_offline: bool = False, by: Actor
+) -> tuple[Workspace, list[Change]]:
     workspace, changes = _placed_workspace(plan, by)
-    draft = read_draft(workspace)
-    if plan.workspace and draft.items != plan.draft.items:
-        raise Refused("The draft was edited during the push. Push again.", code="edit_conflict")
-    current = read_settings(workspace)
-    settings = settings_from(plan.file, current, plan.draft)
-    target = sync_digests(plan.context, settings)
-    if not force:
-        _refuse_undoing(workspace, sync_digests(draft, current), target)
-    changes += change_settings(workspace, lambda _: settings, by=by, may_take_offline=force)
-    changes += replace_draft(workspace, plan.context, seen=draft.digests, by=by)
-    Workspace.objects.filter(pk=workspace.pk).update(synced=target)
+    seen = (plan.before.draft if plan.workspace else read_draft(workspace)).digests
+    changes += change_settings(
+        workspace, lambda _: plan.settings, by=by, may_take_offline=may_take_offline
+    )
+    changes += replace_draft(workspace, plan.context, seen=seen, by=by)
+    (plan.base or Base(digests=plan.digests, amendments=amendments(plan.file))).store(workspace)
     return workspace, changes
 
 
@@ -122,23 +149,14 @@ def _placed_workspace(plan: Plan, by: Actor) -> tuple[Workspace, list[Change]]:
     return workspace, [moved]
 
 
-def _refuse_undoing(workspace: Workspace, now: dict[str, str], target: dict[str, str]) -> None:
-    undone = [c.name for c in diff(now, target) if c.before != workspace.synced.get(c.name)]
-    if undone:
-        more = f" and {len(undone) - NAMES_LISTED} more" if len(undone) > NAMES_LISTED else ""
-        raise Refused(
-            "This push would undo edits made since the last push or pull: "
-            f"{', '.join(undone[:NAMES_LISTED])}{more}. Pull to keep them, or push with --force.",
-            code="edit_conflict",
-        )
-
-
 def _notes(plan: Plan) -> list[str]:
     notes = []
     if ignored := plan.file.cases.ignored_columns:
         notes.append(f"Ignored columns of {plan.file.cases_source}: {', '.join(ignored)}.")
     headers = plan.settings.connections.agent_headers
-    old, new = (getattr(context.agent, "url", None) for context in (plan.draft, plan.context))
+    old, new = (
+        getattr(context.agent, "url", None) for context in (plan.before.draft, plan.context)
+    )
     if new and old in headers and new not in headers:
         notes.append(
             "The agent's address changed, so it gets no headers until you give them again."

@@ -88,6 +88,7 @@ class WorkspaceFile(Value):
     validators: Annotated[dict[Label, ExitValidator], BlankMapping] = {}
     shortfalls: Annotated[list[Shortfall], BeforeValidator(_as_list)] = []
     cases: Any = None
+    seen: Annotated[dict[str, str], BlankMapping] = {}  # Written by a pull.
 
     @field_validator("cases")
     @classmethod

@@ -43,8 +43,10 @@ class Workspace(models.Model):
     leniency = models.JSONField(default=dict)
     keep_traces_days = models.PositiveIntegerField(null=True)
     keep_rows_days = models.PositiveIntegerField(null=True)
-    # The digest of each item and setting at the last push or pull.
+    # What the pushes so far have held, which `workspaces.file.merge.Base` describes.
     synced = models.JSONField(default=dict)
+    synced_amendments = models.JSONField(default=dict)
+    overwrites = models.PositiveIntegerField(default=0)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

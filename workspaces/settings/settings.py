@@ -1,5 +1,6 @@
 """A workspace's settings as one value, which can be compared before it is stored."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -68,13 +69,30 @@ class Settings(Value):
         # How a file spelt a warehouse's URL is no change to the warehouse.
         for holder in (stored, *stored.get("environments", {}).values()):
             holder.get("warehouse", {}).pop("variable", None)
-        named = {name: value for name, value in stored.items() if name not in _COLLECTIONS}
-        for collection, prefix in _COLLECTIONS.items():
+        named = {name: value for name, value in stored.items() if name not in COLLECTIONS}
+        for collection, prefix in COLLECTIONS.items():
             named |= {f"{prefix}:{name}": one for name, one in stored.get(collection, {}).items()}
         return {name: fingerprint(value, key=key) for name, value in named.items()}
 
+    def with_items_of(self, other: "Settings", names: Iterable[str]) -> "Settings":
+        """These settings, with the named `items` as they are in the other."""
+        mine, theirs = self.model_dump(), other.model_dump()
+        fields = {prefix: field for field, prefix in COLLECTIONS.items()}
+        for name in sorted(names):
+            prefix, _, key = name.partition(":")
+            field = fields[prefix] if key else name
+            part = next((each for each in ("connections", "leniency") if field in mine[each]), "")
+            target, source = (mine[part], theirs[part]) if part else (mine, theirs)
+            if not key:
+                target[field] = source[field]
+            elif key in source[field]:
+                target[field][key] = source[field][key]
+            else:
+                del target[field][key]
+        return Settings(**mine)
 
-_COLLECTIONS = {
+
+COLLECTIONS = {
     "providers": "provider",
     "prices": "price",
     "agent_headers": "headers",

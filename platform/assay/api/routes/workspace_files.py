@@ -1,4 +1,3 @@
-import json
 import os
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,8 @@ from assay import limits
 from assay.api.endpoint import Endpoint, WorkspaceEndpoint, operation
 from assay.api.routes.runs import present_run, queued
 from assay.client.models import workspaces as wire
-from assay.client.models.base import Change, Request
+from assay.client.models.base import Request
 from assay.client.models.runs import FileRun, Run
-from assay.files.documents import dump_json
 from evals.runs.requests import request_file_run
 from workspaces.file.inline import loaded_from_json
 from workspaces.file.loading import LoadedFile
@@ -44,16 +42,9 @@ class FileEndpoint(Endpoint):
 class PushRoute(FileEndpoint):
     @operation(Role.EDITOR, most_bytes=limits.REQUEST_BYTES)
     def post(self, body: wire.Push) -> wire.Pushed:
-        """Make a draft equal to a workspace file, and make the workspace if there is none."""
-        pushed = push(self.loaded(body.file, body.name), force=body.force, by=self.by)
-        return wire.Pushed(
-            workspace=pushed.workspace.name,
-            created=pushed.created,
-            changes=[
-                Change.model_validate({"name": c.name, "change": c.verb}) for c in pushed.changes
-            ],
-            warnings=pushed.warnings,
-        )
+        """Merge a workspace file into the draft, and make the workspace if there is none."""
+        file, options = self.loaded(body.file, body.name), body.model_dump(exclude={"file", "name"})
+        return wire.Pushed(**push(file, **options, by=self.by).as_json())
 
 
 class FileRunsRoute(FileEndpoint):
@@ -67,13 +58,8 @@ class FileRunsRoute(FileEndpoint):
 class PullRoute(WorkspaceEndpoint):
     @operation(Role.EDITOR)
     def post(self, body: Destination) -> dict[str, Any]:
-        """Write the draft out as a workspace file, with no secret.
-
-        The edits so far then count as seen, so that a later push may undo them.
-        """
-        written: list[bytes] = []
-        pull(self.workspace, written.append, folder=Path(body.folder), dump=dump_json, by=self.by)
-        return dict(json.loads(written[0]))
+        """Write the draft out as a workspace file, with no secret."""
+        return pull(self.workspace, folder=Path(body.folder), by=self.by)
 
 
 urlpatterns = [

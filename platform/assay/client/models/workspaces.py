@@ -42,13 +42,16 @@ class Query(Request):
 
 
 class Push(InlineFile):
-    force: bool = False
+    force: bool = Field(default=False, description="Undo every edit that the file does not hold.")
+    overwrite: list[str] = Field(default=[], description="Items in which the file wins.")
+    dry_run: bool = Field(default=False, description="Say what would happen, and change nothing.")
 
 
 class Pushed(Reply):
     workspace: str
     created: bool
     changes: list[Change]
+    kept: list[Change] = Field(default=[], description="Edits made elsewhere that the file lacks.")
     warnings: list[str]
 
 

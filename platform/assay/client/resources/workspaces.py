@@ -1,5 +1,5 @@
 import builtins
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from assay.client.exchange import (
@@ -34,10 +34,18 @@ class Workspaces(Resource[Mode]):
 
     @call
     def push(
-        self, file: Mapping[str, Any], *, force: bool = False, name: str = "The file"
+        self,
+        file: Mapping[str, Any],
+        *,
+        force: bool = False,
+        overwrite: Sequence[str] = (),
+        dry_run: bool = False,
+        name: str = "The file",
     ) -> Steps[Pushed]:
         """`file` has the keys of a workspace file, with its cases as a list."""
-        body = Push(file=dict(file), force=force, name=name)
+        body = Push(
+            file=dict(file), force=force, overwrite=[*overwrite], dry_run=dry_run, name=name
+        )
         return (yield from fetch(Pushed, Send("POST", "push/", body)))
 
     @call

@@ -1,6 +1,7 @@
+import shutil
 from argparse import Namespace
 from collections.abc import Callable
-from functools import partial
+from itertools import count
 from pathlib import Path
 
 from django.core.management.base import CommandParser
@@ -9,7 +10,7 @@ from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say
 from assay.cli.server import Server
 from assay.errors import InvalidInput
-from assay.files.documents import check_writable, dump_json, dump_yaml, write_file
+from assay.files.documents import check_writable, dump_json, dump_yaml, read_file, write_file
 from workspaces.file.loading import FILE_ENDINGS
 from workspaces.file.pull import pull
 from workspaces.models import Workspace
@@ -23,24 +24,34 @@ class Command(WorkspaceCommand):
         parser.add_argument("file", metavar="FILE", type=Path)
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
-        write, folder = partial(write_file, args.file), args.file.resolve().parent
-        pull(workspace, write, folder=folder, dump=_writer_for(args.file), by=LOCAL)
-        return {"workspace": workspace.name, "file": str(args.file)}
+        return _write(args.file, lambda folder: pull(workspace, folder=folder, by=LOCAL))
 
     def perform_on(self, server: Server, args: Namespace) -> Document:
-        dump = _writer_for(args.file)
-        # The server counts the draft as pulled once it has answered.
-        check_writable(args.file)
-        document = server.post("pull", folder=str(args.file.resolve().parent))
-        write_file(args.file, dump(document))
-        return {"workspace": document["workspace"], "file": str(args.file)}
+        return _write(args.file, lambda folder: server.post("pull", folder=str(folder)))
 
     def show(self, document: Document) -> None:
         say(f"Wrote '{document['workspace']}' to {document['file']}.")
+        if document["copy"]:
+            say(f"What the file held before is in {document['copy']}.")
 
 
-def _writer_for(file: Path) -> Callable[[Document], bytes]:
+def _write(file: Path, pulled: Callable[[Path], Document]) -> Document:
     ending = file.suffix.lower()
     if ending and ending not in FILE_ENDINGS and file.exists():
         raise InvalidInput(f"{file} is not a workspace file, so it is not overwritten.")
-    return dump_json if ending == ".json" else dump_yaml
+    check_writable(file)
+    document = pulled(file.resolve().parent)
+    data = dump_json(document) if ending == ".json" else dump_yaml(document)
+    copy = _set_aside(file) if file.is_file() and read_file(file) not in (b"", data) else None
+    write_file(file, data)
+    return {"workspace": document["workspace"], "file": str(file), "copy": copy}
+
+
+def _set_aside(file: Path) -> str:
+    """Copies the file, since it may hold edits that were never pushed."""
+    names = (file.with_name(f"{file.name}.{number}.bak") for number in count(1))
+    copy = next(name for name in names if not name.exists())
+    try:
+        return str(shutil.copy2(file, copy))
+    except OSError as error:
+        raise InvalidInput(f"Cannot write {copy}: {error.strerror}.") from None

@@ -16,36 +16,51 @@ from workspaces.people.access import LOCAL
 
 
 class Command(AssayCommand):
-    help = "Make the draft equal to a workspace file, and list what changed."
+    help = "Merge a workspace file into the draft, and list what changed and what was kept."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", metavar="FILE", type=Path)
         parser.add_argument(
-            "--force", action="store_true", help="undo edits made since the last push or pull"
+            "--overwrite",
+            metavar="ITEM",
+            action="append",
+            default=[],
+            help="let the file win in this item, such as case:revenue; may be repeated",
+        )
+        parser.add_argument(
+            "--force", action="store_true", help="undo every edit that the file does not hold"
+        )
+        parser.add_argument(
+            "--dry-run", action="store_true", help="say what would happen, and change nothing"
         )
 
     def perform(self, args: Namespace) -> Document:
-        pushed = push(load_workspace_file(args.file, os.environ), force=args.force, by=LOCAL)
-        return {
-            "workspace": pushed.workspace.name,
-            "created": pushed.created,
-            "changes": [{"name": change.name, "change": change.verb} for change in pushed.changes],
-            "warnings": pushed.warnings,
-        }
+        pushed = push(load_workspace_file(args.file, os.environ), **_options(args), by=LOCAL)
+        return {**pushed.as_json(), "dry_run": args.dry_run}
 
     def perform_on(self, server: Server, args: Namespace) -> Document:
         file = load_workspace_file(args.file, os.environ)
-        body = {"file": as_json(file), "name": file.name, "force": args.force}
-        return server.client.request("POST", "push/", body)
+        body = {"file": as_json(file), "name": file.name, **_options(args)}
+        return {**server.client.request("POST", "push/", body), "dry_run": args.dry_run}
 
     def show(self, document: Document) -> None:
         for warning in document["warnings"]:
             warn(warning)
-        name, changes = document["workspace"], document["changes"]
+        name, changes, kept = document["workspace"], document["changes"], document["kept"]
+        made, keep = ("Would make", "Would keep") if document["dry_run"] else ("Made", "Kept")
         if document["created"]:
-            say(f"Made the workspace '{name}'.")
-        elif not changes:
-            say(f"Nothing changed: '{name}' already equals the file.")
+            say(f"{made} the workspace '{name}'.")
+        elif changes:
+            say(f"{made} {counted(len(changes), 'change')} to '{name}'.")
+        elif kept:
+            say(f"Nothing changed: the file has nothing new for '{name}'.")
         else:
-            say(f"Made {counted(len(changes), 'change')} to '{name}'.")
+            say(f"Nothing changed: '{name}' already equals the file.")
         show_changes(changes)
+        if kept:
+            say(f"{keep} {counted(len(kept), 'edit')} made elsewhere, which the file lacks:")
+            show_changes(kept)
+
+
+def _options(args: Namespace) -> Document:
+    return {"force": args.force, "overwrite": args.overwrite, "dry_run": args.dry_run}
