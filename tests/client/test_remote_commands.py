@@ -60,6 +60,18 @@ def test_push_run_and_pull(twins, tmp_path):
     assert near.replace("near", "afar") == afar
 
 
+def test_a_push_merges(twins, tmp_path):
+    twins("push", "{file}")
+    (tmp_path / "more.csv").write_text("key,question,sql\nx,One?,SELECT 1\norders,N?,SELECT 5\n")
+    twins("import_cases", "{name}", tmp_path / "more.csv")
+    assert "Would keep 2 edits" in twins("push", "{file}", "--dry-run", prompt="New.")
+    assert "added prompt\nKept 2 edits" in twins("push", "{file}", prompt="New.")
+    assert "case:orders" in twins("push", "{file}", "--json", status=1, cases=[])
+    printed = twins("push", "{file}", "--overwrite", "case:orders", cases=[])
+    assert "removed case:orders" in printed
+    assert printed.endswith("added case:x\n")
+
+
 def test_save_deploy_and_status(twins):
     twins("push", "{file}", **REGIONS)
     twins("save", "{name}", "--unverified", "--json", status=1)

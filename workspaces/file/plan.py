@@ -80,17 +80,20 @@ def make_merged_plan(
     if workspace is None:
         return make_plan(file, by=by)
     base, current, amended = before.base, before.digests, amendments(file)
-    edits = base.edits(current)
+    edits, marks = base.marks(current), base.in_force(_marks(file))
     if unknown := set(overwrite) - {*base.digests, *current}:
         raise InvalidInput(f"Cannot overwrite '{min(unknown)}': there is no such item.")
-    winning = set(edits) if force else {*overwrite, *_seen(file, edits)}
+    seen = (name for name, mark in marks.items() if edits.get(name) == mark)
+    winning = {*edits, *marks} if force else {*overwrite, *seen}
     repeated = {name for name in amended if base.amendments.get(name) == amended[name]}
     standing = (repeated & set(edits)) - winning
     plan = _as_it_stands(without_amendments(file, standing, before.settings), workspace, before)
     wanted = plan.digests
     names = {*base.digests, *current, *wanted} - standing
     stated = {name for name in names if states(plan.file, name, plan.context)}
-    merged = merge(base, current, wanted, stated=stated, amendments=amended, overwrite=winning)
+    merged = merge(
+        base, current, wanted, stated=stated, amendments=amended, marks=marks, overwrite=winning
+    )
     if merged.conflicts and not plan.problems:
         raise _conflict(merged.conflicts, merged)
     kept = [Change(name, wanted.get(name), current.get(name)) for name in merged.kept]
@@ -134,12 +137,10 @@ def _with_pushed_keys(rows: list[CaseRow], workspace: Workspace, base: Base) -> 
     return [CaseRow(row.line, known.get(place, row.case)) for place, row in enumerate(rows)]
 
 
-def _seen(file: LoadedFile, edits: dict[str, str]) -> set[str]:
-    """The edits that were in the file when it was pulled."""
-    seen = {name for name, mark in file.keys.seen.items() if edits.get(name) == mark}
-    if file.cases_source == file.name:
-        return seen
-    return {name for name in seen if kind_of(name) != Kind.CASE}  # A pull writes no case file.
+def _marks(file: LoadedFile) -> dict[str, str]:
+    """A pull writes no case file, so its marks say nothing of the cases in one."""
+    is_inline = file.cases_source == file.name
+    return {n: mark for n, mark in file.keys.seen.items() if is_inline or kind_of(n) != Kind.CASE}
 
 
 def _keeping(plan: Plan, merged: Merge) -> Plan:

@@ -23,7 +23,7 @@ def pull(workspace: Workspace, *, folder: Path, by: Actor) -> dict[str, Any]:
     require(by, Role.EDITOR, workspace, to="pull it")
     workspace = workspace.locked()
     state = State.of(workspace)
-    edits = state.base.edits(state.digests)
+    edits = state.base.marks(state.digests)
     document = {
         "workspace": workspace.name,
         "organization": workspace.organization.name,

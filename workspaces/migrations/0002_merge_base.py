@@ -32,6 +32,6 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField("workspace", "synced_amendments", models.JSONField(default=dict)),
-        migrations.AddField("workspace", "overwrites", models.PositiveIntegerField(default=0)),
+        migrations.AddField("workspace", "synced_revisions", models.JSONField(default=dict)),
         migrations.RunPython(mark_what_a_pull_may_have_recorded, migrations.RunPython.noop),
     ]

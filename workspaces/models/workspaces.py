@@ -46,7 +46,7 @@ class Workspace(models.Model):
     # What the pushes so far have held, which `workspaces.file.merge.Base` describes.
     synced = models.JSONField(default=dict)
     synced_amendments = models.JSONField(default=dict)
-    overwrites = models.PositiveIntegerField(default=0)
+    synced_revisions = models.JSONField(default=dict)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -82,29 +82,6 @@ def test_missing_context_means_none_and_missing_settings_are_kept(push_shop, tmp
     assert pulled(tmp_path) == {key: before[key] for key in before if key not in context}
 
 
-def test_a_push_does_not_undo_an_edit_made_elsewhere_unless_forced(shop, tmp_path):
-    (tmp_path / "more.csv").write_text("key,question,sql\nextra,One?,SELECT 1\n")
-    assay("import_cases", "shop", tmp_path / "more.csv")
-    file = write(tmp_path, prompt="New.", query_timeout=5)
-    refused = assay("push", file, "--json")
-    assert (refused.status, refused.json["error"]["code"]) == (1, "edit_conflict")
-    assert "case:extra" in refused.err
-    assert changes(assay("push", file, "--force", "--json")) == {
-        "case:extra": "removed",
-        "prompt": "added",
-        "query_timeout": "added",
-    }
-
-
-def test_a_pull_counts_as_having_seen_the_edits_only_if_it_was_written(shop, tmp_path):
-    (tmp_path / "more.csv").write_text("question,sql\nOne?,SELECT 1\n")
-    assay("import_cases", "shop", tmp_path / "more.csv")
-    assert assay("pull", "shop", tmp_path / "absent" / "shop.yaml").status == 2
-    assert assay("push", tmp_path / "shop.yaml").status == 1
-    pulled(tmp_path)
-    assert assay("push", tmp_path / "shop.yaml").status == 0
-
-
 @pytest.mark.parametrize(
     ("keys", "named"),
     [
