@@ -13,6 +13,7 @@ from workspaces.context.context import EVERY_TABLE, Context, Kind, key_of, kind_
 from workspaces.context.diff import Change, diff
 from workspaces.context.snapshots import read_snapshot, snapshots_of
 from workspaces.models import Version, Workspace
+from workspaces.settings.connections import Connections
 
 EARLIER_FAILURES_LISTED = 10
 _NOT_GRADED = {"example", "golden", "tags"}
@@ -50,6 +51,10 @@ def cautions_since_live(workspace: Workspace, context: Context) -> list[str]:
 
 
 def cautions(before: Context, after: Context) -> list[str]:
+    return [*eased_tests(before, after), *row_security_changes(before, after)]
+
+
+def eased_tests(before: Context, after: Context) -> list[str]:
     found = [_caution(change) for change in diff(before.items, after.items)]
     old, new = before.models.evaluator, after.models.evaluator
     if old and new and old != new:
@@ -64,25 +69,44 @@ def cautions(before: Context, after: Context) -> list[str]:
     if "fail" in (was.probe, now.probe):
         stated = [each for each in now.constraints if each not in was.constraints]
         found += [f"stated `{each}`, so no find that breaks it fails a case" for each in stated]
-    return [*filter(None, found), *row_security_changes(before, after)]
+    return list(filter(None, found))
 
 
 def row_security_changes(before: Context, after: Context) -> list[str]:
-    """What needs an admin's approval. A new rule only narrows what is seen, so it needs none."""
+    """What needs an admin's approval. A first rule, or one more on a table, only narrows."""
     changes = []
     for table, filters in before.filters.items():
         now = after.filters.get(table, [])
-        place = "every table with its columns" if table == EVERY_TABLE else table
         added = " AND ".join(text for text in now if text not in filters)
         for text in filters:
             if text not in now:
                 verb, ending = ("changed", f" to `{added}`") if added else ("removed", "")
-                changes.append(f"{verb} the row-security rule `{text}` on {place}{ending}")
+                changes.append(f"{verb} the row-security rule `{text}` on {_place(table)}{ending}")
+    for table, filters in after.filters.items():
+        # Once there are rules, a table that none covers is closed.
+        if before.filters and table not in before.filters:
+            rule = " AND ".join(filters)
+            changes.append(f"added the row-security rule `{rule}` to open {_place(table)}")
     if before.agent_filters_rows and not after.agent_filters_rows:
         changes.append("stopped checking that the agent filters rows itself (row_security_by)")
     if before.native != after.native:  # Even a new one, since a role may be granted more.
         old, new = (f"`{each}`" if each else "none" for each in (before.native, after.native))
         changes.append(f"changed the mapping to native row policies from {old} to {new}")
+    return changes
+
+
+def _place(table: str) -> str:
+    return "every table with its columns" if table == EVERY_TABLE else table
+
+
+def settings_loosened(before: Connections, after: Connections) -> list[str]:
+    """What a workspace file would show that the workspace's own settings do not."""
+    unmasked = [each for each in before.masked_columns if each not in after.masked_columns]
+    changes = [f"stopped masking the column {each}" for each in unmasked]
+    opened = [each for each in after.public_tables if each not in before.public_tables]
+    changes += [f"opened {each} to every end user (public_tables)" for each in opened]
+    if after.store_values and not before.store_values:
+        changes.append("started to store the warehouse's values (store_values)")
     return changes
 
 

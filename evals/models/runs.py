@@ -35,6 +35,10 @@ class Run(models.Model):
     started_by = models.CharField(max_length=150)
     commit = models.CharField(max_length=64, blank=True)
     baseline = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
+    # A branch's changes to who sees what. The run fails until an admin approves them.
+    access_changes = models.JSONField(default=list)
+    approved_by = models.TextField(blank=True)
+    approved_at = models.DateTimeField(null=True)  # None where an earlier run's approval holds.
 
     # What is tested, pinned at the start.
     snapshot = models.ForeignKey(Snapshot, models.RESTRICT, related_name="+")
@@ -91,6 +95,11 @@ class Run(models.Model):
         return self.trigger in Run.GATE_TRIGGERS
 
     @property
+    def answered_in(self) -> "Run":
+        """The run that asked the agent: itself, unless it is a re-grade."""
+        return self.regrades.answered_in if self.regrades else self
+
+    @property
     def finds_fail(self) -> bool:
         return bool(self.evaluator.get("probe") == "fail")
 
@@ -111,15 +120,39 @@ class Run(models.Model):
         return list(self.row_security["problems"]) if self.row_security else []
 
     @property
+    def needs_approval(self) -> bool:
+        return bool(self.access_changes) and not self.approved_by
+
+    @property
     def outcome(self) -> Outcome:
-        """A run passes only if it finished and every part of it passed or is excused."""
-        if self.failed > self.excused_failures or self.row_security_problems:
+        """A run passes only if it finished, a case passed, and all else passed or is excused."""
+        if self.failed > self.excused_failures or self.row_security_problems or self.needs_approval:
             return Outcome.FAILED
         is_complete = self.status == Run.Status.FINISHED and self.row_security is not None
-        if not is_complete or not self.total or self.passed + self.excused < self.total:
+        if not is_complete or self.passed + self.excused < self.total:
             return Outcome.ERROR
-        # Excuses alone vouch for nothing.
-        return Outcome.FAILED if self.is_gate and not self.passed else Outcome.PASSED
+        if not self.passed:
+            return Outcome.FAILED if self.failed else Outcome.ERROR
+        return Outcome.ERROR if self._mixes_builds else Outcome.PASSED
+
+    @property
+    def blockers(self) -> list[str]:
+        """What keeps it from passing, other than a result or the row-security check."""
+        found = []
+        if self.needs_approval:
+            found.append(
+                "It changes who sees what, so an admin must approve it, on its page or with "
+                f"`assay approve {self.workspace} {self.pk}`."
+            )
+        if self.excused == self.total:
+            found.append("No case passed, and a run cannot pass on excuses alone.")
+        if self._mixes_builds:
+            found.append("No one build answered every case of this commit. Run it again.")
+        return found
+
+    @property
+    def _mixes_builds(self) -> bool:
+        return bool(self.commit) and len(self.builds) > 1
 
     @property
     def excused(self) -> int:

@@ -1,60 +1,145 @@
 """Decides which results of a run need not pass: waived cases, and those that cannot regress."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 
 from assay.agents.base import question_identity
+from assay.cases import Case
 from assay.errors import InvalidInput
 from assay.verdicts import Allowance, Outcome
-from evals.models import Deployment, Run
+from evals.models import Deployment, Result, Run
 from workspaces.context.snapshots import read_snapshot
 from workspaces.models import Environment, Workspace
 from workspaces.settings.leniency import Leniency
 
 
 class Allowances:
-    def __init__(self, leniency: Leniency, baseline: Run | None) -> None:
-        self._waivers, self._baseline = leniency.waivers, baseline
-        self._failed: dict[str, dict[str, bool]] = defaultdict(dict)
-        cases = read_snapshot(baseline.snapshot).cases if baseline else {}
-        self._keys = set(cases)
-        self._by_question = {question_identity(case.question): key for key, case in cases.items()}
-        results = (
-            baseline.results.values_list("case_key", "end_user", "outcome") if baseline else ()
-        )
-        for key, user, outcome in results:
-            self._failed[key][user] = outcome == Outcome.FAILED
+    """For the cases of one suite. Short of a waiver, each baseline must agree to an excuse."""
 
-    def of(self, key: str, question: str, user: str) -> str:
+    def __init__(
+        self, leniency: Leniency, cases: Mapping[str, Case], baselines: Sequence[Run | None]
+    ) -> None:
+        self._waivers = leniency.waivers
+        self._baselines = [_Baseline(run, cases) for run in dict.fromkeys(baselines) if run]
+
+    def of(self, key: str, user: str) -> str:
         if waiver := self._waivers.get(key):
             return waiver.kind
-        if self._baseline is None:
-            return ""
-        # A new key does not make an old question new.
-        earlier = key if key in self._keys else self._by_question.get(question_identity(question))
-        if earlier is None:
+        found = [baseline.allowance(key, user) for baseline in self._baselines]
+        return found[0] if found and all(found) else ""
+
+
+class _Baseline:
+    """An earlier run, with its cases matched to a suite's by key or by question."""
+
+    def __init__(self, run: Run, cases: Mapping[str, Case]) -> None:
+        self._then, self._now = _questions(read_snapshot(run.snapshot).cases), _questions(cases)
+        self._accepted = _accepted_failures(run)
+        self._keys_by_question = defaultdict(list)
+        for key, question in self._then.items():
+            self._keys_by_question[question].append(key)
+        moved = {question for key, question in self._now.items() if self._then.get(key) != question}
+        self._has_lost_a_case = any(
+            key not in self._now and question not in moved and not self._is_accepted(key, None)
+            for key, question in self._then.items()
+        )
+
+    def allowance(self, key: str, user: str) -> str:
+        question = self._now[key]
+        if self._then.get(key) == question:
+            earlier = [key]
+        elif self._has_lost_a_case and question not in self._keys_by_question:
+            return ""  # It may be that case in other words.
+        else:
+            earlier = [key] * (key in self._then) + self._keys_by_question.get(question, [])
+        if not earlier:
             return Allowance.NEW_CASE
-        failed = self._failed[earlier]
-        has_failed = failed.get(user, bool(failed) and all(failed.values()))
-        return Allowance.FAILED_BEFORE if has_failed else ""
+        is_accepted = all(self._is_accepted(each, user) for each in earlier)
+        return Allowance.FAILED_BEFORE if is_accepted else ""
+
+    def _is_accepted(self, key: str, user: str | None) -> bool:
+        """For someone whom the baseline did not ask, it must have failed for all whom it did."""
+        by_user = self._accepted.get(key, {})
+        return by_user[user] if user in by_user else bool(by_user) and all(by_user.values())
+
+
+def _questions(cases: Mapping[str, Case]) -> dict[str, str]:
+    return {key: question_identity(case.question) for key, case in cases.items()}
+
+
+def _accepted_failures(baseline: Run) -> dict[str, dict[str, bool]]:
+    """By case and end user, whether the baseline excuses a failure.
+
+    One that blocked there goes on blocking, and so does one that came back after a pass.
+    """
+    run: Run | None = baseline
+    tested = baseline.answered_in
+    if tested.trigger == Run.Trigger.SCHEDULE:
+        # It only watches what is live, so the tests that let that version go live decide.
+        run = _best(_gate_runs(tested.version_id, tested.environment_id))
+    if run is None:
+        return {}
+    is_survey = tested.trigger in (Run.Trigger.MANUAL, Run.Trigger.FILE) and not run.baseline_id
+    mended = _passed_on_schedule_since(run) if run.is_gate else set()
+    accepted: dict[str, dict[str, bool]] = defaultdict(dict)
+    for result in run.results.only("run", "case_key", "end_user", "outcome", "reason", "allowance"):
+        accepted[result.case_key][result.end_user] = (
+            result.outcome == Outcome.FAILED
+            and (is_survey or result.is_excused)
+            and (result.case_key, result.end_user) not in mended
+        )
+    return accepted
+
+
+def _passed_on_schedule_since(gate: Run) -> set[tuple[str, str]]:
+    later = Run.objects.filter(
+        trigger=Run.Trigger.SCHEDULE, version=gate.version_id, pk__gt=gate.pk
+    )
+    if gate.environment_id:
+        later = later.filter(environment=gate.environment_id)
+    failed = gate.results.filter(outcome=Outcome.FAILED).values("case_key")
+    passed = Result.objects.filter(
+        workspace=gate.workspace_id, case_key__in=failed, run__in=later, outcome=Outcome.PASSED
+    )
+    return set(passed.order_by().values_list("case_key", "end_user").distinct())
 
 
 def live_run(environment: Environment, *, by_hand: bool = False) -> Run | None:
     """The latest whole run of the version that is live there, preferably one with no error."""
     if environment.live_id is None:
         return None
-    whole = Run.objects.filter(
-        version=environment.live_id, status=Run.Status.FINISHED, is_whole_suite=True
-    )
-    # Not a deployment that failed, or trying it again would pass against its own failures.
-    served = Q(trigger=Run.Trigger.DEPLOY, deployments__status=Deployment.Status.DEPLOYED)
-    here = Q(served | Q(trigger=Run.Trigger.SCHEDULE), environment=environment)
-    own = whole.filter(here | Q(trigger=Run.Trigger.SAVE))
+    whole = _whole_runs(environment.live_id)
+    scheduled = whole.filter(trigger=Run.Trigger.SCHEDULE, environment=environment)
+    own = _best(_gate_runs(environment.live_id, environment.pk) | scheduled)
     # A run by hand may have put another agent or evaluator in the version's place.
     as_saved = whole.filter(snapshot__contents=F("version__snapshot__contents"))
-    choices = [own.filter(error=0), own, *[as_saved] * by_hand]
-    return next(filter(None, (runs.first() for runs in choices)), None)
+    return own or (as_saved.first() if by_hand else None)
+
+
+def _whole_runs(version_id: int | None) -> QuerySet[Run]:
+    return Run.objects.filter(version=version_id, status=Run.Status.FINISHED, is_whole_suite=True)
+
+
+def _gate_runs(version_id: int | None, environment_id: int | None) -> QuerySet[Run]:
+    # Not a deployment that failed, or trying it again would pass against its own failures.
+    served = Deployment.objects.filter(
+        version=version_id, environment=environment_id, status=Deployment.Status.DEPLOYED
+    )
+    is_own = Q(trigger=Run.Trigger.DEPLOY, pk__in=served.values("run"))
+    return _whole_runs(version_id).filter(is_own | Q(trigger=Run.Trigger.SAVE))
+
+
+def _best(runs: QuerySet[Run]) -> Run | None:
+    return runs.filter(error=0).first() or runs.first()
+
+
+def serving_environments(workspace: Workspace) -> list[Environment]:
+    """What a branch is held against: production, or else each one that serves a version."""
+    current = workspace.environments.exclude(state=Environment.State.REMOVED)
+    serving = current.filter(live__isnull=False)
+    return list(serving.filter(name=Environment.PRODUCTION) or serving)
 
 
 def gate_baseline(leniency: Leniency, environment: Environment) -> Run | None:
@@ -93,10 +178,11 @@ def still_holds(run: Run, leniency: Leniency, environment: Environment) -> bool:
     """Whether what let this run pass would let it pass today."""
     if not run.leniency and not run.excused:
         return True
-    allowances = Allowances(leniency, gate_baseline(leniency, environment))
+    cases = read_snapshot(run.snapshot).cases
+    allowances = Allowances(leniency, cases, [gate_baseline(leniency, environment)])
     eased = run.results.exclude(outcome=Outcome.PASSED, attempts_passed=F("attempts_made"))
-    for result in eased.select_related("case"):
-        now = allowances.of(result.case_key, result.question, result.end_user)
+    for result in eased:
+        now = allowances.of(result.case_key, result.end_user)
         needed, made = leniency.quorum(result.case_key)
         has_quorum = result.attempts_passed * made >= needed * result.attempts_made
         if not (now or (result.outcome == Outcome.PASSED and has_quorum)):

@@ -19,7 +19,9 @@ def check_commit(workspace: Workspace, commit: str) -> dict[str, Any]:
     run = runs.filter(is_whole_suite=True).first()
     if run is None:
         detail = (
-            "It has only filtered runs, which never count." if runs else "No run has tested it."
+            "Its runs all left out cases, attempts or end users, so none counts."
+            if runs
+            else "No run has tested it."
         )
     elif run.is_running:
         detail = f"Run {run.pk} has not ended."
@@ -27,7 +29,8 @@ def check_commit(workspace: Workspace, commit: str) -> dict[str, Any]:
         verb = "ended without a verdict" if run.outcome is Outcome.ERROR else run.outcome.value
         against = f" against run {run.baseline_id}" if run.baseline_id else ""
         excused = f" {counted(run.excused, 'case')} did not pass, and did not block."
-        detail = f"Run {run.pk} {verb}{against}.{excused if run.excused else ''}"
+        why = "".join(f" {each}" for each in run.blockers) or (excused if run.excused else "")
+        detail = f"Run {run.pk} {verb}{against}.{why}"
     return {
         "commit": commit,
         "passed": bool(run and run.outcome is Outcome.PASSED),

@@ -8,12 +8,13 @@ from django.db.models import QuerySet
 
 from assay.verdicts import Outcome
 from evals.evaluator.verdict import Mark
-from evals.gate.review import cautions
+from evals.gate.review import eased_tests
 from evals.insights.documents import causes_document, insights_document, probe_keys
 from evals.models import Attempt, Result, Run
 from evals.models.runs import PENDING
 from evals.runs.contrast import confounding, difference, pass_rate
 from evals.runs.leases import silent_since
+from evals.runs.regrading import regrade_notes
 from workspaces.context.context import Kind
 from workspaces.context.snapshots import read_snapshot
 from workspaces.settings.leniency import Leniency
@@ -26,6 +27,10 @@ def run_summary(run: Run) -> dict[str, Any]:
     return {
         "id": run.pk,
         "status": run.status,
+        "outcome": None if run.is_running else run.outcome.value,
+        "blockers": run.blockers,
+        "access_changes": run.access_changes,
+        "approved_by": run.approved_by or None,
         "counts": {
             "passed": run.passed,
             "failed": run.failed,
@@ -71,7 +76,7 @@ def run_warnings(run: Run) -> list[str]:
     warnings = confounding(run.baseline, run) if run.baseline else []
     if run.builds[1:]:
         warnings.append(f"The agent's build changed during the run: {', '.join(run.builds)}.")
-    return warnings + _eased_since_baseline(run)
+    return warnings + regrade_notes(run) + _eased_since_baseline(run)
 
 
 def _eased_since_baseline(run: Run) -> list[str]:
@@ -80,7 +85,7 @@ def _eased_since_baseline(run: Run) -> list[str]:
     if run.is_gate or run.is_running or not baseline or baseline.snapshot_id == run.snapshot_id:
         return []
     before, after = (read_snapshot(each.snapshot).without(Kind.MODELS) for each in (baseline, run))
-    found = cautions(before, after)[::-1]  # Row security comes last there, and matters most.
+    found = eased_tests(before, after)
     more = [f"and {len(found) - CAUTIONS_LISTED:,} more"] * (len(found) > CAUTIONS_LISTED)
     return [f"Since run {baseline.pk}: {each}." for each in found[:CAUTIONS_LISTED] + more]
 
@@ -89,6 +94,7 @@ def nothing_to_run_document() -> dict[str, Any]:
     return {
         "id": None,
         "status": Run.Status.FINISHED,
+        "outcome": None,
         "counts": dict.fromkeys([*Outcome, PENDING], 0),
         "excused": {"failed": 0, "error": 0},
         "cost_usd": 0.0,
@@ -157,6 +163,11 @@ def junit(workspace_name: str, run: Run | None) -> bytes:
     if run and run.row_security_problems:
         case = _add(suite, "testcase", name="Row security", classname=workspace_name)
         _add(case, "failure", type="row_security", message=" ".join(run.row_security_problems))
+    if run and run.blockers:
+        case = _add(suite, "testcase", name="The run as a whole", classname=workspace_name)
+        tag = "failure" if run.outcome is Outcome.FAILED else "error"
+        body = "\n".join(run.access_changes if run.needs_approval else [])
+        _add(case, tag, body, type="blocked", message=" ".join(run.blockers))
     totals = {
         "tests": str(len(suite)),
         "failures": str(len(suite.findall("*/failure"))),

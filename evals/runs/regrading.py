@@ -1,15 +1,19 @@
 """Grades a run's stored answers again, as a new run. The agent is never asked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from django.db import transaction
 
+from assay.agents.base import question_identity
+from assay.cases import Case
 from assay.errors import InvalidInput
 from assay.verdicts import Outcome, Reason
+from assay.wording import some_of
 from evals.models import Attempt, Result, Run
 from evals.runs.starting import check_can_run
 from evals.runs.subject import Subject
-from workspaces.context.context import Kind
+from workspaces.context.context import Kind, case_items
 from workspaces.context.draft import read_draft_items
 from workspaces.context.evaluator import EvaluatorSettings
 from workspaces.context.snapshots import read_snapshot, take_snapshot
@@ -22,41 +26,102 @@ from workspaces.settings.store import environment_connections, read_connections
 
 @transaction.atomic
 def regrade_run(run: Run, *, by: Actor) -> Run:
-    """A run, ready for a driver, that applies the draft's evaluator to this one's answers."""
+    """A run, ready for a driver, that grades these answers by the draft's evaluator and cases."""
     workspace = run.workspace
     require(by, Role.EDITOR, workspace, to="re-grade a run")
     run = run.locked()
     if run.is_running:
         raise InvalidInput(f"Run {run.pk} is still running. Re-grade it when it has ended.")
-    answers = _stored_answers(run)
-    if not answers:
+    stored = _stored_answers(run)
+    if not stored:
         raise InvalidInput(f"Run {run.pk} holds no answers to grade.")
     settings = read_draft_items(workspace, [Kind.EVALUATOR]).evaluator
     subject = grading_subject(run, settings)
+    then = subject.context.cases
+    now = current_cases(run, then)
+    answerable = {key for key, case in now.items() if asks_the_same(then[key], case)}
+    if not answerable:
+        raise InvalidInput(
+            f"The draft no longer asks any question of run {run.pk}. Run the cases again."
+        )
+    subject = replace(
+        subject, context=subject.context.without(Kind.CASE).changed(case_items(now.values()))
+    )
     check_can_run(subject, asks_agent=False)
+    snapshot = take_snapshot(workspace, subject.context)
+    item_ids = dict(zip(subject.context.items, snapshot.item_ids, strict=True))
+    kept = ("case_key", "end_user", "allowance", "attempts_wanted", "passes_needed")
+    results = {
+        fields.pop("pk"): Result(
+            workspace=workspace, case_id=item_ids[Kind.CASE.named(fields["case_key"])], **fields
+        )
+        for fields in run.results.values("pk", *kept)
+        if fields["case_key"] in now
+    }
+    if not results:
+        raise InvalidInput(f"The draft no longer has any case of run {run.pk}.")
     regrade = workspace.runs.create(
         trigger=Run.Trigger.REGRADE,
         regrades=run,
         version=run.version,
         environment=run.environment,
         started_by=by.username,
-        snapshot=take_snapshot(workspace, subject.context),
+        snapshot=snapshot,
         sealed_connections=subject.connections.sealed(),
         warehouse=run.warehouse,
         end_users=run.end_users,
         evaluator=settings.as_json(),
-        is_whole_suite=run.is_whole_suite,
+        is_whole_suite=run.is_whole_suite and len(now) == len(then),
         agent=run.agent,
         evaluator_model=judge.name if (judge := subject.context.models.evaluator) else "",
         leniency=run.leniency,
         baseline=run.baseline,
+        access_changes=run.access_changes,
+        approved_by=run.approved_by,
         builds=run.builds,
         attempts=run.attempts,
         concurrency=subject.concurrency,
-        total=run.total,
+        total=len(results),
     )
-    _copy_results(run, regrade, answers)
+    for result in results.values():
+        result.run = regrade
+    Result.objects.bulk_create(results.values(), batch_size=1000)
+    Attempt.objects.bulk_create(_attempts(run, results, stored, answerable), batch_size=1000)
     return regrade
+
+
+def current_cases(run: Run, tested: Mapping[str, Case]) -> dict[str, Case]:
+    """These cases of the run as the draft has them, without those that it has removed."""
+    names, asked = [Kind.CASE.named(key) for key in tested], run.answered_in
+    if asked.trigger != Run.Trigger.FILE:
+        draft = read_draft_items(run.workspace, names).cases
+        return {key: draft[key] for key in tested if key in draft}
+    # A file may be ahead of the draft, so only a later edit replaces its case.
+    later = run.workspace.draft_items.filter(edited_at__gt=asked.started_at)
+    edited = set(later.values_list("name", flat=True)).intersection(names)
+    return {**tested, **read_draft_items(run.workspace, list(edited)).cases}
+
+
+def asks_the_same(then: Case, now: Case) -> bool:
+    """Whether an answer to the one is an answer to the other."""
+    asked = [(question_identity(c.question), c.instructions, c.history) for c in (then, now)]
+    return asked[0] == asked[1]
+
+
+def regrade_notes(run: Run) -> list[str]:
+    """Says where a re-grade's cases are not those of the run that it re-grades."""
+    if run.regrades is None:
+        return []
+    then, now = (dict(each.results.values_list("case_key", "case")) for each in (run.regrades, run))
+    notes = []
+    if edited := [key for key in now if now[key] != then.get(key)]:
+        notes.append(
+            f"Graded against the current case, edited since run {run.regrades_id}: "
+            f"{some_of(edited)}. That run's verdicts keep the old one."
+        )
+    if removed := [key for key in then if key not in now]:
+        notes.append(f"Left out, as no longer in the draft: {some_of(removed)}.")
+    return notes
 
 
 def grading_subject(
@@ -96,26 +161,20 @@ def _stored_answers(run: Run) -> dict[tuple[int, int], int]:
     return {(result, number): trace for result, number, trace in rows}
 
 
-def _copy_results(run: Run, regrade: Run, answers: dict[tuple[int, int], int]) -> None:
-    kept = ("case_key", "case_id", "end_user", "allowance", "attempts_wanted", "passes_needed")
-    copies = {
-        fields.pop("pk"): Result(run=regrade, workspace_id=run.workspace_id, **fields)
-        for fields in run.results.values("pk", *kept)
-    }
-    Result.objects.bulk_create(copies.values(), batch_size=1000)
-    Attempt.objects.bulk_create(_attempts(run, copies, answers), batch_size=1000)
-
-
 def _attempts(
-    run: Run, copies: dict[int, Result], answers: dict[tuple[int, int], int]
+    run: Run,
+    copies: dict[int, Result],
+    answers: dict[tuple[int, int], int],
+    answerable: Collection[str],
 ) -> Iterator[Attempt]:
     for original, result in copies.items():
+        is_same = result.case_key in answerable
         for number in range(1, result.attempts_wanted + 1):
-            attempt = Attempt(
-                result=result, number=number, trace_id=answers.get((original, number))
-            )
-            if attempt.trace_id is None:
+            trace_id = answers.get((original, number)) if is_same else None
+            attempt = Attempt(result=result, number=number, trace_id=trace_id)
+            if trace_id is None:
                 # Left pending, a driver would put the question to the agent.
                 attempt.outcome, attempt.reason = Outcome.ERROR, Reason.AGENT_UNAVAILABLE
                 attempt.detail = f"Run {run.pk} holds no answer to grade."
+                attempt.detail += "" if is_same else " The question has changed since."
             yield attempt

@@ -7,9 +7,10 @@ from django.db import transaction
 from assay import limits
 from assay.client.models.runs import Contest, RunOptions
 from assay.errors import InvalidInput
-from evals.gate.rules import testers
+from evals.gate.rules import testers, testers_in
 from evals.models import Run
-from evals.runs.allowances import find_baseline
+from evals.runs.allowances import find_baseline, serving_environments
+from evals.runs.approval import hold_for_approval
 from evals.runs.browsing import askers
 from evals.runs.starting import NoCases, Options, checked_keys, create_run, only_failed
 from evals.runs.subject import (
@@ -96,8 +97,27 @@ def _options(workspace: Workspace | None, subject: Subject, asked: RunOptions) -
         max_cost_usd=asked.max_cost_usd,
         baseline=baseline,
         commit=(asked.commit or "").lower(),
-        is_filtered=bool(asked.tags or asked.keys or asked.only),
+        is_filtered=bool(asked.tags or asked.keys or asked.only)
+        or bool(asked.commit and _asks_less_than_the_gate(workspace, subject, asked)),
     )
+
+
+def _asks_less_than_the_gate(
+    workspace: Workspace | None, subject: Subject, asked: RunOptions
+) -> bool:
+    """Whether it makes fewer attempts, or tries fewer end users for leaks, than an admin set."""
+    needed = max((subject.leniency.quorum(key)[0] for key in subject.context.cases), default=1)
+    left_out = set(_gate_testers(workspace, subject)) - set(asked.users)
+    skips_testers = subject.context.agent_filters_rows and asked.users and left_out
+    return bool(skips_testers) or (asked.attempts or needed) < needed
+
+
+def _gate_testers(workspace: Workspace | None, subject: Subject) -> list[str]:
+    names = list(workspace.test_as) if workspace else []
+    for environment in serving_environments(workspace) if workspace else ():
+        names += testers_in(environment, subject.context, subject.profiles)
+    known = [name for name in dict.fromkeys(names) if name in subject.profiles]
+    return testers(subject.context, known, subject.profiles)
 
 
 def _usual_askers(
@@ -106,9 +126,10 @@ def _usual_askers(
     """A run that vouches for a branch must not skip the check for leaks for want of --as."""
     if not (subject.context.agent_filters_rows and (asked.commit or baseline)):
         return []
-    chosen = (askers(baseline) if baseline else []) or (workspace.test_as if workspace else [])
-    known = [name for name in chosen if name in subject.profiles]
-    return testers(subject.context, known, subject.profiles)
+    earlier = [name for name in askers(baseline) if name in subject.profiles] if baseline else []
+    if earlier and not asked.commit:
+        return earlier
+    return list(dict.fromkeys([*earlier, *_gate_testers(workspace, subject)]))
 
 
 def _tagged(subject: Subject, asked: RunOptions) -> list[str]:
@@ -121,9 +142,14 @@ def _tagged(subject: Subject, asked: RunOptions) -> list[str]:
     return [key for key in asked.keys or cases if key not in cases or tags[key] & wanted]
 
 
+@transaction.atomic
 def _create(
     workspace: Workspace, subject: Subject, asked: RunOptions, trigger: str, by: Actor
 ) -> Run | None:
     chosen = _options(workspace, subject, asked)
     options = only_failed(workspace, subject, chosen) if asked.only else chosen
-    return create_run(workspace, subject, options, trigger=trigger, by=by) if options else None
+    if options is None:
+        return None
+    run = create_run(workspace, subject, options, trigger=trigger, by=by)
+    hold_for_approval(run, subject)
+    return run

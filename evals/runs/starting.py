@@ -1,6 +1,6 @@
 """Creates a run with all its pending results. Nothing is asked here."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from django.db import transaction
@@ -12,7 +12,7 @@ from assay.errors import InvalidInput
 from assay.verdicts import Outcome
 from evals.models import Result, Run
 from evals.models.runs import PENDING
-from evals.runs.allowances import Allowances
+from evals.runs.allowances import Allowances, live_run, serving_environments
 from evals.runs.subject import Subject
 from workspaces.context.context import Kind
 from workspaces.context.snapshots import take_snapshot
@@ -54,7 +54,10 @@ def create_run(
     if options.attempts:
         leniency = leniency.but(attempts=str(options.attempts), case_attempts={})
     quorums = {key: leniency.quorum(key) for key in keys}
-    allowances = Allowances(leniency, options.baseline)
+    baselines = [options.baseline]
+    if options.commit and options.baseline:  # Or whoever picks the baseline could excuse anything.
+        baselines += [live_run(each, by_hand=True) for each in serving_environments(workspace)]
+    allowances = Allowances(leniency, context.cases, baselines)
     # A file can ask for more privacy than the workspace has, and never for less.
     connections = subject.connections.as_private_as(read_connections(workspace))
     run = workspace.runs.create(
@@ -86,7 +89,7 @@ def create_run(
             case_key=key,
             case_id=item_ids[Kind.CASE.named(key)],
             end_user=asker,
-            allowance=allowances.of(key, context.cases[key].question, asker),
+            allowance=allowances.of(key, asker),
             passes_needed=quorums[key][0],
             attempts_wanted=quorums[key][1],
         )
@@ -126,18 +129,31 @@ def check_can_run(subject: Subject, *, capped: bool = False, asks_agent: bool = 
             )
 
 
-def keys_that_last_failed(workspace: Workspace) -> set[str]:
-    """The cases that failed or ended in an error, for any end user, when they last ran."""
+def _last_runs(workspace: Workspace) -> dict[str, int]:
     ended = workspace.results.exclude(outcome=PENDING).order_by()
-    last_run = dict(ended.values_list("case_key").annotate(Max("run")))
-    failures = ended.exclude(outcome=Outcome.PASSED).filter(run__in=set(last_run.values()))
-    return {key for key, run in failures.values_list("case_key", "run") if last_run[key] == run}
+    return dict(ended.values_list("case_key").annotate(Max("run")))
+
+
+def _failures_in(workspace: Workspace, runs: Mapping[str, int]) -> list[tuple[str, str]]:
+    """Each case and end user that did not pass in the run given for the case."""
+    failures = workspace.results.exclude(outcome__in=[PENDING, Outcome.PASSED])
+    rows = failures.filter(run__in=set(runs.values())).values_list("case_key", "end_user", "run")
+    return [(key, user) for key, user, run in rows if runs.get(key) == run]
 
 
 def only_failed(workspace: Workspace, subject: Subject, options: Options) -> Options | None:
     """The options narrowed to the cases that last failed. None where that leaves no case."""
-    keys = keys_that_last_failed(workspace).intersection(checked_keys(subject, options))
-    return replace(options, keys=keys) if keys else None
+    chosen = set(checked_keys(subject, options))
+    last_runs = _last_runs(workspace)
+    if chosen.isdisjoint(last_runs):
+        raise NoCases("These cases have never run here, so --only failed has nothing to go by.")
+    failures = [(key, user) for key, user in _failures_in(workspace, last_runs) if key in chosen]
+    if not failures:
+        return None
+    # Asked as no one, a case that failed for an end user would pass without being tried.
+    failed_for = dict.fromkeys(user for _, user in failures if user in subject.profiles)
+    keys = {key for key, _ in failures}
+    return replace(options, keys=keys, as_users=options.as_users or list(failed_for))
 
 
 def _chosen_keys(subject: Subject, options: Options) -> list[str]:

@@ -63,4 +63,4 @@ def before_regrading(result: Result) -> Result | None:
 
 def _of_its_case(result: Result) -> QuerySet[Result]:
     same_case = Result.objects.filter(workspace=result.workspace_id, case_key=result.case_key)
-    return same_case.only("run", "outcome", "end_user")
+    return same_case.only("run", "case", "outcome", "end_user")

@@ -12,7 +12,7 @@ from evals.evaluator.evaluator import Evaluator
 from evals.evaluator.verdict import Verdict
 from evals.models import Attempt, Result
 from evals.runs.ledger import deciding_attempt
-from evals.runs.regrading import grading_subject
+from evals.runs.regrading import asks_the_same, current_cases, grading_subject
 from workspaces.context.context import Kind
 from workspaces.context.evaluator import EvaluatorSettings
 from workspaces.models import Organization, Role
@@ -25,6 +25,7 @@ from workspaces.traces import answer_of
 class Trial:
     earlier: Attempt
     model: str
+    is_case_edited: bool  # Since the earlier verdict.
     messages: Messages  # Empty where grading this answer needs no model.
     verdict: Verdict | None  # None where the messages were held back.
 
@@ -51,7 +52,7 @@ class _WatchedEvaluator(Evaluator):
 
 
 def try_settings(result: Result, settings: EvaluatorSettings, *, send: bool, by: Actor) -> Trial:
-    """Grades the result's deciding answer. Without `send`, it stops short of the model."""
+    """Grades the deciding answer by the current case. Without `send`, no model is called."""
     require(by, Role.EDITOR, result.workspace, to="try the evaluator")
     answered = list(
         result.attempts.filter(trace__error="", trace__is_abridged=False).select_related("trace")
@@ -60,20 +61,24 @@ def try_settings(result: Result, settings: EvaluatorSettings, *, send: bool, by:
         raise InvalidInput("That result holds no answer to grade. Choose another.")
     attempt = deciding_attempt(answered)
     assert attempt.trace
+    then = Case(**result.case.content)
+    case = current_cases(result.run, {result.case_key: then}).get(result.case_key, then)
+    if not asks_the_same(then, case):
+        raise InvalidInput("The question has changed since that answer. Choose another.")
     subject = grading_subject(result.run, settings, leaving_out=[Kind.CASE, Kind.ANSWER])
     user = subject.profiles[result.end_user] if result.end_user else None
     confidential = Organization.objects.filter(workspaces=result.workspace_id, confidential=True)
     with Rig(subject.context, subject.connections) as rig:
         evaluator = _WatchedEvaluator(rig, settings, confidential.exists, send)
         try:
-            case, answer = Case(**result.case.content), answer_of(attempt.trace)
-            verdict = evaluator.grade(case, answer, user, Event())
+            verdict = evaluator.grade(case, answer_of(attempt.trace), user, Event())
         except _HeldBack:
             verdict = None
     model = subject.context.models.evaluator
     return Trial(
         earlier=attempt,
         model=model.name if model else "",
+        is_case_edited=case != then,
         messages=evaluator.outgoing,
         verdict=verdict,
     )

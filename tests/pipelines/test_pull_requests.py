@@ -106,8 +106,10 @@ def test_a_branchs_address_gets_no_stored_secret_and_its_builds_are_recorded(pus
         agent = http_agent(usual, headers={"X-Key": "secret"})
         shop = push_shop(agent=agent, cases=numbered_cases(3), concurrency=1)
         ran = run_shop("--agent-url", preview.url)
+        of_a_commit = run_shop("--agent-url", preview.url, "--commit", COMMIT)
     assert (ran.status, usual.requests, ran.json["builds"]) == (0, [], ["a1", "b2"])
     assert "build changed during the run" in ran.json["warnings"][0]
+    assert (of_a_commit.status, check()) == (3, 1)
     assert not any("X-Key" in headers for headers in preview.headers)
     assert read_draft(shop).agent.url == usual.url
 
@@ -153,6 +155,17 @@ def test_a_commit_is_checked_for_leaks_without_being_told_as_whom(push_shop, bra
     assert check() == 1
 
 
+@pytest.mark.parametrize(
+    ("flags", "status"),
+    [((), 0), (("--attempts", 2), 0), (("--attempts", 1), 1), (("--as", "nora"), 1)],
+)
+def test_a_run_that_asks_less_than_the_gate_does_not_pass_a_commit(flags, status, push_shop):
+    constant = {"key": "one", "question": "One?", "sql": "SELECT 1"}
+    keys = {**REGIONS, "row_security_by": "agent", "attempts": "2 of 2"}
+    push_shop(agent=recorded(constant), cases=[constant], **keys)
+    assert (run_shop("--commit", COMMIT, *flags).status, check()) == (0, status)
+
+
 def test_only_a_hash_can_be_shortened(shop):
     assert run_shop("--commit", "release-10").status == 0
     assert [check(f"release-{number}") for number in (1, 10, 100)] == [1, 0, 1]
@@ -181,7 +194,8 @@ def test_another_agent_is_never_taken_for_the_live_one(push_shop):
 def test_the_summary_says_what_a_branch_took_away(push_shop, branch, tmp_path):
     push_shop(**REGIONS)
     flags = ("--baseline", run_shop().json["id"], "--markdown", tmp_path / "summary.md")
-    assert branch(*flags, cases=[ORDERS]).status == 0
+    assert branch(*flags, cases=[ORDERS]).status == 1
     summary = (tmp_path / "summary.md").read_text()
+    assert summary.startswith("## Assay: needs approval")
     assert "removed the case revenue" in summary
     assert "removed the row-security rule" in summary

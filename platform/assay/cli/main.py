@@ -32,6 +32,7 @@ Test
   runs           List runs
   stop           Stop a run
   check          Ask whether a commit passed
+  approve        Approve a branch's changes to who sees what
   versus         Run the suite on several models or agents, side by side
   compare        Compare two queries
 

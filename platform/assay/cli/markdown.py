@@ -7,7 +7,7 @@ which could hold a warehouse value.
 import re
 from typing import Any
 
-from assay.cli.reports import run_exit_status
+from assay.cli.reports import access_lines, run_exit_status
 from assay.verdicts import Allowance
 from assay.wording import counted, duration, money, with_interval
 
@@ -25,9 +25,14 @@ def markdown(run: Document) -> str:
     counts = {blocking.lower()[:-1]: len(groups[blocking]), "error": len(groups["Errors"])}
     found = [counted(count, noun) for noun, count in counts.items() if count]
     found += ["row security failed"] * bool(run["row_security"]["problems"])
+    found += ["needs approval"] * bool(run["access_changes"] and not run["approved_by"])
+    if not found and run["blockers"] and not run["counts"]["passed"]:
+        found.append("no case passed")
     fine = "no regressions" if run["baseline"] else "passed"
     headline = ", ".join(found) or (fine if run_exit_status(run) == 0 else "no verdict")
     parts = [f"## Assay: {headline}"]
+    parts += [f"**Blocked:** {_plain(blocker, 500)}" for blocker in run["blockers"]]
+    parts += [_plain(line, 500) for line in access_lines(run)[:ROWS_LISTED]]
     parts += [_section(title, results) for title, results in groups.items() if results]
     parts += [f"**Warning:** {_plain(warning, 500)}" for warning in run["warnings"]]
     return "\n\n".join([*parts, "### Summary", _summary(run)]) + "\n"

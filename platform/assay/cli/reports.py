@@ -13,14 +13,7 @@ LISTED = 30
 
 
 def run_exit_status(run: dict[str, Any]) -> int:
-    counts, excused = run["counts"], run["excused"]
-    if counts["failed"] > excused["failed"] or run["row_security"]["problems"]:
-        return 1
-    return (
-        3
-        if counts["error"] > excused["error"] or counts["pending"] or run["status"] != "finished"
-        else 0
-    )
+    return 0 if run["id"] is None else {"passed": 0, "failed": 1}.get(run["outcome"], 3)
 
 
 def show_run(run: dict[str, Any]) -> None:
@@ -36,8 +29,17 @@ def show_run(run: dict[str, Any]) -> None:
     _show_allowed(run)
     for warning in run["warnings"]:
         say(text("Warning: ", "yellow"), warning)
+    for line in access_lines(run):
+        say(line)
+    for blocker in run["blockers"]:
+        say(text("Blocked: ", "red"), blocker)
     _show_totals(run)
     show_insights(run)
+
+
+def access_lines(run: dict[str, Any]) -> list[str]:
+    status = f"Approved by {run['approved_by']}" if run["approved_by"] else "Needs approval"
+    return [f"{status}: {change}." for change in run["access_changes"]]
 
 
 def show_changes(changes: Sequence[dict[str, Any]]) -> None:

@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from assay.client.models.runs import Run
 from evals.gate.deploying import promote
 from evals.runs.browsing import case_keys
 from tests.evals.gate.steps import PRODUCTION, WRONG_AGENT, deployed, finished, live, refusal, saved
@@ -46,16 +47,25 @@ def test_an_expired_mark_blocks_again_and_no_longer_vouches_for_a_version(push_s
     assert live() == {"production": None}
 
 
-def test_excuses_alone_pass_no_gate(push_shop):
+def test_excuses_alone_pass_no_run(push_shop, cast, tmp_path):
     shop = push_shop(agent=WRONG_AGENT, cases=[REVENUE], waivers={"revenue": waiver()})
     assert saved(shop).checks == "failed"
+    assert run_shop("--commit", "abc", "--junit", tmp_path / "junit.xml").status == 1
+    assert 'failures="1"' in (tmp_path / "junit.xml").read_text()
+    checked = assay("check", "shop", "--commit", "abc")
+    assert (checked.status, "No case passed" in checked.out) == (1, True)
+    run = shop.runs.first().pk
+    assert not Run(**Api(cast.vera)("GET", f"runs/{run}/")).passed
+    assert "No case passed" in Visitor(cast.vera, "run", "shop", run).get().text
 
 
 @pytest.mark.parametrize(("kind", "status"), [("known_failure", 3), ("quarantined", 0)])
 def test_only_quarantine_excuses_an_error(kind, status, push_shop):
-    with AgentServer([DOWN]) as agent:
-        push_shop(agent=http_agent(agent), cases=[REVENUE], waivers={"revenue": waiver(kind)})
+    replies = {ORDERS["question"]: {"sql": ORDERS["sql"]}, REVENUE["question"]: DOWN}
+    with AgentServer(lambda body: replies[body["question"]]) as agent:
+        push_shop(agent=http_agent(agent), waivers={"revenue": waiver(kind)})
         assert run_shop().status == status
+        assert run_shop("--case", "revenue").status == 3
 
 
 @pytest.mark.parametrize(
@@ -157,8 +167,10 @@ def test_the_failures_of_a_run_are_marked_from_its_page_or_by_a_command(push_sho
 def test_an_unchecked_answer_is_excused_only_if_the_warehouse_itself_rejects_it(
     eased, column, status, push_shop
 ):
-    with AgentServer([{"sql": f"SELECT {column} FROM orders"}, FILTERED]) as agent:
-        push_shop(agent=http_agent(agent), cases=[REVENUE], **BY_AGENT, **eased)
+    replies = [{"sql": f"SELECT {column} FROM orders"}, FILTERED]
+    with AgentServer(replies) as agent:
+        cases = [REVENUE, REVENUE | {"key": "sales", "question": "Our sales?"}]
+        push_shop(agent=http_agent(agent), cases=cases, concurrency=1, **BY_AGENT, **eased)
         assert run_shop("--as", "nora").status == status
 
 

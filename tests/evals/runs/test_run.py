@@ -16,7 +16,7 @@ from tests.support.scripts import (
     run_shop,
     verdict,
 )
-from tests.support.shop import ORDERS, REVENUE, WRONG_REVENUE, recorded
+from tests.support.shop import ORDERS, REGIONS, REVENUE, WRONG_REVENUE, recorded
 from workspaces.models import Trace
 
 BUILTIN = {"agent": {"kind": "builtin"}, "evaluator": {"kind": "execution"}}
@@ -220,9 +220,16 @@ def test_text_that_no_database_can_store_spoils_nothing(push_shop):
     assert "\x1b" not in ran.out
 
 
-def test_only_failed_warns_where_nothing_has_run(shop):
+def test_only_failed_does_not_pass_where_nothing_has_run(shop):
     ran = run_shop("--only", "failed")
-    assert (ran.status, "has never run here" in ran.err) == (0, True)
+    assert (ran.status, ran.json["error"]["code"]) == (2, "no_cases")
+
+
+def test_only_failed_asks_as_the_end_users_for_whom_it_failed(push_shop):
+    push_shop(**REGIONS, row_security_by="agent")
+    assert run_shop("--as", "nora").status == 1
+    again = run_shop("--only", "failed")
+    assert (again.status, {each["user"] for each in again.json["results"]}) == (1, {"nora"})
 
 
 def test_a_stopped_run_says_how_to_continue_it(push_shop):

@@ -51,6 +51,7 @@ class TriedSettings(Reply):
     messages: list[dict[str, Any]]
     outcome: Literal["passed", "failed", "error"] | None
     detail: str | None
+    case_edited: bool = Field(description="Whether the case has changed since the result.")
 
 
 class NewLabel(Request):
@@ -79,7 +80,7 @@ class RunComparisonRoute(RunEndpoint):
 class RegradeRoute(RunEndpoint):
     @operation(Role.EDITOR, status=202, starts_work=True)
     def post(self) -> RunSummary:
-        """Grade a run's stored answers again, as a new run, by the draft's evaluator."""
+        """Grade a run's stored answers again, as a new run, by the draft's evaluator and cases."""
         run = regrade_run(self.run, by=self.by)
         queued(run)
         return present_summary(run)
@@ -92,6 +93,7 @@ class SettingsTrialRoute(ResultEndpoint):
         trial = try_settings(self.result, body.evaluator, send=body.send, by=self.by)
         return TriedSettings(
             model=trial.model,
+            case_edited=trial.is_case_edited,
             messages=trial.messages,
             outcome=trial.verdict.reason.outcome.value if trial.verdict else None,
             detail=trial.verdict.detail if trial.verdict else None,

@@ -10,6 +10,7 @@ from assay.client.models.base import Page
 from evals.models import Attempt, Result, Run
 from evals.models.runs import PENDING
 from evals.runs import documents
+from evals.runs.approval import approve_run
 from evals.runs.ending import find_run, resume_run, stop_run
 from evals.runs.requests import request_run
 from evals.runs.tasks import enqueue
@@ -108,6 +109,13 @@ class RunStopRoute(RunEndpoint):
         return present_summary(stop_run(self.run, by=self.by))
 
 
+class RunApprovalRoute(RunEndpoint):
+    @operation(Role.ADMIN)
+    def post(self) -> wire.RunSummary:
+        """Approve a run's `access_changes`, so that they no longer fail it."""
+        return present_summary(approve_run(self.run, by=self.by))
+
+
 class RunResumptionRoute(RunEndpoint):
     @operation(Role.EDITOR, status=202, starts_work=True)
     def post(self, body: wire.Resumption) -> wire.RunSummary:
@@ -165,6 +173,7 @@ urlpatterns = [
     path(f"{_RUN}/summary/", RunSummaryRoute.as_view()),
     path(f"{_RUN}/junit/", JunitRoute.as_view()),
     path(f"{_RUN}/stop/", RunStopRoute.as_view()),
+    path(f"{_RUN}/approval/", RunApprovalRoute.as_view()),
     path(f"{_RUN}/resume/", RunResumptionRoute.as_view()),
     path("workspaces/<str:workspace>/results/", ResultsRoute.as_view()),
     path("workspaces/<str:workspace>/results/<int:result>/", ResultRoute.as_view()),

@@ -114,6 +114,16 @@ class RowSecurityCheck(Reply):
 class RunSummary(Reply):
     id: int | None = Field(description="Null where only failed cases were wanted, and none had.")
     status: Literal["running", "finished", "stopped"]
+    outcome: Literal["passed", "failed", "error"] | None = Field(
+        default=None, description="Null while it runs, and where there was nothing to run."
+    )
+    blockers: list[str] = Field(
+        default=[], description="What keeps it from passing, beyond its results and row security."
+    )
+    access_changes: list[str] = Field(
+        default=[], description="Changes to who sees what, which an admin must approve."
+    )
+    approved_by: str | None = None
     counts: Counts
     cost_usd: float | None = Field(description="Null where a price is unknown.")
     row_security: RowSecurityCheck
@@ -133,10 +143,8 @@ class RunSummary(Reply):
 
     @property
     def passed(self) -> bool:
-        """True only once it has finished and every part of it has passed or is excused."""
-        others = self.counts.failed + self.counts.error + self.counts.pending
-        others -= self.excused.failed + self.excused.error
-        return self.status == "finished" and not others and not self.row_security.problems
+        """True once its outcome is a pass, or where no failed case was left to run."""
+        return self.outcome == "passed" or self.id is None
 
 
 class RunProgress(RunSummary):

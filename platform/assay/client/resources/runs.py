@@ -91,6 +91,12 @@ class Runs(Resource[Mode]):
         return (yield from fetch(RunSummary, Send("POST", route(agent_id, "runs", run_id, "stop"))))
 
     @call
+    def approve(self, agent_id: AgentId, run_id: int) -> Steps[RunSummary]:
+        """As an admin, approves the run's `access_changes`."""
+        request = Send("POST", route(agent_id, "runs", run_id, "approval"))
+        return (yield from fetch(RunSummary, request))
+
+    @call
     def resume(self, /, agent_id: AgentId, run_id: int, **options: Any) -> Steps[RunSummary]:
         request = Send("POST", route(agent_id, "runs", run_id, "resume"), Resumption(**options))
         return (yield from fetch(RunSummary, request))

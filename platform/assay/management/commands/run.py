@@ -9,7 +9,6 @@ from assay.agents.local import look_in
 from assay.cli.command import AssayCommand, Document, version_number
 from assay.cli.driving import drive_here, send_webhooks
 from assay.cli.markdown import markdown
-from assay.cli.output import warn
 from assay.cli.reports import run_exit_status, show_run
 from assay.cli.server import Server
 from assay.client.models.runs import Resumption, RunOptions
@@ -129,13 +128,9 @@ def _options(args: Namespace) -> RunOptions:
 
 def _start(file: LoadedFile | None, args: Namespace) -> tuple[Workspace, Run | None]:
     if file:
-        workspace, run = request_file_run(file, _options(args), by=LOCAL)
-    else:
-        workspace = find_workspace(args.target, by=LOCAL)
-        run = request_run(workspace, _options(args), by=LOCAL)
-    if run is None and not workspace.runs.exists():
-        warn(f"'{workspace.name}' has never run here, so --only failed has nothing to go by.")
-    return workspace, run
+        return request_file_run(file, _options(args), by=LOCAL)
+    workspace = find_workspace(args.target, by=LOCAL)
+    return workspace, request_run(workspace, _options(args), by=LOCAL)
 
 
 def _resume(file: LoadedFile | None, args: Namespace) -> tuple[Workspace, Run]:

@@ -12,6 +12,7 @@ from evals.insights.documents import causes_document, insights_document, work_le
 from evals.insights.waiting import request_insights
 from evals.models import Run
 from evals.runs import browsing
+from evals.runs.approval import approve_run
 from evals.runs.documents import run_warnings
 from evals.runs.ending import find_run, resume_run, stop_run
 from evals.runs.regrading import regrade_run
@@ -75,6 +76,10 @@ class RunScreen(WorkspaceScreen):
     def on_resume(self) -> HttpResponse:
         enqueue(resume_run(self.run, by=self.user))
         return self.go(self.url("run", self.run.pk))
+
+    def on_approve(self) -> HttpResponse:
+        approve_run(self.run, by=self.user)
+        return self.go(self.url("run", self.run.pk), "The changes are approved.")
 
     def on_regrade(self) -> HttpResponse:
         regrade = regrade_run(self.run, by=self.user)
