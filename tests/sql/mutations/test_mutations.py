@@ -4,7 +4,7 @@ import pytest
 
 from assay.sql.compare import Reference, compare_queries
 from assay.sql.mutations import mutants, rewrites
-from assay.sql.mutations.mutating import MOST_MUTANTS
+from assay.sql.mutations.mutant import MOST_MUTANTS
 from tests.sql.mutations.store import rule_cases
 
 CASES = rule_cases(__file__, "mutants.toml")

@@ -35,6 +35,7 @@ SPELLINGS = ["{name}", "{upper}", '"{name}"', '"{upper}"', "`{name}`", "-- x\n{n
 _FEWEST_SHAPES = 10
 _PLAINEST = {
     **{blank: words[0] for blank, words in WORDS.items()},
+    "combine": "UNION ALL",
     "query": "SELECT id FROM products",
 }
 
@@ -46,15 +47,20 @@ class Generator:
     chance: Random
     shapes: list[str]
     spellings: list[str]
+    words: dict[str, list[str]]
     depth: int = 2
 
     @classmethod
     def suited_to(cls, reader: Reader, chance: Random) -> Self:
         """Leaves out the syntax that this kind of warehouse does not have."""
         plainest = defaultdict(lambda: "orders", _PLAINEST)
+        words, shapes = dict(WORDS), SHAPES
+        if not _runs(reader, "SELECT 1 UNION SELECT 2"):  # The dialect wants ALL or DISTINCT.
+            words["combine"] = [w if " " in w else f"{w} DISTINCT" for w in WORDS["combine"]]
+            shapes = [shape.replace(" UNION ", " UNION DISTINCT ") for shape in SHAPES]
         shapes = [
             shape
-            for shape in SHAPES
+            for shape in shapes
             if _runs(reader, shape.replace(", {name} AS", ", other AS").format_map(plainest))
         ]
         assert len(shapes) >= _FEWEST_SHAPES, f"These do not run: {set(SHAPES) - set(shapes)}"
@@ -63,12 +69,12 @@ class Generator:
             for spelling in [*SPELLINGS, f"{reader.catalog.search_path[0]}.{{name}}"]
             if _runs(reader, f"SELECT id FROM {_spelled(spelling, 'orders')}")
         ]
-        return cls(chance, shapes, spellings)
+        return cls(chance, shapes, spellings, words)
 
     def __getitem__(self, blank: str) -> str:
         pick = self.chance.choice
-        if blank in WORDS:
-            return pick(WORDS[blank])
+        if blank in self.words:
+            return pick(self.words[blank])
         if blank == "query" and self.depth:
             return pick(self.shapes).format_map(replace(self, depth=self.depth - 1))
         if blank == "query":

@@ -4,6 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from sqlglot import exp
 
 from assay import limits
 from assay.sql import limits as sql_limits
@@ -43,7 +44,8 @@ class ReadingTests(Subject):
         assert [c.name.lower() for c in tables["sales"].columns] == ["id", "buyer", "amount"]
 
     def test_values_and_labels_arrive_as_written(self, warehouse: Warehouse) -> None:
-        sql = "SELECT total AS a, note AS b, 'it''s %s ?1 é😀' AS c FROM orders WHERE id IN (1, 5)"
+        text = exp.Literal.string("it's %s ?1 é😀").sql(warehouse.dialect)
+        sql = f"SELECT total AS a, note AS b, {text} AS c FROM orders WHERE id IN (1, 5)"
         result = warehouse.reader().query(f"{sql} ORDER BY id")
         assert [label.lower() for label in result.columns] == ["a", "b", "c"]
         assert result.rows == [(10, "1", "it's %s ?1 é😀"), (None, None, "it's %s ?1 é😀")]

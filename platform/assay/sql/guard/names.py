@@ -31,9 +31,8 @@ class Names:
         self.rules = rules_of(catalog.dialect)
         self.tables = (*catalog.tables, *catalog.unreadable)
         self._strategy = Dialect.get_or_raise(catalog.dialect).normalization_strategy
-        if (
-            self.rules.ignores_name_case
-        ):  # Its tables' names can still be exact, which `find` checks.
+        # Tables' names can still be exact, which `find` checks.
+        if self.rules.ignores_name_case or self._strategy.name.startswith("CASE_INSENSITIVE"):
             self._strategy = NormalizationStrategy.CASE_INSENSITIVE
         self._by_name = {(self.fold(t.schema), self.fold(t.name)): t for t in self.tables}
         self._bare_names = {name for _, name in self._by_name}

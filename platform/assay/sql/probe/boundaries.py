@@ -11,10 +11,10 @@ from typing import Any
 
 from sqlglot import exp
 
-from assay.sql.probe.aims import Aims, Comparison
 from assay.sql.probe.constraints import Spot
-from assay.sql.probe.reading import Reading
+from assay.sql.probe.query_inputs import QueryInputs
 from assay.sql.probe.shapes import FIRST_DAY, Kind, Shape, as_moment, as_number
+from assay.sql.probe.targets import Comparison, Targets
 
 Values = dict[Spot, list[Any]]  # Two in a column are for two rows.
 Boundary = Callable[[Random], Values]
@@ -35,28 +35,30 @@ _NUDGES = (0, 0, 0, 0, 1, -1, 43_200, -43_200, 86_400, -86_400, 172_800, -172_80
 _CLOCK = re.compile(r"'now'|\bnow\(|current_(date|timestamp)|\b(today|age)\(", re.IGNORECASE)
 
 
-def boundaries(reading: Reading, aims: Aims, shapes: Mapping[Spot, Shape]) -> list[Boundary]:
+def boundaries(
+    inputs: QueryInputs, targets: Targets, shapes: Mapping[Spot, Shape]
+) -> list[Boundary]:
     found: list[Boundary] = []
-    for comparison in dict.fromkeys(aims.computed):
+    for comparison in dict.fromkeys(targets.computed):
         left, _, right = comparison
-        spots = {s: shapes[s] for s in reading.spots(left) + reading.spots(right) if s in shapes}
+        spots = {s: shapes[s] for s in inputs.spots(left) + inputs.spots(right) if s in shapes}
         moments = [spot for spot, shape in spots.items() if shape.kind is Kind.MOMENT]
         numbers = {spot: shape for spot, shape in spots.items() if shape.kind is Kind.NUMBER}
         if moments:
             text = " ".join(
-                each.sql(reading.dialect)
+                each.sql(inputs.dialect)
                 for side in (left, right)
                 for each in (
                     side,
-                    *(d for p in reading.parts(side) for d in reading.definitions(p)),
+                    *(d for p in inputs.parts(side) for d in inputs.definitions(p)),
                 )
             )
-            parts = (*reading.parts(left), *reading.parts(right))
-            uses = sum(isinstance(part, exp.Column) and bool(reading.spots(part)) for part in parts)
+            parts = (*inputs.parts(left), *inputs.parts(right))
+            uses = sum(isinstance(part, exp.Column) and bool(inputs.spots(part)) for part in parts)
             if uses > 1 or _CLOCK.search(text) or left.find(exp.Sub, exp.Add, exp.DateDiff):
                 found.append(_Dates(moments, text))
         elif numbers:
-            found.append(partial(_solve, _gap(comparison, reading), numbers))
+            found.append(partial(_solve, _gap(comparison, inputs), numbers))
     return found
 
 
@@ -65,16 +67,16 @@ def today() -> datetime:
     return datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0, tzinfo=None)
 
 
-def _gap(comparison: Comparison, reading: Reading) -> Formula:
-    left, right = _formula(comparison.left, reading), _formula(comparison.right, reading)
+def _gap(comparison: Comparison, inputs: QueryInputs) -> Formula:
+    left, right = _formula(comparison.left, inputs), _formula(comparison.right, inputs)
     return lambda values: left(values) - right(values)
 
 
-def _formula(node: Any, reading: Reading, depth: int = 30) -> Formula:
+def _formula(node: Any, inputs: QueryInputs, depth: int = 30) -> Formula:
     """Roughly its value on one row. A function or an aggregate stands for its first argument."""
     if not isinstance(node, exp.Expr) or isinstance(node, exp.Count) or not depth:
         return lambda _: 1.0
-    inner = partial(_formula, reading=reading, depth=depth - 1)
+    inner = partial(_formula, inputs=inputs, depth=depth - 1)
     if isinstance(node, exp.Literal):
         return lambda _: as_number(node.name) or 0.0
     if apply := _ARITHMETIC.get(type(node)):
@@ -85,9 +87,9 @@ def _formula(node: Any, reading: Reading, depth: int = 30) -> Formula:
         return lambda values: -negated(values)
     if isinstance(node, exp.Case):
         return inner(node.args["ifs"][0].args["true"])
-    if definitions := reading.definitions(node):
+    if definitions := inputs.definitions(node):
         return inner(definitions[0])
-    if isinstance(node, exp.Column) and (spots := reading.spots(node)):
+    if isinstance(node, exp.Column) and (spots := inputs.spots(node)):
         return lambda values: values.get(spots[0], 1.0)
     return inner(node.expressions[0] if node.expressions and not node.this else node.this)
 

@@ -24,7 +24,7 @@ class Probe(Value):
     reference_result: dict[str, Any] | None = None  # On those tables, as `Rows.sample` gives it.
     answer_result: dict[str, Any] | None = None
     assumed: tuple[str, ...] = ()  # What was stated or learned, beyond what the schema declares.
-    suggestions: tuple[str, ...] = ()  # The real data obeys each of these, and the find does not.
+    suggestions: tuple[str, ...] = ()  # The real data obeys these, and the rows found do not.
     holds_real_values: bool = False  # Whether any field shows a value read from the warehouse.
     databases_tried: int = 0
     timed_out: bool = False  # Then another try may end otherwise, so it should not be cached.
@@ -39,7 +39,7 @@ class Probe(Value):
         return self.timed_out or self.lost_warehouse
 
 
-def summary_of_find(size: int, expected: Rows, actual: Rows, *, only_order: bool) -> str:
+def summary_of_counterexample(size: int, expected: Rows, actual: Rows, *, only_order: bool) -> str:
     place = {0: "empty tables", 1: "this row"}.get(size, f"these {size:,} rows")
     ours, theirs = _described(expected), _described(actual)
     if only_order:

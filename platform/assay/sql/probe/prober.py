@@ -1,4 +1,4 @@
-"""The way in: probes pairs of queries on one reader's view of a warehouse."""
+"""Probes pairs of queries on one reader's view of a warehouse."""
 
 import hashlib
 import json
@@ -14,15 +14,15 @@ from assay.errors import InvalidInput
 from assay.sql.errors import QueryError, QueryRefused, WarehouseUnavailable
 from assay.sql.guard.statement import refusing_surprises
 from assay.sql.probe.budget import Budget, CannotProbe, OutOfTime
+from assay.sql.probe.constraint_parser import parse_constraint
 from assay.sql.probe.constraints import Constraint
 from assay.sql.probe.facts import Facts
-from assay.sql.probe.judging import Judge
+from assay.sql.probe.judge import Judge
 from assay.sql.probe.outcome import Probe, ProbeOutcome
-from assay.sql.probe.planning import Plan
-from assay.sql.probe.reading import Reading
+from assay.sql.probe.query_inputs import QueryInputs
+from assay.sql.probe.sandbox import open_sandbox
 from assay.sql.probe.search import Search
-from assay.sql.probe.stage import open_stage
-from assay.sql.probe.stating import parse_constraint
+from assay.sql.probe.search_plan import SearchPlan
 from assay.sql.rows import storable
 from assay.sql.warehouse import Reader
 
@@ -53,7 +53,7 @@ class Prober:
     ) -> Probe:
         """For an answer that matches the reference today. Raises Cancelled once `cancel` is set.
 
-        On a find, the answer differs from each of the case's `alternatives` too.
+        On a counterexample, the answer differs from each of the case's `alternatives` too.
         """
         budget = Budget(seconds, cancel)
         try:
@@ -64,12 +64,14 @@ class Prober:
                 summary = "The answer is the case's own query, word for word."
                 return Probe(outcome=ProbeOutcome.NONE_FOUND, summary=summary)
             with refusing_surprises():
-                reading = Reading(self._reader, reference, answer, *others)
-            self._require_probeable(reading)
-            with open_stage(self._reader, reading, budget) as stage:
+                inputs = QueryInputs(self._reader, reference, answer, *others)
+            self._require_probeable(inputs)
+            with open_sandbox(self._reader, inputs, budget) as sandbox:
                 constraints, real = self._applicable(stated), self._real_values
-                plan = Plan(self._facts, reading, stage, constraints, budget, real_values=real)
-                judge = Judge(self._reader, stage, reference, answer, others, ordered=ordered)
+                plan = SearchPlan(
+                    self._facts, inputs, sandbox, constraints, budget, real_values=real
+                )
+                judge = Judge(self._reader, sandbox, reference, answer, others, ordered=ordered)
                 return Search(plan, judge, budget, seed).run()
         except OutOfTime:
             return _could_not_run(f"its limit of {seconds:g} s ran out", timed_out=True)
@@ -90,7 +92,7 @@ class Prober:
         stated: Iterable[Constraint | str] = (),
         seed: int = 0,
     ) -> str:
-        """It differs between readers who may see different things, so no find passes among them."""
+        """It differs between readers who may see different things, so they share no rows."""
         constraints = sorted(set(map(str, self._applicable(stated))))
         settings = [_METHOD, self._real_values, ordered, seed, constraints]
         return _digest(json.dumps([reference, answer, sorted(alternatives), self._sight, settings]))
@@ -108,12 +110,12 @@ class Prober:
                 found.append(parse_constraint(str(constraint), self._reader.catalog))
         return list(dict.fromkeys(found))
 
-    def _require_probeable(self, reading: Reading) -> None:
-        if reading.find(exp.Rand, exp.Uuid, exp.TableSample):
+    def _require_probeable(self, inputs: QueryInputs) -> None:
+        if inputs.find(exp.Rand, exp.Uuid, exp.TableSample):
             raise CannotProbe("a query's result is random")
-        for table in reading.tables.values():
+        for table in inputs.tables.values():
             for above in self._reader.lineage.ancestors(table):
-                if above.label in reading.tables:
+                if above.label in inputs.tables:
                     raise CannotProbe(f"'{above.label}' and '{table.label}' share their rows")
 
 

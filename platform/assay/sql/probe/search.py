@@ -4,12 +4,12 @@ from random import Random
 
 from assay.sql.probe.budget import Budget, CannotProbe, OutOfTime
 from assay.sql.probe.constraints import text_of
-from assay.sql.probe.generating import Generator
-from assay.sql.probe.judging import Find, Judge
-from assay.sql.probe.outcome import Probe, ProbeOutcome, summary_of_find
-from assay.sql.probe.planning import Plan
-from assay.sql.probe.shrinking import Shrinker
-from assay.sql.probe.world import World
+from assay.sql.probe.generator import Generator
+from assay.sql.probe.judge import Counterexample, Judge
+from assay.sql.probe.outcome import Probe, ProbeOutcome, summary_of_counterexample
+from assay.sql.probe.schema_model import SchemaModel
+from assay.sql.probe.search_plan import SearchPlan
+from assay.sql.probe.shrinker import Shrinker
 from assay.sql.rows import json_cell
 from assay.verdicts import Reason
 
@@ -22,14 +22,14 @@ _FAILURES_BEFORE_GIVING_UP = 40
 
 
 class Search:
-    def __init__(self, plan: Plan, judge: Judge, budget: Budget, seed: int) -> None:
+    def __init__(self, plan: SearchPlan, judge: Judge, budget: Budget, seed: int) -> None:
         self._plan, self._judge, self._budget = plan, judge, budget
         self._random = Random(seed)
 
     def run(self) -> Probe:
         try:
-            find = self._search(self._plan.world(with_habits=True), EFFORT_WITH_HABITS)
-            find = find or self._search(self._plan.world(with_habits=False), EFFORT_WITHOUT)
+            found = self._search(self._plan.schema(with_habits=True), EFFORT_WITH_HABITS)
+            found = found or self._search(self._plan.schema(with_habits=False), EFFORT_WITHOUT)
         except OutOfTime:
             if not self._judge.ran:
                 raise
@@ -38,19 +38,19 @@ class Search:
             raise CannotProbe(
                 f"the queries fail on made-up rows ({self._judge.failure.rstrip('.')})"
             )
-        return self._found(find) if find else self._none_found(timed_out=False)
+        return self._found(found) if found else self._none_found(timed_out=False)
 
-    def _search(self, world: World, effort: float) -> Find | None:
-        if not world.read:
-            return self._judge.find({}, world)
+    def _search(self, schema: SchemaModel, effort: float) -> Counterexample | None:
+        if not schema.read:
+            return self._judge.find({}, schema)
         plan, judge = self._plan, self._judge
-        generator = Generator(world, plan.boundaries, plan.aims, self._random)
+        generator = Generator(schema, plan.boundaries, plan.targets, self._random)
         tried = 0
         while effort > 0 and (judge.ran or tried < _FAILURES_BEFORE_GIVING_UP):
             self._budget.check()
             database = generator.next()
-            if find := judge.find(database, world):
-                return Shrinker(find, judge, world, self._budget).shrink(plan.habits)
+            if found := judge.find(database, schema):
+                return Shrinker(found, judge, schema, self._budget).shrink(plan.habits)
             if judge.gave_rows:
                 generator.keep(database)
             size = sum(map(len, database.values()))
@@ -70,17 +70,19 @@ class Search:
             timed_out=timed_out,
         )
 
-    def _found(self, find: Find) -> Probe:
+    def _found(self, found: Counterexample) -> Probe:
         plan = self._plan
-        broken = [habit for habit in plan.habits if habit.is_broken_by(find.database)]
-        cells = (cell for rows in find.database.values() for row in rows for cell in row.values())
-        only_order = find.reason is Reason.WRONG_ORDER
+        broken = [habit for habit in plan.habits if habit.is_broken_by(found.database)]
+        cells = (cell for rows in found.database.values() for row in rows for cell in row.values())
+        only_order = found.reason is Reason.WRONG_ORDER
         return Probe(
             outcome=ProbeOutcome.FOUND,
-            summary=summary_of_find(find.size, find.expected, find.actual, only_order=only_order),
-            tables={label: json_cell(rows) for label, rows in find.database.items() if rows},
-            reference_result=find.expected.sample(),
-            answer_result=find.actual.sample(),
+            summary=summary_of_counterexample(
+                found.size, found.expected, found.actual, only_order=only_order
+            ),
+            tables={label: json_cell(rows) for label, rows in found.database.items() if rows},
+            reference_result=found.expected.sample(),
+            answer_result=found.actual.sample(),
             assumed=tuple(map(str, plan.assumed)),
             suggestions=tuple(map(str, broken)),
             holds_real_values=plan.lists_real_values(plan.assumed + broken)

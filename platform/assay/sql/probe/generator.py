@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from random import Random
 
-from assay.sql.probe.aims import Aims
 from assay.sql.probe.boundaries import Boundary
 from assay.sql.probe.constraints import Constraint, Database, Record
-from assay.sql.probe.multiplying import Multiplier
-from assay.sql.probe.world import Layout, World
+from assay.sql.probe.multiplier import Multiplier
+from assay.sql.probe.schema_model import Layout, SchemaModel
+from assay.sql.probe.targets import Targets
 
 _MOST_ROWS_TO_CHANGE = 30
 _WHOLE_POOL = 100
@@ -15,11 +15,11 @@ _WHOLE_POOL = 100
 
 class Generator:
     def __init__(
-        self, world: World, boundaries: Sequence[Boundary], aims: Aims, random: Random
+        self, schema: SchemaModel, boundaries: Sequence[Boundary], targets: Targets, random: Random
     ) -> None:
-        self._world, self._boundaries, self._random = world, boundaries, random
-        self._multiplier = Multiplier(world, aims, random)
-        self._counts_rows = bool(aims.counts or aims.limits or aims.shares)
+        self._schema, self._boundaries, self._random = schema, boundaries, random
+        self._multiplier = Multiplier(schema, targets, random)
+        self._counts_rows = bool(targets.counts or targets.limits or targets.shares)
         self._lively: list[Database] = []
         self._made = 0
         self._aim, self._spread, self._nulls = 1.0, 2, 0.0
@@ -36,7 +36,7 @@ class Generator:
             database = self._changed(random.choice(self._lively))
         else:
             database = self._scattered(random.choice((2, 3, 4, 6)))
-        return self._world.mend(database)
+        return self._schema.mend(database)
 
     def keep(self, database: Database) -> None:
         """For one whose rows got through the joins and filters, which is the hard part."""
@@ -44,8 +44,8 @@ class Generator:
             self._lively.append(database)
 
     def _scattered(self, most: int) -> Database:
-        database: Database = {label: [] for label in self._world.layouts}
-        for layout in self._world.read:
+        database: Database = {label: [] for label in self._schema.layouts}
+        for layout in self._schema.read:
             for _ in range(self._random.randint(max(1, most - 2), most)):
                 database[layout.label].append(self._row(layout, database))
         self._put_on_boundaries(database)
@@ -77,17 +77,17 @@ class Generator:
         if link.parent == link.table:  # Only earlier rows, so that a hierarchy has no loop.
             parents = parents[: next((n for n, r in enumerate(parents) if r is row), len(parents))]
             if not parents:
-                self._world.point(row, link, None if is_optional else row)
+                self._schema.point(row, link, None if is_optional else row)
         if parents:
             is_null = is_optional and self._random.random() < self._nulls
-            self._world.point(row, link, None if is_null else self._random.choice(parents))
+            self._schema.point(row, link, None if is_null else self._random.choice(parents))
 
     def _put_on_boundaries(self, database: Database) -> None:
         for boundary in self._boundaries:
             if self._random.random() < 0.6:
                 place = self._random.choice((0, 0, 1, None))
                 for (label, name), wanted in boundary(self._random).items():
-                    pool, rows = self._world.layouts[label].pools[name], database[label]
+                    pool, rows = self._schema.layouts[label].pools[name], database[label]
                     values = [value for value in map(pool.fit, wanted) if value is not None]
                     for n, row in enumerate(rows if values else ()):
                         if place is None or len(values) > 1 or n == place % len(rows):
@@ -98,12 +98,12 @@ class Generator:
         database = {label: [dict(row) for row in rows] for label, rows in original.items()}
         self._aim = random.choice((0, 0.5))
         for _ in range(random.randint(1, 4)):
-            layout = random.choice(self._world.read)
+            layout = random.choice(self._schema.read)
             rows, move = database[layout.label], random.random()
             if not rows or move < 0.15:
                 rows.append(self._row(layout, database))
             elif move < 0.25:
-                database = self._world.without(database, [random.choice(rows)])
+                database = self._schema.without(database, [random.choice(rows)])
             elif move < 0.3:
                 self._put_on_boundaries(database)
             else:
@@ -127,6 +127,6 @@ class Generator:
         database = self._scattered(1)
         self._multiplier.multiply(database)
         if self._random.random() < 0.2:
-            layout = self._random.choice(self._world.read)
+            layout = self._random.choice(self._schema.read)
             database[layout.label].append(self._row(layout, database))
         return database

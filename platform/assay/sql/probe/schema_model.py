@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from assay.sql.probe.constraints import Constraint, Database, Record, Rule, Spot, key_of
-from assay.sql.probe.pools import Pool
+from assay.sql.probe.value_pools import ValuePool
 
 _TRIES_AT_A_KEY = 12
 
@@ -13,7 +13,7 @@ _TRIES_AT_A_KEY = 12
 @dataclass
 class Layout:
     label: str
-    pools: dict[str, Pool] = field(default_factory=dict)
+    pools: dict[str, ValuePool] = field(default_factory=dict)
     varied: list[str] = field(default_factory=list)  # The columns whose values can matter.
     required: set[str] = field(default_factory=set)
     keys: list[tuple[str, ...]] = field(default_factory=list)
@@ -22,10 +22,10 @@ class Layout:
     filler: Record = field(default_factory=dict)
 
 
-class World:
+class SchemaModel:
     def __init__(
         self,
-        pools: Mapping[Spot, Pool],
+        pools: Mapping[Spot, ValuePool],
         varied: Collection[Spot],
         read: Iterable[str],
         constraints: Sequence[Constraint],

@@ -8,7 +8,7 @@ from assay.sql.compare import Reference
 from assay.sql.errors import QueryError, QueryRefused, QueryTimeout, ResultTooLarge
 from assay.sql.guard.statement import refusing_surprises
 from assay.sql.mutations import Mutant, mutants
-from assay.sql.mutations.mutating import LONGEST_SQL
+from assay.sql.mutations.mutant import LONGEST_SQL
 from assay.sql.mutations.query import Query
 from assay.sql.mutations.trials import Interrupted, Trials, never, trials_of
 from assay.sql.warehouse import Reader

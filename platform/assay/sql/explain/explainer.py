@@ -23,7 +23,7 @@ from assay.sql.explain.translation import Translator
 from assay.sql.explain.units import unit_moves
 from assay.sql.guard.statement import refusing_surprises
 from assay.sql.mutations import Clause, clauses
-from assay.sql.mutations.mutating import LONGEST_SQL
+from assay.sql.mutations.mutant import LONGEST_SQL
 from assay.sql.mutations.trials import Interrupted, Trials, never, trials_of
 from assay.sql.warehouse import Reader
 from assay.verdicts import Reason

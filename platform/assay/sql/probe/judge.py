@@ -11,8 +11,8 @@ from assay.sql.compare.ranking import Sort
 from assay.sql.errors import QueryError
 from assay.sql.parsing import parse
 from assay.sql.probe.constraints import Constraint, Database, Record
-from assay.sql.probe.stage import Stage
-from assay.sql.probe.world import World
+from assay.sql.probe.sandbox import Sandbox
+from assay.sql.probe.schema_model import SchemaModel
 from assay.sql.rows import Rows
 from assay.sql.warehouse import Reader
 from assay.verdicts import Reason
@@ -28,7 +28,7 @@ _DIFFERENCES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Find:
+class Counterexample:
     database: Database
     expected: Rows
     actual: Rows
@@ -43,7 +43,7 @@ class Judge:
     def __init__(
         self,
         reader: Reader,
-        stage: Stage,
+        sandbox: Sandbox,
         reference: str,
         answer: str,
         alternatives: Sequence[str],
@@ -53,30 +53,30 @@ class Judge:
         self.gave_rows = False  # Whether, on the last database, some row reached a result.
         self.ran = 0  # On how many databases both queries ran.
         self.failure = ""  # Why they last did not.
-        self._reader, self._stage, self._answer = reader, stage, answer
+        self._reader, self._sandbox, self._answer = reader, sandbox, answer
         self._reference = Reference(sql=reference, ordered=ordered, expects_empty=True)
         self._alternatives = [replace(self._reference, sql=sql) for sql in alternatives]
         self._meets: dict[tuple[object, ...], bool] = {}
 
-    def find(self, database: Database, world: World) -> Find | None:
+    def find(self, database: Database, schema: SchemaModel) -> Counterexample | None:
         """Rows that break a condition are left out of it."""
         self.gave_rows = False
         try:
-            database = world.without(database, list(self._offenders(database, world)))
-            return self._judge(database, world)
+            database = schema.without(database, list(self._offenders(database, schema)))
+            return self._judge(database, schema)
         except QueryError as error:
             self.failure = error.message
             return None
 
-    def _judge(self, database: Database, world: World) -> Find | None:
-        if not self._stage.load(database):
+    def _judge(self, database: Database, schema: SchemaModel) -> Counterexample | None:
+        if not self._sandbox.load(database):
             self.failure = "the tables take none of the rows that were tried"
             return None
-        reference, run = self._reference, cache(self._stage.run)
+        reference, run = self._reference, cache(self._sandbox.run)
         expected, actual = run(reference.sql), run(self._answer)
         self.ran += 1
         self.gave_rows = any(any(row) for result in (expected, actual) for row in result.rows)
-        if expected.rows == actual.rows or not world.is_valid(database):
+        if expected.rows == actual.rows or not schema.is_valid(database):
             return None
         if len(expected.rows) == len(actual.rows):
             reason = compare_queries(run, self._reader.dialect, reference, self._answer).reason
@@ -91,18 +91,18 @@ class Judge:
                 return None
         if self._is_left_open(database, expected, actual):
             return None
-        return Find(database, expected, actual, reason)
+        return Counterexample(database, expected, actual, reason)
 
     def _is_left_open(self, database: Database, expected: Rows, actual: Rows) -> bool:
         """Whether the reference could as well give other rows, by a tie or the order of a scan."""
         for sql in self._with_ties_broken(len(expected.columns)):
             try:
-                if not compare_rows(expected, self._stage.run(sql)).match:
+                if not compare_rows(expected, self._sandbox.run(sql)).match:
                     return True
             except QueryError:  # Such as a column that cannot be sorted.
                 continue
-        self._stage.load(database, backwards=True)
-        again = self._stage.run(self._reference.sql)
+        self._sandbox.load(database, backwards=True)
+        again = self._sandbox.run(self._reference.sql)
         if not compare_rows(expected, again).match:
             return True
         ordered = self._reference.ordered
@@ -127,8 +127,8 @@ class Judge:
             if (clause := sorting.locate(sql, dialect, query))
         ]
 
-    def _offenders(self, database: Database, world: World) -> Iterator[Record]:
-        for condition in world.constraints:
+    def _offenders(self, database: Database, schema: SchemaModel) -> Iterator[Record]:
+        for condition in schema.constraints:
             if condition.needs_engine:
                 self._test(condition, database[condition.table])
                 rows = database[condition.table]
@@ -140,8 +140,10 @@ class Judge:
         rows = list(new.values())
         if not rows:
             return
-        is_loaded = self._stage.load({condition.table: rows})
-        broken = len(self._stage.run(condition.violations(self._reader)).rows) if is_loaded else -1
+        is_loaded = self._sandbox.load({condition.table: rows})
+        broken = (
+            len(self._sandbox.run(condition.violations(self._reader)).rows) if is_loaded else -1
+        )
         if broken in (0, len(rows)) or len(rows) == 1:
             self._meets |= dict.fromkeys(new, not broken)
         else:

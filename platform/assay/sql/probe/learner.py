@@ -12,12 +12,12 @@ from assay.sql import limits
 from assay.sql.catalog import Table
 from assay.sql.engines import rules_of
 from assay.sql.guard.names import quote
-from assay.sql.probe.aims import Aims
 from assay.sql.probe.budget import Budget
 from assay.sql.probe.constraints import Constraint, Rule, Spot, one_of
 from assay.sql.probe.facts import PLAIN_ROWS, Facts
-from assay.sql.probe.reading import Reading
+from assay.sql.probe.query_inputs import QueryInputs
 from assay.sql.probe.shapes import Kind, Shape
+from assay.sql.probe.targets import Targets
 from assay.sql.rows import json_cell
 
 _FLAGS = ({"0", "1"}, {"t", "f"}, {"y", "n"}, {"yes", "no"}, {"true", "false"})
@@ -30,23 +30,23 @@ class Learner:
     """Proposes constraints on what two queries read."""
 
     facts: Facts
-    reading: Reading
-    aims: Aims
+    inputs: QueryInputs
+    targets: Targets
     budget: Budget
     real_values: bool
-    rules: list[Constraint] = field(default_factory=list)  # No find breaks these.
-    habits: list[Constraint] = field(default_factory=list)  # A find does only if it has to.
+    rules: list[Constraint] = field(default_factory=list)  # No counterexample breaks these.
+    habits: list[Constraint] = field(default_factory=list)  # Broken only where it must be.
 
     def learn(self, shapes: dict[Spot, Shape]) -> None:
-        for table in self.reading.tables.values():
+        for table in self.inputs.tables.values():
             self._keep(self.rules, *self._undeclared_keys(table))
-        for a, b in dict.fromkeys(self.aims.joins):
+        for a, b in dict.fromkeys(self.targets.joins):
             self._learn_reference(a, b)
             self._learn_reference(b, a)
         for (label, name), shape in shapes.items():
-            self._learn_column(self.reading.tables[label], name, shape)
-        for group in self.reading.find(exp.Group):
-            spots = self.reading.spots(group)
+            self._learn_column(self.inputs.tables[label], name, shape)
+        for group in self.inputs.find(exp.Group):
+            spots = self.inputs.spots(group)
             if len(spots) > 1 and len({label for label, _ in spots}) == 1:
                 names = tuple(name for _, name in spots)
                 self._keep(self.habits, Constraint(Rule.UNIQUE, spots[0][0], names))
@@ -79,7 +79,7 @@ class Learner:
         return any(key.table == table.label for other in tables for key in other.foreign_keys)
 
     def _learn_reference(self, child: Spot, parent: Spot) -> None:
-        ours, theirs = self.reading.tables[child[0]], self.reading.tables[parent[0]]
+        ours, theirs = self.inputs.tables[child[0]], self.inputs.tables[parent[0]]
         if any(child[1] in key.columns for key in ours.foreign_keys):
             return
         if self._is_key(theirs, parent[1]) and not self._is_key(ours, child[1]):
@@ -91,7 +91,7 @@ class Learner:
         return is_learned or (name,) in (table.primary_key, *table.unique_keys)
 
     def _learn_column(self, table: Table, name: str, shape: Shape) -> None:
-        spot, dialect = (table.label, name), self.reading.dialect
+        spot, dialect = (table.label, name), self.inputs.dialect
         size, values = len(self.facts.sample(table)), self.facts.values(table, name)
         by_evidence = self.rules if size >= PLAIN_ROWS else self.habits
         column = table.column(name)
@@ -117,14 +117,14 @@ class Learner:
         is_short_list = len(values) <= min(limits.DISTINCT_VALUES, size / 2)
         is_listed = shape.kind is Kind.TEXT and (is_short_list or self._is_lookup(table))
         if self.real_values and values and (is_flag or is_listed):
-            listed = one_of(spot, map(json_cell, values), self.reading.dialect)
+            listed = one_of(spot, map(json_cell, values), self.inputs.dialect)
             if self.facts.holds(listed, self.budget):
                 # Whoever wrote a query expects its values to occur, if not today.
                 allowed = [*listed.values, *self._named(spot, shape)]
                 # A count can happen to be 0 or 1 in every row.
                 is_plain = is_flag and (shape.kind is Kind.TEXT or _FLAG_NAME.search(name))
                 (self.rules if is_plain else kept).append(
-                    one_of(spot, allowed, self.reading.dialect)
+                    one_of(spot, allowed, self.inputs.dialect)
                 )
         elif shape.kind is Kind.TEXT and size > 1:
             self._keep(self.habits, Constraint(Rule.UNIQUE, table.label, (name,)))
@@ -136,21 +136,21 @@ class Learner:
         allowed = named + own[: limits.DISTINCT_VALUES] if self.real_values else named
         allowed = [value for value in allowed or [shape.nth(1)] if value is not None]
         if allowed:
-            self.rules.append(one_of(spot, allowed, self.reading.dialect))
+            self.rules.append(one_of(spot, allowed, self.inputs.dialect))
         self._keep(self.rules, Constraint(Rule.NOT_NULL, spot[0], spot[1:]))
 
     def _learn_midnight(self, spot: Spot, kept: list[Constraint]) -> None:
-        name = quote(spot[1], self.reading.dialect)
-        time = rules_of(self.reading.dialect).time_of_day.format(name)
+        name = quote(spot[1], self.inputs.dialect)
+        time = rules_of(self.inputs.dialect).time_of_day.format(name)
         condition = f"{time} = '00:00:00'"
         self._keep(
             # The comparison takes a date for its midnight, so showing either one is no mistake.
-            self.rules if spot in self.reading.spots_shown() else kept,
+            self.rules if spot in self.inputs.spots_shown() else kept,
             Constraint(Rule.CONDITION, spot[0], spot[1:], condition=condition, at_midnight=True),
         )
 
     def _named(self, spot: Spot, shape: Shape) -> list[Any]:
         tests = (
-            t for t in self.aims.tests.get(spot, ()) if t.relation in (operator.eq, operator.ne)
+            t for t in self.targets.tests.get(spot, ()) if t.relation in (operator.eq, operator.ne)
         )
         return [value for test in tests if (value := shape.fit(test.value)) is not None]

@@ -17,14 +17,14 @@ from assay.sql.guard.statement import Statement, read_statement, refusing_surpri
 from assay.sql.plans import GIVEN_ROWS
 from assay.sql.probe.budget import Budget, CannotProbe
 from assay.sql.probe.constraints import Database, Record
-from assay.sql.probe.reading import Reading, open_view
+from assay.sql.probe.query_inputs import QueryInputs, open_view
 from assay.sql.row_security.grouping import grouping_edits
 from assay.sql.row_security.splicing import Edit, splice
 from assay.sql.rows import Rows
 from assay.sql.warehouse import Reader
 
 
-class Stage(ABC):
+class Sandbox(ABC):
     """Every query passes the reader's guard. Nothing is written to the warehouse."""
 
     @abstractmethod
@@ -41,30 +41,30 @@ class Stage(ABC):
 
 
 @contextmanager
-def open_stage(reader: Reader, reading: Reading, budget: Budget) -> Iterator[Stage]:
+def open_sandbox(reader: Reader, inputs: QueryInputs, budget: Budget) -> Iterator[Sandbox]:
     rules = reader.lineage.names.rules
     if rules.scratch_database:
         with closing(rules.scratch_database()) as database:
-            yield ScratchStage(reader, database, reading, budget)
+            yield ScratchSandbox(reader, database, inputs, budget)
     elif rules.inline_rows:
         with reader.over_given_rows() as execute:
-            yield InlineStage(reader, rules.inline_rows, execute, budget)
+            yield InlineSandbox(reader, rules.inline_rows, execute, budget)
     else:
         raise CannotProbe("this kind of warehouse is not supported")
 
 
-class ScratchStage(Stage):
+class ScratchSandbox(Sandbox):
     """The rows are stored in a database of their own."""
 
     def __init__(
-        self, reader: Reader, database: ScratchDatabase, reading: Reading, budget: Budget
+        self, reader: Reader, database: ScratchDatabase, inputs: QueryInputs, budget: Budget
     ) -> None:
         self._checked = cache(reader.checked)
         self._db, self._budget = database, budget
         self._computed: dict[str, set[str]] = {}
         self._loaded: dict[str, list[Record] | None] = {}
         self._is_backwards = False
-        for table in (*reading.tables.values(), *reading.views.values()):
+        for table in (*inputs.tables.values(), *inputs.views.values()):
             self.computed_columns(table)
 
     def computed_columns(self, table: Table) -> set[str]:
@@ -93,7 +93,7 @@ class ScratchStage(Stage):
         return self._db.run(self._checked(sql), self._budget.for_query())
 
 
-class InlineStage(Stage):
+class InlineSandbox(Sandbox):
     """Each table in a query gives way to rows that are sent along with it."""
 
     def __init__(

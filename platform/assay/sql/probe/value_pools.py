@@ -9,9 +9,9 @@ from datetime import UTC, datetime, timedelta
 from random import Random
 from typing import Any
 
-from assay.sql.probe.aims import Test
 from assay.sql.probe.constraints import Constraint, text_of
 from assay.sql.probe.shapes import FIRST_DAY, Kind, Shape, as_moment, as_number
+from assay.sql.probe.targets import Test
 
 _PLAIN_NUMBERS = (1, 2, 3, 10, 7, 0, 2.5, 25, 4.37, 1000, -1)
 _PLAIN_HOURS = (0, 34, 10, 24 * 17 + 15, 24 * 366, 24 * 110 + 23, -24 * 20, 24 * 5, -24 * 800 + 8)
@@ -19,7 +19,7 @@ _ANY_TEXT = re.compile(r"%|\.?\*|\.\+")
 
 
 @dataclass(frozen=True, slots=True)
-class Pool:
+class ValuePool:
     shape: Shape
     plain: Sequence[Any]
     edges: Sequence[Any]  # At and beside what the column is compared with.
@@ -61,7 +61,7 @@ class Pool:
             return random.choice(self.edges)
         return random.choice(self.plain[:spread]) if self.plain else None
 
-    def under(self, constraint: Constraint) -> "Pool":
+    def under(self, constraint: Constraint) -> "ValuePool":
         pool = self
         if constraint.values:
             listed = _fitted(self, constraint.values)
@@ -77,7 +77,7 @@ class Pool:
 
 def pool_for(
     shape: Shape, own: Sequence[Test], shared: Sequence[Test], real: Sequence[Any]
-) -> Pool:
+) -> ValuePool:
     """`shared` are the tests of the columns that this one is compared with."""
     made_up = _fitted(shape, _plain(shape))
     edges = _fitted(shape, (value for test in (*own, *shared) for value in _around(test, shape)))
@@ -90,10 +90,10 @@ def pool_for(
     # A column can be wanted at two values, as by a self-join, so each equality has its turn.
     wanted = (t.value for t in tests if t.relation is operator.eq and not t.is_negated)
     aimed = _fitted(shape, [*aimed, *wanted])
-    return Pool(shape, plain, edges, aimed, frozenset(map(text_of, borrowed)))
+    return ValuePool(shape, plain, edges, aimed, frozenset(map(text_of, borrowed)))
 
 
-def _fitted(form: Shape | Pool, values: Iterable[Any]) -> list[Any]:
+def _fitted(form: Shape | ValuePool, values: Iterable[Any]) -> list[Any]:
     return list(dict.fromkeys(value for value in map(form.fit, values) if value is not None))
 
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from random import Random
 
-from assay.sql.probe.aims import Aims
 from assay.sql.probe.constraints import Database, Record, Spot, text_of
-from assay.sql.probe.world import World
+from assay.sql.probe.schema_model import SchemaModel
+from assay.sql.probe.targets import Targets
 
 _MOST_ROWS = 6_000
 _SMALL_SIZES = (2, 3, 4, 5, 10)
@@ -13,35 +13,35 @@ _FIRST_NUMBER = 30  # Past the values that the rows to be copied are likely to h
 
 
 class Multiplier:
-    def __init__(self, world: World, aims: Aims, random: Random) -> None:
-        self._world, self._aims, self._random = world, aims, random
-        self._layouts = {layout.label: layout for layout in world.read}
+    def __init__(self, schema: SchemaModel, targets: Targets, random: Random) -> None:
+        self._schema, self._targets, self._random = schema, targets, random
+        self._layouts = {layout.label: layout for layout in schema.read}
         self._partners: dict[Spot, list[Spot]] = defaultdict(list)
-        links = [pair for layout in world.read for link in layout.links for pair in link.pairs]
-        for a, b in links + aims.joins:
+        links = [pair for layout in schema.read for link in layout.links for pair in link.pairs]
+        for a, b in links + targets.joins:
             if a[0] != b[0] and self._is_filled(a) and self._is_filled(b):
                 self._partners[a].append(b)
                 self._partners[b].append(a)
         self._number = _FIRST_NUMBER
 
     def multiply(self, database: Database) -> None:
-        random, aims = self._random, self._aims
+        random, targets = self._random, self._targets
         self._number = _FIRST_NUMBER
-        if aims.shares and random.random() < 0.5:
-            share = random.choice(aims.shares)
+        if targets.shares and random.random() < 0.5:
+            share = random.choice(targets.shares)
             self._fill_a_group(database, share.denominator)
             self._spoil(
                 database, random.choice((share.numerator, share.denominator - share.numerator))
             )
             return
-        is_long = random.random() < (0.7 if aims.limits else 0.15)
-        if aims.counts or not is_long:
-            self._fill_a_group(database, self._near(aims.counts))
-        if aims.totals and random.random() < 0.5:
-            self._settle(database, *random.choice(aims.totals))
+        is_long = random.random() < (0.7 if targets.limits else 0.15)
+        if targets.counts or not is_long:
+            self._fill_a_group(database, self._near(targets.counts))
+        if targets.totals and random.random() < 0.5:
+            self._settle(database, *random.choice(targets.totals))
         if is_long:
-            outputs = aims.grouped + aims.distinct
-            self._copy(database, self._near(aims.limits, above=True), differing=outputs, same=[])
+            outputs = targets.grouped + targets.distinct
+            self._copy(database, self._near(targets.limits, above=True), differing=outputs, same=[])
 
     def _near(self, sizes: set[int], *, above: bool = False) -> int:
         if not sizes:
@@ -50,8 +50,8 @@ class Multiplier:
         return self._random.choice(sorted(sizes)) + self._random.choice(changes)
 
     def _fill_a_group(self, database: Database, size: int) -> None:
-        counted = self._aims.counted if self._random.random() < 0.7 else []
-        self._copy(database, size, differing=counted, same=self._aims.grouped)
+        counted = self._targets.counted if self._random.random() < 0.7 else []
+        self._copy(database, size, differing=counted, same=self._targets.grouped)
 
     def _copy(
         self, database: Database, times: int, *, differing: list[Spot], same: list[Spot]
@@ -80,7 +80,7 @@ class Multiplier:
 
     def _changes(self, differing: list[Spot], same: list[Spot]) -> dict[str, list[str]]:
         """The tables to copy, each with the columns that its keys and joins need to differ."""
-        random, read = self._random, self._world.read
+        random, read = self._random, self._schema.read
         changes: dict[str, list[str]] = {}
         variety, follows = random.choice((0, 0.5, 1)), random.random() < 0.85
 

@@ -1,4 +1,4 @@
-"""Where to aim: what the queries compare each column with, what they join and what they count."""
+"""The search's targets: what the queries compare each column with, join and count."""
 
 import json
 import math
@@ -14,7 +14,7 @@ from sqlglot import exp
 from assay.sql.engines import rules_of
 from assay.sql.errors import QueryError
 from assay.sql.probe.constraints import Spot
-from assay.sql.probe.reading import Reading
+from assay.sql.probe.query_inputs import QueryInputs
 from assay.sql.probe.shapes import as_number
 from assay.sql.rows import RunQuery, json_cell
 
@@ -52,8 +52,8 @@ class Comparison(NamedTuple):
     right: exp.Expr
 
 
-class Aims:
-    def __init__(self, reading: Reading, run: RunQuery) -> None:
+class Targets:
+    def __init__(self, inputs: QueryInputs, run: RunQuery) -> None:
         """`run` works out constants, such as the date a week ago."""
         self.tests: dict[Spot, list[Test]] = defaultdict(list)
         self.joins: list[tuple[Spot, Spot]] = []  # Columns that are tested for equality.
@@ -66,9 +66,9 @@ class Aims:
         self.grouped: list[Spot] = []
         self.distinct: list[Spot] = []  # Under SELECT DISTINCT.
         self.counted: list[Spot] = []  # Under COUNT(DISTINCT).
-        self._reading, self._run = reading, run
+        self._inputs, self._run = inputs, run
         self._constants: dict[exp.Expr, Any] = {}
-        for node in reading.nodes:
+        for node in inputs.nodes:
             for comparison in _comparisons(node):
                 self._add(comparison, is_negated=_is_negated(node))
             self._add_structure(node)
@@ -86,16 +86,16 @@ class Aims:
         if isinstance(node, exp.Boolean):
             return node.this
         if isinstance(node, exp.Column):
-            may_be_text = rules_of(self._reading.dialect).reads_unknown_names_as_text
+            may_be_text = rules_of(self._inputs.dialect).reads_unknown_names_as_text
             is_quoted = may_be_text and node.this.args.get("quoted")
-            is_known = self._reading.spots(node) or self._reading.definitions(node)
+            is_known = self._inputs.spots(node) or self._inputs.definitions(node)
             return node.name if is_quoted and not is_known else None
         if node.find(exp.Column, exp.Table, exp.AggFunc, exp.Window, exp.Null):
             return None
         if node not in self._constants:
             self._constants[node] = None
             with suppress(QueryError):
-                rows = self._run(f"SELECT {node.sql(self._reading.dialect)}").rows
+                rows = self._run(f"SELECT {node.sql(self._inputs.dialect)}").rows
                 self._constants[node] = json_cell(rows[0][0]) if rows else None
         return self._constants[node]
 
@@ -104,12 +104,12 @@ class Aims:
         if self.constant(left) is not None:
             left, right = right, left
             relation = relation and _MIRRORED.get(relation, relation)
-        parts = list(self._reading.parts(left))
-        spots, value = self._reading.spots(left), self.constant(right)
+        parts = list(self._inputs.parts(left))
+        spots, value = self._inputs.spots(left), self.constant(right)
         if any(isinstance(part, exp.Binary | exp.Func) for part in (*parts, *right.walk())):
             self.computed.append(Comparison(left, relation, right))
         if value is None:
-            pairs = [(a, b) for a in spots for b in self._reading.spots(right) if a != b]
+            pairs = [(a, b) for a in spots for b in self._inputs.spots(right) if a != b]
             self.alike += pairs
             if relation is operator.eq and len(pairs) == 1:
                 self.joins += pairs
@@ -135,29 +135,29 @@ class Aims:
 
     def _add_grouping(self, node: exp.Expr) -> None:
         if isinstance(node, exp.Count) and isinstance(node.this, exp.Distinct):
-            self.counted += self._reading.spots(node)
+            self.counted += self._inputs.spots(node)
         elif isinstance(node, exp.Window):
             keys = node.args.get("partition_by") or []
-            self.grouped += [spot for key in keys for spot in self._reading.spots(key)]
+            self.grouped += [spot for key in keys for spot in self._inputs.spots(key)]
         elif isinstance(node, exp.Select):
             if node.args.get("distinct"):
-                self.distinct += self._reading.spots(node)
+                self.distinct += self._inputs.spots(node)
             places = {str(n): output for n, output in enumerate(node.expressions, 1)}
             for key in group.expressions if (group := node.args.get("group")) else ():
-                self.grouped += self._reading.spots(places.get(key.name, key))
+                self.grouped += self._inputs.spots(places.get(key.name, key))
 
     def _add_structure(self, node: exp.Expr) -> None:
         if isinstance(node, exp.Join):
             names = [name.name for name in node.args.get("using") or []]
             if node.method == "NATURAL":
-                names = [c.name for table in self._reading.tables.values() for c in table.columns]
-            for spots in map(self._reading.called, names):
+                names = [c.name for table in self._inputs.tables.values() for c in table.columns]
+            for spots in map(self._inputs.called, names):
                 pairs = [(spots[0], other) for other in spots[1:]]
                 self.joins += pairs
                 self.alike += pairs
         elif isinstance(node, exp.SetOperation):
             for a, b in zip(node.left.selects, node.right.selects, strict=False):
-                ours, theirs = self._reading.spots(a), self._reading.spots(b)
+                ours, theirs = self._inputs.spots(a), self._inputs.spots(b)
                 self.alike += zip(ours, theirs, strict=False)
         if isinstance(node, exp.Query):
             cuts = filter(None, (node.args.get("limit"), node.args.get("offset")))

@@ -23,7 +23,7 @@ def open_view(table: Table, reader: Reader) -> View | None:
     return view if view and all(reader.catalog.table(t.label) for t in view.tables) else None
 
 
-class Reading:
+class QueryInputs:
     def __init__(self, reader: Reader, *queries: str) -> None:
         self.dialect = reader.dialect
         self.tables: dict[str, Table] = {}

@@ -5,9 +5,9 @@ from typing import Any
 
 from assay.errors import InvalidInput
 from assay.sql.catalog import Table
-from assay.sql.probe.aims import Aims
 from assay.sql.probe.boundaries import boundaries
 from assay.sql.probe.budget import Budget, CannotProbe
+from assay.sql.probe.constraint_parser import row_condition
 from assay.sql.probe.constraints import (
     Constraint,
     Rule,
@@ -18,48 +18,48 @@ from assay.sql.probe.constraints import (
     text_of,
 )
 from assay.sql.probe.facts import Facts
-from assay.sql.probe.learning import Learner
-from assay.sql.probe.pools import Pool, pool_for
-from assay.sql.probe.reading import Reading
+from assay.sql.probe.learner import Learner
+from assay.sql.probe.query_inputs import QueryInputs
+from assay.sql.probe.sandbox import Sandbox
+from assay.sql.probe.schema_model import SchemaModel
 from assay.sql.probe.shapes import Kind, Shape
-from assay.sql.probe.stage import Stage
-from assay.sql.probe.stating import row_condition
-from assay.sql.probe.world import World
+from assay.sql.probe.targets import Targets
+from assay.sql.probe.value_pools import ValuePool, pool_for
 from assay.sql.rows import json_cell
 
 _REAL_VALUES = 3
 
 
-class Plan:
+class SearchPlan:
     def __init__(
         self,
         facts: Facts,
-        reading: Reading,
-        stage: Stage,
+        inputs: QueryInputs,
+        sandbox: Sandbox,
         stated: Sequence[Constraint],
         budget: Budget,
         *,
         real_values: bool,
     ) -> None:
-        self._facts, self._stage, self._budget = facts, stage, budget
+        self._facts, self._sandbox, self._budget = facts, sandbox, budget
         self._stated = list(stated)
         self._unshown: list[Constraint] = []
         self._real_values = real_values
-        self._read = list(reading.tables)
+        self._read = list(inputs.tables)
         self._tables: dict[str, Table] = {}
         self._known: list[Constraint] = []
         self._shapes: dict[Spot, Shape] = {}
-        self._varied = dict.fromkeys(reading.spots_read())
-        for table in reading.tables.values():
+        self._varied = dict.fromkeys(inputs.spots_read())
+        for table in inputs.tables.values():
             self._add_table(table)
-        learner = Learner(facts, reading, Aims(reading, stage.run), budget, real_values)
+        learner = Learner(facts, inputs, Targets(inputs, sandbox.run), budget, real_values)
         learner.learn({spot: self._shapes[spot] for spot in self._varied})
-        self.aims = self._aims_with_conditions(reading, learner.aims)
+        self.targets = self._targets_with_conditions(inputs, learner.targets)
         learned = [rule for rule in learner.rules if rule not in self._known]
         self.assumed = [c for c in self._stated if c in self._known and c not in self._unshown]
         self.assumed += learned
         self.habits = [habit for habit in learner.habits if habit not in self._known + learned]
-        self.boundaries = boundaries(reading, self.aims, self._shapes)
+        self.boundaries = boundaries(inputs, self.targets, self._shapes)
         self._known += learned
         self._varied |= {(c.table, name): None for c in learned for name in c.columns}
         self._pools = self._make_pools()
@@ -68,18 +68,18 @@ class Plan:
             if is_required and not (pool.plain or pool.aimed):
                 raise CannotProbe(f"no value can be made up for '{label}.{name}'")
 
-    def world(self, *, with_habits: bool) -> World:
+    def schema(self, *, with_habits: bool) -> SchemaModel:
         wanted = self._known + (self.habits if with_habits else [])
         usable = [c for c in wanted if all((c.table, name) in self._pools for name in c.columns)]
         checks = [c for c in wanted if c.needs_engine and c not in usable]
-        return World(self._pools, self._varied, self._read, usable + checks)
+        return SchemaModel(self._pools, self._varied, self._read, usable + checks)
 
     def lists_real_values(self, shown: Sequence[Constraint]) -> bool:
         """A stated list counts, since it is as a rule one that a probe suggested."""
         return any(c.values and (self._real_values or c in self._stated) for c in shown)
 
     def real_texts(self) -> set[str]:
-        """Every value that a find can hold because it was read from the warehouse."""
+        """Every value that a counterexample can hold because it was read from the warehouse."""
         lists = self.assumed + self.habits if self._real_values else []
         listed = (text_of(value) for constraint in lists for value in constraint.values)
         return set(listed).union(*(pool.real for pool in self._pools.values()))
@@ -93,7 +93,7 @@ class Plan:
         self._withhold_stated_values(table)
         own = declared_keys(table) + self._checks(table)
         own += [each for each in self._stated if each.table == table.label and each not in own]
-        computed = self._stage.computed_columns(table)
+        computed = self._sandbox.computed_columns(table)
         read = {name for label, name in self._varied if label == table.label}
         if computed & read:
             read = {column.name for column in table.columns}
@@ -139,32 +139,32 @@ class Plan:
         except InvalidInput:
             raise CannotProbe(f"a CHECK of '{table.label}' cannot be tested") from None
 
-    def _aims_with_conditions(self, reading: Reading, aims: Aims) -> Aims:
+    def _targets_with_conditions(self, inputs: QueryInputs, targets: Targets) -> Targets:
         """A condition is aimed at like a query's filter, so that most rows meet it."""
         conditions = [
             each for each in self._known if each.needs_engine and each not in self._unshown
         ]
         if not conditions:
-            return aims
+            return targets
         for condition in conditions:
             rows = condition.violations(self._facts.reader).partition(" WHERE NOT ")
-            reading.add(f"{rows[0]} WHERE {rows[2]}")
+            inputs.add(f"{rows[0]} WHERE {rows[2]}")
             self._varied |= {(condition.table, name): None for name in condition.columns}
-        return Aims(reading, self._stage.run)
+        return Targets(inputs, self._sandbox.run)
 
-    def _make_pools(self) -> dict[Spot, Pool]:
+    def _make_pools(self) -> dict[Spot, ValuePool]:
         for label, name in [spot for spot in self._varied if spot not in self._shapes]:
             table = self._tables[label]
-            if (column := table.column(name)) and name not in self._stage.computed_columns(table):
+            if (column := table.column(name)) and name not in self._sandbox.computed_columns(table):
                 self._shapes[label, name] = self._facts.shape(table, column)
         families = {spot: [spot] for spot in self._shapes}
         links = [pair for link in self._known for pair in link.pairs]
-        for a, b in self.aims.alike + links:
+        for a, b in self.targets.alike + links:
             if a in families and b in families and families[a] is not families[b]:
                 families |= dict.fromkeys(merged := families[a] + families[b], merged)
         pools = {}
         for spot, shape in self._shapes.items():
-            tests = self.aims.tests
+            tests = self.targets.tests
             shared = [t for other in families[spot] if other != spot for t in tests.get(other, ())]
             pools[spot] = pool_for(shape, tests.get(spot, ()), shared, self._real(spot, shape))
         return pools
