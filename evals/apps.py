@@ -9,8 +9,10 @@ class EvalsConfig(AppConfig):
 
     def ready(self) -> None:
         from workspaces.context.signals import evaluator_changed
+        from workspaces.signals import roles_changed
 
         evaluator_changed.connect(_apply_threshold)
+        roles_changed.connect(_end_lapsed_requests)
 
 
 def _apply_threshold(**sent: Any) -> None:
@@ -18,3 +20,9 @@ def _apply_threshold(**sent: Any) -> None:
     from evals.runs.threshold import apply_threshold
 
     apply_threshold(sent["workspace"], sent["settings"])
+
+
+def _end_lapsed_requests(**sent: Any) -> None:
+    from evals.gate.emergency import end_lapsed_requests
+
+    end_lapsed_requests(sent["organization"])

@@ -4,3 +4,6 @@ from django.dispatch import Signal
 
 # Sent with `workspace`, the stored `traces`, and the `context` that answered, if Assay's own did.
 traces_recorded = Signal()
+
+# Sent with `organization`, in the transaction that changed a place on its staff or a role.
+roles_changed = Signal()

@@ -15,6 +15,7 @@ from evals.gate.rules import (
 from evals.models import Deployment, Run
 from workspaces.models import Checks, Environment, Version
 from workspaces.people import audit
+from workspaces.people.access import is_admin_named
 
 Status = Deployment.Status
 
@@ -42,6 +43,7 @@ def go_live(deployment: Deployment) -> None:
         )
         return
     try:
+        check_requester(deployment)
         check_may_go_live(
             version,
             environment,
@@ -59,6 +61,14 @@ def go_live(deployment: Deployment) -> None:
         why = f"Emergency, approved by {deployment.seconded_by}: {deployment.emergency_reason}"
         detail = f"{why.rstrip('.')}. {detail}"
     end_deployment(deployment, Status.DEPLOYED, detail)
+
+
+def check_requester(deployment: Deployment) -> None:
+    if not is_admin_named(deployment.requested_by, deployment.environment.workspace):
+        raise Refused(
+            f"The request lapsed, since {deployment.requested_by} is no longer an admin here. "
+            "An admin must ask again."
+        )
 
 
 def tally(run: Run) -> str:

@@ -11,7 +11,7 @@ from assay.errors import InvalidInput, NotFound, Refused
 from assay.sql.rows import storable
 from assay.verdicts import Outcome
 from evals.gate import webhook
-from evals.gate.decision import end_deployment, go_live, tally
+from evals.gate.decision import check_requester, end_deployment, go_live, tally
 from evals.gate.deploying import ended_gates, find_environment
 from evals.gate.review import changes_needing_approval
 from evals.gate.rules import (
@@ -21,12 +21,17 @@ from evals.gate.rules import (
     conditions_tested,
 )
 from evals.models import Deployment, Run
-from workspaces.models import Environment, Role, Version, Workspace
+from workspaces.models import Environment, Organization, Role, Version, Workspace
 from workspaces.people import audit
-from workspaces.people.access import Actor, Forbidden, LocalCommand, is_service, require
+from workspaces.people.access import LOCAL, Actor, Forbidden, LocalCommand, is_service, require
+from workspaces.people.sponsors import shared_sponsorships
 
 Status = Deployment.Status
 REASON_CHARACTERS = 1000
+_NO_ONE_ASKED = (
+    "A command on the server does not say who asks, so the same person could approve. "
+    "Ask on the Environments screen, or with ASSAY_URL and your own ASSAY_TOKEN."
+)
 
 
 @transaction.atomic
@@ -40,6 +45,8 @@ def request_emergency(
     if not 0 < len(reason := " ".join(storable(reason).split())) <= REASON_CHARACTERS:
         raise InvalidInput(f"Give a reason, of up to {REASON_CHARACTERS:,} characters.")
     check_may_go_live(version, environment, approved=approved, is_emergency=True)
+    if isinstance(by, LocalCommand):
+        raise Forbidden(_NO_ONE_ASKED)
     run = failed_gate(version, environment)
     changes = changes_needing_approval(environment.live, version)
     told = [f"Emergency, waiting for a second admin: {reason.rstrip('.')}.", tally(run)]
@@ -79,15 +86,52 @@ def decide_emergency(
         raise NotFound(f"No emergency deployment {deployment_id} is waiting for approval.")
     if not approve:
         end_deployment(deployment, Status.BLOCKED, f"{by.username} declined the emergency.")
-    elif isinstance(by, LocalCommand) or by.username == deployment.requested_by:
-        raise Forbidden("A second admin must approve it, from their own account.")
-    elif deployment.requested_at < timezone.now() - timedelta(hours=limits.EMERGENCY_HOURS):
-        detail = f"The emergency was not approved within {limits.EMERGENCY_HOURS} hours."
-        end_deployment(deployment, Status.BLOCKED, detail)
+    elif obstacle := obstacle_to_seconding(deployment, by):
+        raise Forbidden(obstacle)
+    elif lapse := _lapse(deployment):
+        end_deployment(deployment, Status.BLOCKED, lapse)
     else:
         deployment.seconded_by = by.username
         go_live(deployment)
     return deployment
+
+
+def obstacle_to_seconding(deployment: Deployment, by: Actor) -> str:
+    """Why this admin does not count as a second person, if they do not."""
+    asker = deployment.requested_by
+    if isinstance(by, LocalCommand) or by.username == asker:
+        return "A second admin must approve it, from their own account."
+    shared = shared_sponsorships(asker, by.username, deployment.environment.workspace)
+    if not shared:
+        return ""
+    return (
+        f"Assay cannot tell that {asker} and {by.username} are two people: directly or through "
+        f"another account, {'; '.join(dict.fromkeys(map(str, shared)))}. Another admin must "
+        f"approve it. Such a tie ends after {limits.SPONSOR_DAYS} days. For a password, those "
+        "begin when its owner changes it, and tokens made before that must be revoked."
+    )
+
+
+@transaction.atomic
+def end_lapsed_requests(organization: Organization | None = None) -> None:
+    waiting = Deployment.objects.filter(status=Status.REQUESTED)
+    workspaces = organization.workspaces.all() if organization else Workspace.objects.all()
+    for workspace in workspaces.filter(environments__deployments__in=waiting).order_by("pk"):
+        for deployment in waiting.filter(environment__workspace=workspace.locked()):
+            if lapse := _lapse(deployment):
+                end_deployment(deployment, Status.BLOCKED, lapse)
+
+
+def _lapse(deployment: Deployment) -> str:
+    if deployment.requested_at < timezone.now() - timedelta(hours=limits.EMERGENCY_HOURS):
+        return f"The emergency was not approved within {limits.EMERGENCY_HOURS} hours."
+    if deployment.requested_by == LOCAL.username:
+        return _NO_ONE_ASKED
+    try:
+        check_requester(deployment)
+    except Refused as refusal:
+        return refusal.message
+    return ""
 
 
 def failed_gate(version: Version, environment: Environment) -> Run:

@@ -3,6 +3,7 @@
 from django.db import transaction
 
 from assay.errors import Refused
+from evals.gate.decision import check_requester
 from evals.gate.deploying import find_environment
 from evals.gate.rules import check_may_go_live, conditions_of
 from evals.models import Deployment, Run
@@ -46,6 +47,7 @@ def recheck_deployment(version: Version, environment_name: str, *, by: Actor) ->
     version = deployment.version
     if environment.deployments.filter(pk__gt=deployment.pk, status=Deployment.Status.DEPLOYED):
         raise Refused(f"A later deployment has gone live in '{environment}'. Deploy it afresh.")
+    check_requester(deployment)
     check_may_go_live(version, environment, approved=deployment.approved)
     if deployment.conditions != conditions_of(version, environment):
         raise Refused("The environment's warehouse or end users have changed. Deploy it afresh.")

@@ -20,6 +20,7 @@ CONCURRENCY = 256
 ATTEMPTS = 100
 CONTENDERS = 8  # Models or agent addresses side by side.
 EMERGENCY_HOURS = 24  # For a second admin to approve.
+SPONSOR_DAYS = 7  # For this long, an account and whoever gave it access count as one person.
 RETENTION_DAYS = 36_500
 
 # Probes and explanations

@@ -3,6 +3,7 @@ from workspaces.models.context import DraftItem, Item, Snapshot
 from workspaces.models.end_users import EndUser, Tenant
 from workspaces.models.jobs import Job
 from workspaces.models.schedules import Schedule
+from workspaces.models.sponsors import Sponsorship
 from workspaces.models.tokens import IdempotentCall, Token
 from workspaces.models.traces import Trace
 from workspaces.models.versions import Checks, Environment, Version
@@ -22,6 +23,7 @@ __all__ = [
     "Role",
     "Schedule",
     "Snapshot",
+    "Sponsorship",
     "Staff",
     "Tenant",
     "Token",

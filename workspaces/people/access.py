@@ -66,6 +66,12 @@ def role_in(workspace: Workspace, actor: Actor) -> Role | None:
     return Role(membership.role) if membership else None
 
 
+def is_admin_named(username: str, workspace: Workspace) -> bool:
+    """Whether someone who was recorded by name is an admin of the workspace now."""
+    actor = LOCAL if username == LOCAL.username else User.objects.filter(username=username).first()
+    return actor is not None and role_in(workspace, actor) == Role.ADMIN
+
+
 def administers(organization: Organization, actor: Actor) -> bool:
     return administered_organizations(actor).filter(pk=organization.pk).exists()
 

@@ -6,19 +6,33 @@ from django.db import transaction
 from assay.errors import NotFound, Refused
 from workspaces.models import Organization, Role, Staff, Workspace
 from workspaces.people import audit
-from workspaces.people.access import Actor, require, require_organization_admin
+from workspaces.people.access import (
+    Actor,
+    administers,
+    require,
+    require_organization_admin,
+    role_in,
+)
 from workspaces.people.accounts import account_for
+from workspaces.people.sponsors import Deed, record_sponsor
+from workspaces.signals import roles_changed
 
 
 @transaction.atomic
 def add_staff(organization: Organization, username: str, *, admin: bool, by: Actor) -> Staff:
     _lock_staff(organization, by)
+    is_new = not User.objects.filter(username=username).exists()
     user = account_for(username)
+    if is_new:
+        record_sponsor(user, Deed.ACCOUNT, by=by)
+    if admin and not administers(organization, user):
+        record_sponsor(user, Deed.ADMIN, by=by)
     if not admin:
         _keep_own_admin_place(user, by)
     staff, _ = organization.staff.update_or_create(user=user, defaults={"is_admin": admin})
     place = "an admin" if admin else "staff"
     audit.record(organization, by.username, "staff.set", f"Made {username} {place}")
+    roles_changed.send(Staff, organization=organization)
     return staff
 
 
@@ -29,6 +43,7 @@ def remove_staff(organization: Organization, username: str, *, by: Actor) -> Non
     _keep_own_admin_place(staff.user, by)
     staff.delete()
     audit.record(organization, by.username, "staff.removed", f"Removed {username}")
+    roles_changed.send(Staff, organization=organization)
 
 
 @transaction.atomic
@@ -36,12 +51,15 @@ def set_role(workspace: Workspace, username: str, role: Role | None, *, by: Acto
     """Gives one of the organization's staff a role, or with None takes it away."""
     require(by, Role.ADMIN, workspace, to="change its members")
     staff = _staff_named(workspace.organization, username)
+    if role == Role.ADMIN and role_in(workspace, staff.user) != Role.ADMIN:
+        record_sponsor(staff.user, Deed.ADMIN, workspace=workspace, by=by)
     if role is None:
         workspace.memberships.filter(staff=staff).delete()
         audit.record(workspace, by.username, "member.removed", f"Removed {username}")
     else:
         workspace.memberships.update_or_create(staff=staff, defaults={"role": role})
         audit.record(workspace, by.username, "member.set", f"Made {username} {role.label.lower()}")
+    roles_changed.send(Staff, organization=workspace.organization)
 
 
 def _lock_staff(organization: Organization, by: Actor) -> None:

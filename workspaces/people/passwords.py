@@ -19,6 +19,7 @@ from workspaces.people.access import (
     require_organization_admin,
 )
 from workspaces.people.members import add_staff
+from workspaces.people.sponsors import Deed, note_new_password, record_sponsor
 
 SETUP_KEY_SECONDS = 24 * 3600
 
@@ -62,7 +63,7 @@ def add_account(
     if User.objects.filter(username=username).exists():
         raise InvalidInput(f"The account '{username}' exists already, with its own way to log in.")
     staff = add_staff(organization, username, admin=admin, by=by)
-    _store(staff.user, password)
+    _store(staff.user, password, by=by)
     return staff
 
 
@@ -88,17 +89,25 @@ def reset_password(organization: Organization, username: str, password: str, *, 
     staff = resettable_staff(organization, by).filter(user__username=username).first()
     if staff is None:
         raise Refused(f"Only '{username}' or a superuser may set that account's password.")
-    _store(staff.user, password)
+    _store(staff.user, password, by=by)
     audit.record(organization, by.username, "password.set", f"Set the password of {username}")
 
 
-def _store(user: User, password: str) -> None:
+@transaction.atomic
+def change_own_password(user: User, password: str) -> None:
+    _store(user, password, by=user)
+
+
+def _store(user: User, password: str, *, by: Actor) -> None:
     try:
         validate_password(password, user)
     except ValidationError as error:
         raise InvalidInput(" ".join(error.messages)) from None
     user.set_password(password)
     user.save()
+    note_new_password(user)
+    if by != user:
+        record_sponsor(user, Deed.PASSWORD, by=by)
 
 
 def _signer() -> TimestampSigner:

@@ -23,6 +23,7 @@ from workspaces.people.access import (
     require,
     visible_organizations,
 )
+from workspaces.people.sponsors import Deed, record_sponsor
 
 PREFIX = "assay_"
 USE_NOTED_EVERY = timedelta(minutes=1)
@@ -63,6 +64,8 @@ def issue_token(
         workspace=workspace,
         expires_at=expires_at,
     )
+    if by != user:
+        record_sponsor(user, Deed.TOKEN, by=by)
     _record(token, by, "token.issued", "Issued")
     return token, secret
 

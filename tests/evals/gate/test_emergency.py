@@ -1,19 +1,28 @@
 from datetime import timedelta
 
 import pytest
+from django.db.models import F
 from django.utils import timezone
 
+from evals.gate.deploying import deploy
 from evals.gate.webhook import send_due
 from evals.models import Deployment
-from tests.evals.gate.steps import WRONG_AGENT, live, refusal, saved
+from tests.evals.gate.steps import PRODUCTION, WRONG_AGENT, finished, live, refusal, saved
 from tests.screens.visitor import Visitor
 from tests.support.agent_server import AgentServer, Fault
 from tests.support.api import Api
 from tests.support.commands import assay
 from tests.support.scripts import http_agent, run_shop
 from tests.support.shop import ORDERS, REGIONS, recorded
+from workspaces.models import Role, Sponsorship, Token
+from workspaces.people.access import LOCAL
+from workspaces.people.members import add_staff, remove_staff, set_role
+from workspaces.people.passwords import add_account, reset_password
+from workspaces.people.services import add_service
+from workspaces.people.tokens import issue_token
 
 REFUSED = ORDERS | {"sql": "SELECT rowid FROM orders"}
+PASSWORD = "plum-tree-harbour"
 ASKED = {"version": 1, "reason": "The live version is down."}
 
 
@@ -103,6 +112,114 @@ def test_a_leak_that_a_run_by_hand_found_stops_an_emergency(push_shop, admins):
 def test_the_second_admin_is_told_of_a_change_to_row_security(push_shop, admins, cast):
     assay("promote", "shop", saved(push_shop(**REGIONS)).number)
     saved(push_shop(agent=WRONG_AGENT))
-    assay("emergency", "shop", 2, "--reason", "Down.", "--approve-row-security")
+    asked = ASKED | {"version": 2}
+    needed = admins[0].send("POST", "emergencies/", asked).json()["error"]["changes"]
+    admins[0]("POST", "emergencies/", asked | {"approved": needed})
     page = Visitor(cast.ed, "environments", "shop").get().text
     assert "It also removed the row-security rule" in page
+
+
+@pytest.fixture
+def failing(push_shop, admins):
+    """The shop, whose v1 has failed. Ed administers its organization."""
+    return saved(push_shop(agent=WRONG_AGENT)).workspace
+
+
+def seconded(asker, approver):
+    request = Api(asker)("POST", "emergencies/", ASKED)["id"]
+    return Api(approver).send("POST", f"emergencies/{request}/", {"approve": True})
+
+
+def a_month_passes():
+    month = timedelta(days=30)
+    Sponsorship.objects.update(began_at=F("began_at") - month, ended_at=F("ended_at") - month)
+    Token.objects.update(created_at=F("created_at") - month)
+
+
+@pytest.mark.parametrize(
+    "how", ["account", "password", "admin", "role", "chain", "service", "asker", "both"]
+)
+def test_one_person_with_two_accounts_is_not_two_admins(how, failing, cast):
+    organization, ed = failing.organization, cast.ed
+    asker, approver = ed, cast.vera
+    if how == "account":
+        approver = add_staff(organization, "ed2", admin=False, by=ed).user
+        set_role(failing, "ed2", Role.ADMIN, by=LOCAL)
+    elif how == "password":
+        approver = add_account(organization, "ana", PASSWORD, admin=True, by=LOCAL).user
+        reset_password(organization, "ana", PASSWORD + "s", by=ed)
+        a_month_passes()
+    elif how == "admin":
+        add_staff(organization, "vera", admin=True, by=ed)
+    elif how == "role":
+        set_role(failing, "vera", Role.ADMIN, by=ed)
+    elif how == "chain":
+        between = add_account(organization, "ed2", PASSWORD, admin=True, by=ed).user
+        approver = add_account(organization, "ed3", PASSWORD, admin=True, by=between).user
+        remove_staff(organization, "ed2", by=ed)
+    elif how == "service":
+        service = add_service(organization, "ci", by=LOCAL)
+        set_role(failing, service.username, Role.ADMIN, by=LOCAL)
+        issue_token(service, by=ed)
+        set_role(failing, "vera", Role.ADMIN, by=service)
+    else:
+        asker = add_account(organization, "ed2", PASSWORD, admin=True, by=ed).user
+        approver = ed if how == "asker" else add_staff(organization, "ed3", admin=True, by=ed).user
+    refused = seconded(asker, approver)
+    assert (refused.status_code, live()) == (403, {"production": None})
+    assert "are two people" in refused.json()["error"]["message"]
+    approver.refresh_from_db()
+    page = Visitor(approver, "environments", "shop").get().text
+    assert "are two people" in page
+    assert "Approve and go live" not in page
+    Api(cast.olga)("POST", f"emergencies/{Deployment.objects.get().pk}/", {"approve": True})
+    assert live() == {"production": 1}
+
+
+def test_a_colleague_counts_some_days_after_taking_over_their_account(failing, cast):
+    ana = add_account(failing.organization, "ana", PASSWORD, admin=True, by=cast.ed).user
+    made_meanwhile = Api(ana)
+    new = dict.fromkeys(["new_password1", "new_password2"], "only-ana-knows-it")
+    assert Visitor(ana, "password_change").post(old_password=PASSWORD, **new).status_code == 302
+    made_meanwhile.token.delete()
+    assert seconded(cast.ed, ana).status_code == 403
+    made_meanwhile.token.save()
+    a_month_passes()
+    assert seconded(cast.ed, ana).status_code == 403
+    made_meanwhile("DELETE", f"/tokens/{made_meanwhile.token.pk}/")
+    assert seconded(cast.ed, ana).json()["status"] == "deployed"
+
+
+def test_making_an_admin_an_admin_again_does_not_disqualify_them(failing, cast):
+    set_role(failing, "olga", Role.ADMIN, by=cast.ed)
+    assert seconded(cast.ed, cast.olga).json()["status"] == "deployed"
+
+
+def test_a_command_on_the_server_cannot_ask_since_it_names_no_one(failing):
+    assert refusal("emergency", "shop", 1, "--reason", "Down.") == (1, "forbidden")
+
+
+@pytest.mark.parametrize("change", ["removed", "demoted", "deactivated"])
+def test_a_request_lapses_with_its_askers_role(change, failing, admins, cast):
+    olga, ed = admins
+    request = olga("POST", "emergencies/", ASKED)["id"]
+    if change == "deactivated":
+        cast.olga.is_active = False
+        cast.olga.save()
+    else:
+        if change == "removed":
+            remove_staff(failing.organization, "olga", by=cast.ed)
+        else:
+            set_role(failing, "olga", Role.EDITOR, by=cast.ed)
+        assay("member", "shop", "olga", "admin")  # Which does not bring it back.
+    ed.send("POST", f"emergencies/{request}/", {"approve": True})
+    lapsed = Deployment.objects.get()
+    assert (lapsed.status, live()) == ("blocked", {"production": None})
+    assert "olga is no longer an admin" in lapsed.detail
+
+
+def test_so_does_an_ordinary_deployment_that_is_still_being_tested(push_shop, cast):
+    shop = push_shop(environments=PRODUCTION)
+    deployment = deploy(saved(shop), "production", by=cast.olga)
+    set_role(shop, "olga", None, by=LOCAL)
+    assert (finished(deployment).status, live()) == ("blocked", {"production": None})

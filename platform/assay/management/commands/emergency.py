@@ -21,7 +21,7 @@ class Command(DeploymentCommand):
         add("number", metavar="N", type=version_number, nargs="?")
         add("environment", metavar="ENVIRONMENT", nargs="?", default=Environment.PRODUCTION)
         action = parser.add_mutually_exclusive_group(required=True).add_argument
-        action("--reason", metavar="TEXT", help="ask, for this reason")
+        action("--reason", metavar="TEXT", help="ask for this reason, with ASSAY_TOKEN")
         action("--approve", metavar="ID", type=int, help="as a second admin, with ASSAY_TOKEN")
         action("--decline", metavar="ID", type=int)
 

@@ -17,6 +17,7 @@ from assay.screens.base import Screen
 from assay.screens.forms import cleaned
 from workspaces.models import Token, Workspace
 from workspaces.people.access import visible_workspaces
+from workspaces.people.passwords import change_own_password
 from workspaces.people.tokens import (
     issue_token,
     revoke_token,
@@ -45,7 +46,8 @@ class ChangePassword(Screen):
         form = self.form(OwnPasswordForm, user=self.user)
         if not form.is_valid():
             return None
-        update_session_auth_hash(self.request, form.save())
+        change_own_password(self.user, form.cleaned_data["new_password1"])
+        update_session_auth_hash(self.request, self.user)
         return self.go(reverse("admin:index"), "Your password is changed.")
 
 

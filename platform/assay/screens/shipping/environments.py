@@ -13,10 +13,11 @@ from assay.screens.runs.parameters import number_in
 from assay.screens.settings.warehouse import MaskedUrl
 from assay.screens.shipping.base import ShippingScreen
 from evals.gate.deploying import deploy, find_environment
-from evals.gate.emergency import decide_emergency
+from evals.gate.emergency import decide_emergency, obstacle_to_seconding
 from evals.gate.history import deployment_history, environment_states
 from evals.gate.rechecking import recheck_deployment
 from evals.gate.rules import NeedsApproval
+from evals.models import Deployment
 from evals.runs.ending import stop_run
 from workspaces.models import Environment, Role
 from workspaces.settings.environments import remove_environment, save_environment, try_environment
@@ -38,13 +39,23 @@ class Environments(ShippingScreen):
         waiting = [state.undelivered for state in states]
         return {
             "states": [
-                (state, self.progress(deployment.run) if deployment else None)
+                (
+                    state,
+                    self.progress(deployment.run) if deployment else None,
+                    self._unfit(deployment),
+                )
                 for state, deployment in zip(states, waiting, strict=True)
             ],
             "is_busy": any(each and each.status == each.Status.RUNNING for each in waiting),
             "versions": list(self.workspace.versions.defer("cautions")[:VERSIONS_OFFERED]),
             "page": self.paginate(deployment_history(self.workspace), 20),
         }
+
+    def _unfit(self, deployment: Deployment | None) -> str:
+        """Why the reader may not approve it, where it is an emergency that waits."""
+        if deployment and deployment.status == Deployment.Status.REQUESTED:
+            return obstacle_to_seconding(deployment, self.user)
+        return ""
 
     def on_rollback(self) -> HttpResponse:
         """Goes to the version that the button named, whatever has gone live since."""
