@@ -9,9 +9,10 @@ class EvalsConfig(AppConfig):
 
     def ready(self) -> None:
         from workspaces.context.signals import evaluator_changed
-        from workspaces.signals import roles_changed
+        from workspaces.signals import connections_changed, roles_changed
 
         evaluator_changed.connect(_apply_threshold)
+        connections_changed.connect(_start_retests)
         roles_changed.connect(_end_lapsed_requests)
 
 
@@ -26,3 +27,9 @@ def _end_lapsed_requests(**sent: Any) -> None:
     from evals.gate.emergency import end_lapsed_requests
 
     end_lapsed_requests(sent["organization"])
+
+
+def _start_retests(**sent: Any) -> None:
+    from evals.gate.retests import start_retests
+
+    start_retests(sent["workspace"], after_errors=True, by=sent["by"])

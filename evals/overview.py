@@ -12,6 +12,7 @@ from django.utils import timezone
 from assay.verdicts import Outcome
 from assay.wording import counted
 from evals.gate.history import EnvironmentState, environment_states
+from evals.gate.live_tests import LiveTests, live_tests
 from evals.models import Deployment, Result, Run
 from evals.runs.workers import any_worker_is_alive
 from workspaces.context.context import Kind
@@ -66,7 +67,7 @@ class Overview:
 class Standing:
     workspace: Workspace
     latest: Run | None
-    serving: list[Environment]
+    serving: list[LiveTests]
 
 
 def read_overview(workspace: Workspace, *, by: Actor) -> Overview:
@@ -94,12 +95,15 @@ def standings(workspaces: Sequence[Workspace]) -> list[Standing]:
     ids = list(listed.annotate(run=Subquery(newest)).values_list("run", flat=True))
     latest = {run.workspace_id: run for run in _suite_runs().filter(pk__in=ids)}
     serving = Environment.objects.filter(workspace__in=workspaces, live__isnull=False)
-    environments = list(serving.select_related("live").defer("live__cautions"))
+    related = serving.select_related("live", "workspace").defer(
+        "live__cautions", "workspace__synced"
+    )
+    served = live_tests(related).values()
     return [
         Standing(
             workspace=each,
             latest=latest.get(each.pk),
-            serving=[place for place in environments if place.workspace_id == each.pk],
+            serving=[tests for tests in served if tests.environment.workspace_id == each.pk],
         )
         for each in workspaces
     ]
@@ -155,9 +159,11 @@ def _of_shipping(workspace: Workspace, states: list[EnvironmentState]) -> Iterat
         if held and held.status not in (Deployment.Status.RUNNING, Deployment.Status.SUPERSEDED):
             words = f"{held.version} did not go live in {state.environment}. {held.detail}"
             yield Concern(words.strip(), About.VERSION, held.version.number)
-        if live and state.served_by and state.served_by.run_id is None:
-            words = f"{live} is live in {state.environment}, and no tests vouch for it there."
-            yield Concern(words, About.VERSION, live.number, is_failure=False)
+        if live and (tests := state.tests) and tests.state != "passed":
+            if tests.run:
+                yield Concern(str(tests), About.RUN, tests.run.pk, is_failure=not tests.is_running)
+            else:
+                yield Concern(str(tests), About.VERSION, live.number, is_failure=False)
     newest = workspace.versions.defer("cautions").first()
     if newest and newest.checks in (Checks.FAILED, Checks.ERROR):
         words = f"{newest}, the newest version, did not pass its checks and cannot go live."

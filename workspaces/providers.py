@@ -45,6 +45,13 @@ def with_models_in_force(context: Context, connections: Connections) -> Context:
     return context.changed({Kind.MODELS: models.as_json() or None})
 
 
+def agent_provider_address(context: Context, connections: Connections) -> str:
+    """Where the workspace's settings send the built-in agent. Empty where they name no place."""
+    choice = context.models.agent
+    provider = choice and connections.providers.get(choice.provider or DEFAULT_PROVIDER)
+    return (provider.base_url or "") if provider else ""
+
+
 def open_model(choice: ModelChoice | None, connections: Connections, *, user: str) -> Model:
     """`user` says who needs it, such as "The built-in agent"."""
     if choice is None:

@@ -7,3 +7,6 @@ traces_recorded = Signal()
 
 # Sent with `organization`, in the transaction that changed a place on its staff or a role.
 roles_changed = Signal()
+
+# Sent with `workspace` and `by`, in the transaction that changed its connections or environments.
+connections_changed = Signal()

@@ -24,6 +24,8 @@ def conclude(run: Run) -> None:
     """Decides what a gate's run was for. A decision that has been made is never touched."""
     if run.trigger == Run.Trigger.SAVE:
         _conclude_checks(run)
+    if run.trigger == Run.Trigger.RETEST and run.status == Run.Status.FINISHED:
+        _conclude_retest(run)
     for deployment in run.deployments.filter(status=Status.RUNNING):
         if run.outcome is Outcome.PASSED:
             go_live(deployment)
@@ -81,7 +83,7 @@ def tally(run: Run) -> str:
 
 def _check_tests_hold(deployment: Deployment, version: Version, environment: Environment) -> None:
     if deployment.conditions != conditions_of(version, environment):
-        raise Refused("The environment's warehouse or end users changed during the tests.")
+        raise Refused("The environment's connections or end users changed during the tests.")
     if deployment.run and deployment.seconded_by:
         check_rows_are_safe(deployment.run)
     elif deployment.run and not excuses_hold(deployment.run, version, environment):
@@ -107,6 +109,17 @@ def _conclude_checks(run: Run) -> None:
         audit.record(run.workspace, run.started_by, "version.checked", summary)
         assert run.version
         webhook.announce(run.version, summary, event="checks", status=checks, run=run)
+
+
+def _conclude_retest(run: Run) -> None:
+    assert run.version
+    status, place = run.outcome.value, str(run.environment)
+    verb = "ended without a verdict" if run.outcome is Outcome.ERROR else status
+    summary = f"The tests of {run.version} on the new connections of {place} {verb}. {tally(run)}"
+    audit.record(run.workspace, run.started_by, f"retest.{status}", summary)
+    send = webhook.queue_message if run.outcome is Outcome.PASSED else webhook.alert
+    facts = {"version": run.version.number, "environment": place, "run": run.pk}
+    send(run.workspace, summary, event="retest", status=status, **facts)
 
 
 def end_deployment(deployment: Deployment, status: str, detail: str) -> None:

@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 from assay.errors import InvalidInput, NotFound, Refused
 from assay.verdicts import Outcome
 from evals.gate.decision import go_live
+from evals.gate.live_tests import deciding_run
 from evals.gate.review import changes_needing_approval
 from evals.gate.rules import (
     check_may_go_live,
@@ -108,16 +109,17 @@ def passing_run(version: Version, environment: Environment) -> Run | None:
 
 def ended_gates(version: Version, environment: Environment) -> QuerySet[Run]:
     """The version's tests for this environment, the last to end first."""
-    here = Q(trigger=Run.Trigger.DEPLOY, environment=environment)
+    here = Q(trigger__in=Run.GATE_TRIGGERS, environment=environment)
     if environment.state == Environment.State.IMPLICIT:
         here |= Q(trigger=Run.Trigger.SAVE)
     return version.runs.filter(here, ended_at__isnull=False).order_by("-ended_at")
 
 
 def _last_verdict(version: Version, environment: Environment) -> Run | None:
-    ended = ended_gates(version, environment)
-    # Tests that ended in an error say nothing against an earlier pass.
-    return next((run for run in ended if run.outcome is not Outcome.ERROR), None)
+    scheduled = version.runs.filter(
+        trigger=Run.Trigger.SCHEDULE, environment=environment, ended_at__isnull=False
+    )
+    return deciding_run(list(ended_gates(version, environment) | scheduled.order_by("-ended_at")))
 
 
 def must_be_tested(version: Version, environment: Environment) -> bool:
@@ -137,6 +139,11 @@ def _vouching_run(deployment: Deployment, retest: bool, by: Actor) -> Run | None
             return None  # It was saved unverified.
         if not must_be_tested(version, environment):
             return None
+    return start_tests(version, environment, Run.Trigger.DEPLOY, by)
+
+
+def start_tests(version: Version, environment: Environment, trigger: str, by: Actor) -> Run:
+    """A run of every case there, which the caller drives or queues."""
     subject = version_subject(version, environment)
     if not subject.context.cases:
         raise Refused(f"'{environment}' requires tests, and {version} has none.", code="no_cases")
@@ -144,4 +151,4 @@ def _vouching_run(deployment: Deployment, retest: bool, by: Actor) -> Run | None
         as_users=testers_in(environment, subject.context, subject.profiles),
         baseline=gate_baseline(subject.leniency, environment),
     )
-    return create_run(version.workspace, subject, options, trigger=Run.Trigger.DEPLOY, by=by)
+    return create_run(version.workspace, subject, options, trigger=trigger, by=by)

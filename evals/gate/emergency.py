@@ -141,7 +141,7 @@ def failed_gate(version: Version, environment: Environment) -> Run:
         raise Refused(f"{version} has not failed the gate of '{environment}'. Deploy it as usual.")
     if conditions_tested(run) != conditions_of(version, environment):
         raise Refused(
-            f"The warehouse or the end users have changed since run {run.pk}. Test again."
+            f"The connections or the end users have changed since run {run.pk}. Test again."
         )
     check_rows_are_safe(run)
     return run

@@ -8,6 +8,7 @@ from django.db.models import Max, QuerySet
 from assay.errors import InvalidInput
 from assay.verdicts import Outcome
 from evals.gate.deploying import previous_version
+from evals.gate.live_tests import LiveTests, live_tests
 from evals.gate.status import went_past_the_gate
 from evals.models import Deployment, Result, Run
 from workspaces.models import Checks, Environment, Version, Workspace
@@ -20,14 +21,19 @@ _RUN_BULK = ("sealed_connections", "end_users", "evaluator")
 class VersionState:
     version: Version
     run: Run | None  # Of its checks on save.
-    live_in: list[Environment]
+    served: list[LiveTests]  # One for each environment that it is live in.
     held_back: list[Deployment]  # Its latest in an environment, where that has not gone live.
     is_emergency: bool  # It has gone live past a failed gate.
 
     @property
+    def live_in(self) -> list[Environment]:
+        return [each.environment for each in self.served]
+
+    @property
     def is_busy(self) -> bool:
         is_deploying = any(each.status == Deployment.Status.RUNNING for each in self.held_back)
-        return is_deploying or self.version.checks == Checks.RUNNING
+        is_retesting = any(each.is_running for each in self.served)
+        return is_deploying or is_retesting or self.version.checks == Checks.RUNNING
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +41,7 @@ class EnvironmentState:
     environment: Environment
     warehouse: str  # Its own warehouse's address, if it has one.
     served_by: Deployment | None
+    tests: LiveTests | None  # Of the live version.
     undelivered: Deployment | None  # The latest, if it is running or did not go live.
     previous: Version | None
 
@@ -74,11 +81,12 @@ def version_states(workspace: Workspace, versions: Iterable[Version]) -> list[Ve
     )
     past = went_past_the_gate(Deployment.objects.filter(version__in=versions))
     emergencies = set(past.values_list("version", flat=True))
+    served = live_tests(environments).values()
     return [
         VersionState(
             version=version,
             run=runs.get(version.pk),
-            live_in=[each for each in environments if each.live_id == version.pk],
+            served=[each for each in served if each.environment.live_id == version.pk],
             held_back=[each for each in held_back if each.version_id == version.pk],
             is_emergency=version.pk in emergencies,
         )
@@ -87,10 +95,14 @@ def version_states(workspace: Workspace, versions: Iterable[Version]) -> list[Ve
 
 
 def environment_states(workspace: Workspace) -> list[EnvironmentState]:
-    return [_environment_state(workspace, each) for each in current_environments(workspace)]
+    environments = current_environments(workspace)
+    tests = live_tests(environments)
+    return [_environment_state(workspace, each, tests.get(each.pk)) for each in environments]
 
 
-def _environment_state(workspace: Workspace, environment: Environment) -> EnvironmentState:
+def _environment_state(
+    workspace: Workspace, environment: Environment, tests: LiveTests | None
+) -> EnvironmentState:
     history = deployment_history(workspace).filter(environment=environment)
     latest, deployed = history.first(), Deployment.Status.DEPLOYED
     try:
@@ -101,6 +113,7 @@ def _environment_state(workspace: Workspace, environment: Environment) -> Enviro
         environment=environment,
         warehouse=WarehouseLink.unsealed(environment.sealed_warehouse).address,
         served_by=history.filter(status=deployed).first() if environment.live else None,
+        tests=tests,
         undelivered=latest if latest and latest.status != deployed else None,
         previous=previous,
     )

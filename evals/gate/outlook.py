@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from assay.errors import InvalidInput, Refused
-from evals.gate.deploying import must_be_tested
+from evals.gate.deploying import must_be_tested, passing_run
 from evals.gate.review import cautions, cautions_on_saving, changes_needing_approval
 from evals.gate.rules import NeedsApproval, check_may_go_live, standing_failure, testers
 from evals.gate.saving import as_restored, draft_digest, starting_checks
@@ -38,6 +38,7 @@ class DeployOutlook:
     cautions: list[str]
     to_approve: list[str]
     needs_tests: bool
+    has_passed_there: bool  # On the connections, and for the end users, that it has now.
     failed_in: Run | None  # A deployment's tests that it failed, and has not passed since.
     obstacle: str
 
@@ -80,6 +81,7 @@ def deploy_outlook(version: Version, environment: Environment) -> DeployOutlook:
         + Leniency(**version.workspace.leniency).in_force().in_words(),
         to_approve=to_approve,
         needs_tests=must_be_tested(version, environment),
+        has_passed_there=bool(passing_run(version, environment)),
         failed_in=standing_failure(version),
         obstacle=obstacle_to(version, environment),
     )

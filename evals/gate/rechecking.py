@@ -13,6 +13,7 @@ from evals.runs.subject import Subject, version_subject
 from workspaces.models import Checks, Role, Version
 from workspaces.people import audit
 from workspaces.people.access import Actor, require
+from workspaces.providers import agent_provider_address
 
 
 @transaction.atomic
@@ -27,6 +28,8 @@ def recheck_version(version: Version, *, by: Actor) -> Run:
     run, subject = version.runs.get(trigger=Run.Trigger.SAVE), version_subject(version)
     if run.warehouse != subject.connections.warehouse.address:
         raise Refused("The warehouse has changed since these checks began. Save a new version.")
+    if run.provider != agent_provider_address(subject.context, subject.connections):
+        raise Refused("The model's address has changed since these checks began. Save again.")
     version.checks = Checks.RUNNING
     version.save(update_fields=["checks"])
     return _reopen(run, subject, by)
@@ -50,7 +53,7 @@ def recheck_deployment(version: Version, environment_name: str, *, by: Actor) ->
     check_requester(deployment)
     check_may_go_live(version, environment, approved=deployment.approved)
     if deployment.conditions != conditions_of(version, environment):
-        raise Refused("The environment's warehouse or end users have changed. Deploy it afresh.")
+        raise Refused("The environment's connections or end users have changed. Deploy it afresh.")
     deployment.status, deployment.detail, deployment.ended_at = Deployment.Status.RUNNING, "", None
     deployment.run = _reopen(deployment.run, version_subject(version, environment), by)
     deployment.save()

@@ -16,6 +16,7 @@ from evals.runs.allowances import still_holds
 from workspaces.context.context import Context, Kind
 from workspaces.context.snapshots import read_snapshot
 from workspaces.models import Checks, Environment, Version
+from workspaces.providers import agent_provider_address
 from workspaces.settings.end_users import Profile
 from workspaces.settings.leniency import Leniency
 from workspaces.settings.store import environment_connections, read_settings
@@ -73,7 +74,8 @@ def check_may_go_live(
 
 def standing_failure(version: Version) -> Run | None:
     """A deployment's tests that the version failed, and has not since passed in the same place."""
-    ended = version.runs.filter(trigger=Run.Trigger.DEPLOY, ended_at__isnull=False)
+    tests = version.runs.filter(trigger__in=[Run.Trigger.DEPLOY, Run.Trigger.RETEST])
+    ended = tests.filter(ended_at__isnull=False)
     verdicts = (run for run in ended.order_by("ended_at") if run.outcome is not Outcome.ERROR)
     latest = {run.environment_id: run for run in verdicts}
     return next((run for run in latest.values() if run.outcome is Outcome.FAILED), None)
@@ -128,17 +130,20 @@ def testers_in(
 
 
 def conditions_of(version: Version, environment: Environment) -> str:
-    """A digest of what a deployment's tests hold for: its warehouse and its end users."""
+    """A digest of what a deployment's tests hold for: its connections and its end users."""
     profiles = read_settings(environment.workspace).profiles
     context = read_snapshot(version.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER])
     users = [profiles[name].as_json() for name in testers_in(environment, context, profiles)]
-    return _conditions(environment_connections(environment).warehouse.address, users)
+    connections = environment_connections(environment)
+    provider = agent_provider_address(context, connections)
+    return _conditions(connections.warehouse.address, provider, users)
 
 
 def conditions_tested(run: Run) -> str:
     askers = set(run.results.order_by().values_list("end_user", flat=True).distinct())
-    return _conditions(run.warehouse, [user for user in run.end_users if user["name"] in askers])
+    users = [user for user in run.end_users if user["name"] in askers]
+    return _conditions(run.warehouse, run.provider, users)
 
 
-def _conditions(warehouse: str, users: list[dict[str, Any]]) -> str:
-    return digest([warehouse, {user["name"]: user for user in users}])
+def _conditions(warehouse: str, provider: str, users: list[dict[str, Any]]) -> str:
+    return digest([warehouse, {user["name"]: user for user in users}, *filter(None, [provider])])

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from evals.gate.live_tests import LiveTests, live_tests
 from evals.models import Deployment
 from workspaces.models import Environment, Workspace
 
@@ -30,6 +31,10 @@ def status_document(workspace: Workspace) -> dict[str, Any]:
             for version in workspace.versions.order_by("number")
         ],
         "live": dict(environments.values_list("name", "live__number")),
+        "live_tests": {
+            tests.environment.name: live_tests_document(tests)
+            for tests in live_tests(environments.select_related("live")).values()
+        },
         "deployments": [
             deployment_document(deployment)
             for deployment in deployments.select_related("environment", "version")[
@@ -37,6 +42,10 @@ def status_document(workspace: Workspace) -> dict[str, Any]:
             ]
         ],
     }
+
+
+def live_tests_document(tests: LiveTests) -> dict[str, Any]:
+    return {"state": tests.state, "run": tests.run.pk if tests.run else None, "detail": str(tests)}
 
 
 def went_past_the_gate(deployments: QuerySet[Deployment]) -> QuerySet[Deployment]:

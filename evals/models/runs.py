@@ -24,8 +24,9 @@ class Run(models.Model):
         SAVE = "save"
         DEPLOY = "deploy"
         SCHEDULE = "schedule"
+        RETEST = "retest"  # Of a live version whose connections have changed.
 
-    GATE_TRIGGERS = (Trigger.SAVE, Trigger.DEPLOY)
+    GATE_TRIGGERS = (Trigger.SAVE, Trigger.DEPLOY, Trigger.RETEST)
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="runs")
     trigger = models.CharField(max_length=10, choices=Trigger)
@@ -44,6 +45,7 @@ class Run(models.Model):
     snapshot = models.ForeignKey(Snapshot, models.RESTRICT, related_name="+")
     sealed_connections = models.TextField(blank=True)  # Emptied when the run finishes.
     warehouse = models.TextField(blank=True)  # Its address, without a password.
+    provider = models.TextField(blank=True)  # The address of the built-in agent's model.
     end_users = models.JSONField(default=list)
     evaluator = models.JSONField()
     is_whole_suite = models.BooleanField()
@@ -164,6 +166,8 @@ class Run(models.Model):
             return f"Save {self.version}"
         if self.trigger == Run.Trigger.DEPLOY:
             return f"Deploy {self.version} to {self.environment}"
+        if self.trigger == Run.Trigger.RETEST:
+            return f"Retest {self.version} in {self.environment}"
         if self.trigger == Run.Trigger.REGRADE:
             return f"Re-grade of run {self.regrades_id}" if self.regrades_id else "Re-grade"
         return self.get_trigger_display()

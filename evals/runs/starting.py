@@ -18,6 +18,7 @@ from workspaces.context.context import Kind
 from workspaces.context.snapshots import take_snapshot
 from workspaces.models import Role, Workspace
 from workspaces.people.access import Actor, require
+from workspaces.providers import agent_provider_address
 from workspaces.rig import NoWarehouse, Rig
 from workspaces.settings.end_users import unknown_end_user
 from workspaces.settings.store import read_connections
@@ -68,6 +69,7 @@ def create_run(
         snapshot=snapshot,
         sealed_connections=connections.sealed(),
         warehouse=subject.connections.warehouse.address,
+        provider=agent_provider_address(context, connections),
         end_users=[subject.profiles[name].as_json() for name in pinned],
         evaluator=context.evaluator.as_json(),
         is_whole_suite=len(keys) == len(context.cases) and not options.is_filtered,

@@ -15,6 +15,7 @@ from workspaces.settings.connections import Connections, WarehouseLink
 from workspaces.settings.end_users import read_tenants, read_users, write_end_users
 from workspaces.settings.leniency import Leniency
 from workspaces.settings.settings import EnvironmentSettings, Settings
+from workspaces.signals import connections_changed
 from workspaces.warehouses import check_warehouse_url
 
 State = Environment.State
@@ -89,6 +90,8 @@ def change_settings(
     details = [_in_words(change, after) for change in changes]
     summary = details[0] if len(changes) == 1 else f"made {len(changes)} changes"
     audit.record(current, by.username, "settings.changed", f"Settings: {summary}", details)
+    if (after.connections, after.environments) != (before.connections, before.environments):
+        connections_changed.send(Workspace, workspace=current, by=by)
     workspace.refresh_from_db()
     return changes
 

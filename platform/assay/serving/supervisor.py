@@ -10,6 +10,8 @@ from typing import Self
 from django.db import connection
 
 from assay.serving.cluster import ClusterProcess
+from evals.gate.emergency import end_lapsed_requests
+from evals.gate.retests import start_missed_retests
 from evals.gate.webhook import send_due
 from evals.runs import workers
 from evals.runs.tasks import revive_runs
@@ -19,6 +21,7 @@ from workspaces.jobs.queue import revive_jobs
 logger = logging.getLogger(__name__)
 TICK_SECONDS = 1
 PRUNE_SECONDS = 3600
+GATE_SECONDS = 600
 
 
 class Supervisor:
@@ -31,6 +34,8 @@ class Supervisor:
         # Apart from the watcher, since a slow webhook must not delay a revival.
         Thread(target=self._repeat, args=[send_due], daemon=True).start()
         Thread(target=self._repeat, args=[prune_all, PRUNE_SECONDS], daemon=True).start()
+        for duty in (start_missed_retests, end_lapsed_requests):
+            Thread(target=self._repeat, args=[duty, GATE_SECONDS], daemon=True).start()
         return self
 
     def wait(self) -> None:

@@ -4,6 +4,9 @@ from pydantic import Field
 from assay.api.endpoint import WorkspaceEndpoint, operation
 from assay.api.routes.end_users import EntryEndpoint
 from assay.client.models.base import Reply, Request
+from assay.client.models.shipping import LiveTests
+from evals.gate.live_tests import live_tests
+from evals.gate.status import live_tests_document
 from evals.runs.subject import find_version
 from workspaces.models import Environment, Role
 from workspaces.settings.connections import WarehouseLink
@@ -23,6 +26,7 @@ class EnvironmentFacts(Reply):
     require_tests: bool
     test_as: list[str]
     live: int | None
+    live_tests: LiveTests | None
 
 
 class TakingOffline(Request):
@@ -34,6 +38,11 @@ class EnvironmentsRoute(WorkspaceEndpoint):
     def get(self) -> list[EnvironmentFacts]:
         """List environments, and what each serves."""
         current = self.workspace.environments.exclude(state=Environment.State.REMOVED)
+        environments = list(current.select_related("live"))
+        tests = {
+            pk: LiveTests(**live_tests_document(each))
+            for pk, each in live_tests(environments).items()
+        }
         return [
             EnvironmentFacts(
                 name=each.name,
@@ -42,15 +51,16 @@ class EnvironmentsRoute(WorkspaceEndpoint):
                 require_tests=each.tests_on_deploy,
                 test_as=each.test_as,
                 live=each.live.number if each.live else None,
+                live_tests=tests.get(each.pk),
             )
-            for each in current.select_related("live")
+            for each in environments
         ]
 
 
 class EnvironmentRoute(EntryEndpoint):
     @operation(Role.ADMIN, status=204)
     def put(self, body: EnvironmentEntry) -> None:
-        """Add or replace an environment. What it serves does not change."""
+        """Add or replace an environment. What it serves is tested again on a new warehouse."""
         name, seen = self.kwargs["name"], self.as_it_is("environment")
         save_environment(self.workspace, name, **dict(body), seen=seen, by=self.by)
 

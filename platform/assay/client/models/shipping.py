@@ -68,10 +68,19 @@ class ListedVersion(Version):
     emergency: bool = Field(default=False, description="It has gone live past a failed gate.")
 
 
+class LiveTests(Reply):
+    """How a live version has fared on what its environment is connected to now."""
+
+    state: Literal["passed", "failed", "error", "untested"]
+    run: int | None = Field(description="That gave the state. If untested, the one under way.")
+    detail: str
+
+
 class Status(Reply):
     id: UUID
     workspace: str
     organization: str
     versions: list[ListedVersion]
     live: dict[str, int | None]
+    live_tests: dict[str, LiveTests] = Field(default={}, description="By environment.")
     deployments: list[Deployment]

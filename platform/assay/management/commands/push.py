@@ -5,13 +5,17 @@ from pathlib import Path
 from django.core.management.base import CommandParser
 
 from assay.cli.command import AssayCommand, Document
-from assay.cli.output import say, warn
+from assay.cli.driving import drive_here, send_webhooks
+from assay.cli.output import say, state, warn
 from assay.cli.reports import show_changes
 from assay.cli.server import Server
 from assay.wording import counted
+from evals.gate.decision import tally
+from evals.gate.retests import running_retests
 from workspaces.file.inline import as_json
 from workspaces.file.loading import load_workspace_file
 from workspaces.file.push import push
+from workspaces.models import Workspace
 from workspaces.people.access import LOCAL
 
 
@@ -36,6 +40,8 @@ class Command(AssayCommand):
 
     def perform(self, args: Namespace) -> Document:
         pushed = push(load_workspace_file(args.file, os.environ), **_options(args), by=LOCAL)
+        if not args.dry_run:
+            _finish_retests(pushed.workspace)
         return {**pushed.as_json(), "dry_run": args.dry_run}
 
     def perform_on(self, server: Server, args: Namespace) -> Document:
@@ -64,3 +70,10 @@ class Command(AssayCommand):
 
 def _options(args: Namespace) -> Document:
     return {"force": args.force, "overwrite": args.overwrite, "dry_run": args.dry_run}
+
+
+def _finish_retests(workspace: Workspace) -> None:
+    """Here, since there may be no worker."""
+    for run in map(drive_here, running_retests(workspace)):
+        say(f"{run.trigger_label}: ", state(run.outcome), f". {tally(run)}", stderr=True)
+        send_webhooks(workspace)

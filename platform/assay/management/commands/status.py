@@ -22,6 +22,8 @@ class Command(WorkspaceCommand):
     def show(self, document: Document) -> None:
         for environment, number in document["live"].items():
             say(f"{environment}: ", f"v{number}" if number else "nothing is live")
+            if number and (tests := document["live_tests"][environment])["state"] != "passed":
+                say("  ", state(tests["state"]), f": {tests['detail']}")
         say()
         if not document["versions"]:
             say("There are no versions yet. `assay save` makes one.")

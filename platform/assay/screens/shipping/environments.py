@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
-from assay.errors import AssayError, NotFound
+from assay.errors import AssayError, NotFound, Refused
 from assay.screens.forms import Seen, Switch
 from assay.screens.runs.parameters import number_in
 from assay.screens.settings.warehouse import MaskedUrl
@@ -46,7 +46,8 @@ class Environments(ShippingScreen):
                 )
                 for state, deployment in zip(states, waiting, strict=True)
             ],
-            "is_busy": any(each and each.status == each.Status.RUNNING for each in waiting),
+            "is_busy": any(each and each.status == each.Status.RUNNING for each in waiting)
+            or any(state.tests and state.tests.is_running for state in states),
             "versions": list(self.workspace.versions.defer("cautions")[:VERSIONS_OFFERED]),
             "page": self.paginate(deployment_history(self.workspace), 20),
         }
@@ -65,6 +66,13 @@ class Environments(ShippingScreen):
             return self.follow(deploy(version, name, by=self.user))
         except NeedsApproval:
             return self.go(self.url("deploy", name, number=version.number))
+
+    def on_retest(self) -> HttpResponse:
+        environment = find_environment(self.workspace, self.request.POST.get("environment", ""))
+        version = self.find_version(self.request.POST.get("number", ""))
+        if version != environment.live:  # Or a stale page would roll it back.
+            raise Refused(f"{version} is no longer live in {environment}.")
+        return self.follow(deploy(version, environment.name, retest=True, by=self.user))
 
     def on_recheck(self) -> HttpResponse:
         name = self.request.POST.get("environment", "")

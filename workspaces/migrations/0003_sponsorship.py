@@ -45,7 +45,7 @@ def read_the_audit_log(apps, schema_editor):
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("workspaces", "0001_initial"),
+        ("workspaces", "0002_merge_base"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
