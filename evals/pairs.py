@@ -1,6 +1,5 @@
 """Compares pairs of queries outside any workspace."""
 
-import json
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,8 +8,11 @@ from pydantic import ConfigDict
 
 from assay.errors import InvalidInput
 from assay.files.documents import read_file
+from assay.files.json_reader import load_json
+from assay.files.parsed import decode
 from assay.sql.compare import Reference, compare_queries, order_required
 from assay.sql.engines import kinds
+from assay.sql.misreadings import misread_reference
 from assay.sql.warehouse import Reader
 from assay.values import Value, validated
 from assay.verdicts import Outcome
@@ -43,7 +45,9 @@ def compare_pair(pair: Pair, reader: Reader, prober: "Prober | None" = None) -> 
     ordered = order_required(pair.question or "", pair.reference_sql, reader.dialect)
     reference = Reference(sql=pair.reference_sql, ordered=ordered)
     with reader.snapshot() as run:
-        comparison = compare_queries(run, reader.dialect, reference, pair.answer_sql)
+        comparison = misread_reference(reference, run, reader.catalog) or compare_queries(
+            run, reader.dialect, reference, pair.answer_sql
+        )
     probe = None
     if prober and comparison.match:
         probe = prober.probe(pair.reference_sql, pair.answer_sql, ordered=ordered)
@@ -69,14 +73,11 @@ def compare_pairs_file(path: Path, folder: Path, *, probe: bool = False) -> list
 
 def _read_pairs(path: Path) -> list[Pair]:
     pairs = []
-    for number, line in enumerate(read_file(path).splitlines(), start=1):
+    for number, line in enumerate(decode(read_file(path), str(path)).split("\n"), start=1):
         if not line.strip():
             continue
         where = f"{path}, line {number}"
-        try:
-            pairs.append(validated(Pair, json.loads(line), what=where))
-        except (ValueError, RecursionError):
-            raise InvalidInput(f"{where} is not one JSON object in UTF-8.") from None
+        pairs.append(validated(Pair, load_json(line, str(path), first_line=number), what=where))
         if not pairs[-1].warehouse:
             raise InvalidInput(f"{where}: 'warehouse' is required.")
     return pairs

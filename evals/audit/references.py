@@ -7,12 +7,13 @@ from threading import Event
 from assay.cases import Case
 from assay.sql.compare import Reference
 from assay.sql.errors import QueryError
+from assay.sql.misreadings import misreading
 from assay.sql.warehouse import Reader
 from assay.sql.weaknesses import Kind, Report, examine
 from assay.wording import counted
 from evals.audit.values import AuditFinding, FlawKind
 
-_STOP_MUTATION = {Kind.SCHEMA_CHANGE, Kind.BROKEN, Kind.EMPTY}
+_STOP_MUTATION = {Kind.SCHEMA_CHANGE, Kind.BROKEN, Kind.EMPTY, Kind.ALL_NULL}
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ def _broken_alternatives(case: Case, reader: Reader) -> Iterator[tuple[FlawKind,
             reader.query(sql)
         except QueryError:  # Its message could quote a row.
             yield FlawKind.BROKEN, f"Alternative {number} does not run."
+        if fault := misreading(sql, reader.query, reader.catalog):
+            yield FlawKind.BROKEN, f"Alternative {number} {fault}"
 
 
 def _gaps(report: Report) -> Iterator[tuple[FlawKind, str]]:

@@ -8,6 +8,7 @@ from typing import Any
 from assay import limits
 from assay.agents.base import Answer, question_identity
 from assay.cases import About, Case, CaseKind, Shortfall
+from assay.llm.rubrics import CASE_PLACEHOLDERS, filled
 from assay.llm.structured import MATERIAL_NOTICE, Messages, as_material
 from assay.sql.catalog import Catalog
 from assay.sql.parsing import columns_read
@@ -44,7 +45,7 @@ def messages_for(
     if not confidential:
         sections |= _unless_confidential(submission, settings)
     return [
-        {"role": "system", "content": _instructions(settings)},
+        {"role": "system", "content": _instructions(settings, sections)},
         {"role": "user", "content": as_material(sections)},
     ]
 
@@ -65,10 +66,10 @@ def reply_format(settings: EvaluatorSettings) -> str:
     )
 
 
-def _instructions(settings: EvaluatorSettings) -> str:
+def _instructions(settings: EvaluatorSettings, sections: Mapping[str, str]) -> str:
     return (
         "You grade the answer that a data agent gave to a test question.\n\n"
-        f"{settings.rubric or DEFAULT_RUBRIC}\n\n"
+        f"{filled(settings.rubric or DEFAULT_RUBRIC, sections, trusted=CASE_PLACEHOLDERS)}\n\n"
         f"{MATERIAL_NOTICE}\n\n"
         f"{reply_format(settings)}"
     )

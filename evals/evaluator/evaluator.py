@@ -8,6 +8,7 @@ from typing import Any
 from assay import limits
 from assay.agents.base import Action, Answer
 from assay.cases import Case, CaseKind
+from assay.llm.rubrics import EVALUATOR_PLACEHOLDERS, placeholder_fault
 from assay.llm.structured import Messages
 from assay.verdicts import Reason
 from evals.evaluator.decision import decide
@@ -114,6 +115,8 @@ class Evaluator:
 
     def _by_model(self, messages: Messages, executed: Verdict, cancel: Event) -> Verdict:
         assert self._model
+        if fault := placeholder_fault(self.settings.rubric, EVALUATOR_PLACEHOLDERS):
+            return Verdict(reason=Reason.REFERENCE_ERROR, detail=fault, evidence=executed.evidence)
         judgement = judge(self._model, messages, self.settings, cancel)
         judged = Verdict(
             reason=Reason.EVALUATOR_COULD_NOT_RUN,

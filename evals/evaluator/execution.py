@@ -6,6 +6,7 @@ from assay.agents.base import Answer
 from assay.cases import Case
 from assay.sql.compare import Reference, compare_queries
 from assay.sql.errors import QueryError, QueryFailed, ResultTooLarge
+from assay.sql.misreadings import misread_reference
 from assay.sql.rows import RunQuery
 from assay.sql.warehouse import Reader
 from assay.verdicts import Outcome, Reason
@@ -18,7 +19,7 @@ from workspaces.settings.end_users import Profile
 def execute(case: Case, answer: Answer, rig: Rig, user: Profile | None) -> Verdict:
     reader = rig.reader(user)
     verdict = _compare(case, answer, reader, expects_empty=case.expects_empty)
-    if verdict.reason is Reason.EMPTY_REFERENCE and user and _has_rows(case, rig.reader(None)):
+    if verdict.reason is Reason.EMPTY_REFERENCE and user and _has_values(case, rig.reader(None)):
         # Only the user's filter emptied it, so this is a real test: the answer must be empty too.
         verdict = _compare(case, answer, reader, expects_empty=True)
     return masked(verdict, answer.sql, masks) if (masks := rig.masks) else verdict
@@ -92,15 +93,17 @@ def _compare(case: Case, answer: Answer, reader: Reader, *, expects_empty: bool)
         chart=case.chart,
     )
     with reader.snapshot() as run:
-        comparison = compare_queries(run, reader.dialect, reference, answer.sql, answer.chart)
+        comparison = misread_reference(reference, run, reader.catalog) or compare_queries(
+            run, reader.dialect, reference, answer.sql, answer.chart
+        )
     return Verdict(
         reason=comparison.reason, detail=comparison.detail, evidence=comparison.as_json()
     )
 
 
-def _has_rows(case: Case, reader: Reader) -> bool:
+def _has_values(case: Case, reader: Reader) -> bool:
     try:
-        return bool(reader.query(case.sql).rows)
+        return not reader.query(case.sql).is_blank
     except QueryError as error:
         return isinstance(error, ResultTooLarge)
 

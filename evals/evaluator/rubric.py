@@ -2,6 +2,8 @@
 
 import re
 
+from assay.llm.rubrics import with_bare_names
+
 DEFAULT_RUBRIC = """\
 Judge in two steps. First set the reference aside: work out what the question asks for, and \
 whether the answer delivers that. Then challenge your view with the reference. Where the two \
@@ -27,6 +29,6 @@ _CRITERION = re.compile(
 
 def criteria_of(rubric: str) -> list[str]:
     """The list items that start with a name and a colon; failing those, the headings."""
-    found = list(_CRITERION.finditer(rubric))
+    found = list(_CRITERION.finditer(with_bare_names(rubric)))
     names = [m["item"] for m in found if m["item"]] or [m["heading"] for m in found]
     return list(dict.fromkeys(name.strip() for name in names))

@@ -95,7 +95,9 @@ class Examiner:
                 alternatives=case.alternatives,
                 ordered=case.order is not False,
                 # The verdict has accepted an empty reference, which a user's filter can cause.
-                expects_empty=not attempt.evidence["expected"]["total"],
+                expects_empty=not any(
+                    cell is not None for row in attempt.evidence["expected"]["rows"] for cell in row
+                ),
             )
             explanation = explain(
                 self._rig.reader(self._user(attempt)),

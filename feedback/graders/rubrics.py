@@ -5,6 +5,7 @@ from django.db.models import QuerySet
 
 from assay import limits
 from assay.errors import InvalidInput
+from assay.llm.rubrics import GRADER_PLACEHOLDERS, check_placeholders
 from feedback.models import Grader, Rubric
 from workspaces.context.draft import EditConflict
 from workspaces.models import Role, Workspace
@@ -53,6 +54,7 @@ def revise_grader(
         raise InvalidInput("A grader needs a name of up to 200 characters.")
     if not 0 < len(rubric.strip()) <= limits.RUBRIC_CHARACTERS:
         raise InvalidInput(f"A rubric has from 1 to {limits.RUBRIC_CHARACTERS:,} characters.")
+    check_placeholders(rubric, GRADER_PLACEHOLDERS)
     grader.name = name.strip()
     grader.save(update_fields=["name"] if grader.pk else None)
     latest = Rubric.objects.filter(grader=grader).first()

@@ -152,11 +152,12 @@ def _checked(new: NewCase, rig: Rig, confidential: bool) -> Case:
         return case.but(golden=False)
     about = f"The new case “{case.question[:200]}” cannot be added, because"
     try:
-        rows = run_references(case, rig).rows
+        result = run_references(case, rig)
     except BadReference as error:
         # A database's error can quote a value.
         cause = "the reference does not run." if confidential else error.message
         raise EditRefused(f"{about} {cause}") from None
-    if not rows:
-        raise EditRefused(f"{about} its query returns no rows, which proves nothing.")
+    if result.is_blank:
+        found = "only NULL" if result.rows else "no rows"
+        raise EditRefused(f"{about} its query returns {found}, which proves nothing.")
     return with_order_decided(case, rig.connections.warehouse.dialect)

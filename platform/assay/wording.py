@@ -1,6 +1,8 @@
 """Counts, money and durations as people read them."""
 
+from collections.abc import Iterable
 from datetime import datetime
+from difflib import get_close_matches
 
 NAMES_SHOWN = 5
 
@@ -12,6 +14,13 @@ def counted(count: int, noun: str) -> str:
 def some_of(names: list[str]) -> str:
     more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
     return ", ".join(names[:NAMES_SHOWN]) + more
+
+
+def misspelt(word: str, names: Iterable[str]) -> str:
+    """The name that the word misses by about one letter, or nothing."""
+    word = word.casefold()
+    alike = [name for name in names if abs(len(name) - len(word)) <= 1 and name != word]
+    return next(iter(get_close_matches(word, alike, n=1, cutoff=0.8)), "")
 
 
 def with_interval(pass_rate: dict[str, float]) -> str:

@@ -71,6 +71,47 @@ def test_yaml_reads_plain_numbers_truth_values_and_null():
     assert load("# only a comment\n") is None
 
 
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "question: Who placed order #4?",
+        "question: Who placed order # 4?",
+        "question: What is the # of orders",
+        "question: Orders tagged #vip",
+        "question: 🙂 Who placed\r\n  order #4?",
+        "history:\n  - role: user\n    content: And order #4?",
+        "instructions: #1 means the largest",
+        "sql: SELECT data #>> '{a}' FROM events",
+    ],
+)
+def test_a_comment_that_cuts_a_value_short_is_refused(typed):
+    with pytest.raises(InvalidInput, match=r"takes ['\"]#.* for a comment.* in quotes"):
+        load(typed)
+
+
+@pytest.mark.parametrize(
+    ("typed", "value"),
+    [
+        ("Total revenue  # is it net?", "Total revenue"),
+        ("Total revenue # a note", "Total revenue"),
+        ("How many? # is it clear?", "How many?"),
+        ("SELECT 1 # why?", "SELECT 1"),
+        ("http #note", "http"),
+        ("3 #4 was too many", 3),
+        ("'Order #4' #5", "Order #4"),
+        ("C# and F#", "C# and F#"),
+        ("# nothing yet", None),
+    ],
+)
+def test_an_ordinary_comment_is_left_out(typed, value):
+    assert load(f"key: {typed}") == {"key": value}
+
+
+def test_a_comma_that_cuts_a_value_short_is_refused():
+    with pytest.raises(InvalidInput, match="a comma ends the value before 'total FROM orders'"):
+        load("- {question: Q, sql: SELECT 1, total FROM orders}")
+
+
 def test_a_mapping_knows_its_line():
     cases = load("# suite\ncases:\n  - question: a\n    sql: b\n\n  - {question: c}\n")["cases"]
     assert [line_of(case) for case in cases] == [3, 6]

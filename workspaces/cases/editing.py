@@ -18,8 +18,8 @@ from workspaces.people.access import Actor, require
 from workspaces.queries import draft_rig
 
 NO_ROWS = (
-    "Its query returns no rows, so the case will end in an error. "
-    "If no rows is the right answer, say so in the case."
+    "Its query returns no rows or only NULL, so the case will end in an error. "
+    "If that is the right answer, say so in the case."
 )
 
 
@@ -82,10 +82,10 @@ def _save(workspace: Workspace, case: Case, before: Case | None, seen: str, by: 
         # Tags and wording can be edited while the warehouse is down.
         if case.sql and (before is None or _what_runs(before) != _what_runs(case)):
             try:
-                has_rows = bool(run_references(case, rig).rows)
+                is_blank = run_references(case, rig).is_blank
             except BadReference as error:
                 raise BadReference(f"Nothing was saved, because {error.message}") from None
-            warning = "" if has_rows or case.expects_empty else NO_ROWS
+            warning = NO_ROWS if is_blank and not case.expects_empty else ""
         case = with_order_decided(case, rig.connections.warehouse.dialect)
     edit_items(workspace, case_items([case]), seen={Kind.CASE.named(case.key): seen}, by=by)
     return Saved(case, warning)

@@ -9,6 +9,7 @@ from assay.files import limits
 from assay.files.json_reader import load_json
 from assay.files.parsed import Malformed, excerpt, is_blank, trim
 from assay.files.tables import Columns, Unreadable
+from workspaces.cases.lost_text import lost_sql, lost_words
 
 # `id` is not a name for the key: two files numbered from 1 would overwrite each other's cases.
 _ALIASES = {
@@ -58,6 +59,10 @@ _TRUTHS = {
     **dict.fromkeys(["false", "f", "no", "n", "off", "0", "0.0", "-"], False),
 }
 _ORDERS = {**_TRUTHS, "required": True, "any": False}
+_LOSSES = {
+    **dict.fromkeys(["sql", "alternatives", "answer_sql"], lost_sql),
+    **dict.fromkeys(["question", "instructions", "text", "answer_text"], lost_words),
+}
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -73,6 +78,9 @@ def read_value(field: str, value: object) -> Any:
         return None
     if isinstance(value, str) and len(value) > limits.CELL_CHARACTERS:
         raise BadValue(_too_long())
+    for each in value if isinstance(value, list) else [value]:
+        if field in _LOSSES and (loss := _LOSSES[field](each)):
+            raise BadValue(loss)
     parsed = _READERS.get(field, as_text)(value)
     texts = list(_texts_in(parsed))
     if sum(map(len, texts)) > limits.CELL_CHARACTERS:

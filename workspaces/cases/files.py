@@ -19,6 +19,7 @@ from assay.files.records import (
 )
 from assay.files.tables import Columns, Record, Unreadable, column_identity
 from assay.values import Value, explain
+from assay.wording import misspelt
 from workspaces.cases.file_values import (
     ANSWER_COLUMNS,
     CASE_COLUMNS,
@@ -28,6 +29,7 @@ from workspaces.cases.file_values import (
 )
 
 _VALUES_LISTED = 30
+_GRADED_BY = ("instructions", "history", "alternatives", "chart", "order", "expects_empty")
 # A file with both names of a field is a suite with answers added: its plain names are references.
 _OWN_NAMES = {"sql": "answer_sql", "text": "answer_text", "chart": "answer_chart"}
 
@@ -67,6 +69,7 @@ def read_cases(name: str, data: bytes, *, where: Mapping[str, str] = {}) -> Case
         for column in _columns_of(records)
         if not CASE_COLUMNS.field_of(column) and _meaning(column) not in used
     ]
+    _refuse_misspelt(ignored, _columns_of(records), name)
     for column, value in where.items():
         records = _matching(records, column, value, name)
     return CaseFile(*_cases(records, refuse_unknown=False), ignored)
@@ -104,6 +107,18 @@ def read_answers(name: str, data: bytes) -> list[RecordedAnswer]:
     if records and not fields & {"sql", "text", "answer_sql", "answer_text"}:
         raise InvalidInput(f"{name} has no column 'sql' or 'text'. It has {_listed(columns)}.")
     return answers
+
+
+def _refuse_misspelt(ignored: Sequence[str], columns: Sequence[str], name: str) -> None:
+    """Ignoring one of these would change what a case accepts."""
+    given = {CASE_COLUMNS.field_of(column) for column in columns}
+    missing = {column_identity(field): field for field in _GRADED_BY if field not in given}
+    for column in ignored:
+        if meant := misspelt(column_identity(column), missing):
+            raise InvalidInput(
+                f"{name} has a column {excerpt(column)}, which would be ignored. "
+                f"Name it '{missing[meant]}' if you mean that, or else give it a different name."
+            )
 
 
 def _cases(

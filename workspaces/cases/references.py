@@ -7,6 +7,7 @@ from assay.cases import Case
 from assay.errors import InvalidInput
 from assay.sql.compare import order_required
 from assay.sql.errors import QueryError
+from assay.sql.misreadings import misreading
 from assay.sql.rows import Rows
 from workspaces.cases.files import CaseRow, Problem
 from workspaces.rig import NoWarehouse, Rig
@@ -43,9 +44,10 @@ def check_references(
         if not case.sql or (before and _what_runs(before) == _what_runs(case)):
             continue
         try:
-            if not run_references(case, rig).rows and not case.expects_empty:
+            if (result := run_references(case, rig)).is_blank and not case.expects_empty:
                 checked.warnings.append(
-                    f"line {row.line}: the reference of '{case.key}' returns no rows. "
+                    f"line {row.line}: the reference of '{case.key}' returns "
+                    f"{'only NULL' if result.rows else 'no rows'}. "
                     "The case will end in an error unless it sets expects_empty."
                 )
         except (BadReference, NoWarehouse) as error:
@@ -58,15 +60,17 @@ class BadReference(InvalidInput):
 
 
 def run_references(case: Case, rig: Rig) -> Rows:
-    """The main reference's result, once it and every alternative have run."""
+    """The main reference's result, once it and every alternative have run as they were typed."""
     results = []
     for number, sql in enumerate(case.references):
+        which = f"alternative {number}" if number else "the reference"
         try:
             results.append(rig.viewer(None).query(sql))
         except QueryError as error:
-            which = f"alternative {number}" if number else "the reference"
             cause = " ".join(error.message.split())  # One line for each bad row.
             raise BadReference(f"{which} does not run: {cause}") from None
+        if fault := misreading(sql, rig.reader(None).query, rig.reader(None).catalog):
+            raise BadReference(f"{which} {fault}")
     columns = {column.casefold() for column in results[0].columns}
     for role, column in case.chart.columns.items() if case.chart else ():
         if column.casefold() not in columns:

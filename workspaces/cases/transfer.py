@@ -45,7 +45,12 @@ def import_cases(
             problems.append(Problem(row.line, "; ".join(explain(error))))
     with Rig(draft, read_connections(workspace)) as rig:
         checked = check_references(rows, draft.cases, rig)
-    if problems := [*file.problems, *problems, *checked.problems]:
+    if problems := [
+        *file.problems,
+        *problems,
+        *checked.problems,
+        *_stale_alternatives(keyed, draft.cases),
+    ]:
         raise BadCases(name, problems)
     dialect = rig.connections.warehouse.dialect
     cases = [with_order_decided(row.case, dialect) for row in rows]
@@ -56,7 +61,7 @@ def import_cases(
         updated=len(changes) - added,
         unchanged=len(cases) - len(changes),
         ignored_columns=file.ignored_columns,
-        warnings=[*checked.warnings, *_stale_alternatives(keyed, draft.cases)],
+        warnings=checked.warnings,
     )
 
 
@@ -69,11 +74,14 @@ def export_cases(workspace: Workspace, name: str, *, by: Actor) -> tuple[bytes, 
     return written, len(cases)
 
 
-def _stale_alternatives(rows: Sequence[CaseRow], known: Mapping[str, Case]) -> list[str]:
+def _stale_alternatives(rows: Sequence[CaseRow], known: Mapping[str, Case]) -> list[Problem]:
     """An alternative to the old reference would go on passing the old answer."""
     return [
-        f"line {row.line}: '{before.key}' has a new reference and keeps its old alternatives. "
-        "Check that they are still right."
+        Problem(
+            row.line,
+            f"'{before.key}' has a new reference, and its old alternatives would still pass. "
+            "Add the column 'alternatives': repeat those that are right, or leave it empty.",
+        )
         for row in rows
         if (before := known.get(row.case.key))
         and before.alternatives
@@ -89,4 +97,6 @@ def _updated(known: Case | None, given: Case) -> Case:
     changes = {name: getattr(given, name) for name in given.model_fields_set}
     if (given.question, given.sql) != (known.question, known.sql):
         changes.setdefault("order", None)
+    if given.sql != known.sql:  # Or a mistake in the new query would pass every empty answer.
+        changes.setdefault("expects_empty", False)
     return known.but(**changes)

@@ -7,6 +7,7 @@ from django.db.models import Max
 from django.utils import timezone
 
 from assay.errors import InvalidInput, Refused
+from assay.llm.rubrics import EVALUATOR_PLACEHOLDERS, GRADER_PLACEHOLDERS, check_placeholders
 from workspaces.context.agent import HttpAgentSettings
 from workspaces.context.context import Context, Items, Kind, digest_of
 from workspaces.context.diff import Change, diff
@@ -79,7 +80,8 @@ def replace_draft(
 def check_may_use(
     workspace: Workspace, context: Context, *, instead_of: Context, by: Actor
 ) -> None:
-    """The parts of a context that an editor's role does not cover."""
+    """The parts of a context that an editor's role does not cover, or that cannot work."""
+    _check_new_rubrics(context, instead_of)
     agent, known = context.agent, instead_of.agent
     if isinstance(agent, HttpAgentSettings) and agent.url != getattr(known, "url", None):
         require(by, Role.ADMIN, workspace, to="change the agent's address")
@@ -107,6 +109,16 @@ def sample_data_off(context: Context) -> Items:
     if not evaluator.sample_data:
         return {}
     return {Kind.EVALUATOR.value: evaluator.but(sample_data=False).as_json()}
+
+
+def _check_new_rubrics(context: Context, known: Context) -> None:
+    """One that is stored already gives an error when it is used, and holds up no other edit."""
+    if (rubric := context.evaluator.rubric) != known.evaluator.rubric:
+        check_placeholders(rubric, EVALUATOR_PLACEHOLDERS, where="The evaluator")
+    for name, validator in context.validators.items():
+        if validator != known.validators.get(name):
+            where = f"The validator '{name}'"
+            check_placeholders(validator.rubric, GRADER_PLACEHOLDERS, where=where)
 
 
 def _refuse_overwriting(

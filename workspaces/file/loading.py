@@ -10,10 +10,11 @@ from assay.agents.base import RecordedAnswer
 from assay.errors import InvalidInput
 from assay.files.documents import load_yaml, read_file
 from assay.files.json_reader import load_json
-from assay.files.parsed import decode
+from assay.files.parsed import Folded, Malformed, decode
 from assay.sql.urls import anchored
 from assay.values import validated
 from workspaces.cases.files import CaseFile, cases_from_yaml, read_answers, read_cases
+from workspaces.cases.lost_text import lost_sql
 from workspaces.file.schema import WorkspaceFile
 from workspaces.settings.connections import WarehouseLink
 
@@ -44,6 +45,7 @@ def load_workspace_file(
     document = load_json(decode(data, name), name) if is_json else load_yaml(data, name)
     if not isinstance(document, dict):
         raise InvalidInput(f"{path} is not a workspace file, which starts with 'workspace: NAME'.")
+    _refuse_lost_sql([document.get(key) for key in ("row_security", "evaluator", "agent")], name)
     if for_testing:
         document = {key: document[key] for key in document if key not in _ONLY_FOR_DEPLOYMENT}
     keys = validated(WorkspaceFile, _with_connections_filled(document, environ), what=str(path))
@@ -64,6 +66,19 @@ def load_workspace_file(
 
 
 _ONLY_FOR_DEPLOYMENT = ("environments", "webhook")
+_SQL_KEYS = ("filter", "constraints", "sql")
+
+
+def _refuse_lost_sql(value: object, name: str, key: str = "") -> None:
+    """For the SQL outside cases, which have their faults listed with the other bad cases."""
+    if isinstance(value, dict):
+        for inner, part in value.items():
+            _refuse_lost_sql(part, name, key if key in _SQL_KEYS else inner)
+    elif isinstance(value, list):
+        for part in value:
+            _refuse_lost_sql(part, name, key)
+    elif key in _SQL_KEYS and isinstance(value, Folded) and (loss := lost_sql(value)):
+        raise Malformed(name, value.line, f"'{key}' {loss}")
 
 
 def _with_connections_filled(

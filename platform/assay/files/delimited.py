@@ -4,12 +4,14 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 
 from assay.files import limits
+from assay.files.parsed import Unquoted
 from assay.files.tables import Columns, Row, check_cell_count
 
 _SEPARATORS = ",;\t|"
+_CELLS_MARKED = 30  # Bounds the work on a very wide row.
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n ])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*+"
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
@@ -39,6 +41,7 @@ def read_rows(text: str, name: str, columns: Columns) -> Iterator[Row]:
     }
     separator = max(headers, key=lambda separator: columns.fit(headers[separator]))
     header = headers[separator]
+    lines = io.StringIO(text, newline="").readlines()
     for row in _split(text, separator, name):
         # Even an empty extra cell counts: the cells before it may all have moved along.
         if row.line > header.line > 0 and len(row.cells) > len(header.cells):
@@ -47,8 +50,29 @@ def read_rows(text: str, name: str, columns: Columns) -> Iterator[Row]:
                 f"put double quotes around a cell that holds {separator!r}"
             )
             yield Row(row.line, problem=cause)
+        elif row.line > header.line > 0 and len(row.cells) > 1:
+            breaks = sum(cell.count("\n") for cell in row.cells if isinstance(cell, str))
+            typed = "".join(lines[row.line - 1 : row.line + breaks]).rstrip("\r\n")
+            yield _with_unquoted_marked(row, separator + typed)
         else:
             yield row
+
+
+def _with_unquoted_marked(row: Row, typed: str) -> Row:
+    """A row with too few cells hides a missing pair of quotes, since the count still fits."""
+    separator = re.escape(typed[0])
+    pieces = re.findall(rf'{separator}(?: *"(?:[^"]|"")*+"|[^{separator}]*)', typed)
+    spaced = [piece[1:2] == " " for piece in pieces]
+    is_habit = all(spaced[1:])
+    cells = list(row.cells)
+    for at, cell in enumerate(cells[: min(len(pieces) - 1, _CELLS_MARKED)]):
+        bare = list(
+            takewhile(lambda piece: piece[1:].lstrip()[:1] != '"', pieces[at : at + _CELLS_MARKED])
+        )
+        if isinstance(cell, str) and cell and len(bare) > 1:
+            cells[at] = marked = Unquoted(cell)
+            marked.rest, marked.is_spaced = bare[1:], spaced[at + 1] and not is_habit
+    return Row(row.line, cells)
 
 
 def _split(text: str, separator: str, name: str) -> Iterator[Row]:

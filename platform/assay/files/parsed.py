@@ -1,6 +1,7 @@
 """What the readers of every format share: text, numbers, and mappings that know their line."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from assay.errors import InvalidInput
@@ -21,6 +22,20 @@ class Malformed(InvalidInput):
 
 class LinedMapping(dict[Any, Any]):
     line: int | None = None
+
+
+class Folded(str):
+    """Text from YAML whose lines were joined, which matters where it is SQL."""
+
+    line: int
+    typed: str  # With its line breaks.
+
+
+class Unquoted(str):
+    """A cell that had no quotes, so that a separator in it would have cut it short."""
+
+    rest: Sequence[str]  # The unquoted cells after it, each with its separator and spaces.
+    is_spaced: bool  # Whether a space follows its separator, and not every one in the row.
 
 
 def line_of(mapping: object) -> int | None:

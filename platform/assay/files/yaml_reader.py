@@ -5,12 +5,13 @@ read NO as false and 1:30 as 90.
 """
 
 import math
+import re
 from typing import Any
 
 import yaml
 
 from assay.files import limits
-from assay.files.parsed import LinedMapping, Malformed, decode, excerpt, number_or_text
+from assay.files.parsed import Folded, LinedMapping, Malformed, decode, excerpt, number_or_text
 
 _WORDS: dict[str, Any] = {
     **dict.fromkeys(["", "~", "null", "Null", "NULL"]),
@@ -21,6 +22,9 @@ _WORDS: dict[str, Any] = {
     ".nan": math.nan,
 }
 _TAGS = {None, "!", *(f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map"))}
+_LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
+_SQL_COMMENT_MARK = re.compile("--|#|//")
+_COMMENT = re.compile(r"(?P<gap>[ \t]+)#(?P<words>.*)")
 
 
 def load_yaml(data: bytes, name: str) -> Any:
@@ -42,6 +46,7 @@ class _Reader:
     def __init__(self, text: str, name: str) -> None:
         self.next_event = yaml.CSafeLoader(text).get_event
         self.name = name
+        self.lines = [*_LINE_BREAK.split(text), ""]
         self.anchors: dict[str, tuple[Any, int, int, int]] = {}
         # The document's size as if every alias were written out.
         self.values = self.characters = self.deepest = 0
@@ -82,9 +87,7 @@ class _Reader:
         if isinstance(event, yaml.ScalarEvent):
             text = event.value
             self._count(event, 1, len(text), depth)
-            if event.style or event.tag:
-                return text
-            return _WORDS[text] if text in _WORDS else number_or_text(text)
+            return self._scalar(event)
         self._count(event, 1, 0, depth + 1)
         if isinstance(event, yaml.MappingStartEvent):
             return self._mapping(event, depth + 1)
@@ -92,6 +95,39 @@ class _Reader:
         while not isinstance(event := self.next_event(), yaml.SequenceEndEvent):
             items.append(self._value(event, depth + 1))
         return items
+
+    def _scalar(self, event: Any) -> Any:
+        text = event.value
+        if event.style != "|" and event.start_mark.line != event.end_mark.line:
+            text = self._folded(event) if _SQL_COMMENT_MARK.search(text) else text
+        if event.style:
+            return text
+        value = text if event.tag else _WORDS[text] if text in _WORDS else number_or_text(text)
+        comment = _COMMENT.match(self._after(event))
+        if comment and (isinstance(value, str) or not text) and _continues(text, comment):
+            raise self._fault(
+                event,
+                f"YAML takes {excerpt(comment[0].strip())} for a comment, which cuts the value "
+                "short. Put the whole value in quotes or, for a comment, write two spaces before "
+                "the # and one after it",
+            )
+        return value
+
+    def _folded(self, event: Any) -> Folded:
+        start, end = event.start_mark, event.end_mark
+        lines = self.lines[start.line : end.line + 1]
+        lines[-1], lines[0] = lines[-1][: end.column], lines[0][start.column :]
+        # YAML keeps a line break that an empty line follows. One that is escaped was not meant.
+        source = re.sub(r"(?<!\\)\n" if event.style == '"' else "\n", "\n\n", "\n".join(lines))
+        events = yaml.parse(source, yaml.CSafeLoader)
+        folded = Folded(event.value)
+        folded.line = start.line + 1
+        folded.typed = next(each.value for each in events if isinstance(each, yaml.ScalarEvent))
+        return folded
+
+    def _after(self, event: Any) -> str:
+        """The rest of the line on which a value ends."""
+        return self.lines[event.end_mark.line][event.end_mark.column :]
 
     def _mapping(self, start: Any, depth: int) -> LinedMapping:
         mapping = LinedMapping()
@@ -104,6 +140,9 @@ class _Reader:
                 raise self._fault(event, "a key must be text; quote a value that starts with {")
             if key in mapping:
                 raise self._fault(event, f"the key {excerpt(key)} appears twice")
+            if start.flow_style and mapping and self._after(event).lstrip()[:1] in (",", "}", ""):
+                cause = f"a comma ends the value before {excerpt(key)}; put the value in quotes"
+                raise self._fault(event, cause)
             value = self._value(self.next_event(), depth)
             if key == "<<" and isinstance(event, yaml.ScalarEvent) and not event.style:
                 merged += value if isinstance(value, list) else [value]
@@ -127,3 +166,17 @@ class _Reader:
 
     def _fault(self, event: Any, cause: str) -> Malformed:
         return Malformed(self.name, event.start_mark.line + 1, cause)
+
+
+def _continues(text: str, comment: re.Match[str]) -> bool:
+    """Whether what YAML takes for a comment reads as the rest of the text before it."""
+    words = comment["words"].rstrip()
+    if words[:1].isdigit():  # order #4
+        return True
+    if not text or len(comment["gap"]) > 1 or text.endswith(tuple(".?!;")):
+        return False
+    if words[:1].strip():  # orders tagged #vip
+        return " " in text or words.endswith("?")
+    is_sql = re.match(r"(?i)(select|with)\s", text)
+    is_sentence = " " in text and not is_sql and words.endswith("?")
+    return is_sentence or (not is_sql and bool(re.match(r" (of\b|\d+\W*$)", words)))

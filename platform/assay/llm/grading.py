@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from assay.grades import EXAMPLE_OUTPUT, TIERS, GraderOutputResult
 from assay.llm.client import Model
 from assay.llm.replies import json_objects
+from assay.llm.rubrics import GRADER_PLACEHOLDERS, filled, placeholder_fault
 from assay.llm.structured import (
     MATERIAL_NOTICE,
     Messages,
@@ -17,6 +18,7 @@ from assay.llm.structured import (
     as_material,
     ask_for,
 )
+from assay.llm.usage import Usage
 from assay.values import explain
 
 REPLY_FORMAT = (
@@ -44,6 +46,7 @@ def grader_messages(rubric: str, output: Output, *, confidential: bool) -> Messa
     scope = "Only its SQL is shown, so judge that alone.\n\n"
     if not confidential:
         sections["output"], scope = output.text, ""
+    rubric = filled(rubric, sections)
     instructions = (
         f"You grade what an agent gave for a question, by this rubric.\n\n{rubric}\n\n"
         f"{scope}{MATERIAL_NOTICE}\n\n{REPLY_FORMAT}"
@@ -57,6 +60,8 @@ def grader_messages(rubric: str, output: Output, *, confidential: bool) -> Messa
 def grade(
     model: Model, rubric: str, output: Output, *, confidential: bool, cancel: Event | None = None
 ) -> Structured[GraderOutputResult]:
+    if fault := placeholder_fault(rubric, GRADER_PLACEHOLDERS):
+        return Structured(None, Usage(), fault)
     messages = grader_messages(rubric, output, confidential=confidential)
     return ask_for(_parse, model, messages, reply_format=REPLY_FORMAT, cancel=cancel)
 

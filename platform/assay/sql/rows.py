@@ -20,6 +20,11 @@ class Rows:
     columns: tuple[str, ...]
     rows: Sequence[Row]
 
+    @property
+    def is_blank(self) -> bool:
+        """No rows, or only NULL: what any query gives when it finds nothing."""
+        return all(cell is None for row in self.rows for cell in row)
+
     def sample(self, size: int = limits.SAMPLE_ROWS) -> dict[str, Any]:
         return {
             "columns": list(self.columns),

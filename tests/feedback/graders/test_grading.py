@@ -2,9 +2,14 @@ import json
 
 import pytest
 
+from assay.errors import InvalidInput
+from assay.llm.grading import Output, grader_messages
+from feedback.graders.rubrics import revise_grader
+from feedback.models import Grader, Rubric
 from tests.support.api import do_queued_work, grade
 from tests.support.commands import assay
 from tests.support.model_server import Fault, prompt_of
+from workspaces.people.access import LOCAL
 
 TRACE = {
     "question": "Who buys most?",
@@ -39,6 +44,22 @@ def test_it_sees_the_question_and_the_one_output(olga, model):
     prompt = prompt_of(model.requests[0])
     assert all(text in prompt for text in ("Be useful.", "Who buys most?", "Rank MARKER."))
     assert "buys most." not in prompt
+
+
+@pytest.mark.parametrize("confidential", [False, True])
+def test_a_placeholder_is_filled_only_with_what_may_be_sent(confidential):
+    output = Output(question="Who?", sql="SELECT 1", text="MARKER")
+    rubric = grader_messages("{{question}} {{output}}", output, confidential=confidential)[0]
+    assert "\nWho?\n</question_" in rubric["content"]
+    assert ("MARKER" in rubric["content"]) is not confidential
+
+
+def test_a_placeholder_that_cannot_be_filled_is_refused_and_a_stored_one_is_an_error(olga, model):
+    write_grader(olga)
+    with pytest.raises(InvalidInput, match=r"has \{\{questoin\}\}.*one of \{\{question\}\}"):
+        revise_grader(Grader.objects.get(), name="A", rubric="{{questoin}}", by=LOCAL)
+    Rubric.objects.update(text="{{questoin}}")
+    assert (graded(olga, record(olga)[0])["status"], model.requests) == ("error", [])
 
 
 @pytest.mark.parametrize(

@@ -47,10 +47,23 @@ def test_a_case_keeps_its_key_and_the_fields_that_the_file_lacks(shop, import_te
     assert (case.sql, case.golden) == ("SELECT 2 + 3", True)
 
 
-def test_a_new_reference_beside_old_alternatives_is_pointed_out(push_shop, import_text):
+def test_a_new_reference_beside_old_alternatives_is_refused(push_shop, import_text):
     push_shop(cases=[{**ORDERS, "alternatives": ["SELECT 5"]}])
-    [warning] = import_text("question,sql\nHow many orders?,SELECT 3\n").json["warnings"]
-    assert "alternatives" in warning
+    refused = import_text("question,sql\nHow many orders?,SELECT 3\n")
+    assert "Add the column 'alternatives'" in refused.json["error"]["message"]
+    assert counts(import_text("question,sql,alternatives\nHow many orders?,SELECT 3,\n"))[1] == 1
+
+
+def test_a_new_reference_no_longer_expects_no_rows(push_shop, import_text):
+    shop = push_shop(cases=[{**ORDERS, "sql": "SELECT 1 WHERE 0", "expects_empty": True}])
+    [warning] = import_text("question,sql\nHow many orders?,SELECT NULL\n").json["warnings"]
+    assert "returns only NULL" in warning
+    assert not read_draft(shop).cases["orders"].expects_empty
+
+
+def test_a_misspelt_column_that_grading_needs_is_refused(import_text):
+    ran = import_text("question,sql,ordr\nOne?,SELECT 1,required\n")
+    assert "Name it 'order'" in ran.json["error"]["message"]
 
 
 def test_order_is_decided_when_saved_and_again_when_the_query_changes(shop, import_text):

@@ -77,15 +77,17 @@ class _Attempt:
         return comparison
 
     def _judge(self, main: _Reading, actual: Rows) -> Comparison:
-        if main.result.rows or self.reference.expects_empty:
+        if not main.result.is_blank or self.reference.expects_empty:
             verdict = self._against(main, actual, self.reference.chart)
         else:
             # More often a broken reference than a fact, so it can neither pass nor fail an answer.
-            verdict = self._plain(Reason.EMPTY_REFERENCE, "The reference returns no rows.")
+            finding = f"The reference returns {'only NULL' if main.result.rows else 'no rows'}."
+            verdict = self._plain(Reason.EMPTY_REFERENCE, finding)
         if verdict.match:
             return verdict
         readings, broken = [main], None
-        for number, sql in enumerate(self.reference.alternatives if actual.rows else (), start=1):
+        alternatives = () if actual.is_blank else self.reference.alternatives
+        for number, sql in enumerate(alternatives, start=1):
             try:
                 readings.append(reading := self._read(sql))
             except QueryError as error:

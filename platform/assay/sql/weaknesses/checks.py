@@ -4,16 +4,18 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from assay.sql.catalog import Catalog
 from assay.sql.compare import Reference
 from assay.sql.errors import QueryError, QueryRefused, QueryTimeout, ResultTooLarge
 from assay.sql.guard.statement import refusing_surprises
+from assay.sql.misreadings import misreading
 from assay.sql.mutations import Mutant, mutants
 from assay.sql.mutations.mutant import LONGEST_SQL
 from assay.sql.mutations.query import Query
 from assay.sql.mutations.trials import Interrupted, Trials, never, trials_of
 from assay.sql.warehouse import Reader
 from assay.sql.weaknesses.clock import clock_dependence
-from assay.sql.weaknesses.names import lost_names, names_read_as_text
+from assay.sql.weaknesses.names import lost_names
 from assay.sql.weaknesses.report import Kind, Report, Weakness
 from assay.sql.weaknesses.ties import tie_at_limit
 from assay.verdicts import Reason
@@ -43,7 +45,7 @@ def examine(
         with trials_of(
             reader, replace(reference, alternatives=()), seconds, is_cancelled
         ) as trials:
-            for weakness in _weaknesses(trials, reference, query):
+            for weakness in _weaknesses(trials, reference, query, reader.catalog):
                 report.weaknesses += [weakness] if weakness else []
             if query and len(reference.sql) <= LONGEST_SQL and _can_be_edited(trials, query):
                 _try_mutants(trials, reference, mutants(reference.sql, reader.catalog), report)
@@ -53,20 +55,22 @@ def examine(
 
 
 def _weaknesses(
-    trials: Trials, reference: Reference, query: Query | None
+    trials: Trials, reference: Reference, query: Query | None, catalog: Catalog
 ) -> Iterator[Weakness | None]:
     yield _from_text(lambda query: clock_dependence(reference.sql, query), query)
     try:
-        rows = trials.baseline(reference.sql).rows
+        result = trials.baseline(reference.sql)
     except QueryError as error:
         lost = None if isinstance(error, QueryTimeout | ResultTooLarge) else lost_names
         failure = f"The reference {_FAILURES.get(type(error), 'does not run')}."
         yield (lost and _from_text(lost, query)) or Weakness(Kind.BROKEN, failure)
         return
-    yield _from_text(names_read_as_text, query)
-    if not rows and not reference.expects_empty:
+    if fault := misreading(reference.sql, trials.run, catalog):
+        kind = Kind.SCHEMA_CHANGE if query and query.quoted_strings else Kind.BROKEN
+        yield Weakness(kind, f"The reference {fault}")
+    if not result.rows and not reference.expects_empty:
         yield Weakness(Kind.EMPTY, "The reference returns no rows, so it can grade no answer.")
-    elif rows and all(cell is None for row in rows for cell in row):
+    elif result.is_blank and not reference.expects_empty:
         sentence = "The reference returns only NULL, as does any answer that finds nothing."
         yield Weakness(Kind.ALL_NULL, sentence)
     if query and _can_be_edited(trials, query):

@@ -1,0 +1,82 @@
+"""Finds text that a file's format has cut short or commented out, so that it can be refused."""
+
+import re
+from itertools import accumulate
+
+from sqlglot import exp
+
+from assay.files.parsed import Folded, Unquoted, excerpt
+from assay.sql.errors import QueryRefused
+from assay.sql.parsing import parse
+
+# A file is read before its warehouse is known. Between them, these have every kind of quote.
+_DIALECTS = ("duckdb", "mysql")
+_QUOTED_OR_COMMENT = re.compile(
+    r"""(?P<quoted> '[^']*' | "[^"]*" | `[^`]*` | \$\$.*?\$\$ ) | /\*.*?\*/
+        | (?: -- | \#(?![-\d>]) | (?<!\S)//(?!\s*[\d(]) ) [^\n]*""",
+    re.VERBOSE | re.DOTALL,
+)
+_QUERY = re.compile(r"\W*(select|with)\s", re.IGNORECASE)
+_CLAUSE = re.compile(
+    r"\b(from|where|having|limit|asc|desc|(group|order)\s+by)\b|[()]", re.IGNORECASE
+)
+_ENDS_IN_KEYS = re.compile(r"\b(?:by\s+[\w.]+(?:\s+(?:asc|desc))?|limit\s+\d+)$", re.IGNORECASE)
+
+
+def lost_sql(value: object) -> str:
+    """What the format took from a query or a condition, in words that follow its name."""
+    if isinstance(value, Folded) and _code(value) != _code(value.typed):
+        return (
+            "has a comment, and YAML joins the next line to it, so that line does not run. "
+            "Write | after the key, with the lines below it"
+        )
+    if isinstance(value, Unquoted) and _QUERY.match(value):
+        for rest in accumulate(value.rest):
+            if rest[1:].strip() and _is_rest_of_query(value, rest):
+                return _cut(value, rest)
+    return ""
+
+
+def lost_words(value: object) -> str:
+    """The same for a sentence, in which a space follows a comma."""
+    if isinstance(value, Unquoted) and value.is_spaced and not value.endswith(tuple(".?!")):
+        rest = value.rest[0]
+        if rest[0] in ",;" and rest[1:].strip() and not _QUERY.match(rest):
+            return _cut(value, rest)
+    return ""
+
+
+def _cut(cell: Unquoted, rest: str) -> str:
+    return (
+        f"ends at {rest[0]!r}, and {excerpt(rest[1:].strip())} falls into the next column. "
+        "Put double quotes around the whole cell"
+    )
+
+
+def _code(sql: str) -> str:
+    return "".join(_QUOTED_OR_COMMENT.sub(lambda found: found["quoted"] or "", sql).split())
+
+
+def _is_rest_of_query(cell: Unquoted, rest: str) -> bool:
+    """A bare word in the next column parses as one more table, so parsing is not enough."""
+    is_like_sql = cell.is_spaced or _CLAUSE.search(rest)
+    if not (is_like_sql or _ENDS_IN_KEYS.search(cell)) or not (tree := _parsed(cell + rest)):
+        return False
+    if is_like_sql:
+        return _code(cell + rest) != _code(cell)  # Not where it only lengthens a comment.
+    key, outputs = rest[1:].strip().casefold(), tree.selects
+    if key.isdecimal():
+        return cell.split()[-2].casefold() == "limit" or (
+            cell[-1].isdigit() and cell[-1] != key and 0 < int(key[:9]) <= len(outputs)
+        )
+    return key.rpartition(".")[2] in {output.alias_or_name.casefold() for output in outputs}
+
+
+def _parsed(sql: str) -> exp.Query | None:
+    for dialect in _DIALECTS:
+        try:
+            tree = parse(sql, dialect)
+        except QueryRefused:
+            continue
+        return tree if isinstance(tree, exp.Query) else None
+    return None
