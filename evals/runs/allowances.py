@@ -19,14 +19,22 @@ class Allowances:
     """For the cases of one suite. Short of a waiver, each baseline must agree to an excuse."""
 
     def __init__(
-        self, leniency: Leniency, cases: Mapping[str, Case], baselines: Sequence[Run | None]
+        self,
+        workspace: Workspace,
+        leniency: Leniency,
+        cases: Mapping[str, Case],
+        baselines: Sequence[Run | None],
     ) -> None:
         self._waivers = leniency.waivers
+        stored = Leniency(**workspace.leniency).waivers
+        self._expired = {key for key, waiver in stored.items() if waiver.has_expired}
         self._baselines = [_Baseline(run, cases) for run in dict.fromkeys(baselines) if run]
 
     def of(self, key: str, user: str) -> str:
         if waiver := self._waivers.get(key):
             return waiver.kind
+        if key in self._expired:  # Or the failure that it let go live would be excused for good.
+            return ""
         found = [baseline.allowance(key, user) for baseline in self._baselines]
         return found[0] if found and all(found) else ""
 
@@ -179,7 +187,9 @@ def still_holds(run: Run, leniency: Leniency, environment: Environment) -> bool:
     if not run.leniency and not run.excused:
         return True
     cases = read_snapshot(run.snapshot).cases
-    allowances = Allowances(leniency, cases, [gate_baseline(leniency, environment)])
+    allowances = Allowances(
+        environment.workspace, leniency, cases, [gate_baseline(leniency, environment)]
+    )
     eased = run.results.exclude(outcome=Outcome.PASSED, attempts_passed=F("attempts_made"))
     for result in eased:
         now = allowances.of(result.case_key, result.end_user)

@@ -58,7 +58,7 @@ def create_run(
     baselines = [options.baseline]
     if options.commit and options.baseline:  # Or whoever picks the baseline could excuse anything.
         baselines += [live_run(each, by_hand=True) for each in serving_environments(workspace)]
-    allowances = Allowances(leniency, context.cases, baselines)
+    allowances = Allowances(workspace, leniency, context.cases, baselines)
     # A file can ask for more privacy than the workspace has, and never for less.
     connections = subject.connections.as_private_as(read_connections(workspace))
     run = workspace.runs.create(

@@ -115,6 +115,13 @@ def test_an_accepted_failure_stays_excused_until_it_has_passed(push, wrong):
     assert ([scheduled(shop).outcome for _ in range(2)], blocking()) == (["failed"] * 2, ["b"])
 
 
+def test_an_expired_mark_blocks_though_the_failure_is_live(push, wrong):
+    wrong.add("b?")
+    promote(saved(push(waivers={"b": waiver()})), by=LOCAL)
+    shop = push(waivers={"b": waiver(days=-1)})
+    assert (blocking(), saved(shop).checks) == (["b"], "failed")
+
+
 def test_an_emergencys_failure_keeps_blocking(push, wrong, cast):
     assay("organization", "default", "--allow-emergency", "--admin", "ed")
     wrong.add("a?")
