@@ -4,17 +4,20 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from assay.errors import AssayError
 from assay.sql.errors import QueryError
 from assay.sql.row_security import RuleCheck, check_rules
 from assay.sql.row_security.closure_check import ClosureCheck
 from assay.sql.row_security.native_check import check_native
 from assay.sql.warehouse import Reader
 from workspaces.context.context import Context
-from workspaces.models import Role, Workspace
+from workspaces.context.coverage import known_coverage
+from workspaces.context.snapshots import read_snapshot
+from workspaces.models import Environment, Role, Version, Workspace
 from workspaces.people.access import Actor, require
 from workspaces.rig import Rig
 from workspaces.settings.end_users import Profile, find_profile
-from workspaces.settings.store import read_connections, read_settings
+from workspaces.settings.store import environment_connections, read_connections, read_settings
 
 TABLES_COUNTED = 25
 
@@ -37,8 +40,21 @@ def check_row_security(workspace: Workspace, context: Context, *, by: Actor) -> 
     """What a run of this context would find, without running its cases, and its closed tables."""
     require(by, Role.EDITOR, workspace, to="check row security")
     settings = read_settings(workspace)
-    with Rig(context, settings.connections) as rig:
+    with Rig(context, settings.connections, coverage=known_coverage(workspace)) as rig:
         return check_rig(rig, settings.profiles) | {"closed": _closed_tables(rig)}
+
+
+def problems_today(version: Version, environment: Environment) -> list[str]:
+    """Where the rules do not fit the tables that the environment's warehouse has now."""
+    context, workspace = read_snapshot(version.snapshot), version.workspace
+    if not context.has_row_security:
+        return []
+    coverage = known_coverage(workspace, version)
+    try:
+        with Rig(context, environment_connections(environment), coverage=coverage) as rig:
+            return check_rules(rig.warehouse, rig.rules, {}).problems + _closure(rig).problems
+    except AssayError as error:
+        return [error.message]
 
 
 def count_visible_rows(
@@ -47,7 +63,7 @@ def count_visible_rows(
     """How much of each protected table an end user sees."""
     require(by, Role.EDITOR, workspace, to="run queries")
     user = find_profile(workspace, as_user) if as_user else None
-    with Rig(context, read_connections(workspace)) as rig:
+    with Rig(context, read_connections(workspace), coverage=known_coverage(workspace)) as rig:
         reader, names = rig.reader(user), rig.warehouse.lineage.names
         queries = {
             table.label: f"SELECT COUNT(*) FROM {names.qualified(table)}"
@@ -84,12 +100,16 @@ def _checks(rig: Rig, profiles: Mapping[str, Profile]) -> Iterator[RuleCheck]:
         if context.native:
             every_row = context.agent_filters_rows
             yield check_native(rig.warehouse, context.native, identities, needs_every_row=every_row)
-        references = {key: case.sql for key, case in context.cases.items() if case.sql}
-        yield ClosureCheck(rig.warehouse, rig.access(None)).findings(references)
+        yield _closure(rig)
     if context.agent_filters_rows and not (context.has_row_security and profiles):
         yield RuleCheck(
             ["'row_security_by: agent' needs rules and end users, or no leak can be seen."]
         )
+
+
+def _closure(rig: Rig) -> RuleCheck:
+    references = {key: case.sql for key, case in rig.context.cases.items() if case.sql}
+    return ClosureCheck(rig.warehouse, rig.access(None)).findings(references)
 
 
 def _closed_tables(rig: Rig) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ from typing import Any
 from assay.sql.catalog import Catalog
 from assay.sql.rows import sample_rows
 from workspaces.context.context import Context
+from workspaces.context.coverage import known_coverage
 from workspaces.models import Role, Workspace
 from workspaces.people import audit
 from workspaces.people.access import Actor, require
@@ -54,5 +55,5 @@ def _reading(
 ) -> Iterator[tuple[Rig, Profile | None]]:
     require(by, Role.EDITOR, workspace, to="run queries")
     user = find_profile(workspace, as_user) if as_user else None
-    with Rig(context, read_connections(workspace)) as rig:
+    with Rig(context, read_connections(workspace), coverage=known_coverage(workspace)) as rig:
         yield rig, user

@@ -4,6 +4,7 @@ from assay.sql.literals import without_unknown_literals
 from assay.sql.rows import Rows, storable
 from assay.wording import counted
 from workspaces.context.context import Kind
+from workspaces.context.coverage import known_coverage
 from workspaces.context.draft import read_draft
 from workspaces.models import Role, Workspace
 from workspaces.people import audit
@@ -18,7 +19,7 @@ LOGGED_CHARACTERS = 10_000
 def draft_rig(workspace: Workspace) -> Rig:
     """Enough of the draft to read the warehouse as the agent would."""
     draft = read_draft(workspace, leaving_out=[Kind.CASE, Kind.ANSWER])
-    return Rig(draft, read_connections(workspace))
+    return Rig(draft, read_connections(workspace), coverage=known_coverage(workspace))
 
 
 def audited_query(

@@ -18,6 +18,7 @@ from assay.sql.access import Access
 from assay.sql.examples import ExampleFilter
 from assay.sql.masking import MaskedReader, Masks
 from assay.sql.row_security import Rule
+from assay.sql.row_security.rules import Coverage
 from assay.sql.warehouse import Reader, Warehouse
 from workspaces.context.agent import BuiltinAgentSettings, HttpAgentSettings, PythonAgentSettings
 from workspaces.context.context import EVERY_TABLE, Context
@@ -55,6 +56,7 @@ class Rig:
         workspace: str = "",
         version: int | None = None,
         is_confidential: Callable[[], bool] = lambda: True,
+        coverage: Coverage | None = None,
     ) -> None:
         self.context = context
         self.connections = connections
@@ -62,6 +64,7 @@ class Rig:
         self.is_confidential = is_confidential  # Decides what an exit validator's model is sent.
         self.now = context.clock.now()
         self._workspace, self._version = workspace, version
+        self._coverage = coverage or {}
         self._warehouse: Warehouse | None = None
         self._readers: dict[str, Reader] = {}
         self._agents: dict[str, Agent] = {}
@@ -109,7 +112,8 @@ class Rig:
         return Access(
             hidden=frozenset(self.context.hidden_tables),
             rules=self.rules,
-            public=("*",),
+            public=self.connections.public_tables,
+            coverage=self._coverage,
             native=self.context.native,
             identity=user.identity if user else None,
             now=self.now,

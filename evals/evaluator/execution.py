@@ -7,7 +7,7 @@ from assay.cases import Case
 from assay.sql.compare import Reference, compare_queries
 from assay.sql.errors import QueryError, QueryFailed, ResultTooLarge
 from assay.sql.misreadings import misread_reference
-from assay.sql.rows import RunQuery
+from assay.sql.row_security.leaks import check_for_leak
 from assay.sql.warehouse import Reader
 from assay.verdicts import Outcome, Reason
 from evals.evaluator.verdict import Mark, Verdict
@@ -28,27 +28,15 @@ def execute(case: Case, answer: Answer, rig: Rig, user: Profile | None) -> Verdi
 def find_leak(answer: Answer, reader: Reader) -> Verdict | None:
     """Checks an agent that filters rows itself: Assay's filter must make no difference.
 
-    The unfiltered rows, and any error that could quote them, go no further than this function.
     A query that does not run under the filter gives ANSWER_ERROR.
     """
-    if not reader.is_protected(answer.sql):
-        return None
-    # The answer is its own reference, so ties and the clock are not taken for a leak. Only the
-    # line break tells which of the two is to run without the filter.
-    as_written = f"{answer.sql}\n"
-    with reader.unfiltered_snapshot() as (filtered, unfiltered):
-        reason = compare_queries(
-            lambda sql: (unfiltered if sql == as_written else filtered)(sql),
-            reader.dialect,
-            Reference(sql=answer.sql, expects_empty=True),
-            as_written,
-        ).reason
-        if reason is Reason.UNSTABLE_REFERENCE and _same_size(answer.sql, filtered, unfiltered):
-            detail = "The answer's result differs each time, so it cannot be checked for a leak."
-            return Verdict(reason=Reason.LEAK_UNCHECKED, detail=detail)
+    reason = check_for_leak(answer.sql, reader)
+    if reason is Reason.LEAK_UNCHECKED:
+        detail = "The answer's result differs each time, so it cannot be checked for a leak."
+        return Verdict(reason=reason, detail=detail)
     if reason is Reason.MATCH:
         return None
-    if reason is Reason.REFERENCE_ERROR:
+    if reason is Reason.ANSWER_ERROR:
         detail = "The answer's query does not run for this user."
         marks = [] if _fails_as_written(answer.sql, reader) else [Mark.MAY_LEAK]
         return Verdict(reason=Reason.ANSWER_ERROR, detail=detail, marks=marks)
@@ -75,13 +63,6 @@ def _fails_as_written(sql: str, reader: Reader) -> bool:
         except QueryError as error:
             return isinstance(error, QueryFailed)
     return False
-
-
-def _same_size(sql: str, filtered: RunQuery, unfiltered: RunQuery) -> bool:
-    try:
-        return len(filtered(sql).rows) == len(unfiltered(sql).rows)
-    except QueryError:
-        return False
 
 
 def _compare(case: Case, answer: Answer, reader: Reader, *, expects_empty: bool) -> Verdict:

@@ -22,6 +22,7 @@ from evals.models.runs import PENDING
 from evals.runs import crew, leases, ledger
 from evals.runs.bench import Answered, Bench, CannotStart, Graded, Job, Ready, Released, Report
 from evals.runs.ending import end_run, lock_run
+from workspaces.context.coverage import known_coverage, record_coverage
 from workspaces.context.evaluator import EvaluatorSettings
 from workspaces.context.snapshots import read_snapshot
 from workspaces.models import Organization
@@ -71,6 +72,7 @@ class Driver:
             Connections.unsealed(run.sealed_connections),
             workspace=run.workspace.name,
             version=run.version.number if run.version else None,
+            coverage=known_coverage(run.workspace, run.version),
         )
         profiles = {each["name"]: Profile(**each) for each in run.end_users}
         self._bench = Bench(rig, EvaluatorSettings(**run.evaluator), profiles, self._reports.put)
@@ -182,6 +184,8 @@ class Driver:
             self._is_ready = True
             if not run.row_security_problems:
                 run.row_security = report.row_security
+            if run.version and not run.row_security_problems:
+                record_coverage(run.version, self._bench.rig)
         elif leases.are_held(run):  # By a driver that could start, perhaps on another machine.
             self._is_ready = True
             self._bench.wind_down.set()

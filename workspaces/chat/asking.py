@@ -13,6 +13,7 @@ from assay.errors import InvalidInput, Refused
 from workspaces.chat.conversations import traces_of, turns_of
 from workspaces.chat.inquiry import Inquiry
 from workspaces.context.context import Context, Kind
+from workspaces.context.coverage import known_coverage
 from workspaces.context.draft import read_draft
 from workspaces.context.snapshots import read_snapshot
 from workspaces.models import Environment, Role, Trace, Version, Workspace
@@ -80,6 +81,7 @@ def _inquiry(
         workspace=workspace.name,
         version=version.number if version else None,
         is_confidential=lambda: is_confidential,
+        coverage=known_coverage(workspace, version),
     )
     if context.agent.kind == "builtin":
         rig.agent_model()  # Refuses now where there is none.

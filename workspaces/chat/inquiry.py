@@ -16,6 +16,8 @@ from assay.agents.base import Action, AgentUnavailable, Answer, Question, Step
 from assay.agents.trace import Trace as Steps
 from assay.errors import AssayError, Cancelled
 from assay.logs import log_fault
+from assay.sql.row_security.leaks import check_for_leak
+from assay.verdicts import Reason
 from assay.wording import counted
 from workspaces.models import Trace, Workspace
 from workspaces.rig import Rig
@@ -26,6 +28,7 @@ from workspaces.traces import new_trace
 logger = logging.getLogger(__name__)
 ROWS_STEP = "fetch_rows"  # Assay's own run of the answer's SQL, after the agent's steps.
 SHOWN_ROWS = 200
+UNFILTERED_TEXT = "The answer is withheld: it came without a query, so its rows cannot be filtered."
 ABANDONED = "The asker left before the answer came."
 
 
@@ -87,22 +90,27 @@ class Inquiry:
             return _Reply(outage.partial, error=self._why(outage))
         except Exception as error:
             return _Reply(taken.close(Answer()), error=self._why(error))
+        if answer.action is not Action.WITHHOLD and self._may_quote_others(answer):
+            answer = replace(answer, text="" if answer.sql.strip() else UNFILTERED_TEXT)
         if not answer.sql.strip() or answer.action is Action.WITHHOLD:
             return _Reply(answer)
-        if self._was_read_unfiltered(answer.sql):
-            answer = replace(answer, text="")
         rows, step = self._fetch(answer.sql)
         on_step(step)
         seconds = answer.seconds + step.seconds
         return _Reply(replace(answer, steps=(*answer.steps, step), seconds=seconds), rows)
 
-    def _was_read_unfiltered(self, sql: str) -> bool:
-        """An outside agent that leaves filtering to Assay wrote its text from everyone's rows."""
+    def _may_quote_others(self, answer: Answer) -> bool:
+        """Whether an outside agent's text may have been written from other end users' rows."""
         context = self.rig.context
-        if not (self.user and context.has_row_security) or context.agent_filters_rows:
+        if not (self.user and context.has_row_security) or context.agent.kind == "builtin":
             return False
+        if not answer.sql.strip():
+            return not context.agent_filters_rows and answer.action in (None, Action.ANSWER)
         try:
-            return context.agent.kind != "builtin" and self.rig.reader(self.user).is_protected(sql)
+            reader = self.rig.reader(self.user)
+            if context.agent_filters_rows:
+                return check_for_leak(answer.sql, reader) is not Reason.MATCH
+            return reader.is_protected(answer.sql)
         except AssayError:
             return True
 

@@ -86,7 +86,7 @@ def _given(file: LoadedFile, *names: str) -> dict[str, Any]:
 
 def _connections(file: LoadedFile, current: Connections, draft: Context) -> Connections:
     given = _given(file, "query_timeout", "model", "prices", "webhook", "preview_agents")
-    given |= _given(file, "store_values", "masked_columns")
+    given |= _given(file, "store_values", "masked_columns", "public_tables")
     if file.keys.has("warehouse"):
         given["warehouse"] = file.warehouse.keeping_password_of(current.warehouse)
     if file.keys.has("providers"):

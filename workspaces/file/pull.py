@@ -40,6 +40,7 @@ def _settings_keys(settings: Settings, folder: Path) -> dict[str, Any]:
     changed = {**settings.as_json(), **connections.as_json()}
     plain = (
         *("query_timeout", "model", "prices", "concurrency", "screen_run_limit", "test_as"),
+        "public_tables",
         *("preview_agents", "store_values", "masked_columns", "keep_traces_days", "keep_rows_days"),
     )
     return {

@@ -57,6 +57,7 @@ class WorkspaceFile(Value):
     preview_agents: Labels = []
     store_values: bool = True
     masked_columns: Labels = []
+    public_tables: Labels = []
     keep_traces_days: int | None = None
     keep_rows_days: int | None = None
     gate: Text = ""

@@ -23,6 +23,8 @@ class Version(models.Model):
     note = models.TextField(blank=True)
     # What had been eased since the live version, as listed to the person who saved.
     cautions = models.JSONField(default=list)
+    # The tables that each of its rules without a table covered when its checks or tests passed.
+    coverage = models.JSONField(default=dict)
     saved_by = models.CharField(max_length=150)
     saved_at = models.DateTimeField(auto_now_add=True)
 

@@ -68,6 +68,8 @@ row_security:
   - table: refunds
     filter: order_id IN (SELECT id FROM orders WHERE region = {{user.region}})
 
+public_tables: [categories, products]
+
 environments:
   staging: {test_as: [north-manager, south-manager]}
   production: {test_as: north-manager}

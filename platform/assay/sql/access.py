@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from assay.sql.row_security.native import NativeMapping
-from assay.sql.row_security.rules import Identity, Rule
+from assay.sql.row_security.rules import Coverage, Identity, Rule
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +15,7 @@ class Access:
     closed: Mapping[str, str] = field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
     public: tuple[str, ...] = ()  # Patterns of the tables that an end user reads without a rule.
+    coverage: Coverage = field(default_factory=dict)  # As it was when the rules last passed.
     identity: Identity | None = None  # None reads unfiltered.
     native: NativeMapping | None = None
     now: datetime | None = None  # What a query is given when it asks the time.

@@ -55,7 +55,7 @@ class Planner:
         self._closed, self._closure = access.closed, None
         if access.identity and access.has_row_security:
             policy = self._policy or Policy(lineage, ())
-            self._closure = Closure(policy, access.public, is_native=bool(access.native))
+            self._closure = Closure(policy, access)
         self._cached_plan = lru_cache(_CACHED_PLANS)(self._plan)
 
     def plan(self, sql: str, *, filtered: bool) -> Plan:

@@ -39,7 +39,7 @@ def test_an_unsaved_rule_is_checked_and_not_stored(regions, ed):
     path = f"row-security/rule/?rule={only_digest(ed)}"
     check = ed.post(path, action="check", table="orders", filter=BY_REGION).context["check"]
     assert check["problems"] == []
-    assert "'customers'" in check["warnings"][0]
+    assert "No rule covers 'customers'" in check["warnings"][0]
     broken = ed.post(path, action="check", filter="region = {{user.area}}")
     assert "does not run for nora, sol" in broken.text
     assert "runs for 2 end users" in ed.post("row-security/", action="check").text

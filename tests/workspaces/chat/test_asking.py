@@ -170,9 +170,14 @@ def test_only_editors_ask(shop, cast):
         assert ask(target, COUNT, by=cast.ed).answer().asked_by == "ed"
 
 
-@pytest.mark.parametrize(("by", "text"), [("assay", ""), ("agent", "There are 5.")])
-def test_an_outside_agents_text_is_not_passed_on_where_it_saw_every_row(by, text, push_shop):
-    agent = recorded(ORDERS | {"text": "There are 5."})
+@pytest.mark.parametrize(
+    ("by", "condition", "text"),
+    [("assay", "TRUE", ""), ("agent", "TRUE", ""), ("agent", "region = 'north'", "So many.")],
+)
+def test_an_outside_agents_text_is_not_passed_on_where_it_saw_every_row(
+    by, condition, text, push_shop
+):
+    agent = recorded(ORDERS | {"sql": f"{ORDERS['sql']} WHERE {condition}", "text": "So many."})
     shop = push_shop(**REGIONS, agent=agent, row_security_by=by)
     trace = ask_draft(shop, Message(question=ORDERS["question"], as_user="nora"), by=LOCAL).answer()
     assert (trace.rows["rows"], trace.text) == ([[3]], text)

@@ -28,7 +28,7 @@ class ClosureCheck:
     def __init__(self, warehouse: Warehouse, access: Access) -> None:
         self._warehouse, self._access = warehouse, access
         self._policy = Policy(warehouse.lineage, access.rules)
-        self._closure = Closure(self._policy, access.public, is_native=bool(access.native))
+        self._closure = Closure(self._policy, access)
         self._tables = warehouse.reader(Access(hidden=access.hidden)).catalog.tables
         # With a broken rule every query is refused, and no one can say what it would cover.
         self.closed = [] if self._policy.problems else self._find_closed()
@@ -36,7 +36,8 @@ class ClosureCheck:
     def findings(self, references: Mapping[str, str]) -> RuleCheck:
         """`references` holds the SQL of each case, by its key."""
         warnings = [*self._offers(), *self._doubtful_public_tables()]
-        return RuleCheck(problems=list(self._needed(references)), warnings=warnings)
+        problems = [*self._lost_rules(), *self._needed(references)]
+        return RuleCheck(problems=problems, warnings=warnings)
 
     def _find_closed(self) -> list[ClosedTable]:
         causes = [(t, cause.label) for t in self._tables if (cause := self._closure.cause(t))]
@@ -48,6 +49,15 @@ class ClosureCheck:
             *(ClosedTable(label=table.label, rule=rules.get(table.label)) for table in own),
             *(ClosedTable(label=t.label, behind=cause) for t, cause in causes if cause != t.label),
         ]
+
+    def _lost_rules(self) -> Iterator[str]:
+        for table in self._tables:
+            if lost := self._closure.lost_rule(table):
+                yield (
+                    f"{describe(lost.rule)} covered '{table.label}', which no longer has the "
+                    f"column {lost.missing_from(table)[0]}. It is closed to end users until it "
+                    "gets a rule with the same attributes, or public_tables names it."
+                )
 
     def _needed(self, references: Mapping[str, str]) -> Iterator[str]:
         """Cases that pass unfiltered would hide that no end user can have their answers."""
@@ -72,7 +82,10 @@ class ClosureCheck:
                     f"No {kind} covers '{each.label}', so it is closed to end users. To show each "
                     f"their own rows, add this to row_security: - {{{entry}}}"
                 )
-        if others := [each.label for each in self.closed if not (each.rule or each.behind)]:
+        # A table that lost its rule is not one to paste among the public ones.
+        lost = {table.label for table in self._tables if self._closure.lost_rule(table)}
+        unoffered = (each.label for each in self.closed if not (each.rule or each.behind))
+        if others := [label for label in unoffered if label not in lost]:
             listed = ", ".join(map(_as_yaml, [*self._access.public, *others]))
             skipped = "".join(
                 f" {describe(each.rule)} applies only where there is {', '.join(each.columns)}."

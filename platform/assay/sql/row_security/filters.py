@@ -44,7 +44,9 @@ class Filter:
         self._attributes: list[tuple[str, str]] = []
         self._statement = self._read()
         self._slots = self._find_slots()
+        self.attributes = frozenset(map(str, self._slots))
         self._own_columns: list[tuple[tuple[int, int], str]] = []
+        self.tables: list[Table] = []  # Those that its subqueries read.
         self._edits = [*self._qualify_tables(), *self._qualify_columns(), *self._call_clock()]
         self.columns = tuple(dict.fromkeys(name for _, name in self._own_columns))
 
@@ -129,6 +131,7 @@ class Filter:
         edits = []
         for reference in references(self._statement, self._names):
             if reference.table:
+                self.tables.append(reference.table)
                 span = self._statement.span(reference.parts[0], reference.parts[-1])
                 edits.append(Edit(*span, self._names.qualified(reference.table)))
             elif not reference.cte:

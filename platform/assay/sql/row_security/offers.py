@@ -14,10 +14,11 @@ _PLAIN_NAME = re.compile(r"(?!(?i:order|group|user)$)([a-z_][a-z0-9_]*|[A-Z_][A-
 def offer_rules(policy: Policy, closed: Sequence[Table]) -> dict[str, Rule]:
     """By label. A grandchild's rule repeats the one offered for its parent."""
     tables = policy.lineage.names.tables
+    shut = {table.label for table in closed}
     conditions = {
         table.label: [each.rule.filter for each in filters]
         for table in tables
-        if not table.is_view and (filters := policy.filters_on(table))
+        if not (table.is_view or table.label in shut) and (filters := policy.filters_on(table))
     }
     offered: dict[str, Rule] = {}
     while found := {
@@ -49,7 +50,8 @@ def _offer(table: Table, policy: Policy, conditions: dict[str, list[str]]) -> Ru
 
 def _drafts(table: Table, policy: Policy, conditions: dict[str, list[str]]) -> Iterator[str]:
     # Nearly every table has an id of its own, which says nothing about another table's.
-    fitting = [f for f in policy.filters if set(f.columns) - {"id"} and not f.missing_from(table)]
+    others = (f for f in policy.filters if f.attributes and f not in policy.filters_on(table))
+    fitting = [f for f in others if set(f.columns) - {"id"} and not f.missing_from(table)]
     if fitting:
         yield _all_of([each.rule.filter for each in fitting])
     names = policy.lineage.names

@@ -1,10 +1,13 @@
 """A rule, and the end user for whom it is applied."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from assay.values import Value
+
+# For each rule without a table, by its filter: the labels of the tables that it has covered.
+Coverage = Mapping[str, Sequence[str]]
 
 
 class Rule(Value):
