@@ -104,7 +104,8 @@ def test_nothing_else_keeps_open_a_table_that_lost_its_rule(opening, push_shop, 
     assert "covered 'orders', which no longer has the column region" in problem
     mended = [*keys["row_security"], {"table": "orders", "filter": "area = {{user.region}}"}]
     push_shop(**keys | {"row_security": mended})
-    assert assay("save", "shop").status == assay("promote", "shop", 3).status == 0
+    assert assay("save", "shop").status == 0
+    assert assay("promote", "shop", 3, "--approve-row-security").status == 0
     assert ask(cast, ORDERS)["data"]["rows"] == [[3]]
 
 
@@ -115,7 +116,7 @@ def test_a_reference_that_reads_a_closed_table_is_not_the_agents_failure(push_sh
 
 
 @pytest.mark.parametrize("by", ["assay", "agent"])
-@pytest.mark.parametrize("case", [ORDERS, {"question": "Hello?", "text": "Hello."}])
+@pytest.mark.parametrize("case", [ORDERS, {"question": "Hello?", "kind": "text", "text": "Hello."}])
 def test_an_answer_that_reads_a_closed_table_fails_and_is_not_told(by, case, push_shop, cast):
     agent = recorded(case | {"sql": "SELECT 3 FROM lines LIMIT 1", "text": "Hello."})
     push_shop(**REGIONS, row_security_by=by, agent=agent, cases=[case])
