@@ -139,7 +139,12 @@ def test_the_built_in_agent_is_told_nothing_of_a_closed_table(push_shop, cast):
     prompts = []
     with ModelServer(lambda request: prompts.append(prompt_of(request)) or "Hm.") as server:
         push_shop(
-            **REGIONS, **on_model(server), cases=[golden], descriptions=notes, scan_values="*"
+            **REGIONS,
+            **on_model(server),
+            agent={"kind": "builtin"},
+            cases=[golden],
+            descriptions=notes,
+            scan_values="*",
         )
         for user in ("nora", None):
             Api(cast.ed)("POST", "playground/", {"question": "What sells?", "user": user})

@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("workspaces", "0002_merge_base"),
+        ("workspaces", "0003_sponsorship"),
     ]
 
     operations = [
