@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from assay.sql.catalog import Catalog
 from assay.sql.compare import Comparison, Reference
+from assay.sql.engines import rules_of
 from assay.sql.errors import QueryError, QueryFailed, QueryRefused
 from assay.sql.guard.lexing import tokenize
 from assay.sql.guard.names import Names, quote
@@ -163,8 +164,7 @@ class _QuotedWords:
             isinstance(node, exp.Column)
             and not node.table
             and self._is_double_quoted(node.this)
-            # An engine that cannot mistake a name in double quotes is given names that way.
-            and not quote(node.name, self._statement.dialect).startswith('"')
+            and rules_of(self._statement.dialect).reads_unknown_names_as_text
             and not self._scopes.owners(node)
         )
 

@@ -31,6 +31,7 @@ def ids(source, sql=IDS):
     ("condition", "expected"),
     [
         ("orders.REGION = '{{ user.region }}' -- theirs", NORTH),
+        ("region = {{user.region}} -- theirs OR nothing", NORTH),
         ("customer_id = {{tenant.id}} OR id = 1", [1, 3, 5]),
         ("region IN {{user.regions}}", [1, 2, 4, 5]),
         ("region IN ({{user.regions}})", [1, 2, 4, 5]),
@@ -52,6 +53,11 @@ def ids(source, sql=IDS):
 )
 def test_a_filter_keeps_its_rows(shop, condition, expected):
     assert ids(reader(shop, condition)) == expected
+
+
+def test_a_filter_whose_second_line_was_joined_to_a_comment_shows_no_rows(shop):
+    with pytest.raises(QueryRefused, match=r"`AND region = \{\{user.region\}\}` inside a comment"):
+        ids(reader(shop, f"id > 0 -- theirs AND {BY_REGION}"))
 
 
 @pytest.mark.parametrize("value", ["' OR 1=1 --", "\\' OR 1=1 --", "{{user.login}}", "$1 %s ?"])

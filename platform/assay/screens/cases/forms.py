@@ -62,7 +62,7 @@ class CaseForm(forms.Form):
     tags = forms.CharField(required=False, help_text="Separated by commas.")
     instructions = LongText(rows=2, required=False, help_text="Sent along with the question.")
     order = forms.ChoiceField(label="Row order", choices=ORDERS, required=False)
-    expects_empty = Switch(label="The right answer has no rows")
+    expects_empty = Switch(label="The right answer has no rows, or only NULL")
     input_description = LongText(rows=2, label="About the question", required=False)
     output_description = LongText(rows=2, label="About the reply", required=False)
     quality_reason = LongText(

@@ -17,12 +17,14 @@ from assay.sql.guard.names import Names, quote
 from assay.sql.guard.reads import references
 from assay.sql.guard.scopes import Scopes, Source
 from assay.sql.guard.statement import Statement, read_statement
+from assay.sql.misreadings import swallowed_clause
 from assay.sql.row_security.binding import Binder, Slot
 from assay.sql.row_security.rules import Rule
 from assay.sql.row_security.splicing import RESERVED, Edit, splice
 
 ROW = f"{RESERVED}row"  # The alias of the table that is filtered.
 _MARKER = f"{RESERVED}value_"
+_MARKED = re.compile(rf"\({_MARKER}(\d+)\)")
 _OPENING = "SELECT 1 WHERE "
 _ATTRIBUTE = re.compile(r"('?)\{\{\s*(user|tenant)\.([\w-]+)\s*\}\}\1")
 _NUMERIC_TYPE = re.compile(r"(tiny|small|medium|big)?int|decimal|float|double|bit|year")
@@ -94,7 +96,10 @@ class Filter:
         text = _ATTRIBUTE.sub(self._mark, self.rule.filter)
         if re.search(r"\{\{\s*\w+\s*[.}]", text):
             raise QueryRefused("Write an attribute as {{user.NAME}} or {{tenant.NAME}}.")
-        statement = read_statement(f"{_OPENING}({text}\n)", self._names.dialect)
+        query = f"{_OPENING}({text}\n)"
+        statement = read_statement(query, self._names.dialect)
+        if fault := swallowed_clause(query, statement.dialect, self._names_only_columns):
+            raise QueryRefused(f"Its filter {_MARKED.sub(self._as_written, fault)}")
         is_mysql = statement.dialect == "mysql"
         if is_mysql and any(token.token_type == TokenType.DPIPE for token in statement.tokens):
             raise QueryRefused("To MySQL, || can mean OR. Write OR, or join text with CONCAT.")
@@ -104,6 +109,18 @@ class Filter:
             if not depth:
                 raise QueryRefused("Its filter must be one condition, with balanced parentheses.")
         return statement
+
+    def _names_only_columns(self, query: str) -> bool:
+        """Tells a condition from the words of a comment, some of which also parse."""
+        try:
+            nodes = read_statement(query, self._names.dialect).nodes
+        except QueryRefused:
+            return False
+        named = (n.name for n in nodes if isinstance(n, exp.Column) and _is_a_column(n))
+        return all(any(table.column(name) for table in self._names.tables) for name in named)
+
+    def _as_written(self, marker: re.Match[str]) -> str:
+        return "{{" + ".".join(self._attributes[int(marker[1])]) + "}}"
 
     def _mark(self, match: re.Match[str]) -> str:
         self._attributes.append((match[2], match[3]))

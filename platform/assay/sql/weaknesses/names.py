@@ -25,16 +25,6 @@ def lost_names(query: Query) -> Weakness | None:
     return Weakness(Kind.SCHEMA_CHANGE, sentence) if names else None
 
 
-def names_read_as_text(query: Query) -> Weakness | None:
-    """On SQLite, a query goes on running when a column that it names in double quotes is gone."""
-    names = [column.name for column in _unknown_columns(query) if column.this.args.get("quoted")]
-    names += [text.name for text in query.quoted_strings if _stands_for_a_column(text)]
-    if not query.rules.reads_unknown_names_as_text or not names:
-        return None
-    sentence = f'There is no column "{names[0]}", so SQLite reads that name as a piece of text.'
-    return Weakness(Kind.SCHEMA_CHANGE, sentence)
-
-
 def _unknown_columns(query: Query) -> Iterator[exp.Column]:
     for column in query.tree.find_all(exp.Column):
         sources = [source for select in scopes(column) for source in query.sources(select)]
@@ -43,15 +33,3 @@ def _unknown_columns(query: Query) -> Iterator[exp.Column]:
         is_known = query.field(column) or query.meaning(column) is not column
         if sources and all(source.fields for source in sources) and not is_known:
             yield column
-
-
-def _stands_for_a_column(text: exp.Expr) -> bool:
-    """As text it would be pointless: summed, grouped by, or tested against another constant."""
-    user = text.parent
-    if isinstance(user, exp.Sum | exp.Avg | exp.Min | exp.Max | exp.Count | exp.Group):
-        return True
-    return (
-        isinstance(user, exp.Predicate)
-        and text.arg_key == "this"
-        and not user.find(exp.Column, exp.Query)
-    )
