@@ -92,6 +92,8 @@ def check_rig(rig: Rig, profiles: Mapping[str, Profile]) -> dict[str, Any]:
 
 def _checks(rig: Rig, profiles: Mapping[str, Profile]) -> Iterator[RuleCheck]:
     context = rig.context
+    if masks := rig.masks:
+        yield RuleCheck([lost.message for lost in masks.lost])
     if context.has_row_security and not rig.has_warehouse:
         yield RuleCheck(["There are row-security rules, but no warehouse to try them on."])
     elif context.has_row_security:

@@ -1,5 +1,6 @@
 """What is kept of an answer where a workspace stores no warehouse values, or masks some."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from workspaces.settings.connections import Connections
 NOT_KEPT = "Not kept, since it may quote the warehouse."
 CAUSE_NOT_KEPT = "The cause is not kept, since it may quote the warehouse."
 NO_ANSWER = f"The agent gave no answer. {CAUSE_NOT_KEPT}"
+_NAME_IN_CODE = re.compile(r"[A-Za-z_]+(?:[-_]?\d{1,2})?|[a-z]+(?:-[a-z]+)+")
 
 
 def stores_values(workspace_id: int) -> bool:
@@ -36,9 +38,16 @@ def abridge(trace: Trace, known: str) -> None:
     trace.error = trace.error and NOT_KEPT
     trace.history = [turn for turn in trace.history if turn["role"] == "user"]
     trace.steps = [
-        step | {"input": "", "output": "", "error": step["error"] and NOT_KEPT}
+        step
+        | {"input": "", "output": "", "error": step["error"] and NOT_KEPT}
+        | {"name": _step_name(step["name"])}
         for step in trace.steps
     ]
+
+
+def _step_name(name: str) -> str:
+    """One written like a name in code. A phrase, such as "Look up Acme", may quote a row."""
+    return name if _NAME_IN_CODE.fullmatch(name) else "step"
 
 
 class Discreet:
@@ -63,6 +72,9 @@ class Discreet:
 def _without_steps(answer: Answer) -> Answer:
     """Its steps may have read anything, whatever its last query reads."""
     steps = [
-        replace(step, input="", output="", error=step.error and NOT_KEPT) for step in answer.steps
+        replace(
+            step, name=_step_name(step.name), input="", output="", error=step.error and NOT_KEPT
+        )
+        for step in answer.steps
     ]
     return replace(answer, steps=steps)

@@ -70,7 +70,7 @@ def queue_insights(run: Run, connections: Connections, *, probes: bool | None = 
     step = next(filter(counts.get, steps), None)
     if step is None:
         return
-    needed = Connections(warehouse=connections.warehouse, query_timeout=connections.query_timeout)
+    needed = connections.but(providers={}, agent_headers={}, webhook=None)
     run.insights_job = Job.objects.create(
         workspace_id=run.workspace_id,
         kind=KIND,

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 import pytest
 from django.utils import timezone
 
+from evals.insights.waiting import request_insights
 from evals.models import Result
 from feedback.models import Feedback
 from feedback.retention import prune_all
@@ -16,9 +17,11 @@ from tests.support.api import Api, do_queued_work, grade
 from tests.support.commands import assay
 from tests.support.model_server import ModelServer, ToolCall, prompt_of
 from tests.support.scripts import http_agent, on_model, run_shop, verdict
-from tests.support.shop import REGIONS, recorded
+from tests.support.shop import ORDERS, REGIONS, recorded
 from tests.support.stored import tables_holding
 from workspaces.models import Trace
+from workspaces.people.access import LOCAL
+from workspaces.settings.connections import Connections
 
 MARKER = "Zq9marker"
 NAMES = "SELECT name, region FROM customers"
@@ -177,3 +180,85 @@ def test_queries_and_exports_are_in_the_audit_log_which_exports_as_text(shop, ca
         ("(command line)", "export.cases", ""),
         ("olga", "export.audit_log", ""),
     ]
+
+
+def alter_shop(tmp_path, script):
+    with closing(sqlite3.connect(tmp_path / "shop.sqlite")) as db, db:
+        db.executescript(script)
+
+
+@pytest.mark.parametrize("mask", ["customers.name", "name"])
+def test_a_renamed_masked_column_closes_its_table_until_it_is_mended(
+    mask, planted, push_shop, cast, tmp_path
+):
+    alter_shop(tmp_path, "CREATE TABLE pets (name TEXT)")
+    push_shop(masked_columns=mask, cases=[ORDERS], agent=recorded(ORDERS))
+    alter_shop(tmp_path, "ALTER TABLE customers RENAME COLUMN name TO full_name")
+    olga, gone = Api(cast.olga), "'customers.name' is gone"
+    olga("PATCH", "settings/privacy/", {"keep_rows_days": 9})  # That mends nothing.
+    refused = assay("query", "shop", "SELECT * FROM customers")
+    assert (gone in refused.err, MARKER in str(refused)) == (True, False)
+    assert assay("query", "shop", ORDERS["sql"]).status == 0
+    ran = run_shop()
+    assert (ran.status, gone in ran.json["row_security"]["problems"][0]) == (1, True)
+    assert "is gone" in Visitor(cast.vera, "privacy_settings", "shop").get().text
+    mended = ["customers.full_name", *["name"] * (mask == "name")]
+    olga("PATCH", "settings/privacy/", {"masked_columns": mended})
+    assert olga("POST", "query/", {"sql": "SELECT full_name FROM customers"})["rows"][0] == ["•••"]
+    assert run_shop().status == 0
+
+
+def test_grading_reads_a_masked_column_freely_and_a_person_does_not(push_shop, cast):
+    case = {"key": "a", "question": "Who?", "sql": "SELECT id FROM customers WHERE name LIKE 'A%'"}
+    push_shop(masked_columns="name", cases=[case], agent=recorded(case))
+    assert run_shop().status == 0
+    olga = Api(cast.olga)
+    assert olga.refusal("POST", "query/", {"sql": case["sql"]})[1] == "masked_column"
+    answer = olga("POST", "playground/", {"question": "Who?"})
+    assert (answer["data"], "masked" in answer["data_error"]) == (None, True)
+
+
+@pytest.mark.parametrize("privacy", [{"store_values": False}, {"masked_columns": "name"}])
+def test_a_workers_probe_keeps_to_the_privacy_settings(privacy, push_shop):
+    shop = push_shop(
+        cases=CASES[:1], agent=recorded(CASES[0] | {"sql": ANSWERS["lucky"]}), **privacy
+    )
+    run_shop()
+    run = request_insights(shop.runs.get(), by=LOCAL)
+    assert Connections.unsealed(run.insights_job.arguments["connections"]).withholds_values
+
+
+@pytest.mark.parametrize("keys", [REGIONS, {"masked_columns": "name"}])
+def test_an_outside_agents_text_is_sent_only_where_it_can_be_checked(keys, push_shop, cast):
+    asked = {"question": "Who?", "user": "nora" if keys is REGIONS else None}
+    with AgentServer([{"text": MARKER}, {"text": "Which?", "action": "clarify"}]) as agent:
+        push_shop(agent=http_agent(agent), **keys)
+        said, asked_back = (Api(cast.olga)("POST", "playground/", asked) for _ in range(2))
+    assert (said["action"], MARKER in str(said)) == ("withhold", False)
+    assert asked_back["text"] == "Which?"
+
+
+def test_a_masked_value_in_an_outside_agents_query_is_not_sent_on(planted, push_shop, cast):
+    reply = {"sql": f"{NAMES} WHERE name = '{MARKER}1'", "steps": [f"Look up {MARKER}"]}
+    with AgentServer([reply]) as agent:
+        push_shop(agent=http_agent(agent), masked_columns="name")
+        said = Api(cast.olga)("POST", "playground/", {"question": "Who?"})
+    assert (said["data"]["total"], MARKER in str(said), tables_holding(MARKER)) == (1, False, [])
+
+
+def test_a_golden_asset_whose_words_name_anothers_row_is_withheld(planted, push_shop, cast):
+    theirs, sql = f"{MARKER}3", ORDERS["sql"]
+    golden = {
+        "asked": {"question": f"How many orders has {theirs}?", "sql": sql},
+        "commented": {"question": "How many in all?", "sql": f"{sql} -- mostly {theirs}"},
+        "aliased": {"question": "And so?", "sql": f"SELECT COUNT(*) AS {theirs} FROM orders"},
+        theirs.lower(): {"question": "How many then?", "sql": sql},
+        "own": {"question": f"How many orders has {MARKER}1?", "sql": sql},
+    }
+    cases = [{"key": key, "golden": True, **case} for key, case in golden.items()]
+    with AgentServer([{"sql": sql}]) as agent:
+        push_shop(agent=http_agent(agent), cases=cases, **REGIONS)
+        for user in ("nora", None):
+            Api(cast.olga)("POST", "playground/", {"question": "Hm?", "user": user})
+    shown = [{each["key"] for each in body["context"]["golden"]} for body in agent.requests]
+    assert shown == [{"own"}, set(golden)]

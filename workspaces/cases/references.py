@@ -65,7 +65,7 @@ def run_references(case: Case, rig: Rig) -> Rows:
     for number, sql in enumerate(case.references):
         which = f"alternative {number}" if number else "the reference"
         try:
-            results.append(rig.viewer(None).query(sql))
+            results.append(rig.viewer(None).reference(sql))
         except QueryError as error:
             cause = " ".join(error.message.split())  # One line for each bad row.
             raise BadReference(f"{which} does not run: {cause}") from None

@@ -2,11 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from assay.errors import InvalidInput
+from django.db import transaction
+
+from assay.errors import InvalidInput, Unavailable
 from assay.sql.catalog import Catalog
-from workspaces.context.context import EVERY_TABLE, Kind, key_of, kind_of
+from assay.sql.masking import masked_tables
+from workspaces.context.context import EVERY_TABLE, Context, Kind, key_of, kind_of
 from workspaces.context.diff import Change
+from workspaces.models import Role, Workspace
+from workspaces.people.access import Actor, require
 from workspaces.rig import Rig
+from workspaces.settings.store import read_connections
 
 
 def check_labels(changes: Sequence[Change], rig: Rig) -> list[str]:
@@ -28,11 +34,33 @@ def check_labels(changes: Sequence[Change], rig: Rig) -> list[str]:
 def check_masks(labels: Sequence[str], rig: Rig) -> None:
     """A misspelt mask would hide nothing, so it is an error."""
     for label in labels if rig.has_warehouse else ():
-        holder, _, column = label.rpartition(".")
-        tables = rig.warehouse.catalog.tables
-        named = (each for each in tables if holder in ("", "*") or each.is_called(holder))
-        if not any(table.column(column) for table in named):
+        if not masked_tables(label, rig.warehouse.catalog.tables):
             raise InvalidInput(f"Cannot mask '{label}': the warehouse has no such column.")
+
+
+def remember_masked_columns(workspace: Workspace) -> None:
+    """Notes which columns are masked now, so that the loss of any of them can be told later."""
+    with Rig(Context({}), before := read_connections(workspace)) as rig:
+        try:
+            found = masks.found if (masks := rig.masks) else []
+        except Unavailable:
+            return  # The masks are as they were, or `check_masks` would have refused them.
+    if tuple(found) != before.masked_before:
+        with transaction.atomic():
+            current = workspace.locked()
+            current.sealed_connections = read_connections(current).but(masked_before=found).sealed()
+            current.save(update_fields=["sealed_connections"])
+        workspace.refresh_from_db()
+
+
+def lost_masks(workspace: Workspace, *, by: Actor) -> list[str]:
+    """Which masks have lost their columns, and what that closes."""
+    require(by, Role.VIEWER, workspace, to="read its settings")
+    with Rig(Context({}), read_connections(workspace)) as rig:
+        try:
+            return [lost.message for lost in masks.lost] if (masks := rig.masks) else []
+        except Unavailable as outage:
+            return [f"The masks could not be checked. {outage.message}"]
 
 
 def _unreadable_constraints(rig: Rig) -> Iterator[str]:

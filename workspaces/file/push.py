@@ -12,7 +12,7 @@ from workspaces.cases.references import BadCases, check_references
 from workspaces.context.context import Kind
 from workspaces.context.diff import Change, diff
 from workspaces.context.draft import read_draft, replace_draft
-from workspaces.context.labels import check_labels, check_masks
+from workspaces.context.labels import check_labels, check_masks, remember_masked_columns
 from workspaces.file.loading import LoadedFile
 from workspaces.file.merge import Base
 from workspaces.file.plan import Plan, State, make_merged_plan, make_plan
@@ -68,6 +68,8 @@ def push(
             raise BadCases(file.cases_source, plan.problems)
         workspace, changes = _write(plan, may_take_offline=force, by=by)
         transaction.set_rollback(dry_run)
+    if not dry_run:
+        remember_masked_columns(workspace)
     return Pushed(
         workspace=workspace,
         created=plan.workspace is None,

@@ -103,6 +103,8 @@ class Connections(Sealed):
     preview_agents: tuple[AddressPattern, ...] = ()
     store_values: bool = True
     masked_columns: tuple[WarehouseLabel, ...] = ()
+    # No setting: where the masks found their columns when they were last saved.
+    masked_before: tuple[str, ...] = ()
     # Patterns of the tables that an end user may read though no rule covers them.
     public_tables: tuple[WarehouseLabel, ...] = ()
 
@@ -118,7 +120,8 @@ class Connections(Sealed):
     def as_private_as(self, other: "Connections") -> "Connections":
         masked = tuple(dict.fromkeys([*self.masked_columns, *other.masked_columns]))
         stores = self.store_values and other.store_values
-        return self.but(store_values=stores, masked_columns=masked)
+        before = tuple(dict.fromkeys([*self.masked_before, *other.masked_before]))
+        return self.but(store_values=stores, masked_columns=masked, masked_before=before)
 
     def allows_preview(self, url: str) -> bool:
         # A star never reaches past one part of the host or the path, or it could name any host.

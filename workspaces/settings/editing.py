@@ -12,7 +12,7 @@ from assay.sealing import fingerprint
 from assay.values import validated
 from workspaces.context.context import Context, Kind
 from workspaces.context.draft import EditConflict
-from workspaces.context.labels import check_masks
+from workspaces.context.labels import check_masks, remember_masked_columns
 from workspaces.context.snapshots import read_snapshot
 from workspaces.models import Role, Workspace
 from workspaces.names import Name
@@ -126,6 +126,7 @@ def save_privacy(
         check_masks([each for each in masked if each not in connections.masked_columns], rig)
     sealed = {name: values.pop(name) for name in [*values] if name in Connections.model_fields}
     _change(workspace, lambda now: _connected(now.but(**values), **sealed), PRIVACY, seen, by=by)
+    remember_masked_columns(workspace)
 
 
 def save_public_tables(

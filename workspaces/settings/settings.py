@@ -66,6 +66,7 @@ class Settings(Value):
         """One of each setting that is not at its default, by the setting's name."""
         stored = self.as_json()
         stored |= stored.pop("connections", {}) | stored.pop("leniency", {})
+        stored.pop("masked_before", None)
         # How a file spelt a warehouse's URL is no change to the warehouse.
         for holder in (stored, *stored.get("environments", {}).values()):
             holder.get("warehouse", {}).pop("variable", None)

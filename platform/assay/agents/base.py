@@ -37,6 +37,13 @@ class GoldenAsset:
     sql: str
     chart: Chart | None = None
 
+    @property
+    def words(self) -> str:
+        """All that an agent is shown of it but its query."""
+        return "\n".join(
+            [self.key, self.question, *(self.chart.columns.values() if self.chart else ())]
+        )
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Asker:

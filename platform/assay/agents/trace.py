@@ -39,7 +39,11 @@ class Trace:
             seconds=now - self._last_step_ended if seconds is None else seconds,
             usage=usage or Usage(),
         )
-        self._last_step_ended = now
+        self.include(step)
+
+    def include(self, step: Step) -> None:
+        """Adds a step that another trace has timed."""
+        self._last_step_ended = time.monotonic()
         self._steps.append(step)
         self._on_step(step)
 

@@ -18,6 +18,7 @@ from assay.values import Value
 BUILTIN_STEPS = ("run_sql", "draw_chart", "answer")
 RETRIES = 3
 WITHHELD_TEXT = "The answer was withheld, because it did not pass validation."
+UNSEEN = "Nothing in it may be sent to a model, so the rubric cannot judge it."
 
 
 class ExitValidator(Value):
@@ -44,7 +45,7 @@ class ExitValidator(Value):
 
 @dataclass(frozen=True, kw_only=True)
 class Validation:
-    """One validator's view of one output. With neither a grade nor a problem, it did not apply."""
+    """One validator's view of one output."""
 
     grade: GraderOutputResult | None = None
     problem: str = ""  # Why it could not tell, which is never a pass.
@@ -78,7 +79,7 @@ class Checkpoint:
             return _check_schema(validator.json_schema, output.text or output.sql)
         confidential = self.is_confidential()
         if confidential and not output.can_be_graded(confidential=True):
-            return Validation()
+            return Validation(problem=UNSEEN)
         model = self.open_model()
         graded = grade(model, validator.rubric, output, confidential=confidential, cancel=cancel)
         return Validation(

@@ -1,17 +1,35 @@
-"""Applies an asker's access to example queries, whose literals can name rows."""
+"""Applies an asker's access to examples, whose queries and words can name others' rows."""
 
-from collections.abc import Iterator
+import re
+import time
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from itertools import product
 
-from sqlglot import exp
+from sqlglot import Dialect, exp
 
-from assay.sql.catalog import Table
+from assay.sql.catalog import Column, Table
 from assay.sql.errors import QueryError, QueryRefused
-from assay.sql.guard.names import Names, quote
+from assay.sql.guard.names import Names, ascii_lower, quote
 from assay.sql.guard.scopes import Scopes
 from assay.sql.guard.statement import refusing_surprises
 from assay.sql.parsing import columns_read, parse
+from assay.sql.rows import Rows
 from assay.sql.warehouse import Reader
+
+LISTED_VALUES = 20_000  # Of a column with more, the warehouse picks out those that a text holds.
+REMEMBERED_SECONDS = 600  # Or each live question would read every protected column.
+_UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han.
+_PHRASE_WORDS = 12
+_LONGEST_VALUE = 500
+_NAME_WORDS = 4  # A value up to this long may be a name, which people shorten to one word.
+_NOT_TEXT = re.compile(
+    r"(?:[a-z]*int|numeric|number|decimal|real|float|double|bool|date|time|blob|bytea|binary)", re.I
+)
+_INTEGER = re.compile(r"[a-z]*int(?!erval)|numeric|number|decimal", re.I)
+# Years and round numbers are in many questions, and in some row of any large table.
+_TELLING_NUMBER = re.compile(r"(?!(?:19|20)\d\d$|\d{1,2}0{2,}$)[1-9]\d{2,17}", re.ASCII)
 
 
 class ExampleFilter:
@@ -54,7 +72,7 @@ class ExampleFilter:
                 unplaced.pop(id(value), None)
         # What the other texts are compared with is unknown, so every column that is read is tried.
         for text, (table, columns) in product(sorted(set(unplaced.values())), read):
-            cells = ", ".join(f"CAST({quote(name, dialect)} AS TEXT)" for name in sorted(columns))
+            cells = ", ".join(_as_text(quote(name, dialect), dialect) for name in sorted(columns))
             if cells:
                 literal = exp.Literal.string(text).sql(dialect)
                 yield _lookup(table, f"{literal} IN ({cells})", dialect)
@@ -70,6 +88,148 @@ class ExampleFilter:
                     is_of_others = True  # What cannot be checked is withheld.
             self._is_of_others[lookup] = is_of_others
         return self._is_of_others[lookup]
+
+
+class Mentions:
+    """Finds the texts that name a value which only others' rows hold, in any table.
+
+    `whole` reads the same warehouse unfiltered, and `place` tells that warehouse from others.
+    """
+
+    def __init__(self, reader: Reader, whole: Reader, place: str) -> None:
+        self._reader, self._whole, self._place = reader, whole, place
+
+    def of_others(self, texts: Sequence[str]) -> list[bool]:
+        """All of them, where that cannot be checked."""
+        if not (texts and self._reader.is_filtered):
+            return [False] * len(texts)
+        tables = self._whole.catalog.tables
+        names = [each.name for table in tables for each in (table, *table.columns)]
+        phrases = [_phrases(text) for text in texts]
+        sought = set[str]().union(*phrases) - {" ".join(_words(name)) for name in names}
+        corpus, others, own = "\n".join(texts), set[str](), set[str]()
+        try:
+            for table in filter(self._is_private, tables):
+                for column in table.columns:
+                    if values := self._values_named(table, column, corpus, sought):
+                        others |= _spellings(values)
+                        own |= _spellings(self._visible(table, column, values))
+        except QueryError:
+            return [True] * len(texts)
+        secret = (others - own) & sought
+        return [not secret.isdisjoint(each) for each in phrases]
+
+    def _is_private(self, table: Table) -> bool:
+        beneath = self._whole.lineage.beneath(table)
+        if table.is_view and beneath and all(self._whole.catalog.table(t.label) for t in beneath):
+            return False  # Its values are sought in the tables that it reads.
+        sql = _lookup(table, "1 = 1", self._reader.dialect)
+        return self._reader.is_protected(sql) or not self._reader.allows(sql)
+
+    def _values_named(
+        self, table: Table, column: Column, corpus: str, sought: set[str]
+    ) -> Collection[str | int]:
+        memory = _memory(self._place, corpus, int(time.time() // REMEMBERED_SECONDS))
+        if (table.label, column.name) not in memory:
+            found = self._candidates(table, column, corpus, sought)
+            memory[table.label, column.name] = {v for v in found if _spellings([v]) & sought}
+        return memory[table.label, column.name]
+
+    def _candidates(
+        self, table: Table, column: Column, corpus: str, sought: set[str]
+    ) -> list[str | int]:
+        dialect = self._whole.dialect
+        name = quote(column.name, dialect)
+        if _NOT_TEXT.match(column.type) or not column.can_be_grouped:
+            numbers = ", ".join(sorted(filter(_TELLING_NUMBER.fullmatch, sought)))
+            if not (numbers and _INTEGER.match(column.type) and "[" not in column.type):
+                return []
+            listed = self._whole.query(_distinct(table, name, f"{name} IN ({numbers})", dialect))
+            return [int(value) for (value,) in listed.rows]
+        text = _as_text(name, dialect)
+        short = f"LENGTH({text}) <= {_LONGEST_VALUE}"
+        listed = self._whole.query(
+            f"{_distinct(table, text, short, dialect)} LIMIT {LISTED_VALUES}"
+        )
+        if len(listed.rows) == LISTED_VALUES:
+            # SQLite lowers only ASCII letters.
+            spelt = exp.Literal.string(f"{corpus.lower()}\n{ascii_lower(corpus)}")
+            lowered = exp.Lower(this=exp.column("assay_value"))
+            place = exp.StrPosition(this=spelt, substr=lowered).sql(dialect)
+            every = _distinct(table, f"{text} AS assay_value", short, dialect)
+            held = self._whole.query(f"SELECT assay_value FROM ({every}) AS v WHERE {place} > 0")
+            listed = Rows(listed.columns, [*listed.rows, *held.rows])
+        return [str(value) for (value,) in listed.rows]
+
+    def _visible(self, table: Table, column: Column, values: Collection[str | int]) -> list[str]:
+        dialect = self._reader.dialect
+        name = quote(column.name, dialect)
+        subject = name if isinstance(next(iter(values)), int) else _as_text(name, dialect)
+        found: list[str] = []
+        ordered = sorted(exp.convert(value).sql(dialect) for value in values)
+        for start in range(0, len(ordered), 200):
+            among = f"{subject} IN ({', '.join(ordered[start : start + 200])})"
+            if self._reader.allows(sql := _distinct(table, subject, among, dialect)):
+                rows = self._reader.query(sql).rows
+                found += [str(int(value) if subject == name else value) for (value,) in rows]
+        return found
+
+
+def prose_of(sql: str, dialect: str) -> str:
+    """What a query's writer chose freely: its comments, its texts and the names that it gives."""
+    comments = [c for token in Dialect.get_or_raise(dialect).tokenize(sql) for c in token.comments]
+    nodes = list(parse(sql, dialect).walk())
+    given = [node.name for node in nodes if node.is_string or isinstance(node, exp.TableAlias)]
+    return "\n".join([*comments, *given, *(n.alias for n in nodes if isinstance(n, exp.Alias))])
+
+
+@lru_cache(maxsize=32)
+def _memory(place: str, corpus: str, period: int) -> dict[tuple[str, str], set[str | int]]:
+    """For each column, the values of anyone's rows that the corpus names."""
+    return {}
+
+
+def _words(text: str) -> list[str]:
+    joined = re.sub(r"(?<=\d),(?=\d{3}\b)", "", unicodedata.normalize("NFKC", text))
+    # Scripts that put no space between words are read a character at a time.
+    return re.findall(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+", joined.casefold())
+
+
+def _proper_words(text: str) -> set[str]:
+    """Its capitalized words, marked so that they equal no phrase."""
+    return {
+        f"^{word.casefold()}" for word in re.findall(r"[^\W\d_]{3,}", text) if word[0].isupper()
+    }
+
+
+def _phrases(text: str) -> set[str]:
+    """Each run of its words, and its proper words but for those that open a sentence."""
+    words = _words(text)
+    runs = {
+        " ".join(words[start : start + length])
+        for start in range(len(words))
+        for length in range(1, _PHRASE_WORDS + 1)
+    }
+    telling = {r for r in runs if (_TELLING_NUMBER.fullmatch(r) if r.isdigit() else len(r) > 1)}
+    return telling | _proper_words(re.sub(r"(?m)(?:^|[.?!]\s)\W*\w+", " ", text))
+
+
+def _spellings(values: Collection[str | int]) -> set[str]:
+    """The phrases by which a text would name these values."""
+    found = set()
+    for value in map(str, values):
+        words = _words(value)
+        found |= {" ".join(words[:_PHRASE_WORDS])}
+        found |= _proper_words(value) if len(words) <= _NAME_WORDS else set()
+    return found
+
+
+def _as_text(name: str, dialect: str) -> str:
+    return exp.cast(exp.var(name), "TEXT").sql(dialect)
+
+
+def _distinct(table: Table, cell: str, condition: str, dialect: str) -> str:
+    return f"SELECT DISTINCT {cell} FROM {_written(table, dialect)} WHERE {condition}"
 
 
 def _lookup(table: Table, condition: str, dialect: str) -> str:

@@ -2,9 +2,11 @@ import json
 
 import pytest
 
+from tests.support.agent_server import AgentServer
 from tests.support.api import do_queued_work, go_live, grade
 from tests.support.commands import assay
 from tests.support.model_server import Fault, ToolCall, prompt_of
+from tests.support.scripts import http_agent
 from tests.support.shop import ORDERS
 
 POLITE = {"step": "answer", "blocking": True, "rubric": "RUBRIC: be polite."}
@@ -105,3 +107,89 @@ def test_an_outside_agents_query_is_checked_and_not_its_rows(olga, push_graded):
     go_live(olga)
     step = {"question": "Hm?", "node_id": "run_sql", "sql": "SELECT * FROM orders", "output": [[1]]}
     assert olga("POST", "validate/", step)["next"] == "retry"
+
+
+CURT = {"sql": ORDERS["sql"], "text": "Curt MARKER."}
+PLAN = {"step": "plan", "blocking": True, "schema": {"type": "object"}}
+NO_PIE = {"step": "draw_chart", "blocking": True, "schema": {"required": ["series"]}}
+
+
+@pytest.fixture
+def outside(olga, push_graded, model):
+    """Ships a validator over an HTTP agent that gives `replies` in turn, and then the last."""
+    with AgentServer([]) as agent:
+
+        def ship(validator, *replies, **keys):
+            waiting = list(replies)
+            agent.script = lambda body: waiting.pop(0) if len(waiting) > 1 else waiting[0]
+            model.script = lambda body: grade("please" in prompt_of(body), "It is curt.")
+            push_graded(agent=http_agent(agent), validators={"v": validator}, ci=False, **keys)
+            go_live(olga)
+            return agent
+
+        yield ship
+
+
+def asked(olga, route="ask/", **more):
+    return olga.send("POST", route, {"question": ORDERS["question"], **more})
+
+
+@pytest.mark.parametrize(
+    ("validator", "reply"),
+    [
+        (POLITE, CURT),
+        (POLITE, {"text": "MARKER?", "action": "clarify"}),
+        (NO_STAR, CURT | {"sql": "SELECT * FROM orders"}),
+        (NO_PIE, CURT | {"chart": {"type": "pie", "x": "a", "y": "b"}}),
+        (PLAN, CURT | {"steps": [{"name": "plan", "output": "MARKER"}]}),
+    ],
+)
+def test_an_outside_agents_answer_is_held_back_on_every_path(outside, olga, validator, reply):
+    agent = outside(validator, reply)
+    answer = asked(olga).json()
+    assert (answer["action"], answer["sql"], answer["data"]) == ("withhold", "", None)
+    assert len(agent.requests) == 4
+    streamed = b"".join(asked(olga, stream=True).streaming_content).decode()
+    for said in (json.dumps(answer), streamed, asked(olga, "playground/").text):
+        assert ("withhold" in said, "MARKER" in said) == (True, False)
+
+
+def test_an_outside_agent_is_asked_again_with_the_reason(outside, olga, model):
+    agent = outside(POLITE, CURT, CURT, CURT | {"text": "Five, please."})
+    answer = asked(olga).json()
+    assert (answer["text"], answer["data"]["rows"]) == ("Five, please.", [[5]])
+    assert "It is curt." in agent.requests[1]["question"]
+    assert len(model.requests) == 2  # What was rejected gets no second chance.
+
+
+def test_an_outside_agent_is_tested_as_it_is_served(outside):
+    outside(POLITE, CURT)
+    results = assay("run", "shop", "--json").json["results"]
+    assert {result["reason"] for result in results} == {"answer_withheld"}
+
+
+@pytest.mark.parametrize("steps", [[], ["plan"], [{"name": "plan", "output": "{}" + " " * 99999}]])
+def test_a_step_that_cannot_be_checked_lets_nothing_through(outside, olga, steps):
+    outside(PLAN, CURT | {"steps": steps})
+    assert "The validator 'v' could not run" in asked(olga).json()["error"]["message"]
+
+
+def test_a_blocked_step_that_the_builtin_agent_lacks_lets_nothing_through(ask):
+    error = ask(NO_STAR | {"step": "Run_SQL"}, "Yes, please.")["error"]
+    assert "has no step 'Run_SQL'" in error["message"]
+
+
+def test_a_confidential_answer_with_no_sql_is_withheld(ask, outside, olga, model):
+    assay("organization", "default", "--confidential")
+    assert ask(POLITE, "MARKER, please.")["action"] == "withhold"
+    assert olga("POST", "validate/", {"question": "Hm?", "output": "please"})["next"] == "withhold"
+    outside(POLITE, {"text": "MARKER, please."})
+    assert asked(olga).json()["action"] == "withhold"
+    assert "MARKER" not in str(model.requests)
+
+
+def test_a_validators_model_is_not_sent_an_outside_agents_masked_values(outside, olga, model):
+    reply = {"sql": "SELECT name FROM customers -- please", "text": "MARKER"}
+    outside(POLITE, reply, masked_columns="customers.name")
+    assert asked(olga).json()["data"]["rows"][0] == ["•••"]
+    assert (len(model.requests), "MARKER" in str(model.requests)) == (1, False)

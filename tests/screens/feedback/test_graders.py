@@ -82,7 +82,8 @@ def test_the_page_says_when_sampling_is_paused(olga, cast):
     [
         ("builtin", {"schema": {"typ": "object"}}, "every output passes"),
         ("builtin", {"rubric": "Be kind.", "step": "Run_SQL"}, "checked only at"),
-        ("recorded", {"rubric": "Be kind.", "blocking": True}, "holds nothing back"),
+        ("recorded", {"rubric": "Be kind.", "blocking": True, "step": "plan"}, "lists this step"),
+        ("recorded", {"rubric": "Be kind.", "blocking": True}, ""),
         ("builtin", {"schema": {"type": "object"}, "blocking": True}, ""),
     ],
 )

@@ -1,10 +1,16 @@
 """An example query is withheld from a user if it names a value that only others' rows hold."""
 
+from uuid import uuid4
+
 import pytest
 
+from assay.sql import examples
 from assay.sql.access import Access
-from assay.sql.examples import ExampleFilter
+from assay.sql.examples import ExampleFilter, Mentions, prose_of
 from assay.sql.row_security import Identity, Rule
+from assay.sql.warehouse import Warehouse
+from tests.support.snowflake import snowflake_relay, write_snowflake
+from tests.support.warehouses import open_warehouse
 
 RULES = (Rule(filter="region = {{user.region}}"),)
 
@@ -68,3 +74,53 @@ def test_an_example_that_the_user_could_not_run_is_withheld(shop):
 def test_a_double_quoted_string_is_a_value(shop):
     assert not may_show(shop, 'SELECT * FROM customers WHERE name = "Cy"')
     assert may_show(shop, 'SELECT * FROM customers WHERE "name" = "Ada"')
+
+
+CLIENTS = """
+CREATE TABLE clients (id INTEGER, name VARCHAR(40), region VARCHAR(9), status VARCHAR(9));
+CREATE TABLE visits (place VARCHAR(40));
+INSERT INTO clients VALUES
+    (1, 'Acme Ltd', 'north', 'paid'), (48213, 'Initech LLC', 'south', 'paid'),
+    (2025, 'O''Brien & Sons', 'south', 'paid'), (3, '東京商事', 'south', 'paid');
+INSERT INTO visits VALUES ('Lisbon');
+"""
+NAMING_OTHERS = {
+    "What did Initech LLC buy?": True,
+    "What did Initech buy?": True,
+    "what-did-initech-llc-buy": True,
+    "And o'brien & sons?": True,
+    "東京商事の売上は?": True,
+    "Who is client 48,213?": True,
+    "Who went to Lisbon?": True,  # No rule covers the table, so it is closed.
+    "What did Acme Ltd buy?": False,
+    "How many clients paid in 2025, by region? List the top 3.": False,
+}
+
+
+def naming_others(warehouse, texts):
+    reader = warehouse.reader(Access(rules=RULES, identity=Identity({"region": "north"})))
+    return Mentions(reader, warehouse.reader(), str(uuid4())).of_others(texts)
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgres", "duckdb", "mysql"])
+def test_a_text_that_names_a_value_of_others_is_found(engine, monkeypatch):
+    with open_warehouse(engine, CLIENTS) as warehouse:
+        found = naming_others(warehouse, list(NAMING_OTHERS))
+        assert dict(zip(NAMING_OTHERS, found, strict=True)) == NAMING_OTHERS
+        monkeypatch.setattr(examples, "LISTED_VALUES", 1)
+        texts = ["And o'brien & sons?", "And INITECH LLC?", "And Acme Ltd?"]
+        assert naming_others(warehouse, texts) == [True, True, False]
+
+
+def test_a_querys_prose_is_its_comments_texts_and_given_names():
+    sql = "/* one */ WITH two AS (SELECT 'three' AS four FROM t) SELECT * FROM two -- five"
+    assert set(prose_of(sql, "sqlite").split()) == {"one", "two", "three", "four", "five"}
+
+
+def test_values_are_sought_on_snowflake_too(monkeypatch):
+    with snowflake_relay() as relay:
+        write_snowflake(url := relay.url(), CLIENTS.strip().split(";\n"))
+        with Warehouse(url) as warehouse:
+            assert naming_others(warehouse, list(NAMING_OTHERS)) == list(NAMING_OTHERS.values())
+            monkeypatch.setattr(examples, "LISTED_VALUES", 1)
+            assert naming_others(warehouse, ["And INITECH LLC?", "And Acme Ltd?"]) == [True, False]

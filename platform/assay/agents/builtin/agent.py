@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from assay.agents.base import AgentUnavailable, Answer, Briefing, Question
 from assay.agents.builtin.conversation import Conversation
-from assay.agents.builtin.exits import Exits
 from assay.agents.builtin.golden import GoldenAssets
 from assay.agents.builtin.once import Once
 from assay.agents.builtin.prompt import Prompt, topic_of
 from assay.agents.builtin.tools import Workbench
+from assay.agents.exits import Exits, could_not_run
 from assay.agents.trace import Trace
 from assay.agents.validation import Checkpoint
 from assay.errors import Unavailable
@@ -52,6 +52,8 @@ class BuiltinAgent:
         keys = ", ".join(asset.key for asset in golden) or "none"
         trace.add("context", input=question.text, output=f"Golden assets: {keys}")
         exits = Exits(self._checkpoint, question, trace)
+        for step, validator in exits.own_steps().items():
+            raise could_not_run(validator, f"the built-in agent has no step '{step}'.")
         bench = Workbench(data, prompt.schema, trace, exits, cancel)
         has_warehouse = data is not None
         return Conversation(

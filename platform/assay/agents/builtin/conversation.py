@@ -6,13 +6,12 @@ from dataclasses import replace
 from threading import Event
 
 from assay.agents import limits
-from assay.agents.base import Action, Answer
+from assay.agents.base import Answer
 from assay.agents.builtin import plain
-from assay.agents.builtin.exits import Exits, Withheld
 from assay.agents.builtin.prompt import Message
 from assay.agents.builtin.tools import TALKING_TOOLS, WAREHOUSE_TOOLS, ToolError, Workbench
+from assay.agents.exits import Exits, Withheld
 from assay.agents.trace import Trace, shortened
-from assay.agents.validation import WITHHELD_TEXT
 from assay.llm.client import Model
 from assay.llm.replies import Reply, ToolCall, without_thinking
 
@@ -43,8 +42,7 @@ class Conversation:
         try:
             return self._converse(max_steps)
         except Withheld:
-            self._trace.add("withhold", error=WITHHELD_TEXT)
-            return Answer(text=WITHHELD_TEXT, action=Action.WITHHOLD)
+            return self._exits.withhold()
 
     def _converse(self, max_steps: int) -> Answer:
         stopped = f"The model had not finished within the step limit of {max_steps}."

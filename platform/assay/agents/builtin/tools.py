@@ -8,9 +8,9 @@ from typing import Any, get_args
 
 from assay.agents import limits
 from assay.agents.base import Action, Answer, DataSource
-from assay.agents.builtin.exits import Exits
 from assay.agents.builtin.schema import Schema
 from assay.agents.builtin.tables import fitting
+from assay.agents.exits import Exits
 from assay.agents.protocol import UnreadableChart, read_chart
 from assay.agents.trace import Trace, shortened
 from assay.charts import Chart, ChartType

@@ -9,6 +9,7 @@ from assay.screens.forms import Lines, Seen, Switch, cleaned
 from assay.screens.settings.base import SettingsScreen
 from assay.wording import counted
 from feedback.erasure import erase
+from workspaces.context.labels import lost_masks
 from workspaces.settings.editing import PRIVACY, fingerprint_of, privacy_of, save_privacy
 
 
@@ -22,7 +23,8 @@ class PrivacyForm(forms.Form):
         rows=3,
         required=False,
         help_text="One on each line, as customers.email, or as email for every table. Their values "
-        "are compared, and never stored, shown or sent to a model.",
+        "are compared, and never stored, shown or sent to a model. Outside "
+        "grading, a query can test them only for equality.",
     )
     keep_traces_days = forms.IntegerField(
         label="Days to keep traces", required=False, help_text="Empty keeps them all."
@@ -53,7 +55,11 @@ class PrivacyScreen(SettingsScreen):
         return self.form(PrivacyForm, "save", initial=initial)
 
     def page(self) -> dict[str, Any]:
-        return {"form": self.privacy_form(), "erasure": self.form(ErasureForm, "erase")}
+        return {
+            "form": self.privacy_form(),
+            "erasure": self.form(ErasureForm, "erase"),
+            "lost_masks": lost_masks(self.workspace, by=self.user),
+        }
 
     def on_save(self) -> HttpResponse:
         given = cleaned(self.privacy_form())

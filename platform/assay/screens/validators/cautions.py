@@ -1,4 +1,4 @@
-"""Says where a valid validator would check less than its author expects."""
+"""Says where a valid validator would not work as its author expects."""
 
 from jsonschema import Draft202012Validator
 
@@ -10,7 +10,8 @@ def caution_about(validator: ExitValidator, *, agent_kind: str) -> str:
     if schema is not None and not schema.keys() & Draft202012Validator.VALIDATORS.keys():
         return "The schema has no keyword that checks anything, so every output passes."
     if agent_kind == "builtin" and validator.step not in BUILTIN_STEPS:
-        return f"The built-in agent is checked only at {', '.join(BUILTIN_STEPS)}."
-    if agent_kind != "builtin" and validator.blocking:
-        return "It holds nothing back unless your agent calls the API's validate route."
+        result = "gives no answer" if validator.blocking else "is never graded by this"
+        return f"The built-in agent is checked only at {', '.join(BUILTIN_STEPS)}, so it {result}."
+    if validator.blocking and validator.step not in BUILTIN_STEPS:
+        return "No answer is given unless your agent's reply lists this step, with its output."
     return ""
