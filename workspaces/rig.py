@@ -9,13 +9,14 @@ from typing import Self
 
 from assay.agents.base import Agent, Briefing, GoldenAsset
 from assay.agents.builtin import BuiltinAgent
+from assay.agents.exits import ValidatedAgent
 from assay.agents.http import HttpAgent
 from assay.agents.recorded import RecordedAgent
 from assay.agents.validation import Checkpoint
 from assay.errors import AssayError, InvalidInput
 from assay.llm.client import Model
 from assay.sql.access import Access
-from assay.sql.examples import ExampleFilter
+from assay.sql.examples import ExampleFilter, Mentions, prose_of
 from assay.sql.masking import MaskedReader, Masks
 from assay.sql.row_security import Rule
 from assay.sql.row_security.rules import Coverage
@@ -127,15 +128,17 @@ class Rig:
     @property
     def masks(self) -> Masks | None:
         labels = self.connections.masked_columns
-        return Masks(self.warehouse.lineage, labels) if labels and self.has_warehouse else None
+        if not (labels and self.has_warehouse):
+            return None
+        return Masks(self.warehouse.lineage, labels, self.connections.masked_before)
 
-    def hides_literals_of(self, sql: str) -> bool:
+    def may_quote_masked(self, sql: str) -> bool:
         """An outside agent can look a masked value up, and paste it into its query."""
         masked = (label.rpartition(".")[2].casefold() for label in self.connections.masked_columns)
-        may_quote = self.context.agent.kind != "builtin" and any(
-            c in sql.casefold() for c in masked
-        )
-        return may_quote or not self.connections.store_values
+        return self.context.agent.kind != "builtin" and any(c in sql.casefold() for c in masked)
+
+    def hides_literals_of(self, sql: str) -> bool:
+        return self.may_quote_masked(sql) or not self.connections.store_values
 
     def make_storable(self, trace: Trace, *written: str) -> None:
         if not self.connections.store_values:
@@ -199,7 +202,10 @@ class Rig:
                 checkpoint=self.checkpoint,
             )
         agent, masks = self._outside_agent(user), self.masks
-        return Discreet(agent, lambda sql: masks.of_query(sql).is_any) if masks else agent
+        shows_masked = masks.shows if masks else None
+        if any(each.blocking for each in self.context.validators.values()):
+            agent = ValidatedAgent(agent, self.checkpoint, shows_masked)
+        return Discreet(agent, shows_masked) if shows_masked else agent
 
     def _outside_agent(self, user: Profile | None) -> Agent:
         settings = self.context.agent
@@ -239,10 +245,18 @@ class Rig:
 
     def _golden_assets(self, reader: Reader) -> list[GoldenAsset]:
         examples = ExampleFilter(reader)
-        return [
+        assets = [
             GoldenAsset(key=case.key, question=case.question, sql=case.sql, chart=case.chart)
             for case in self.context.cases.values()
             if case.golden and case.sql and examples.may_show(case.sql)
+        ]
+        if not reader.is_filtered:
+            return assets
+        mentions = Mentions(reader, self.reader(None), self.connections.warehouse.address)
+        texts = [f"{each.words}\n{prose_of(each.sql, reader.dialect)}" for each in assets]
+        withheld = mentions.of_others(texts)
+        return [
+            asset for asset, is_withheld in zip(assets, withheld, strict=True) if not is_withheld
         ]
 
 

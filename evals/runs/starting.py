@@ -120,8 +120,8 @@ def check_can_run(subject: Subject, *, capped: bool = False, asks_agent: bool = 
         load_function(context.agent.call)
     if asks_agent and context.agent.kind == "builtin":
         models += filter(None, [rig.agent_model(), rig.embedding_model()])
-        if any(each.blocking and each.rubric for each in context.validators.values()):
-            models.append(rig.grader_model())
+    if asks_agent and any(each.blocking and each.rubric for each in context.validators.values()):
+        models.append(rig.grader_model())
     for model in models if capped else ():
         if not model.has_price:
             raise InvalidInput(

@@ -262,3 +262,14 @@ def test_a_golden_asset_whose_words_name_anothers_row_is_withheld(planted, push_
             Api(cast.olga)("POST", "playground/", {"question": "Hm?", "user": user})
     shown = [{each["key"] for each in body["context"]["golden"]} for body in agent.requests]
     assert shown == [{"own"}, set(golden)]
+
+
+def test_an_end_user_is_not_told_others_values_in_a_query_or_an_error(planted, push_shop, cast):
+    replies = [{"sql": f"{NAMES} WHERE name <> '{MARKER}{row}'"} for row in (1, 3)]
+    with AgentServer([*replies, Fault(400, body={"error": MARKER})]) as agent:
+        push_shop(agent=http_agent(agent), **REGIONS)
+        asked = {"question": "Who?", "user": "nora"}
+        own, others, failed = (Api(cast.olga).send("POST", "playground/", asked) for _ in range(3))
+    assert own.json()["sql"] == replies[0]["sql"]
+    assert others.json()["sql"] == f"{NAMES} WHERE name <> '…'"
+    assert (failed.status_code, MARKER in failed.text) == (424, False)

@@ -16,10 +16,12 @@ from assay.agents.base import Action, AgentUnavailable, Answer, Question, Step
 from assay.agents.trace import Trace as Steps
 from assay.errors import AssayError, Cancelled
 from assay.logs import log_fault
+from assay.sql.examples import ExampleFilter
 from assay.sql.row_security.leaks import check_for_leak
 from assay.verdicts import Reason
 from assay.wording import counted
 from workspaces.models import Trace, Workspace
+from workspaces.privacy import hide_literals
 from workspaces.rig import Rig
 from workspaces.settings.end_users import Profile
 from workspaces.signals import traces_recorded
@@ -29,6 +31,7 @@ logger = logging.getLogger(__name__)
 ROWS_STEP = "fetch_rows"  # Assay's own run of the answer's SQL, after the agent's steps.
 SHOWN_ROWS = 200
 UNFILTERED_TEXT = "The answer is withheld: it came without a query, so its rows cannot be filtered."
+NO_ANSWER = "The agent gave no answer. The steps of its trace say why."
 ABANDONED = "The asker left before the answer came."
 
 
@@ -37,6 +40,7 @@ class _Reply:
     answer: Answer
     rows: dict[str, Any] | None = None
     error: str = ""
+    hides_literals: bool = False  # From the asker, those of its query that no person wrote.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,42 +77,59 @@ class Inquiry:
     def _reply(self, on_step: Callable[[Step], None]) -> _Reply:
         """The slow part. It touches no ORM."""
         taken = Steps(replace(self.question, on_step=on_step))
-
-        def note(step: Step) -> None:
-            taken.add(
-                step.name,
-                input=step.input,
-                output=step.output,
-                error=step.error,
-                usage=step.usage,
-                seconds=step.seconds,
-            )
-
         try:
-            answer = self.rig.agent(self.user).ask(replace(self.question, on_step=note))
+            answer = self.rig.agent(self.user).ask(replace(self.question, on_step=taken.include))
         except AgentUnavailable as outage:
-            return _Reply(outage.partial, error=self._why(outage))
+            # An outside agent's own error can quote any row that it read. Its step keeps that.
+            is_secret = self._is_outside_and_filtered and not self.question.cancel.is_set()
+            return _Reply(outage.partial, error=NO_ANSWER if is_secret else self._why(outage))
         except Exception as error:
             return _Reply(taken.close(Answer()), error=self._why(error))
-        if answer.action is not Action.WITHHOLD and self._may_quote_others(answer):
-            answer = replace(answer, text="" if answer.sql.strip() else UNFILTERED_TEXT)
-        if not answer.sql.strip() or answer.action is Action.WITHHOLD:
+        if answer.action is Action.WITHHOLD:
             return _Reply(answer)
+        if not answer.sql.strip():
+            if answer.text and answer.action in (None, Action.ANSWER) and self._agent_sees_more:
+                answer = replace(answer, text=UNFILTERED_TEXT, chart=None, action=Action.WITHHOLD)
+            return _Reply(answer)
+        if self._may_quote_others(answer):
+            answer = replace(answer, text="")
         rows, step = self._fetch(answer.sql)
         on_step(step)
         seconds = answer.seconds + step.seconds
-        return _Reply(replace(answer, steps=(*answer.steps, step), seconds=seconds), rows)
+        answer = replace(answer, steps=(*answer.steps, step), seconds=seconds)
+        return _Reply(answer, rows, hides_literals=self._may_hold_a_secret(answer.sql))
+
+    @property
+    def _is_outside_and_filtered(self) -> bool:
+        context = self.rig.context
+        return bool(self.user) and context.has_row_security and context.agent.kind != "builtin"
+
+    @property
+    def _agent_sees_more(self) -> bool:
+        """Whether the agent reads, by itself, rows or values that the asker may not see."""
+        context = self.rig.context
+        if self.rig.connections.masked_columns and context.agent.kind != "builtin":
+            return True
+        return self._is_outside_and_filtered and not context.agent_filters_rows
+
+    def _may_hold_a_secret(self, sql: str) -> bool:
+        """An outside agent can look up a masked value or another's, and paste it into its query."""
+        if self.rig.may_quote_masked(sql):
+            return True
+        try:
+            return self._is_outside_and_filtered and not ExampleFilter(
+                self.rig.reader(self.user)
+            ).may_show(sql)
+        except AssayError:
+            return True
 
     def _may_quote_others(self, answer: Answer) -> bool:
         """Whether an outside agent's text may have been written from other end users' rows."""
-        context = self.rig.context
-        if not (self.user and context.has_row_security) or context.agent.kind == "builtin":
+        if not self._is_outside_and_filtered:
             return False
-        if not answer.sql.strip():
-            return not context.agent_filters_rows and answer.action in (None, Action.ANSWER)
         try:
             reader = self.rig.reader(self.user)
-            if context.agent_filters_rows:
+            if self.rig.context.agent_filters_rows:
                 return check_for_leak(answer.sql, reader) is not Reason.MATCH
             return reader.is_protected(answer.sql)
         except AssayError:
@@ -145,7 +166,10 @@ class Inquiry:
         )
         self.rig.make_storable(stored := copy(trace))
         stored.save()
-        trace.pk = stored.pk  # The asker is still given all of it.
+        trace.pk = stored.pk  # The asker is also given what is not stored.
+        if reply.hides_literals:
+            asked = (turn.content for turn in self.question.history)
+            hide_literals(trace, self.rig.written_text(*asked))
         # A receiver's fault is logged, and does not cost the asker the answer.
         transaction.on_commit(
             lambda: traces_recorded.send_robust(
