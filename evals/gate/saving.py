@@ -14,8 +14,9 @@ from evals.runs.allowances import gate_baseline
 from evals.runs.starting import Options, create_run
 from evals.runs.subject import draft_subject
 from workspaces.context.context import Context, Kind, digest_of
-from workspaces.context.diff import Change
+from workspaces.context.diff import Change, diff, item_names
 from workspaces.context.draft import EditConflict, read_draft, replace_draft, sample_data_off
+from workspaces.context.lookup import only_in_draft
 from workspaces.context.snapshots import read_snapshot, take_snapshot
 from workspaces.models import Checks, Environment, Role, Version, Workspace
 from workspaces.people import audit
@@ -68,12 +69,23 @@ def save_version(
 
 
 @transaction.atomic
-def restore_version(version: Version, *, seen: str | None = None, by: Actor) -> list[Change]:
+def restore_version(
+    version: Version, *, seen: str | None = None, force: bool = False, by: Actor
+) -> list[Change]:
+    """Edits that exist nowhere else are only discarded with `force`, or once they were `seen`."""
     workspace = version.workspace.locked()
     require(by, Role.EDITOR, workspace, to="restore a version")
     draft = read_draft(workspace)
     _check_seen(draft, seen)
-    changes = replace_draft(workspace, as_restored(version, workspace), seen=draft.digests, by=by)
+    restored = as_restored(version, workspace)
+    if seen is None and not force:
+        unsaved = only_in_draft(workspace)
+        if lost := [c.name for c in diff(draft.items, restored.items) if c.name in unsaved]:
+            raise EditConflict(
+                f"Restoring {version} would discard edits that no version holds: "
+                f"{item_names(lost)}. Save or pull them first, or discard them with --force."
+            )
+    changes = replace_draft(workspace, restored, seen=draft.digests, by=by)
     audit.record(workspace, by.username, "version.restored", f"Restored {version} into the draft")
     return changes
 

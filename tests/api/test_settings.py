@@ -47,3 +47,9 @@ def test_an_organizations_admin_sets_a_policy_that_its_workspaces_must_keep(cast
     sam("DELETE", "/workspaces/theirs/?name=theirs")
     log = sam("GET", "/organizations/elsewhere/audit-log/?actor=sam")["results"]
     assert log[0]["action"] == "workspace.deleted"
+
+
+def test_a_warehouse_given_without_a_timeout_keeps_the_stored_one(olga):
+    url = olga("GET", "settings/")["warehouse"]
+    olga("PUT", "settings/warehouse/", {"url": url, "query_timeout": 7})
+    assert olga("PUT", "settings/warehouse/", {"url": url})["query_timeout"] == 7

@@ -104,3 +104,16 @@ def test_the_audit_log_says_who_changed_what_and_nothing_of_others(cast, push_sh
         ("(command line)", "v1 is live in production. It went live unverified."),
         ("(command line)", "Switched require_ci on"),
     ]
+
+
+def test_a_restore_discards_edits_that_exist_nowhere_else_only_when_forced(push_shop, tmp_path):
+    push_shop(ci=False)
+    assay("save", "shop", "--unverified")
+    (tmp_path / "more.csv").write_text("key,question,sql\nextra,One?,SELECT 1\n")
+    for flags, saves in [(["--force"], False), ([], True)]:
+        assay("import_cases", "shop", tmp_path / "more.csv")
+        refused = assay("restore", "shop", 1)
+        assert (refused.status, "holds: case:extra." in refused.err) == (1, True)
+        if saves:
+            assay("save", "shop", "--unverified")
+        assert "removed case:extra" in assay("restore", "shop", 1, *flags).out

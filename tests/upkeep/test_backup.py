@@ -17,6 +17,8 @@ def test_it_replaces_only_a_backup_and_writes_through_a_link(tmp_path):
     os.mkfifo(pipe)
     assert refusal("backup", key) == refusal("backup", pipe) == (2, "invalid_input")
     assert key.read_text() == "the only copy"
+    (other := tmp_path / "logs.gz").write_bytes(gzip.compress(b"Someone's logs."))
+    assert refusal("backup", other) == (2, "invalid_input")
     link.symlink_to(kept)
     assert assay("backup", link).status == assay("backup", link).status == 0
     assert link.is_symlink()

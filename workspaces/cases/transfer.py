@@ -11,13 +11,16 @@ from assay.wording import counted
 from workspaces.cases.files import CaseRow, Problem, read_cases, write_cases
 from workspaces.cases.keys import with_keys
 from workspaces.cases.references import BadCases, check_references, with_order_decided
-from workspaces.context.context import Kind, case_items
+from workspaces.context.context import Kind, case_items, key_of
 from workspaces.context.draft import edit_draft, read_draft
+from workspaces.context.lookup import earlier_contents
 from workspaces.models import Role, Workspace
 from workspaces.people import audit
 from workspaces.people.access import Actor, require
 from workspaces.rig import Rig
 from workspaces.settings.store import read_connections
+
+IMPORTED = "cases.imported"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,18 +28,27 @@ class Imported:
     added: int
     updated: int
     unchanged: int
+    kept: list[str]  # The keys of cases that were edited after the file's row was written.
     ignored_columns: list[str]
     warnings: list[str]
 
 
 def import_cases(
-    workspace: Workspace, name: str, data: bytes, *, where: Mapping[str, str], by: Actor
+    workspace: Workspace,
+    name: str,
+    data: bytes,
+    *,
+    where: Mapping[str, str],
+    overwrite: bool = False,
+    by: Actor,
 ) -> Imported:
-    """Adds or updates every case of the file, or none."""
+    """Adds or updates every case of the file, or none. Only `overwrite` undoes a later edit."""
     require(by, Role.EDITOR, workspace, to="import cases")
     file = read_cases(name, data, where=where)
     draft = read_draft(workspace, leaving_out=[Kind.ANSWER])
     keyed, problems = with_keys(file.rows, draft.cases)
+    outdated = [] if overwrite else _outdated(workspace, keyed, draft.cases)
+    keyed = [row for row in keyed if row.case.key not in outdated]
     rows = []
     for row in keyed:
         try:
@@ -55,11 +67,15 @@ def import_cases(
     dialect = rig.connections.warehouse.dialect
     cases = [with_order_decided(row.case, dialect) for row in rows]
     changes = edit_draft(workspace, case_items(cases), seen=draft.digests, by=by)
+    if changes:
+        summary = f"Imported {counted(len(changes), 'case')}"
+        audit.record(workspace, by.username, IMPORTED, summary, (each.name for each in changes))
     added = sum(change.before is None for change in changes)
     return Imported(
         added=added,
         updated=len(changes) - added,
         unchanged=len(cases) - len(changes),
+        kept=outdated,
         ignored_columns=file.ignored_columns,
         warnings=checked.warnings,
     )
@@ -88,6 +104,33 @@ def _stale_alternatives(rows: Sequence[CaseRow], known: Mapping[str, Case]) -> l
         and row.case.sql not in ("", before.sql)
         and "alternatives" not in row.case.model_fields_set
     ]
+
+
+def _outdated(
+    workspace: Workspace, rows: Sequence[CaseRow], known: Mapping[str, Case]
+) -> list[str]:
+    """The keys of rows that give a case as it was before an edit. An import may undo an import."""
+    differing = {
+        Kind.CASE.named(row.case.key): row.case
+        for row in rows
+        if row.case.key in known and not _agrees(row.case, known[row.case.key])
+    }
+    names = {
+        name
+        for name, content in earlier_contents(workspace, list(differing))
+        if _agrees(differing[name], Case(**content))
+    }
+    if names:
+        edited = dict(workspace.draft_items.values_list("name", "edited_at"))
+        imports = workspace.audit_log.filter(action=IMPORTED, at__gte=min(edited[n] for n in names))
+        for at, written in imports.values_list("at", "details"):
+            names -= {name for name in names.intersection(written) if edited[name] <= at}
+    return sorted(map(key_of, names))
+
+
+def _agrees(given: Case, case: Case) -> bool:
+    fields = given.model_fields_set - ({"order"} if given.order is None else set())
+    return all(getattr(given, name) == getattr(case, name) for name in fields)
 
 
 def _updated(known: Case | None, given: Case) -> Case:

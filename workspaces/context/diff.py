@@ -1,11 +1,14 @@
 """The difference between two contexts, item by item."""
 
 import difflib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from assay.files.documents import dump_yaml
 from workspaces.context.context import Items
+
+NAMES_LISTED = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +41,12 @@ def diff(before: Items, after: Items) -> list[Change]:
         for name in {**before, **after}
         if before.get(name) != after.get(name)
     ]
+
+
+def item_names(names: Sequence[str]) -> str:
+    """For a message."""
+    more = f" and {len(names) - NAMES_LISTED} more" if len(names) > NAMES_LISTED else ""
+    return ", ".join(names[:NAMES_LISTED]) + more
 
 
 def _text_lines(content: Any) -> list[str]:

@@ -11,7 +11,7 @@ from assay.wording import counted
 from workspaces.cases.files import CaseRow, Problem
 from workspaces.cases.keys import with_keys
 from workspaces.context.context import Context, Kind, kind_of
-from workspaces.context.diff import Change
+from workspaces.context.diff import Change, item_names
 from workspaces.context.draft import EditConflict, check_may_name_code, check_may_use, read_draft
 from workspaces.context.snapshots import read_digests
 from workspaces.file.loading import LoadedFile
@@ -23,8 +23,6 @@ from workspaces.models import Role, Workspace
 from workspaces.people.access import Actor, require, visible_workspaces
 from workspaces.settings.settings import Settings
 from workspaces.settings.store import check_may_change, check_warehouses, read_settings
-
-NAMES_LISTED = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,12 +165,11 @@ def _keeping(plan: Plan, merged: Merge) -> Plan:
 
 
 def _conflict(names: Sequence[str], merged: Merge, cause: str = "") -> EditConflict:
-    more = f" and {len(names) - NAMES_LISTED} more" if len(names) > NAMES_LISTED else ""
     others = len(set(merged.kept) - set(names))
     also = f", and undoes {counted(others, 'other edit')} made elsewhere" if others else ""
     return EditConflict(
         "Nothing was pushed, because the file conflicts with edits made elsewhere since the last "
-        f"push: {', '.join(names[:NAMES_LISTED])}{more}.{cause} Pull, and make your change in the "
+        f"push: {item_names(names)}.{cause} Pull, and make your change in the "
         "pulled file, or choose the file's side of an item with --overwrite ITEM. "
         f"--force chooses it for all{also}."
     )

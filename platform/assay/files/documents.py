@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import uuid
+from itertools import count
 from os import fsync
 from pathlib import Path
 from typing import Any
@@ -67,6 +68,20 @@ def write_file(path: Path, data: bytes) -> None:
         raise InvalidInput(f"Cannot write {path}: its folder does not exist.") from None
     except OSError as error:
         raise InvalidInput(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def write_keeping_copy(path: Path, data: bytes) -> str | None:
+    """For a file that people edit. Returns the name of the copy, if the file held anything else."""
+    copy = None
+    if path.is_file() and read_file(path) not in (b"", data):
+        names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+        copy = str(next(name for name in names if not name.exists()))
+        try:
+            shutil.copy2(path, copy)
+        except OSError as error:
+            raise InvalidInput(f"Cannot write {copy}: {error.strerror}.") from None
+    write_file(path, data)
+    return copy
 
 
 def _replace(target: Path, data: bytes) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 
 from assay.errors import InvalidInput
+from assay.sealing import digest
 
 
 class LongText(forms.CharField):
@@ -39,6 +40,23 @@ class Seen(forms.CharField):
 
     def __init__(self) -> None:
         super().__init__(widget=forms.HiddenInput, required=False)
+
+
+class CurrentForm(forms.Form):
+    """A form of stored values, given as `initial`. It is refused once someone has changed them."""
+
+    seen = Seen()
+
+    def __init__(self, *posted: Any, initial: dict[str, Any], **arguments: Any) -> None:
+        shown = digest([str(initial.get(name)) for name in self.base_fields])
+        super().__init__(*posted, initial={**initial, "seen": shown}, **arguments)
+
+    def clean(self) -> None:
+        if self.cleaned_data.pop("seen", "") not in ("", self.initial["seen"]):
+            raise forms.ValidationError(
+                "Someone changed these settings since you loaded them. Nothing was saved: "
+                "reload the page to see them."
+            )
 
 
 class Secret(forms.CharField):

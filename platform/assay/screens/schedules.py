@@ -7,11 +7,11 @@ from django.conf import settings
 from django.http import HttpResponse
 
 from assay.screens.base import WorkspaceScreen
-from assay.screens.forms import Switch, cleaned
+from assay.screens.forms import CurrentForm, Switch, cleaned
 from workspaces.schedules.editing import read_schedule, set_schedule
 
 
-class ScheduleForm(forms.Form):
+class ScheduleForm(CurrentForm):
     on = Switch(label="Run on a schedule")
     cron = forms.CharField(
         label="When",

@@ -33,7 +33,7 @@ BATCH = 200
 _APPS = ("workspaces", "evals", "feedback")
 _PASSING = ("evals.Lease", "evals.Worker")  # They describe processes, which a backup outlives.
 _SNAPSHOT = {"sqlite": "BEGIN", "postgresql": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"}
-_GZIP_START = b"\x1f\x8b"
+_START = b'{"format": "assay-backup-'
 _UNREADABLE = (OSError, EOFError, ValueError, zlib.error)
 # gzip checks its sum at the end, so a damaged line can reach the models before that.
 _DAMAGED = (AttributeError, LookupError, TypeError, ValidationError, DataError, IntegrityError)
@@ -55,8 +55,11 @@ def _may_be_replaced(path: Path) -> bool:
     """Not Assay's own database or key, for example, nor a device."""
     if not path.is_file():
         return False
-    with path.open("rb") as file:
-        return file.read(2) in (b"", _GZIP_START)
+    try:
+        with gzip.open(path) as file:
+            return not path.stat().st_size or file.read(len(_START)) == _START
+    except _UNREADABLE:
+        return False
 
 
 def _write(path: Path) -> int:

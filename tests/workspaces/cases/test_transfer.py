@@ -4,7 +4,9 @@ import pytest
 
 from tests.support.commands import assay
 from tests.support.shop import ORDERS
+from workspaces.cases.editing import change_case, find_case
 from workspaces.context.draft import read_draft
+from workspaces.people.access import LOCAL
 
 
 @pytest.fixture
@@ -98,3 +100,24 @@ def test_an_export_gives_the_same_cases_anywhere(ending, shop, push_shop, import
     assert counts(assay("import_cases", "shop", file, "--json")) == (0, 0, 5)
     assert counts(assay("import_cases", "other", file, "--json")) == (5, 0, 0)
     assert read_draft(other).cases == read_draft(shop).cases
+
+
+def test_an_exported_row_does_not_undo_a_later_edit(shop, tmp_path):
+    file = tmp_path / "cases.csv"
+    file.write_text("Not imported yet.")
+    assay("export_cases", "shop", file)
+    assert (tmp_path / "cases.csv.1.bak").read_text() == "Not imported yet."
+    case, seen = find_case(shop, "orders")
+    change_case(shop, case.but(golden=True), seen=seen, by=LOCAL)
+    file.write_text(file.read_text().replace("our revenue", "the revenue"))
+    ran = assay("import_cases", "shop", file, "--json")
+    assert (counts(ran), ran.json["kept"]) == ((0, 1, 0), ["orders"])
+    assert read_draft(shop).cases["orders"].golden
+    assert counts(assay("import_cases", "shop", file, "--json", "--overwrite")) == (0, 1, 1)
+    assert not read_draft(shop).cases["orders"].golden
+
+
+def test_an_import_may_undo_an_import(import_text):
+    for number in (1, 2, 1):
+        ran = import_text(f"question,sql\nOne?,SELECT {number}\n")
+    assert counts(ran) == (0, 1, 0)

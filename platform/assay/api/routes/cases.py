@@ -94,7 +94,12 @@ class CaseFileRoute(WorkspaceEndpoint):
     def post(self, body: wire.CaseFile) -> wire.Imported:
         """Add or update cases from a file: all of them, or none."""
         imported = import_cases(
-            self.workspace, body.name, body.content, where=body.where, by=self.by
+            self.workspace,
+            body.name,
+            body.content,
+            where=body.where,
+            overwrite=body.overwrite,
+            by=self.by,
         )
         return wire.Imported(**asdict(imported))
 

@@ -39,7 +39,7 @@ class WarehouseAddress(Request):
 
 
 class WarehouseSettings(WarehouseAddress):
-    query_timeout: float = limits.QUERY_SECONDS
+    query_timeout: float | None = Field(default=None, description="Left out, it stays.")
 
 
 class TriedWarehouse(Reply):
@@ -92,9 +92,9 @@ class WarehouseRoute(WorkspaceEndpoint):
     @operation(Role.ADMIN)
     def put(self, body: WarehouseSettings) -> Settings:
         """Connect a warehouse, or with an empty URL disconnect it."""
-        editing.save_warehouse(
-            self.workspace, body.url, query_timeout=body.query_timeout, by=self.by
-        )
+        stored = read_settings(self.workspace).connections.query_timeout
+        seconds = stored if body.query_timeout is None else body.query_timeout
+        editing.save_warehouse(self.workspace, body.url, query_timeout=seconds, by=self.by)
         return _settings(self.workspace)
 
 

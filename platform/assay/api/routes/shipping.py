@@ -18,8 +18,9 @@ from evals.runs.subject import find_version
 from workspaces.models import Role, Version
 
 
-class Seen(Request):
+class Restoration(Request):
     seen: str | None = Field(default=None, description="Refuse unless this is the draft's digest.")
+    force: bool = Field(default=False, description="Discard unsaved edits without `seen`.")
 
 
 class Rollback(wire.Approval):
@@ -94,9 +95,9 @@ class VersionRoute(VersionEndpoint):
 
 class RestorationRoute(VersionEndpoint):
     @operation(Role.EDITOR)
-    def post(self, body: Seen) -> Changes:
+    def post(self, body: Restoration) -> Changes:
         """Put a version back into the draft."""
-        changes = restore_version(self.numbered, seen=body.seen, by=self.by)
+        changes = restore_version(self.numbered, seen=body.seen, force=body.force, by=self.by)
         return Changes(changes=[Change(**change.as_json()) for change in changes])
 
 

@@ -61,11 +61,13 @@ class CaseFile(Request):
     name: str = Field(description="Its ending says which format it is.")
     content: bytes = Field(description="In base64.")
     where: dict[str, str] = Field(default={}, description="Only rows with these column values.")
+    overwrite: bool = Field(default=False, description="Let an outdated row undo a later edit.")
 
 
 class Imported(Reply):
     added: int
     updated: int
     unchanged: int
+    kept: list[str] = Field(default=[], description="Keys of cases with an outdated row.")
     ignored_columns: list[str]
     warnings: list[str]

@@ -62,9 +62,19 @@ class Cases(Resource[Mode]):
 
     @call
     def import_file(
-        self, agent_id: AgentId, path: str | Path, *, where: Mapping[str, str] | None = None
+        self,
+        agent_id: AgentId,
+        path: str | Path,
+        *,
+        where: Mapping[str, str] | None = None,
+        overwrite: bool = False,
     ) -> Steps[Imported]:
-        body = CaseFile(name=str(path), content=read_file(Path(path)), where=dict(where or {}))
+        body = CaseFile(
+            name=str(path),
+            content=read_file(Path(path)),
+            where=dict(where or {}),
+            overwrite=overwrite,
+        )
         return (yield from fetch(Imported, Send("POST", route(agent_id, "case-file"), body)))
 
     @call

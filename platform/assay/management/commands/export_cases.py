@@ -6,7 +6,7 @@ from django.core.management.base import CommandParser
 from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say
 from assay.cli.server import Server
-from assay.files.documents import write_file
+from assay.files.documents import write_keeping_copy
 from assay.wording import counted
 from workspaces.cases.files import write_cases
 from workspaces.cases.transfer import export_cases
@@ -22,13 +22,17 @@ class Command(WorkspaceCommand):
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
         data, count = export_cases(workspace, args.file.name, by=LOCAL)
-        write_file(args.file, data)
-        return {"file": str(args.file), "cases": count}
+        copy = write_keeping_copy(args.file, data)
+        return {"file": str(args.file), "cases": count, "copy": copy}
 
     def perform_on(self, server: Server, args: Namespace) -> Document:
         cases = server.client.cases.list(args.workspace)
-        write_file(args.file, write_cases(args.file.name, [each.case for each in cases]))
-        return {"file": str(args.file), "cases": len(cases)}
+        copy = write_keeping_copy(
+            args.file, write_cases(args.file.name, [each.case for each in cases])
+        )
+        return {"file": str(args.file), "cases": len(cases), "copy": copy}
 
     def show(self, document: Document) -> None:
         say(f"Wrote {counted(document['cases'], 'case')} to {document['file']}.")
+        if document["copy"]:
+            say(f"What the file held before is in {document['copy']}.")

@@ -10,6 +10,7 @@ from assay.cli.server import Server
 from assay.errors import InvalidInput
 from assay.files.documents import read_file
 from workspaces.cases.transfer import import_cases
+from workspaces.context.diff import item_names
 from workspaces.models import Workspace
 from workspaces.people.access import LOCAL
 
@@ -26,13 +27,27 @@ class Command(WorkspaceCommand):
             default=[],
             help="take only the rows with this value; repeat it for more columns",
         )
+        parser.add_argument(
+            "--overwrite", action="store_true", help="let an outdated row undo a later edit"
+        )
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
         data = read_file(args.file)
-        return asdict(import_cases(workspace, str(args.file), data, where=_where(args), by=LOCAL))
+        return asdict(
+            import_cases(
+                workspace,
+                str(args.file),
+                data,
+                where=_where(args),
+                overwrite=args.overwrite,
+                by=LOCAL,
+            )
+        )
 
     def perform_on(self, server: Server, args: Namespace) -> Document:
-        imported = server.client.cases.import_file(args.workspace, args.file, where=_where(args))
+        imported = server.client.cases.import_file(
+            args.workspace, args.file, where=_where(args), overwrite=args.overwrite
+        )
         return imported.model_dump()
 
     def show(self, document: Document) -> None:
@@ -43,6 +58,8 @@ class Command(WorkspaceCommand):
                 **document
             )
         )
+        if kept := document["kept"]:
+            say(f"Kept later edits of {item_names(kept)}. Use --overwrite to undo them.")
         if document["ignored_columns"]:
             say(f"Ignored columns: {', '.join(document['ignored_columns'])}.")
 

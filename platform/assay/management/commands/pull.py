@@ -1,7 +1,5 @@
-import shutil
 from argparse import Namespace
 from collections.abc import Callable
-from itertools import count
 from pathlib import Path
 
 from django.core.management.base import CommandParser
@@ -10,7 +8,7 @@ from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say
 from assay.cli.server import Server
 from assay.errors import InvalidInput
-from assay.files.documents import check_writable, dump_json, dump_yaml, read_file, write_file
+from assay.files.documents import check_writable, dump_json, dump_yaml, write_keeping_copy
 from workspaces.file.loading import FILE_ENDINGS
 from workspaces.file.pull import pull
 from workspaces.models import Workspace
@@ -42,16 +40,5 @@ def _write(file: Path, pulled: Callable[[Path], Document]) -> Document:
     check_writable(file)
     document = pulled(file.resolve().parent)
     data = dump_json(document) if ending == ".json" else dump_yaml(document)
-    copy = _set_aside(file) if file.is_file() and read_file(file) not in (b"", data) else None
-    write_file(file, data)
+    copy = write_keeping_copy(file, data)
     return {"workspace": document["workspace"], "file": str(file), "copy": copy}
-
-
-def _set_aside(file: Path) -> str:
-    """Copies the file, since it may hold edits that were never pushed."""
-    names = (file.with_name(f"{file.name}.{number}.bak") for number in count(1))
-    copy = next(name for name in names if not name.exists())
-    try:
-        return str(shutil.copy2(file, copy))
-    except OSError as error:
-        raise InvalidInput(f"Cannot write {copy}: {error.strerror}.") from None

@@ -18,13 +18,17 @@ class Command(WorkspaceCommand):
 
     def add_own_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("number", metavar="N", type=version_number)
+        parser.add_argument(
+            "--force", action="store_true", help="discard edits that no version holds"
+        )
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
-        changes = restore_version(find_version(workspace, args.number), by=LOCAL)
+        changes = restore_version(find_version(workspace, args.number), force=args.force, by=LOCAL)
         return {"version": args.number, "changes": [change.as_json() for change in changes]}
 
     def perform_on(self, server: Server, args: Namespace) -> Document:
-        return {"version": args.number, **server.post("versions", args.number, "restore")}
+        restored = server.post("versions", args.number, "restore", force=args.force)
+        return {"version": args.number, **restored}
 
     def show(self, document: Document) -> None:
         changes = counted(len(document["changes"]), "change")

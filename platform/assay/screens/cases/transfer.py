@@ -11,6 +11,7 @@ from assay.errors import InvalidInput
 from assay.files.documents import check_size
 from assay.screens.base import WorkspaceScreen
 from assay.screens.cases.access import DraftScreen
+from assay.screens.forms import Switch
 from workspaces.cases.files import write_cases
 from workspaces.cases.transfer import Imported, import_cases
 from workspaces.context.context import Kind
@@ -22,6 +23,7 @@ class ImportForm(forms.Form):
     file = forms.FileField(help_text="CSV, Excel, JSON, JSON Lines or YAML.")
     column = forms.CharField(label="Only rows where the column", required=False)
     value = forms.CharField(label="has the value", required=False)
+    overwrite = Switch(label="Let outdated rows undo later edits")
 
     def clean(self) -> None:
         if self.cleaned_data.get("value") and not self.cleaned_data.get("column"):
@@ -43,8 +45,11 @@ class Import(DraftScreen):
         file, column = form.cleaned_data["file"], form.cleaned_data["column"]
         check_size(file.size, file.name)
         where = {column: form.cleaned_data["value"]} if column else {}
-        done = import_cases(self.workspace, file.name, file.read(), where=where, by=self.user)
-        if done.warnings or done.ignored_columns:
+        overwrite = form.cleaned_data["overwrite"]
+        done = import_cases(
+            self.workspace, file.name, file.read(), where=where, overwrite=overwrite, by=self.user
+        )
+        if done.warnings or done.kept or done.ignored_columns:
             self.imported = done  # Too much to say in a passing message.
             return None
         counts = f"{done.added:,} added, {done.updated:,} updated, {done.unchanged:,} unchanged"

@@ -1,7 +1,7 @@
 from django import forms
 
 from assay import limits
-from assay.screens.forms import LongText
+from assay.screens.forms import CurrentForm, LongText
 
 
 class GraderForm(forms.Form):
@@ -14,6 +14,6 @@ class GraderForm(forms.Form):
     seen_version = forms.IntegerField(widget=forms.HiddenInput, required=False)
 
 
-class SamplingForm(forms.Form):
+class SamplingForm(CurrentForm):
     percent = forms.FloatField(label="Live traces to grade (%)", min_value=0, max_value=100)
     daily_budget_usd = forms.FloatField(label="Daily budget ($)", min_value=0)

@@ -6,7 +6,7 @@ from django import forms
 from django.conf import settings
 from django.http import HttpResponse
 
-from assay.screens.forms import Switch, cleaned
+from assay.screens.forms import CurrentForm, Switch, cleaned
 from assay.screens.schedules import ScheduledScreen
 from assay.values import validated
 from feedback.reviews.policy import Policy, read_policy, set_policy
@@ -14,7 +14,7 @@ from feedback.reviews.starting import KIND
 from workspaces.settings.store import read_connections
 
 
-class PolicyForm(forms.Form):
+class PolicyForm(CurrentForm):
     max_cost_usd = forms.FloatField(label="Cost cap (US$)", help_text="0 calls no model.")
     max_unpriced_calls = forms.IntegerField(
         label="Cap on calls", help_text="Where the price is unknown."

@@ -7,7 +7,7 @@ from django import forms
 from django.http import HttpResponse
 from django.utils import timezone
 
-from assay.screens.forms import Lines, cleaned
+from assay.screens.forms import CurrentForm, Lines, cleaned
 from assay.screens.runs.parameters import number_in
 from assay.screens.settings.base import SettingsScreen
 from assay.values import validated
@@ -20,7 +20,7 @@ from workspaces.settings.leniency import Waiver
 USUAL_WAIVER = timedelta(days=30)
 
 
-class RuleForm(forms.Form):
+class RuleForm(CurrentForm):
     gate = forms.ChoiceField(
         label="A version passes when",
         widget=forms.RadioSelect,
@@ -57,7 +57,7 @@ class AttemptsForm(CasesForm):
     attempts = forms.CharField(label="Attempts that must pass", initial="2 of 3")
 
 
-class PreviewForm(forms.Form):
+class PreviewForm(CurrentForm):
     patterns = Lines(
         label="Addresses at which an editor may test a branch's agent",
         rows=2,
