@@ -47,9 +47,10 @@ class CurrentForm(forms.Form):
 
     seen = Seen()
 
-    def __init__(self, *posted: Any, initial: dict[str, Any], **arguments: Any) -> None:
-        shown = digest([str(initial.get(name)) for name in self.base_fields])
-        super().__init__(*posted, initial={**initial, "seen": shown}, **arguments)
+    def __init__(self, *posted: Any, **arguments: Any) -> None:
+        super().__init__(*posted, **arguments)
+        shown = digest([str(self.initial.get(name)) for name in self.fields])
+        self.initial = {**self.initial, "seen": shown}
 
     def clean(self) -> None:
         if self.cleaned_data.pop("seen", "") not in ("", self.initial["seen"]):
