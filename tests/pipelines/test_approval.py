@@ -42,6 +42,7 @@ def check(commit):
             {"row_security": [*ON_ORDERS["row_security"], RULE | {"table": "customers"}]},
             "to open customers",
         ),
+        ({"public_tables": ["customers"]}, "opened customers to every end user"),
         ({"masked_columns": []}, "stopped masking the column customers.name"),
         ({"store_values": True}, "store_values"),
     ],
@@ -85,7 +86,7 @@ def test_an_approval_covers_the_same_changes_until_a_version_goes_live(live_shop
 def test_only_an_admin_in_person_approves_through_the_api(live_shop, cast):
     ed, olga = Api(cast.ed), Api(cast.olga)
     file = {"workspace": "shop", "cases": [ORDERS]}
-    for loosened in ({"masked_columns": []},):
+    for loosened in ({"public_tables": ["customers"]}, {"masked_columns": []}):
         assert ed.refusal("POST", "/file-runs/", {"file": file | loosened}) == (403, "forbidden")
     path = f"runs/{ed('POST', '/file-runs/', {'file': file, 'commit': 'one'})['id']}/approval/"
     do_queued_work()
