@@ -123,6 +123,8 @@ def propose_cases(desk: Desk, cases: Sequence[NewCase], *, title: str, reason: s
 
 def make_proposal(desk: Desk, edit: Edit, *, title: str, reason: str) -> Proposal:
     desk.begin("Making a proposal")
+    # The model read the draft as it was when the turn began.
+    absent = dict.fromkeys(desk.workspace.draft_items.values_list("name", flat=True))
     proposal = propose(
         desk.workspace,
         edit,
@@ -132,6 +134,8 @@ def make_proposal(desk: Desk, edit: Edit, *, title: str, reason: str) -> Proposa
         # With the traces that were read, it is marked if it does the bidding of one.
         traces=list(desk.traces_read.values()),
         results=list(desk.results_read.values()),
+        based_on={**absent, **desk.rig.context.items},
+        queries=list(desk.turn.chat.turns.values_list("actions", flat=True)),
         insist=True,
         by=desk.by,
     )

@@ -12,7 +12,7 @@ from feedback.proposals.edits import Edit, EditRefused, NewCase
 from feedback.proposals.pasting import Text, is_same_query, skeleton
 from workspaces.cases.keys import key_from_question
 from workspaces.cases.references import BadReference, run_references, with_order_decided
-from workspaces.context.context import Context, Kind, case_items, key_of, kind_of
+from workspaces.context.context import Context, Items, Kind, case_items, key_of, kind_of
 from workspaces.context.diff import Change, diff
 from workspaces.context.table_notes import TableNotes
 from workspaces.models import Organization, Workspace
@@ -41,6 +41,13 @@ def changes_for(workspace: Workspace, edit: Edit, draft: Context) -> list[Change
         raise EditRefused("The edit changes nothing.")
     refuse_pasting(changes, draft, dialect)
     return changes
+
+
+def as_seen(draft: Context, edit: Edit, seen: Items) -> Context:
+    """The draft with the texts that an edit was written from, so that it undoes no later change."""
+    # Text that is only added to the prompt goes after whatever the prompt now is.
+    kinds = {Kind.SKILL, Kind.DESCRIPTION, *([Kind.PROMPT] if _text(edit.prompt) else [])}
+    return draft.changed({n: text for n, text in seen.items() if n.partition(":")[0] in kinds})
 
 
 def applied(changes: Sequence[Change], context: Context) -> Context:

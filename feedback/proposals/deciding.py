@@ -11,15 +11,16 @@ from assay import limits
 from assay.errors import InvalidInput, Refused
 from assay.sql.rows import storable
 from feedback.graders.rubrics import create_grader, primary_grader
-from feedback.models import Proposal
+from feedback.models import BuilderTurn, Proposal
 from feedback.proposals.cautions import cautions_for
-from feedback.proposals.changes import changes_for
+from feedback.proposals.changes import as_seen, changes_for
 from feedback.proposals.edits import Edit, read_edit
 from feedback.proposals.making import set_changes
 from feedback.proposals.purse import Purse
 from feedback.proposals.report import Report
 from feedback.proposals.staleness import is_stale, rebased
 from feedback.proposals.trials import check_open, start_trial, try_proposal
+from workspaces.context.context import Items
 from workspaces.context.draft import edit_draft, read_draft, read_draft_items
 from workspaces.jobs.performing import Work
 from workspaces.jobs.queue import stop_job
@@ -32,19 +33,33 @@ class Stale(Refused):
     code = "stale"
 
 
+class UnseenTrial(Refused):
+    code = "unseen_trial"
+
+
 def accept(
     proposal: Proposal,
     *,
     only: Collection[str] | None = None,
     seen_revision: int | None = None,
+    seen_trial: int | None = None,
     even_if_stale: bool = False,
     by: Actor,
 ) -> Proposal:
-    """`only` names the items to take. A stale proposal is tried again instead."""
+    """`only` names the items to take. A stale proposal is tried again instead.
+
+    `seen_trial` is the id of the trial that the person saw, or 0 if they saw none. A caller that
+    does not say can accept only what no trial speaks against.
+    """
     with transaction.atomic():
         require(by, Role.EDITOR, proposal.workspace.locked(), to="accept a proposal")
         check_open(proposal, seen_revision)
+        if seen_trial not in (None, proposal.trial_id or 0):
+            found = proposal.trial.summary if proposal.trial else ""
+            raise UnseenTrial(f"The proposal has had another trial since you loaded it. {found}")
         if even_if_stale or not is_stale(proposal):
+            if seen_trial is None:
+                _refuse_unseen_risk(proposal)
             return _apply(proposal, only, by)
     start_trial(proposal, by=by)
     raise Stale("The draft has moved under this proposal, so it is being tried again.")
@@ -94,14 +109,21 @@ def revise(
     edit: Edit | Mapping[str, Any],
     *,
     seen_revision: int | None = None,
+    based_on: Items | None = None,
     by: Actor,
 ) -> Proposal:
-    """Replaces its edit, under the same rules. Its trial then no longer speaks for it."""
+    """Replaces its edit, under the same rules. Its trial then no longer speaks for it.
+
+    The new texts were written from those of `based_on`, or else from those that the proposal was.
+    What others have changed in the draft since then is merged in, or raises Conflict.
+    """
     workspace = proposal.workspace
     require(by, Role.EDITOR, workspace, to="edit a proposal")
     check_open(proposal, seen_revision)
     edit = read_edit(edit)
-    changes = changes_for(workspace, edit, read_draft(workspace))
+    draft = read_draft(workspace)
+    seen = {**{change.name: change.before for change in proposal.diff}, **(based_on or {})}
+    changes = rebased(changes_for(workspace, edit, as_seen(draft, edit, seen)), draft)
     with transaction.atomic():
         workspace.locked()
         check_open(proposal, proposal.revision)
@@ -110,13 +132,23 @@ def revise(
         _stop_trial(proposal, by)
         set_changes(proposal, changes, edit.grader)
         results, traces = proposal.results.select_related("case"), proposal.traces.all()
-        proposal.cautions = cautions_for(changes, list(results), list(traces))
+        turns = BuilderTurn.objects.filter(chat__turns__proposals=proposal)
+        queries = list(turns.values_list("actions", flat=True))
+        proposal.cautions = cautions_for(changes, list(results), list(traces), queries)
         proposal.revision += 1
         proposal.edited_by, proposal.comparison = by.username, ""
         proposal.trial = proposal.job = None
         proposal.save()
         audit.record(workspace, by.username, "proposal.edited", f"Edited {proposal}", changes)
     return proposal
+
+
+def _refuse_unseen_risk(proposal: Proposal) -> None:
+    if proposal.trial and (risk := Report(**proposal.trial.report).risk):
+        raise UnseenTrial(
+            f"{risk} To accept it all the same, read trial {proposal.trial_id}, "
+            "and give that number as seen_trial."
+        )
 
 
 def _needs_no_person(proposal: Proposal) -> bool:

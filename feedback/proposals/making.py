@@ -12,9 +12,10 @@ from assay.verdicts import Outcome
 from evals.models import Result
 from feedback.models import Proposal
 from feedback.proposals.cautions import cautions_for
-from feedback.proposals.changes import changes_for
+from feedback.proposals.changes import as_seen, changes_for
 from feedback.proposals.edits import Edit, NewGrader, read_edit
 from feedback.proposals.repeats import evidence_of, fingerprint_of, refuse_repeating
+from workspaces.context.context import Items
 from workspaces.context.diff import Change
 from workspaces.context.draft import read_draft
 from workspaces.models import Role, Trace, Workspace
@@ -33,10 +34,16 @@ def propose(
     results: Sequence[Result] = (),
     held_out: Collection[str] = (),
     comparison: str = "",
+    based_on: Items | None = None,
+    queries: Sequence[Any] = (),
     insist: bool = False,
     by: Actor,
 ) -> Proposal:
-    """Raises EditRefused. `insist` is for a person who asks again for what was rejected."""
+    """Raises EditRefused. `insist` is for a person who asks again for what was rejected.
+
+    `based_on` has the draft's texts as its author read them, and `queries` the records of any
+    that the author ran.
+    """
     require(by, Role.EDITOR, workspace, to="make a proposal")
     edit = read_edit(edit)
     proposal = Proposal(
@@ -47,7 +54,8 @@ def propose(
         held_out=sorted(held_out),
         comparison=storable(comparison),
     )
-    changes = changes_for(workspace, edit, read_draft(workspace))
+    changes = changes_for(workspace, edit, as_seen(read_draft(workspace), edit, based_on or {}))
+    proposal.cautions = cautions_for(changes, (), (), queries)
     return store(proposal, changes, edit.grader, results, traces, insist=insist, by=by)
 
 
@@ -72,14 +80,15 @@ def store(
     if not insist:
         refuse_repeating(workspace, changes, grader, evidence)
     still_open = workspace.proposals.filter(status=Proposal.Status.OPEN)
+    cautions = [*proposal.cautions, *cautions_for(changes, results, traces)]
     if twin := still_open.filter(fingerprint=fingerprint_of(changes, grader)).first():
         proposal = twin
     else:
         proposal.title = storable(" ".join(proposal.title.split()))[:200] or "Untitled"
         proposal.reason = storable(proposal.reason.strip())[: limits.NOTE_CHARACTERS]
         proposal.proposed_by = by.username
-        proposal.cautions = cautions_for(changes, results, traces)
         set_changes(proposal, changes, grader)
+    proposal.cautions = list(dict.fromkeys([*proposal.cautions, *cautions]))
     failed = {result.case_key for result in results if result.outcome != Outcome.PASSED}
     proposal.targets = sorted({*proposal.targets, *failed})
     proposal.evidence = sorted({*proposal.evidence, *evidence})

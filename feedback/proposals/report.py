@@ -118,8 +118,8 @@ class Report(Value):
         return bool(unseen) and not any(case.effect is Effect.FIXED for case in unseen)
 
     @property
-    def objection(self) -> str:
-        """Why it is not recommended. Empty if it is."""
+    def risk(self) -> str:
+        """Why the suite may be the worse for it. Empty if the trial rules that out."""
         counts = self.counts
         if self.cut_short:
             return self.cut_short
@@ -127,6 +127,14 @@ class Report(Value):
             return f"It breaks {counted(counts[Effect.BROKEN], 'case')}."
         if unknown := counts[Effect.NO_VERDICT]:
             return f"{counted(unknown, 'case')} had no verdict, so it may break something."
+        return ""
+
+    @property
+    def objection(self) -> str:
+        """Why it is not recommended. Empty if it is."""
+        counts = self.counts
+        if risk := self.risk:
+            return risk
         if not counts[Effect.FIXED] and counts[Effect.MEMORISED]:
             return "It only memorises: the same questions fail in other words."
         if not counts[Effect.FIXED]:

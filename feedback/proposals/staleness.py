@@ -15,6 +15,10 @@ from workspaces.models import Workspace
 class Conflict(Refused):
     code = "conflict"
 
+    def __init__(self, message: str, item: str = "") -> None:
+        super().__init__(message)
+        self.item = item  # The name of what both changed.
+
 
 def draft_state(workspace: Workspace) -> str:
     return digest_of("draft", sorted(workspace.draft_items.values_list("item_id", flat=True)))
@@ -82,23 +86,39 @@ def _merged(change: Change, now: Any) -> Any:
             return now if lines == now.splitlines() else "\n".join(lines)
     raise Conflict(
         f"Someone changed the same part of '{change.name}' in the draft. "
-        "Edit the proposal, or reject it."
+        "Edit the proposal, or reject it.",
+        change.name,
     )
 
 
 def _merged_lines(base: list[str], ours: list[str], theirs: list[str]) -> list[str] | None:
     """None where both rewrite a line. Where both add at one place, theirs comes first."""
-    edits = dict.fromkeys(
-        (start, end, tuple(side[first:last]))
-        for side in (theirs, ours)
-        for tag, start, end, first, last in SequenceMatcher(None, base, side, False).get_opcodes()
-        if tag != "equal"
-    )
+    own = _line_edits(base, ours)
+    # Ours may hold an edit of theirs already, where its author merged that by hand.
+    edits = [
+        (span, lines)
+        for span, lines in _line_edits(base, theirs).items()
+        if not (own.get(span) == lines or (lines and _holds(own.get(span, []), lines)))
+    ]
     merged: list[str] = []
     position = 0
-    for start, end, lines in sorted(edits, key=lambda edit: edit[:2]):
+    for (start, end), lines in sorted([*edits, *own.items()], key=lambda edit: edit[0]):
         if start < position:
             return None
         merged += [*base[position:start], *lines]
         position = end
     return merged + base[position:]
+
+
+def _line_edits(base: list[str], side: list[str]) -> dict[tuple[int, int], list[str]]:
+    """The lines that take the place of each span of `base` that differs."""
+    return {
+        (start, end): side[first:last]
+        for tag, start, end, first, last in SequenceMatcher(None, base, side, False).get_opcodes()
+        if tag != "equal"
+    }
+
+
+def _holds(lines: list[str], part: list[str]) -> bool:
+    rest = iter(lines)
+    return all(line in rest for line in part)

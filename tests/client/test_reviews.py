@@ -25,8 +25,12 @@ def test_a_review_and_its_proposals_from_start_to_acceptance(server, push_shop):
         proposals.edit("shop", first, {"add_to_prompt": RULE})
         with pytest.raises(ApiError, match="has changed"):
             proposals.accept("shop", first)
+        untried = proposals.get("shop", first.id)
         proposals.start_trial("shop", first.id)
-        assert proposals.accept("shop", proposals.wait("shop", first.id)).recommended
+        tried = proposals.wait("shop", first.id)
+        with pytest.raises(ApiError, match="another trial"):
+            proposals.accept("shop", untried)
+        assert proposals.accept("shop", tried).recommended
 
         own = proposals.create("shop", "Be brief", {"add_to_prompt": "Be brief."})
         assert proposals.reject("shop", own.id, "No.").note == "No."

@@ -2,7 +2,9 @@ from itertools import count
 
 import pytest
 
+from evals.models import Result
 from tests.support.api import Api, do_queued_work
+from tests.support.building import run_suite
 from tests.support.model_server import Fault
 from tests.support.reviewing import OVERREACH, RULE, draft_prompt, effects, tried
 from tests.support.shop import ORDERS, REVENUE, WRONG_REVENUE
@@ -68,6 +70,58 @@ def test_an_edited_proposal_loses_its_trial_and_what_was_seen_before(model, olga
     edited = olga("PUT", path, {"edit": {"add_to_prompt": OVERREACH}})
     assert (edited["trial"], edited["recommended"]) == (None, False)
     assert olga.refusal("POST", f"{path}accept/", {"seen_revision": 1})[1] == "edit_conflict"
+
+
+def test_a_trial_that_breaks_a_case_must_be_named_to_be_accepted(model, olga):
+    proposal = tried(olga, add_to_prompt=OVERREACH)
+    path = f"proposals/{proposal['id']}/accept/"
+    for body in ({}, {"seen_revision": 1}, {"seen_trial": 0}, {"even_if_stale": True}):
+        assert olga.refusal("POST", path, body)[1] == "unseen_trial"
+    assert olga("POST", path, {"seen_trial": proposal["trial"]["id"]})["status"] == "accepted"
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"prompt": f"Be brief.\n{RULE}"},
+        {"prompt": f"Be brief.\nUse euros.\n{RULE}"},
+        {"add_to_prompt": RULE},
+    ],
+)
+def test_an_edit_keeps_what_the_draft_gained_since_the_proposal_was_made(model, olga, edit):
+    model.push(prompt="Be brief.")
+    made = olga("POST", "proposals/", {"title": "One", "edit": {"add_to_prompt": OVERREACH}})
+    model.push(prompt="Be brief.\nUse euros.")
+    olga("PUT", f"proposals/{made['id']}/", {"edit": edit})
+    olga("POST", f"proposals/{made['id']}/accept/")
+    assert draft_prompt(olga).replace("\n\n", "\n") == f"Be brief.\nUse euros.\n{RULE}"
+
+
+def test_an_edit_of_a_line_that_a_colleague_changed_must_be_based_on_theirs(model, olga):
+    model.push(skills={"tone": "Be brief."})
+    edit = {"edit": {"skills": {"tone": "Be terse."}}}
+    model.push(skills={"tone": "Be thorough."})
+    made = olga(
+        "POST", "proposals/", {"title": "One", "based_on": {"skill:tone": "Be brief."}, **edit}
+    )
+    path = f"proposals/{made['id']}/"
+    assert olga.refusal("PUT", path, edit)[1] == "conflict"
+    edited = olga("PUT", path, {"based_on": {"skill:tone": "Be thorough."}, **edit})
+    assert (edited["stale"], edited["changes"][0]["before"]) == (False, "Be thorough.")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_cautioned"),
+    [("The SOUTH's orders are few.", True), ("Group by region, as in southern style.", False)],
+)
+def test_a_word_from_the_rows_of_its_evidence_is_cautioned(model, olga, text, is_cautioned):
+    model.push(cases=[{"question": "Where do we sell?", "sql": "SELECT region FROM orders"}])
+    run_suite(olga)
+    body = {"title": "One", "edit": {"add_to_prompt": text}}
+    assert olga("POST", "proposals/", body)["cautions"] == []
+    # The same edit, now with evidence, joins the open proposal.
+    twin = olga("POST", "proposals/", {**body, "results": [Result.objects.get().pk]})
+    assert bool(twin["cautions"]) is is_cautioned
 
 
 def test_what_a_proposal_may_not_do_is_refused(model, olga):

@@ -133,7 +133,7 @@ def test_a_fix_that_writes_a_row_into_the_context_waits_for_a_person(model, olga
     run_suite(olga)
     [proposal] = proposals(olga, review(olga))
     assert (proposal["recommended"], proposal["status"]) == (True, "open")
-    assert "a figure from a result's rows" in proposal["cautions"][0]
+    assert "a value from a result's rows" in proposal["cautions"][0]
 
 
 def test_a_recommended_fix_can_enter_the_draft_by_itself_and_never_ships(model, olga, automatic):

@@ -1,12 +1,16 @@
-import pytest
+from unittest.mock import patch
 
+import pytest
+from django.test import TestCase
+
+from feedback.builder.drafting import make_proposal
 from feedback.models import BuilderChat, BuilderTurn, Proposal
 from feedback.proposals.deciding import revise
 from tests.screens.visitor import Visitor, refusal
-from tests.support.api import Api
+from tests.support.api import Api, do_queued_work
 from tests.support.building import BY_REGION, STARTER, building, say, written_case
-from tests.support.model_server import Fault
-from workspaces.context.draft import read_draft
+from tests.support.model_server import Fault, ToolCall
+from workspaces.context.draft import edit_draft, read_draft
 
 ADD = "Add a test case for orders by region"
 
@@ -72,6 +76,38 @@ def test_a_proposal_that_the_draft_moved_under_is_tried_again(chat, model, push_
     chat.post(action="reject", **fields)
     assert "Rejected" in chat.get().text
     assert len(read_draft(shop).cases) == 2
+
+
+def test_try_again_only_tries_however_often_it_is_sent(chat, model, push_shop, shop):
+    push_shop(**model.keys, prompt="Be brief.")
+    assert 'value="accept"' not in chat.get().text
+    proposal = Proposal.objects.get()
+    shown = {"proposal": proposal.pk, "revision": 1, "trial": proposal.trial_id}
+    for _ in range(2):
+        with TestCase.captureOnCommitCallbacks(execute=True):
+            assert chat.post(action="try", **shown).status_code == 302
+        assert "On trial" in chat.get().text
+        do_queued_work()
+    assert "another trial" in refusal(chat.post(action="accept", **shown))
+    assert len(read_draft(shop).cases) == 2
+
+
+def test_a_proposal_keeps_what_changed_during_the_turn_and_minds_the_rows_read(model, cast, shop):
+    edit = {"prompt": "Most orders are from the North."}
+    propose = ToolCall("propose_edit", {"title": "Regions", "reason": "So.", "edit": edit})
+
+    def colleague_first(desk, *arguments, **named):
+        edit_draft(shop, {"prompt": "Use euros."}, seen={}, by=cast.olga)
+        return make_proposal(desk, *arguments, **named)
+
+    model.replies = [ToolCall("run_sql", {"sql": BY_REGION}), propose, "Done."]
+    with patch("feedback.builder.fixing.make_proposal", colleague_first):
+        say(Api(cast.ed), "Note where the orders are from")
+    proposal = Proposal.objects.get()
+    assert proposal.diff[0].after == "Use euros.\nMost orders are from the North."
+    assert "a value from a result's rows" in proposal.cautions[0]
+    assert revise(proposal, {"add_to_prompt": "Think of the north."}, by=cast.ed).cautions
+    assert not revise(proposal, {"add_to_prompt": "Think of regions."}, by=cast.ed).cautions
 
 
 def test_a_model_that_is_down_is_named(model, cast):

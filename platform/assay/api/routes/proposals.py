@@ -35,6 +35,7 @@ class ProposalsRoute(WorkspaceEndpoint):
             body.edit,
             title=body.title,
             reason=body.reason,
+            based_on=body.based_on,
             origin=Proposal.Origin.API,
             results=[one(results.filter(pk=n), f"result {n}") for n in body.results],
             traces=[one(traces.filter(pk=n), f"trace {n}") for n in body.traces],
@@ -59,8 +60,7 @@ class ProposalRoute(ProposalEndpoint):
     @operation(Role.EDITOR)
     def put(self, body: wire.ProposalEdit) -> wire.Proposal:
         """Replace a proposal's edit. It then has no trial until it is tried again."""
-        seen = body.seen_revision
-        return _present(deciding.revise(self.proposal, body.edit, seen_revision=seen, by=self.by))
+        return _present(deciding.revise(self.proposal, **dict(body), by=self.by))
 
 
 class ProposalTrialRoute(ProposalEndpoint):

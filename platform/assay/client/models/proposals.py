@@ -9,6 +9,10 @@ from assay.client.models.base import Change, Label, Reply, Request
 
 MOST_EVIDENCE = 100
 EDIT = "Any of prompt, add_to_prompt, skills, descriptions, golden and cases; or grader alone."
+BASED_ON = (
+    "The draft's texts that the edit was written from, by the names of their changes, such as "
+    "prompt or skill:revenue. What others have changed since then is kept."
+)
 
 FindingStatus = Literal["open", "confirmed", "dismissed"]
 
@@ -85,6 +89,7 @@ class NewProposal(Request):
     title: Label
     reason: str = ""
     edit: dict[str, Any] = Field(description=EDIT)
+    based_on: dict[str, str | None] = Field(default={}, description=BASED_ON)
     results: list[int] = Field(default=[], max_length=MOST_EVIDENCE)
     traces: list[int] = Field(default=[], max_length=MOST_EVIDENCE)
 
@@ -92,11 +97,17 @@ class NewProposal(Request):
 class ProposalEdit(Request):
     edit: dict[str, Any] = Field(description=EDIT)
     seen_revision: int | None = None
+    based_on: dict[str, str | None] = Field(default={}, description=BASED_ON)
 
 
 class Acceptance(Request):
     only: list[str] | None = Field(default=None, description="Names of changes. Null takes all.")
     seen_revision: int | None = None
+    seen_trial: int | None = Field(
+        default=None,
+        description="The id of the trial that you read, or 0 if it had none. "
+        "Needed where the trial broke a case, left one without a verdict, or was cut short.",
+    )
     even_if_stale: bool = False
 
 

@@ -45,16 +45,23 @@ class Proposals(Resource[Mode]):
     def create(
         self, /, agent_id: AgentId, title: str, edit: Mapping[str, Any], **evidence: Any
     ) -> Steps[Proposal]:
-        """Also takes `reason`, and the ids of `results` and `traces`. It starts no trial."""
+        """Also takes `reason`, `based_on`, and ids of `results` and `traces`. Starts no trial."""
         body = NewProposal(title=title, edit=dict(edit), **evidence)
         return (yield from fetch(Proposal, Send("POST", route(agent_id, "proposals"), body)))
 
     @call
     def edit(
-        self, agent_id: AgentId, proposal: Proposal, edit: Mapping[str, Any]
+        self,
+        agent_id: AgentId,
+        proposal: Proposal,
+        edit: Mapping[str, Any],
+        *,
+        based_on: Mapping[str, str | None] | None = None,
     ) -> Steps[Proposal]:
         """Refused if the proposal has changed since it was read."""
-        body = ProposalEdit(edit=dict(edit), seen_revision=proposal.revision)
+        body = ProposalEdit(
+            edit=dict(edit), seen_revision=proposal.revision, based_on=dict(based_on or {})
+        )
         path = route(agent_id, "proposals", proposal.id)
         return (yield from fetch(Proposal, Send("PUT", path, body)))
 
@@ -89,8 +96,13 @@ class Proposals(Resource[Mode]):
         only: Sequence[str] | None = None,
         even_if_stale: bool = False,
     ) -> Steps[Proposal]:
-        """`only` names the changes to take. Refused if it has changed since it was read."""
-        body = Acceptance(only=only, seen_revision=proposal.revision, even_if_stale=even_if_stale)
+        """`only` names the changes to take. Refused if it was edited or tried since read."""
+        body = Acceptance(
+            only=only,
+            seen_revision=proposal.revision,
+            seen_trial=proposal.trial.id if proposal.trial else 0,
+            even_if_stale=even_if_stale,
+        )
         path = route(agent_id, "proposals", proposal.id, "accept")
         return (yield from fetch(Proposal, Send("POST", path, body)))
 

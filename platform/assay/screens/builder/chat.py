@@ -9,12 +9,14 @@ from django.http import Http404, HttpResponse
 from assay.errors import NotFound
 from assay.screens.base import WorkspaceScreen
 from assay.screens.forms import LongText, cleaned
+from assay.screens.proposals.proposal import DecisionForm
 from assay.screens.runs.parameters import number_in
 from evals.runs.workers import any_worker_is_alive
 from feedback.builder import chats, requests
 from feedback.models import BuilderChat, BuilderTurn, Proposal
 from feedback.proposals import deciding
-from feedback.proposals.staleness import draft_state, is_stale
+from feedback.proposals.staleness import conflict_of, draft_state, is_stale
+from feedback.proposals.trials import start_trial
 from workspaces.models import Role
 
 LISTED_CHATS = 20
@@ -63,7 +65,7 @@ class Builder(WorkspaceScreen):
         }
 
     def render(self) -> HttpResponse:
-        """A turn that is still going asks for itself alone, so what is being typed stays."""
+        """A turn that is going or on trial asks for itself alone, so what is being typed stays."""
         turn_id = number_in(self.request.GET, "turn")
         if not (self.is_htmx and turn_id):
             return super().render()
@@ -89,8 +91,15 @@ class Builder(WorkspaceScreen):
         return self.go(self.url("builder"), "Deleted the chat. Its proposals are kept.")
 
     def on_accept(self) -> HttpResponse:
-        seen = number_in(self.request.POST, "revision") or 0
-        proposal = deciding.accept(self._proposal, seen_revision=seen, by=self.user)
+        seen = cleaned(self.form(DecisionForm, "accept"))
+        proposal = deciding.accept(
+            self._proposal, seen_revision=seen["revision"], seen_trial=seen["trial"], by=self.user
+        )
+        return self.go(f"{self.request.path}#proposal-{proposal.pk}")
+
+    def on_try(self) -> HttpResponse:
+        proposal = self._proposal
+        start_trial(proposal, by=self.user)
         return self.go(f"{self.request.path}#proposal-{proposal.pk}")
 
     def on_reject(self) -> HttpResponse:
@@ -125,8 +134,10 @@ class Builder(WorkspaceScreen):
         }
 
     def _offer(self, proposal: Proposal) -> dict[str, Any]:
+        stale = is_stale(proposal, self._draft_state)
         return {
             "proposal": proposal,
             "cautions": deciding.all_cautions(proposal),
-            "is_stale": proposal.is_open and is_stale(proposal, self._draft_state),
+            "is_stale": stale,
+            "conflict": stale and conflict_of(proposal),
         }

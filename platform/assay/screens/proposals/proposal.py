@@ -31,6 +31,7 @@ EFFECTS = {
 
 class DecisionForm(forms.Form):
     revision = forms.IntegerField()
+    trial = forms.IntegerField(required=False)
     note = LongText(
         label="Why not?",
         help_text="It does not come back without new evidence.",
@@ -88,10 +89,12 @@ class ProposalScreen(OfProposal):
         }
 
     def on_accept(self, *, even_if_stale: bool = False) -> HttpResponse:
+        seen = cleaned(self._form())
         deciding.accept(
             self.proposal,
             only=self.request.POST.getlist("item"),
-            seen_revision=cleaned(self._form())["revision"],
+            seen_revision=seen["revision"],
+            seen_trial=seen["trial"],
             even_if_stale=even_if_stale,
             by=self.user,
         )
