@@ -5,7 +5,8 @@ from playwright.sync_api import expect
 from tests.support.building import BY_REGION, FIX, RULE, building
 from tests.support.model_server import ToolCall
 from tests.support.proposing import suggestion
-from tests.support.shop import write_workspace_file
+from tests.support.reviewing import ReviewModel
+from tests.support.shop import ORDERS, WRONG_REVENUE, write_workspace_file
 
 QUESTION = "How many orders has each region?"
 
@@ -46,3 +47,29 @@ def test_the_builder_adds_a_case_and_fixes_the_context(install, visit, tmp_path)
         expect(page.get_by_role("heading", name="Define revenue")).to_be_visible()
         ran = install.run("run", "shop", "--json")
     assert (ran.status, ran.json["counts"]["passed"]) == (0, 3)
+
+
+def test_try_again_only_tries_and_the_card_shows_the_new_trial(install, visit, tmp_path):
+    with ReviewModel() as model:
+        file = write_workspace_file(tmp_path, **model.keys)
+        assert install.run("push", file).status == 0
+        assert install.run("run", "shop").status == 1
+        page = visit()
+        page.goto("w/shop/builder/")
+        page.get_by_label("Message", exact=True).fill("Not sent yet")
+        page.get_by_role("button", name=FIX).click()
+        card = page.get_by_role("region", name="Proposal 1")
+        expect(card).to_contain_text("It fixes 1 case and breaks none")
+
+        write_workspace_file(tmp_path, **model.keys, skills={"tone": "Be brief."})
+        assert install.run("push", file).status == 0
+        model.agent = lambda context, _: (WRONG_REVENUE if RULE in context else ORDERS)["sql"]
+        page.reload()
+        card.get_by_role("button", name="Try again").click()
+        expect(card).to_contain_text("Trial: It breaks 1 case")
+        page.reload()
+        expect(card).to_contain_text("Not recommended")
+        card.get_by_role("button", name="Accept into the draft").click()
+        expect(card).to_contain_text("Accepted")
+        page.get_by_role("link", name="New chat").click()
+        expect(page.get_by_label("Message", exact=True)).to_have_value("Not sent yet")

@@ -1,6 +1,8 @@
 """What every screen shares: the page around it, its forms, and how a refusal is shown."""
 
+import re
 from functools import cached_property
+from http import HTTPStatus
 from typing import Any, TypeVar, cast
 
 from django.contrib import messages
@@ -25,6 +27,7 @@ from workspaces.people.access import Forbidden, role_in, visible_workspaces
 F = TypeVar("F", bound=BaseForm)
 PAGE_SIZE = 50
 VERSIONS_IN_PICKER = 30
+SAVED_SECONDS = 300  # Time enough for the next page to load.
 # Unfold's scripts need inline code and eval. The policy's job here is to shut out other hosts.
 CONTENT_SECURITY_POLICY = (
     "default-src 'self' 'unsafe-inline' 'unsafe-eval' data:; form-action 'self'; base-uri 'none'"
@@ -81,7 +84,16 @@ class Screen(View):
             raise
         except AssayError as error:
             response, self.error = None, error.message
-        return response or self.render()
+        return self._with_outcome(response or self.render())
+
+    def _with_outcome(self, response: HttpResponseBase) -> HttpResponseBase:
+        """Tells unsaved.js whether the browser must go on keeping what was typed."""
+        edit_id = self.request.POST.get("edit_id", "")
+        if self.error or any(form.is_bound and form.errors for form in self._forms.values()):
+            response["Assay-Refused"] = "true"
+        elif response.status_code == HTTPStatus.FOUND and re.fullmatch(r"[0-9]{1,10}", edit_id):
+            response.set_cookie(f"saved-{edit_id}", "1", max_age=SAVED_SECONDS, samesite="Lax")
+        return response
 
     @property
     def is_htmx(self) -> bool:

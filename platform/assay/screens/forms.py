@@ -60,6 +60,13 @@ class CurrentForm(forms.Form):
             )
 
 
+class NotKept(forms.Widget):
+    """For text that may hold a secret, which the browser must not keep as it keeps other edits."""
+
+    def build_attrs(self, *attributes: Any, **named: Any) -> dict[str, Any]:
+        return {**super().build_attrs(*attributes, **named), "data-not-kept": True}
+
+
 class Secret(forms.CharField):
     """Never sent back to the page, and not filled in with the person's own password."""
 

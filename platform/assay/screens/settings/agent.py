@@ -8,7 +8,7 @@ from django import forms
 from django.http import HttpResponse
 
 from assay.errors import InvalidInput
-from assay.screens.forms import Seen, cleaned
+from assay.screens.forms import NotKept, Seen, cleaned
 from assay.screens.settings.base import SettingsScreen
 from assay.screens.settings.models import provider_choices
 from assay.sql.urls import MASK
@@ -30,7 +30,7 @@ def masked(names: Iterable[str]) -> str:
     return "\n".join(f"{name}: {MASK}" for name in names)
 
 
-class MaskedHeaders(forms.Textarea):
+class MaskedHeaders(NotKept, forms.Textarea):
     def format_value(self, value: Any) -> str:
         lines = (value or "").splitlines()
         return masked(line.partition(":")[0] for line in lines if ":" in line)

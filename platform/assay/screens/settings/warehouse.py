@@ -9,7 +9,7 @@ from django.http import HttpResponse
 
 from assay import limits
 from assay.errors import AssayError
-from assay.screens.forms import Seen, cleaned
+from assay.screens.forms import NotKept, Seen, cleaned
 from assay.screens.settings.base import SettingsScreen
 from assay.sql.engines import kinds
 from assay.sql.urls import redact
@@ -18,7 +18,7 @@ from workspaces.settings.editing import WAREHOUSE, fingerprint_of, save_warehous
 from workspaces.settings.trials import try_warehouse
 
 
-class MaskedUrl(forms.TextInput):
+class MaskedUrl(NotKept, forms.TextInput):
     def format_value(self, value: Any) -> str:
         return redact(value or "")
 

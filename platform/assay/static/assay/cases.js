@@ -26,7 +26,6 @@ document.addEventListener("click", ({ target }) => {
   const removed = target.closest("[data-removes]")?.closest(".repeated");
   if (removed) {
     removed.parentElement.querySelector("[data-adds]").focus();
-    removed.dispatchEvent(new Event("input", { bubbles: true }));
     removed.remove();
   }
 });

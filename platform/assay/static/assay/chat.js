@@ -37,11 +37,14 @@
   async function ask(form, body) {
     let ending = { refusal: LOST };
     try {
-      for await (const event of eventsOf(await fetch(form.action, { method: "POST", body }))) {
+      const response = await fetch(form.action, { method: "POST", body });
+      if (response.redirected) location.reload(); // The sign-in has expired.
+      for await (const event of eventsOf(response)) {
         if ("step" in event) showStep(event);
         else ending = event;
       }
       if (ending.address) {
+        if (!body.has("example")) form.dispatchEvent(new Event("saved", { bubbles: true }));
         history.replaceState(null, "", ending.address);
         await htmx.ajax("GET", ending.address, "#chat");
       }

@@ -8,11 +8,3 @@ document.addEventListener("click", (event) => {
   field.value = button.dataset.defaultRubric;
   field.dispatchEvent(new Event("input", { bubbles: true }));
 });
-
-// A replay keeps the settings that it is given, so leaving for its page loses nothing.
-document.addEventListener("htmx:beforeOnLoad", (event) => {
-  const isLeaving = event.detail.xhr.getResponseHeader("HX-Redirect");
-  if (isLeaving && event.target.matches("[data-keeps-edits]")) {
-    document.getElementById("evaluator").dispatchEvent(new Event("submit", { bubbles: true }));
-  }
-});

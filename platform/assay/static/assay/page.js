@@ -66,16 +66,6 @@ document.addEventListener("keydown", (event) => {
 // Unfold's listener would write a chosen file's name into the nearest text field.
 document.addEventListener("change", (event) => event.target.type === "file" && event.stopPropagation(), true);
 
-// A form marked data-unsaved asks before its edits are left behind.
-let hasUnsavedEdits = false;
-document.addEventListener("input", (event) => {
-  hasUnsavedEdits ||= Boolean(event.target.closest("form[data-unsaved]"));
-});
-document.addEventListener("submit", (event) => {
-  hasUnsavedEdits &&= !event.target.matches("form[data-unsaved]");
-});
-window.addEventListener("beforeunload", (event) => hasUnsavedEdits && event.preventDefault());
-
 // Rows that were read as one end user must never stand under another's name.
 document.addEventListener("change", ({ target }) => {
   if (target.name !== "as_user") return;
