@@ -20,6 +20,7 @@ from evals.gate.rules import (
 )
 from evals.gate.saving import has_environments
 from evals.models import Deployment, Run
+from evals.row_security import problems_today
 from evals.runs.allowances import gate_baseline
 from evals.runs.starting import Options, create_run
 from evals.runs.subject import version_subject
@@ -37,15 +38,13 @@ def find_environment(workspace: Workspace, name: str) -> Environment:
     return environment
 
 
-@transaction.atomic
 def promote(version: Version, *, approved: Sequence[str] = (), by: Actor) -> Deployment:
     """Makes a version live in a workspace without environments, on the strength of its checks.
 
     Where those no longer hold, it is tested again, and comes back running as from `deploy`.
     """
-    workspace = version.workspace.locked()
-    require(by, Role.ADMIN, workspace, to="make a version live")
-    if has_environments(workspace):
+    require(by, Role.ADMIN, version.workspace, to="make a version live")
+    if has_environments(version.workspace):
         raise Refused(
             "This workspace has environments, so a version is deployed to one, not promoted.",
             code="has_environments",
@@ -53,7 +52,6 @@ def promote(version: Version, *, approved: Sequence[str] = (), by: Actor) -> Dep
     return deploy(version, Environment.PRODUCTION, approved=approved, by=by)
 
 
-@transaction.atomic
 def deploy(
     version: Version,
     environment_name: str,
@@ -66,8 +64,22 @@ def deploy(
 
     `approved` holds the row-security changes that the admin was shown and approves.
     """
+    require(by, Role.ADMIN, version.workspace, to="make a version live")
+    # It reads the warehouse, so it comes before the transaction.
+    problems = problems_today(version, find_environment(version.workspace, environment_name))
+    return _request(version, environment_name, approved, retest, problems, by)
+
+
+@transaction.atomic
+def _request(
+    version: Version,
+    environment_name: str,
+    approved: Sequence[str],
+    retest: bool,
+    row_security_problems: Sequence[str],
+    by: Actor,
+) -> Deployment:
     workspace = version.workspace.locked()
-    require(by, Role.ADMIN, workspace, to="make a version live")
     version = workspace.versions.get(pk=version.pk)
     environment = find_environment(workspace, environment_name)
     check_may_go_live(version, environment, approved=approved)
@@ -84,6 +96,9 @@ def deploy(
     deployment.save()
     if deployment.run and deployment.run.is_running:
         audit.record(workspace, by.username, "deployment.started", f"Deploying {deployment}")
+    elif row_security_problems and not deployment.is_rollback:  # A way back always stays open.
+        found = " ".join(row_security_problems)
+        raise Refused(f"{version} fails the row-security check now. {found}", code="row_security")
     else:
         go_live(deployment)
     return deployment

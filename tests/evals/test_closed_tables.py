@@ -52,6 +52,16 @@ def test_a_child_table_is_closed_and_the_check_offers_its_rule(push_shop, cast):
     assert Api(cast.ed)("POST", "pull/")["public_tables"] == ["prod*"]
 
 
+def test_a_view_that_is_open_over_a_closed_table_is_graded_and_probed(push_shop, warehouse):
+    make_shop(warehouse, "CREATE VIEW names AS SELECT name FROM products")
+    case = {"question": "How many?", "sql": "SELECT COUNT(*) FROM names"}
+    agent = recorded(case | {"sql": "SELECT COUNT(1) FROM names AS n WHERE 2 > 1"})
+    keys = {"agent": agent, "cases": [case], "evaluator": {"probe": "fail"}}
+    push_shop(**REGIONS, **keys, public_tables="names")
+    run = assay("run", "shop", "--as", "nora", "--json").json
+    assert [result["reason"] for result in run["results"]] == ["match"]
+
+
 def test_only_an_admin_makes_a_table_public(push_shop, cast):
     push_shop(**REGIONS)
     ed, wanted = Api(cast.ed), {"patterns": ["products"]}
@@ -84,6 +94,15 @@ def test_a_renamed_column_closes_its_table_and_fails_the_save(push_shop, warehou
     assert (saved.status, saved.json["checks"]) == (1, "failed")
     assert "'orders' is closed" in saved.json["tests"]["row_security"]["problems"][0]
     assert assay("promote", "shop", 1).status != 0
+
+
+@pytest.mark.parametrize("checks", [True, False])
+def test_a_version_saved_before_the_rename_is_not_promoted(checks, push_shop, warehouse):
+    push_shop(**REGIONS, ci=checks)
+    assert assay("save", "shop", *([] if checks else ["--unverified"])).status == 0
+    make_shop(warehouse, RENAME)
+    refused = assay("promote", "shop", 1)
+    assert (refused.status, "'orders' is closed" in refused.err) == (1, True)
 
 
 @pytest.mark.parametrize(

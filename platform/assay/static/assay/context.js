@@ -1,4 +1,4 @@
-// Selects a list's rows, and adds and removes a form's.
+// Selects a list's rows, adds and removes a form's, and reloads a column's values.
 "use strict";
 
 document.addEventListener("change", ({ target }) => {
@@ -11,6 +11,18 @@ document.addEventListener("change", ({ target }) => {
     for (const box of target.form?.querySelectorAll("[data-selects]") ?? []) box.checked = false;
   }
 });
+
+// It captures, so as to run before the previous end user's values are cleared.
+document.addEventListener(
+  "change",
+  ({ target }) => {
+    if (target.name !== "as_user") return;
+    for (const shown of document.querySelectorAll(".values:not(:empty)")) {
+      shown.previousElementSibling.click();
+    }
+  },
+  { capture: true },
+);
 
 document.addEventListener("click", ({ target }) => {
   const adder = target.closest("[data-adds-row]");
