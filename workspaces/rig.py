@@ -244,19 +244,21 @@ class Rig:
         )
 
     def _golden_assets(self, reader: Reader) -> list[GoldenAsset]:
-        examples = ExampleFilter(reader)
+        whole, examples = self.reader(None), ExampleFilter(reader)
         assets = [
             GoldenAsset(key=case.key, question=case.question, sql=case.sql, chart=case.chart)
             for case in self.context.cases.values()
-            if case.golden and case.sql and examples.may_show(case.sql)
+            if case.golden and case.sql and whole.allows(case.sql)
         ]
         if not reader.is_filtered:
             return assets
-        mentions = Mentions(reader, self.reader(None), self.connections.warehouse.address)
+        # The texts are the same for every end user, so that one search serves them all.
         texts = [f"{each.words}\n{prose_of(each.sql, reader.dialect)}" for each in assets]
-        withheld = mentions.of_others(texts)
+        of_others = Mentions(reader, whole, self.connections.warehouse.address).of_others(texts)
         return [
-            asset for asset, is_withheld in zip(assets, withheld, strict=True) if not is_withheld
+            asset
+            for asset, is_of_others in zip(assets, of_others, strict=True)
+            if not is_of_others and examples.may_show(asset.sql)
         ]
 
 

@@ -15,19 +15,23 @@ from assay.sql.guard.names import Names, ascii_lower, quote
 from assay.sql.guard.scopes import Scopes
 from assay.sql.guard.statement import refusing_surprises
 from assay.sql.parsing import columns_read, parse
-from assay.sql.rows import Rows
 from assay.sql.warehouse import Reader
 
-LISTED_VALUES = 20_000  # Of a column with more, the warehouse picks out those that a text holds.
+LISTED_VALUES = 20_000  # Of a column with more, only those that open as a phrase does are read.
 REMEMBERED_SECONDS = 600  # Or each live question would read every protected column.
 _UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han.
 _PHRASE_WORDS = 12
 _LONGEST_VALUE = 500
+_OPENING = 8
+_LIST_LENGTH = 2000
 _NAME_WORDS = 4  # A value up to this long may be a name, which people shorten to one word.
+_NUMBERS = r"u?(?:tiny|small|medium|big|huge)?int(?:eger|\d+)?|numeric|number|decimal"
+_INTEGER = re.compile(rf"(?:{_NUMBERS})\b", re.IGNORECASE)
 _NOT_TEXT = re.compile(
-    r"(?:[a-z]*int|numeric|number|decimal|real|float|double|bool|date|time|blob|bytea|binary)", re.I
+    rf"""(?:{_NUMBERS}|real|float\d*|double|bool(?:ean)?|date(?:time)?|time(?:stamp\w*)?|interval
+    |\w*blob|bytea|\w*binary|geography|geometry|vector)\b""",
+    re.IGNORECASE | re.VERBOSE,
 )
-_INTEGER = re.compile(r"[a-z]*int(?!erval)|numeric|number|decimal", re.I)
 # Years and round numbers are in many questions, and in some row of any large table.
 _TELLING_NUMBER = re.compile(r"(?!(?:19|20)\d\d$|\d{1,2}0{2,}$)[1-9]\d{2,17}", re.ASCII)
 
@@ -104,7 +108,7 @@ class Mentions:
         if not (texts and self._reader.is_filtered):
             return [False] * len(texts)
         tables = self._whole.catalog.tables
-        names = [each.name for table in tables for each in (table, *table.columns)]
+        names = [t.name for t in tables] + [column.name for t in tables for column in t.columns]
         phrases = [_phrases(text) for text in texts]
         sought = set[str]().union(*phrases) - {" ".join(_words(name)) for name in names}
         corpus, others, own = "\n".join(texts), set[str](), set[str]()
@@ -151,25 +155,23 @@ class Mentions:
         listed = self._whole.query(
             f"{_distinct(table, text, short, dialect)} LIMIT {LISTED_VALUES}"
         )
-        if len(listed.rows) == LISTED_VALUES:
+        rows = list(listed.rows)
+        if len(rows) == LISTED_VALUES:
             # SQLite lowers only ASCII letters.
-            spelt = exp.Literal.string(f"{corpus.lower()}\n{ascii_lower(corpus)}")
-            lowered = exp.Lower(this=exp.column("assay_value"))
-            place = exp.StrPosition(this=spelt, substr=lowered).sql(dialect)
-            every = _distinct(table, f"{text} AS assay_value", short, dialect)
-            held = self._whole.query(f"SELECT assay_value FROM ({every}) AS v WHERE {place} > 0")
-            listed = Rows(listed.columns, [*listed.rows, *held.rows])
-        return [str(value) for (value,) in listed.rows]
+            spelt = "\n".join(dict.fromkeys([corpus.lower(), ascii_lower(corpus)]))
+            for among in _lists(_openings(spelt), dialect):
+                opens = f"LOWER(SUBSTR({text}, 1, {_OPENING})) IN ({among}) AND {short}"
+                rows += self._whole.query(_distinct(table, text, opens, dialect)).rows
+        return [str(value) for (value,) in rows]
 
     def _visible(self, table: Table, column: Column, values: Collection[str | int]) -> list[str]:
         dialect = self._reader.dialect
         name = quote(column.name, dialect)
         subject = name if isinstance(next(iter(values)), int) else _as_text(name, dialect)
         found: list[str] = []
-        ordered = sorted(exp.convert(value).sql(dialect) for value in values)
-        for start in range(0, len(ordered), 200):
-            among = f"{subject} IN ({', '.join(ordered[start : start + 200])})"
-            if self._reader.allows(sql := _distinct(table, subject, among, dialect)):
+        for among in _lists(values, dialect):
+            sql = _distinct(table, subject, f"{subject} IN ({among})", dialect)
+            if self._reader.allows(sql):
                 rows = self._reader.query(sql).rows
                 found += [str(int(value) if subject == name else value) for (value,) in rows]
         return found
@@ -222,6 +224,25 @@ def _spellings(values: Collection[str | int]) -> set[str]:
         found |= {" ".join(words[:_PHRASE_WORDS])}
         found |= _proper_words(value) if len(words) <= _NAME_WORDS else set()
     return found
+
+
+def _openings(corpus: str) -> set[str]:
+    """The first characters of every value that the corpus could hold."""
+    edges = [edge.start() for edge in re.finditer(r"(?<![a-z\d])|(?![a-z\d])", corpus)]
+    ends = set(edges)
+    return {
+        corpus[start : start + length]
+        for start in edges
+        for length in range(1, _OPENING + 1)
+        if (length == _OPENING or start + length in ends) and corpus[start : start + 1].strip()
+    }
+
+
+def _lists(values: Collection[str | int], dialect: str) -> Iterator[str]:
+    """The values as SQL, in lists that are short enough for any engine."""
+    literals = sorted(exp.convert(value).sql(dialect) for value in values)
+    for start in range(0, len(literals), _LIST_LENGTH):
+        yield ", ".join(literals[start : start + _LIST_LENGTH])
 
 
 def _as_text(name: str, dialect: str) -> str:

@@ -306,7 +306,7 @@ class MaskGuard:
             return None
         if not isinstance(query, exp.Select):
             raise _refusal("Write each subquery beside a masked column as a SELECT.")
-        outputs, is_exact = [], True
+        outputs, is_exact = list[_Output](), True
         for item in query.expressions:
             if _is_star(item):
                 expanded, is_known = self._of_star(item, query)

@@ -112,6 +112,14 @@ def test_a_text_that_names_a_value_of_others_is_found(engine, monkeypatch):
         assert naming_others(warehouse, texts) == [True, True, False]
 
 
+def test_a_type_is_not_taken_for_a_number_by_its_name():
+    script = """CREATE TYPE complaint AS ENUM ('Mould');
+    CREATE TABLE rooms (region TEXT, spot POINT, stay INTERVAL, trouble complaint);
+    INSERT INTO rooms VALUES ('south', '(1,2)', '1 day', 'Mould')"""
+    with open_warehouse("postgres", script) as warehouse:
+        assert naming_others(warehouse, ["Any mould?", "Is 417 free?"]) == [True, False]
+
+
 def test_a_querys_prose_is_its_comments_texts_and_given_names():
     sql = "/* one */ WITH two AS (SELECT 'three' AS four FROM t) SELECT * FROM two -- five"
     assert set(prose_of(sql, "sqlite").split()) == {"one", "two", "three", "four", "five"}
