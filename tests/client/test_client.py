@@ -16,12 +16,23 @@ from tests.support.agent_server import AgentServer, Cut, Fault
 from tests.support.api import grade
 from tests.support.model_server import ModelServer, prompt_of
 from tests.support.scripts import http_agent, on_model, verdict
-from tests.support.shop import ORDERS
+from tests.support.shop import ORDERS, REGIONS
 
 
 def test_it_imports_without_django():
     script = "import assay.client, sys; assert 'django' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True, env={})
+
+
+def test_closed_and_public_tables(client, push_shop):
+    rule = REGIONS["row_security"][0] | {"table": "orders"}
+    push_shop(users=REGIONS["users"], row_security=[rule])
+    (closed,) = client.row_security.check("shop").closed
+    assert (closed.table, closed.filter) == ("customers", rule["filter"])
+    for patterns in (["customers"], []):
+        client.row_security.set_public_tables("shop", patterns)
+        assert client.row_security.public_tables("shop") == patterns
+        assert bool(client.row_security.check("shop").closed) is not bool(patterns)
 
 
 def test_cases_runs_and_deployments(client, shop, tmp_path):

@@ -1,6 +1,5 @@
 """What one reader of a warehouse may see."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -11,8 +10,6 @@ from assay.sql.row_security.rules import Coverage, Identity, Rule
 @dataclass(frozen=True, kw_only=True)
 class Access:
     hidden: frozenset[str] = frozenset()  # Table labels, in any letter case.
-    # Why each of these tables, by label, is closed. So is every view or parent that shows one.
-    closed: Mapping[str, str] = field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
     public: tuple[str, ...] = ()  # Patterns of the tables that an end user reads without a rule.
     coverage: Coverage = field(default_factory=dict)  # As it was when the rules last passed.

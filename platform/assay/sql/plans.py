@@ -52,7 +52,7 @@ class Planner:
         self._native = access.native
         self._now, self._withholds_messages = access.now, access.withholds_messages
         self._policy = Policy(lineage, access.rules) if access.rules else None
-        self._closed, self._closure = access.closed, None
+        self._closure = None
         if access.identity and access.has_row_security:
             policy = self._policy or Policy(lineage, ())
             self._closure = Closure(policy, access)
@@ -91,13 +91,6 @@ class Planner:
         return QueryFailed(message)
 
     def _why_closed(self, table: Table) -> str:
-        if self._closed:
-            beneath = self._lineage.beneath(table)
-            if beneath is None:
-                return f"'{table.label}' is not allowed: it may show a closed table."
-            for each in (table, *beneath, *self._lineage.ancestors(table)):
-                if each.label in self._closed:
-                    return self._closed[each.label]
         return self._closure.why_closed(table) if self._closure else ""
 
     def _plan(self, sql: str, filtered: bool) -> Plan:

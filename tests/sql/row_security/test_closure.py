@@ -72,13 +72,6 @@ def test_a_rule_still_filters_a_public_table(shop):
     assert [count(everything, table) for table in ("orders", "units", "lines")] == [3, 3, 5]
 
 
-def test_a_table_can_be_closed_to_every_reader(shop):
-    reader = shop.reader(Access(closed={"lines": "Mend it."}))
-    with pytest.raises(TableClosed, match="Mend it"):
-        count(reader, "all_units")
-    assert "lines" not in labels(reader)
-
-
 def test_what_the_check_offers_can_be_pasted_and_opens_every_table(shop):
     access = Access(rules=(BY_REGION,), hidden=frozenset({"grants"}))
     *offers, listing, views = ClosureCheck(shop, access).findings({}).warnings

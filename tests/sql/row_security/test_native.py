@@ -101,9 +101,9 @@ def test_a_mapping_that_does_not_work_fails_the_check(mapping, users, problem, u
     assert problem in saved.json["tests"]["row_security"]["problems"][0]
 
 
-def test_a_mapping_fails_the_check_on_another_kind_of_warehouse(push_shop, cast):
+def test_a_mapping_fails_the_check_on_another_kind_of_warehouse(push_shop, admin_user):
     push_shop(native_row_security=MAPPING, users=USERS, cases=[])
-    check = Api(cast.ed)("POST", "row-security-check/")
+    check = Api(admin_user)("POST", "row-security-check/")
     assert "only on PostgreSQL" in check["problems"][0]
 
 

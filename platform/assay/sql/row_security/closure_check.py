@@ -63,7 +63,7 @@ class ClosureCheck:
         """Cases that pass unfiltered would hide that no end user can have their answers."""
         if not self.closed:
             return
-        access = replace(self._access, closed={}, identity=Identity())
+        access = replace(self._access, identity=Identity())
         reader = self._warehouse.reader(access)
         cases: dict[str, list[str]] = {}
         for key, sql in references.items():
