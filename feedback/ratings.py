@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -48,7 +49,7 @@ def save_feedback(trace: Trace, opinions: Mapping[str, Opinion], *, source: str,
     refuse_a_grading(trace)
     # Two clicks at once would otherwise both try to insert.
     Trace.objects.select_for_update(no_key=True).only("pk").get(pk=trace.pk)
-    own = {"given_by": by.username} if source == Feedback.Source.ADMIN else {}
+    own: dict[str, Any] = {"given_by": by.username} if source == Feedback.Source.ADMIN else {}
     for step, opinion in opinions.items():
         if len(step) > 200:
             raise InvalidInput("A step's name has at most 200 characters.")

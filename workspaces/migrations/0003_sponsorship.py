@@ -1,6 +1,7 @@
 import re
 from datetime import timedelta
 from itertools import product
+from typing import Any
 
 import django.db.models.deletion
 import django.utils.timezone
@@ -15,7 +16,7 @@ DEEDS = {
 }
 
 
-def read_the_audit_log(apps, schema_editor):
+def read_the_audit_log(apps: Any, schema_editor: object) -> None:
     """It does not tell when people changed their own passwords, so none counts as changed."""
     accounts = {user.username: user for user in apps.get_model("auth", "User").objects.all()}
     sponsorships = apps.get_model("workspaces", "Sponsorship").objects

@@ -1,7 +1,7 @@
 """Two people at once, on each of the databases that Assay itself can live in."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from threading import Barrier, Event
 
@@ -10,8 +10,9 @@ import pytest
 from django.core.management import call_command
 from django.db import connection, connections, transaction
 
-from assay.errors import Refused
+from assay.errors import NotFound, Refused
 from evals.gate.deploying import deploy
+from evals.gate.emergency import decide_emergency, request_emergency
 from evals.gate.rechecking import recheck_version
 from evals.gate.saving import save_version
 from evals.runs.ending import stop_run
@@ -24,7 +25,9 @@ from tests.support.shop import ORDERS
 from workspaces.context.draft import edit_draft, read_draft
 from workspaces.context.snapshots import read_snapshot
 from workspaces.lifecycle import set_policy
+from workspaces.models import Role
 from workspaces.people.access import LOCAL
+from workspaces.people.members import remove_staff, set_role
 
 pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.slow]
 
@@ -170,3 +173,20 @@ def test_a_save_that_waited_for_a_new_policy_obeys_it(push_shop):
             saving = pool.submit(on_own_connection, save)
             wait_until(is_waiting)
         assert saving.result().code == "checks_are_on"
+
+
+def test_of_an_approval_and_the_askers_removal_at_once_only_one_decides(push_shop, cast):
+    shop = push_shop(agent=WRONG_AGENT)
+    set_policy(shop.organization, allow_emergency=True, by=LOCAL)
+    set_role(shop, "ed", Role.ADMIN, by=LOCAL)
+    request = request_emergency(
+        saved(push_shop(agent=WRONG_AGENT)), "production", reason="Down.", by=cast.olga
+    )
+
+    def approve():
+        with suppress(NotFound):
+            decide_emergency(shop, request.pk, approve=True, by=cast.ed)
+
+    at_once(approve, partial(remove_staff, shop.organization, "olga", by=LOCAL))
+    (decision,) = shop.audit_log.filter(action__in=["deployment.deployed", "deployment.blocked"])
+    assert live() == {"production": 1 if decision.action == "deployment.deployed" else None}
