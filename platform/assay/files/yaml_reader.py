@@ -127,7 +127,7 @@ class _Reader:
 
     def _after(self, event: Any) -> str:
         """The rest of the line on which a value ends."""
-        return self.lines[event.end_mark.line][event.end_mark.column :]
+        return str(self.lines[event.end_mark.line][event.end_mark.column :])
 
     def _mapping(self, start: Any, depth: int) -> LinedMapping:
         mapping = LinedMapping()

@@ -14,6 +14,7 @@ from assay.sql.errors import QueryError, QueryRefused
 from assay.sql.guard.names import Names, ascii_lower, quote
 from assay.sql.guard.scopes import Scopes
 from assay.sql.guard.statement import refusing_surprises
+from assay.sql.misreadings import misreading
 from assay.sql.parsing import columns_read, parse
 from assay.sql.warehouse import Reader
 
@@ -42,8 +43,9 @@ class ExampleFilter:
         self._is_of_others: dict[str, bool] = {}
 
     def may_show(self, sql: str) -> bool:
-        """Not if the guard refuses it, or it names a value that only others' rows hold."""
-        if not self._reader.allows(sql):
+        """Not if it is refused or misread, or names a value that only others' rows hold."""
+        reader = self._reader
+        if not reader.allows(sql) or misreading(sql, reader.query, reader.catalog):
             return False
         if not self._reader.is_filtered or not self._reader.is_protected(sql):
             return True

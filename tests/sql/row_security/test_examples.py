@@ -132,3 +132,7 @@ def test_values_are_sought_on_snowflake_too(monkeypatch):
             assert naming_others(warehouse, list(NAMING_OTHERS)) == list(NAMING_OTHERS.values())
             monkeypatch.setattr(examples, "LISTED_VALUES", 1)
             assert naming_others(warehouse, ["And INITECH LLC?", "And Acme Ltd?"]) == [True, False]
+
+
+def test_an_example_with_its_filter_in_a_comment_is_withheld(shop):
+    assert not may_show(shop, "SELECT id FROM orders -- the first WHERE id = 1", region=None)
