@@ -6,11 +6,10 @@ from itertools import accumulate
 from sqlglot import exp
 
 from assay.files.parsed import Folded, Unquoted, excerpt
+from assay.sql.engines import BUILT_IN_DIALECTS
 from assay.sql.errors import QueryRefused
 from assay.sql.parsing import parse
 
-# A file is read before its warehouse is known. Between them, these have every kind of quote.
-_DIALECTS = ("duckdb", "mysql")
 _QUOTED_OR_COMMENT = re.compile(
     r"""(?P<quoted> '[^']*' | "[^"]*" | `[^`]*` | \$\$.*?\$\$ ) | /\*.*?\*/
         | (?: -- | \#(?![-\d>]) | (?<!\S)//(?!\s*[\d(]) ) [^\n]*""",
@@ -73,7 +72,7 @@ def _is_rest_of_query(cell: Unquoted, rest: str) -> bool:
 
 
 def _parsed(sql: str) -> exp.Query | None:
-    for dialect in _DIALECTS:
+    for dialect in BUILT_IN_DIALECTS:  # A file is read before its warehouse is known.
         try:
             tree = parse(sql, dialect)
         except QueryRefused:

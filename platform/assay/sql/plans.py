@@ -6,7 +6,7 @@ from typing import Any
 
 from assay.sql.access import Access
 from assay.sql.catalog import Table
-from assay.sql.engines.base import Engine
+from assay.sql.engines.base import UNRESTRICTED, DatabaseRole, Engine
 from assay.sql.errors import QueryFailed, QueryRefused
 from assay.sql.guard.advice import column_advice
 from assay.sql.guard.guard import Guard
@@ -25,7 +25,6 @@ from assay.sql.row_security.closure import Closure
 from assay.sql.row_security.native import require_policies_hold
 from assay.sql.row_security.policy import Policy
 from assay.sql.row_security.rewrite import Rewrite, rename_ctes
-from assay.sql.row_security.rules import OVERSEER, Persona
 from assay.sql.row_security.splicing import Edit, splice
 from assay.sql.row_security.withholding import without_values
 
@@ -39,7 +38,7 @@ class Plan:
     values: tuple[Any, ...]
     tables: tuple[Table, ...]
     is_protected: bool
-    persona: Persona | None = None
+    role: DatabaseRole | None = None
 
 
 class Planner:
@@ -101,13 +100,13 @@ class Planner:
         plan = self._under_rules(statement, references, filtered)
         if self._native is None:
             return plan
-        persona = OVERSEER
+        role = UNRESTRICTED
         if filtered and self._identity:
-            persona = self._native.persona(self._identity)
+            role = self._native.database_role(self._identity)
             for table in plan.tables:
                 require_policies_hold(table, self._lineage)
         # A role's grants can close any table, with a policy or without.
-        return replace(plan, is_protected=plan.is_protected or bool(plan.tables), persona=persona)
+        return replace(plan, is_protected=plan.is_protected or bool(plan.tables), role=role)
 
     def _under_rules(
         self, statement: Statement, references: list[Reference], filtered: bool

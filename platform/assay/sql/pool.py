@@ -6,17 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from threading import Lock, Thread, Timer
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from assay.errors import AssayError
 from assay.sql import limits
 from assay.sql.catalog import Catalog
-from assay.sql.engines.base import Connection, Engine
+from assay.sql.engines.base import Connection, DatabaseRole, Engine
 from assay.sql.errors import QueryFailed, QueryTimeout, WarehouseUnavailable
 from assay.sql.rows import Rows
-
-if TYPE_CHECKING:
-    from assay.sql.row_security.rules import Persona
 
 T = TypeVar("T")
 _INTERRUPT_EVERY = 0.05
@@ -108,12 +105,12 @@ class Session:
         sql: str,
         values: Sequence[Any] = (),
         seconds: float = math.inf,
-        persona: "Persona | None" = None,
+        role: DatabaseRole | None = None,
     ) -> Rows:
         def run(connection: Connection) -> Rows:
-            if persona is None:
+            if role is None:
                 return connection.execute(sql, values)
-            return connection.execute_as(persona, sql, values)
+            return connection.execute_as(role, sql, values)
 
         seconds = min(seconds, self._pool.engine.timeout)
         try:

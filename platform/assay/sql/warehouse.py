@@ -166,7 +166,7 @@ class Reader:
     ) -> Rows:
         plan = self._planner.plan(sql, filtered=filtered)
         try:
-            return session.execute(plan.sql, plan.values, seconds, plan.persona)
+            return session.execute(plan.sql, plan.values, seconds, plan.role)
         except QueryFailed as error:
             failure = self._planner.explain(plan, error)
         raise failure  # Outside the handler, so that it does not carry the engine's own message.

@@ -3,15 +3,26 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from assay.sql.catalog import Catalog
 from assay.sql.engines.dialect import DialectRules
 from assay.sql.errors import QueryFailed, QueryRefused
 from assay.sql.rows import Rows
 
-if TYPE_CHECKING:
-    from assay.sql.row_security.rules import Persona
+NO_ROW_POLICIES = "Native row policies work only on PostgreSQL."
+
+
+@dataclass(frozen=True)
+class DatabaseRole:
+    """Who the warehouse's own policies take the asker of one query for."""
+
+    name: str = ""  # Empty: the connection's own.
+    settings: tuple[tuple[str, str], ...] = ()
+
+
+# Sees every row, or fails. It never quietly gets the few rows that policies leave to a stranger.
+UNRESTRICTED = DatabaseRole()
 
 
 class EngineError(QueryFailed):
@@ -40,9 +51,9 @@ class Connection(ABC):
     def execute(self, sql: str, values: Sequence[Any]) -> Rows:
         """Runs one statement, between `begin` and `end`, and fetches it with `fetch_all`."""
 
-    def execute_as(self, persona: "Persona", sql: str, values: Sequence[Any]) -> Rows:
-        """The same under the warehouse's own row policies. No later query keeps the persona."""
-        raise QueryRefused("Native row policies work only on PostgreSQL.", code="invalid_rule")
+    def execute_as(self, role: DatabaseRole, sql: str, values: Sequence[Any]) -> Rows:
+        """The same under the warehouse's own row policies. No later query keeps the role."""
+        raise QueryRefused(NO_ROW_POLICIES, code="invalid_rule")
 
     @abstractmethod
     def end(self) -> None: ...

@@ -90,7 +90,19 @@ class InlineRows:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Pushdown:
+    """Which of a query's conditions can fail on no row, so that they may reach the indexes."""
+
+    # By type, the family ("exact", "float", "time" or another) within which no comparison fails.
+    # None where no comparison of any two values does.
+    type_families: Mapping[str, str] | None
+    outer_columns: bool = False  # Also those that name a column of an enclosing query.
+
+
+@dataclass(frozen=True, kw_only=True)
 class DialectRules:
+    """Declared once for each dialect, and found with `assay.sql.engines.rules_of`."""
+
     # Reading text. The patterns are verbose regular expressions, and must say what the engine
     # does: the guard refuses a query in which they and sqlglot find different quotes.
 
@@ -166,6 +178,19 @@ class DialectRules:
     # Functions that take 'now', each with the number of arguments at which they assume it.
     functions_taking_now: Mapping[str, int] = field(default_factory=dict)
     reads_moment_words: bool = False  # 'now' or 'today' is a moment wherever a date is wanted.
+
+    # Row security, which also needs `Engine.placeholder` and `Engine.fence`.
+
+    # A query that gives the rows of `{query}` under the names `{columns}`. It may use `{name}`.
+    named_columns: str = "WITH {name}({columns}) AS ({query}) SELECT * FROM {name}"
+    pushdown: Pushdown | None = None  # None leaves every condition outside the fence.
+    row_id_columns: frozenset[str] = frozenset()  # Every table has these, and no subquery does.
+    reads_any_text_as_number: bool = True  # '7 Up' may equal 7, so such an attribute is refused.
+    pipes_may_mean_or: bool = False  # ||
+    booleans_may_be_names: bool = False  # TRUE means a column of that name, if there is one.
+    # Words that mean a column of that name if there is one, each with a call that never does.
+    keyword_calls: Mapping[str, str] = field(default_factory=dict)
+    has_row_policies: bool = False  # Its connections implement `execute_as`.
 
     # The probe. It needs `scratch_database` or `inline_rows`, and does not run without.
 

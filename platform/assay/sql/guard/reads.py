@@ -9,7 +9,7 @@ from assay.sql.catalog import Table
 from assay.sql.errors import QueryRefused
 from assay.sql.guard.functions import check_functions
 from assay.sql.guard.lexing import not_a_read
-from assay.sql.guard.names import Names
+from assay.sql.guard.names import Names, quote
 from assay.sql.guard.scopes import find_cte
 from assay.sql.guard.statement import Statement
 
@@ -27,6 +27,13 @@ class Reference:
     @property
     def written(self) -> str:
         return ".".join(part.name for part in self.parts)
+
+    def own_name(self, statement: Statement) -> str:
+        """The last part as SQL. One pair of quotes may hold the others too, as in `shop.orders`."""
+        *qualifiers, name = self.parts
+        if qualifiers and statement.index(qualifiers[-1]) == statement.index(name):
+            return quote(name.name, statement.dialect)
+        return statement.text[slice(*statement.span(name))]
 
 
 def references(statement: Statement, names: Names, home: str = "") -> list[Reference]:

@@ -145,7 +145,7 @@ class InlineSandbox(Sandbox):
         before = statement.index(reference.parts[0]) - 1
         if statement.word(before) == "only":
             start = statement.tokens[before].start
-        name = statement.text[slice(*statement.span(reference.parts[-1]))]
+        name = reference.own_name(statement)
         rows = self._rows(table) + ("" if reference.node.alias else f" AS {name}")
         if statement.word(before) == "table":
             return Edit(statement.tokens[before].start, end, f"SELECT * FROM {rows}")

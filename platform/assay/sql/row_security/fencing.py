@@ -3,8 +3,6 @@
 The fence keeps a query's conditions off other people's rows, where a failure would give a value
 away. It keeps them off the indexes too. So the fence always stays, and a condition that cannot fail
 on any row is copied inside it. Each copy rejects NULL, so it holds under an outer join as well.
-
-DuckDB gets none: it casts late, and even a constant can fail there only once a row reaches it.
 """
 
 import re
@@ -26,14 +24,6 @@ _COMPARISONS: dict[type, str] = {
     exp.GTE: ">=",
 }
 _CONSTANT = re.compile(r"\d+(\.\d+)?|'.*'", re.DOTALL)
-# PostgreSQL compares two types of one family with no cast that can fail.
-_FAMILIES = {
-    **dict.fromkeys(["smallint", "integer", "bigint", "numeric"], "exact"),
-    **dict.fromkeys(["real", "double precision"], "float"),
-    **dict.fromkeys(["text", "character varying", "character"], "text"),
-    **dict.fromkeys(["date", "timestamp without time zone", "timestamp with time zone"], "time"),
-    "uuid": "uuid",
-}
 
 
 class HarmlessConditions:
@@ -41,12 +31,14 @@ class HarmlessConditions:
 
     def __init__(self, statement: Statement, names: Names) -> None:
         self._statement, self._names, self._scopes = statement, names, Scopes(names)
-        self._is_postgres = statement.dialect == "postgres"
+        self._pushdown = pushdown = statement.rules.pushdown
+        self._families = pushdown.type_families if pushdown else None
+        self._is_typed = self._families is not None
 
     def on(self, table: exp.Expr) -> list[str]:
         """The copies for this mention of a table, with its columns under the filter's alias."""
         select = table.parent_select
-        if self._statement.dialect not in ("sqlite", "postgres") or select is None:
+        if self._pushdown is None or select is None:
             return []
         copies = (self._copy(test, table, select) for test in _conjuncts(select))
         return [copy for copy in copies if copy]
@@ -59,7 +51,7 @@ class HarmlessConditions:
         if len(own) != 1 or (own[0] is not operands[0] and type(test) not in _COMPARISONS):
             return None
         column = stored[id(own[0])][1]
-        if self._is_postgres and not _family(column):
+        if self._is_typed and not self._family(column):
             return None
         texts = []
         for each in operands:
@@ -89,30 +81,37 @@ class HarmlessConditions:
             number = self._constant(node.this, column)
             return number and f"(-{number})"
         if type(node) is exp.Cast and node.this.is_string and node.is_type("date"):
-            fits = self._is_postgres and _family(column) == "time"
+            fits = self._is_typed and self._family(column) == "time"
             text = self._constant(node.this, column) if fits else ""
             return text and f"CAST({text} AS DATE)"
         if not isinstance(node, exp.Literal) or node.meta_get("start") is None:
             return ""
-        if self._is_postgres and node.is_number and _family(column) not in ("exact", "float"):
+        if self._is_typed and node.is_number and self._family(column) not in ("exact", "float"):
             return ""
-        # PostgreSQL reads a string as the column's type while it parses, before any row.
+        # A typed engine reads a string as the column's type while it parses, before any row.
         text = self._statement.text[slice(*self._statement.span(node))]
         return text if _CONSTANT.fullmatch(text) and (node.is_string or text == node.name) else ""
 
     def _outer_column(
         self, node: exp.Expr, owner: exp.Expr, theirs: Column, own: Column, select: exp.Select
     ) -> str:
-        """Spares PostgreSQL a scan for each outer row. SQLite indexes the filtered rows itself."""
+        """Spares the engine a scan for each outer row."""
         qualifier = node.args.get("table")
+        if not (self._pushdown and self._pushdown.outer_columns):
+            return ""
         # A fenced EXISTS becomes a hash join, which a copy would prevent.
-        if not self._is_postgres or isinstance(select.parent, exp.Exists) or not qualifier:
+        if isinstance(select.parent, exp.Exists) or not qualifier:
             return ""
         # Two collations clash only once a row is compared.
-        is_alike = _family(theirs) == _family(own) and not (theirs.collation or own.collation)
+        is_alike = self._family(theirs) == self._family(own) and not (
+            theirs.collation or own.collation
+        )
         if not is_alike or owner.parent_select is select:
             return ""
         return self._statement.text[slice(*self._statement.span(qualifier, node.this))]
+
+    def _family(self, column: Column) -> str:
+        return (self._families or {}).get(re.sub(r"\(.*?\)", "", column.type), "")
 
 
 def _conjuncts(select: exp.Select) -> Iterator[exp.Expr]:
@@ -137,10 +136,6 @@ def _form(test: exp.Expr) -> tuple[str, list[exp.Expr]]:
         blanks = ", ".join("{}" for _ in test.expressions)
         return f"{{}} IN ({blanks})", [test.this, *test.expressions]
     return "", []
-
-
-def _family(column: Column) -> str:
-    return _FAMILIES.get(re.sub(r"\(.*?\)", "", column.type), "")
 
 
 def _holds_its_rows(table: Table) -> bool:

@@ -27,15 +27,9 @@ _MARKER = f"{RESERVED}value_"
 _MARKED = re.compile(rf"\({_MARKER}(\d+)\)")
 _OPENING = "SELECT 1 WHERE "
 _ATTRIBUTE = re.compile(r"('?)\{\{\s*(user|tenant)\.([\w-]+)\s*\}\}\1")
-_NUMERIC_TYPE = re.compile(r"(tiny|small|medium|big)?int|decimal|float|double|bit|year")
-# DuckDB reads these words as columns where it can.
-_DUCKDB_CLOCK = {
-    "current_date": "today()",
-    "current_time": "get_current_time()",
-    "current_timestamp": "now()",
-    "localtime": "current_localtime()",
-    "localtimestamp": "current_localtimestamp()",
-}
+_NUMERIC_TYPE = re.compile(
+    r"(tiny|small|medium|big)?int(?!erval)|decimal|float|double|bit|year", re.I
+)
 
 
 class Filter:
@@ -49,14 +43,14 @@ class Filter:
         self.attributes = frozenset(map(str, self._slots))
         self._own_columns: list[tuple[tuple[int, int], str]] = []
         self.tables: list[Table] = []  # Those that its subqueries read.
-        self._edits = [*self._qualify_tables(), *self._qualify_columns(), *self._call_clock()]
+        self._edits = [*self._qualify_tables(), *self._qualify_columns(), *self._call_keywords()]
         self.columns = tuple(dict.fromkeys(name for _, name in self._own_columns))
 
     def missing_from(self, table: Table) -> list[str]:
         return [name for name in self.columns if table.column(name) is None]
 
     def condition(self, table: Table, binder: Binder) -> str:
-        if self._names.dialect == "mysql":  # It reads '7 Up' as 7, and any other word as 0.
+        if self._names.rules.reads_any_text_as_number:
             for slot in self._slots:
                 if self._meets_numbers(slot, table):
                     binder.require_numbers(slot)
@@ -100,9 +94,9 @@ class Filter:
         statement = read_statement(query, self._names.dialect)
         if fault := swallowed_clause(query, statement.dialect, self._names_only_columns):
             raise QueryRefused(f"Its filter {_MARKED.sub(self._as_written, fault)}")
-        is_mysql = statement.dialect == "mysql"
-        if is_mysql and any(token.token_type == TokenType.DPIPE for token in statement.tokens):
-            raise QueryRefused("To MySQL, || can mean OR. Write OR, or join text with CONCAT.")
+        has_pipes = any(token.token_type == TokenType.DPIPE for token in statement.tokens)
+        if has_pipes and statement.rules.pipes_may_mean_or:
+            raise QueryRefused("Here, || can mean OR. Write OR, or join text with CONCAT.")
         depth = 0
         for token in statement.tokens[len(_OPENING.split()) : -1]:
             depth += nesting_step(token)
@@ -202,15 +196,12 @@ class Filter:
         span = self._statement.span(column.parts[0], column.this)
         self._own_columns.append((span, self._names.key(column.this)))
 
-    def _call_clock(self) -> list[Edit]:
-        word = self._statement.word
+    def _call_keywords(self) -> list[Edit]:
+        word, calls = self._statement.word, self._names.rules.keyword_calls
         return [
-            Edit(token.start, token.end + 1, _DUCKDB_CLOCK[word(index)])
+            Edit(token.start, token.end + 1, calls[word(index)])
             for index, token in enumerate(self._statement.tokens)
-            if self._names.dialect == "duckdb"
-            and word(index) in _DUCKDB_CLOCK
-            and token.token_type != TokenType.VAR
-            and word(index + 1) != "("
+            if word(index) in calls and token.token_type != TokenType.VAR and word(index + 1) != "("
         ]
 
 

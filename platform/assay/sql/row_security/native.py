@@ -7,10 +7,11 @@ from typing import Any, Self
 from pydantic import field_validator, model_validator
 
 from assay.sql.catalog import Table
+from assay.sql.engines.base import DatabaseRole
 from assay.sql.errors import QueryRefused
 from assay.sql.guard.lineage import Lineage
 from assay.sql.row_security.binding import LISTS, attribute, scalar
-from assay.sql.row_security.rules import Identity, Persona
+from assay.sql.row_security.rules import Identity
 from assay.sql.rows import json_cell, storable
 from assay.values import Value
 
@@ -44,9 +45,9 @@ class NativeMapping(Value):
             raise ValueError("the role or a setting must hold an attribute, as {{user.NAME}}")
         return self
 
-    def persona(self, identity: Identity) -> Persona:
+    def database_role(self, identity: Identity) -> DatabaseRole:
         settings = tuple((name, _filled(text, identity)) for name, text in self.settings.items())
-        return Persona(role=_filled(self.role, identity), settings=settings)
+        return DatabaseRole(name=_filled(self.role, identity), settings=settings)
 
     def __str__(self) -> str:
         role = [f"role {self.role}"] if self.role else []

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from assay.sql.access import Access
+from assay.sql.engines import rules_of
+from assay.sql.engines.base import NO_ROW_POLICIES
 from assay.sql.errors import QueryError, QueryRefused
 from assay.sql.guard.lineage import Lineage
 from assay.sql.row_security.check import RuleCheck
@@ -21,8 +23,8 @@ def check_native(
     needs_every_row: bool = False,
 ) -> RuleCheck:
     """Raises WarehouseUnavailable, and nothing else."""
-    if warehouse.dialect != "postgres":
-        return RuleCheck(problems=["Native row policies work only on PostgreSQL."])
+    if not rules_of(warehouse.dialect).has_row_policies:
+        return RuleCheck(problems=[NO_ROW_POLICIES])
     names = warehouse.lineage.names
     counting = {
         table.label: f"SELECT COUNT(*) FROM {names.qualified(table)}"

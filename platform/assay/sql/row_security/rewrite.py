@@ -17,7 +17,6 @@ from assay.sql.row_security.grouping import grouping_edits
 from assay.sql.row_security.policy import Policy
 from assay.sql.row_security.splicing import RESERVED, Edit, splice
 
-_ROW_IDS = {"rowid", "_rowid_", "oid"}
 _TABLE_OPTIONS = ("indexed", "sample", "when", "version")
 
 
@@ -45,7 +44,7 @@ class Rewrite:
         if protected:
             _require_plain_names(statement)
             edits += self._mend_columns(statement)
-        if protected and statement.dialect == "postgres":
+        if protected and statement.rules.groups_by_primary_key:
             edits += grouping_edits(statement, self._names)
         return splice(statement.text, edits)
 
@@ -72,7 +71,7 @@ class Rewrite:
         columns = ", ".join(quote(column.name, self._names.dialect) for column in table.columns)
         body = self.text(view.statement, view.references, is_view=True)
         name = f"{RESERVED}view_{self._length}"
-        return f"(WITH {name}({columns}) AS ({body}) SELECT * FROM {name})"
+        return f"({self._names.rules.named_columns.format(name=name, columns=columns, query=body)})"
 
     def _mend_columns(self, statement: Statement) -> list[Edit]:
         """A subquery has no schema to qualify a column with, and no rowid."""
@@ -81,7 +80,7 @@ class Rewrite:
         for column in statement.nodes:
             if not isinstance(column, exp.Column):
                 continue
-            if statement.dialect == "sqlite" and column.name.lower() in _ROW_IDS:
+            if column.name.lower() in statement.rules.row_id_columns:
                 key = self._names.key(column.this)
                 if not any(key in source.columns for source in scopes.owners(column)):
                     raise QueryRefused(f"Under row security, {key} cannot be read. Use a key.")
@@ -113,9 +112,9 @@ def rename_ctes(statement: Statement, references: list[Reference], names: Names)
 def _replace(statement: Statement, reference: Reference, source: str) -> Edit:
     """Puts another source in a table's place, under the name by which the query knows it."""
     first = statement.index(reference.parts[0])
-    name_start, end = statement.span(reference.parts[-1])
+    _, end = statement.span(reference.parts[-1])
     if isinstance(reference.node, exp.Table) and not reference.node.alias:
-        source += f" AS {statement.text[name_start:end]}"
+        source += f" AS {reference.own_name(statement)}"
     if reference.node.args.get("only") and statement.word(first - 1) == "only":
         first -= 1
     if statement.word(first - 1) == "table":
@@ -126,8 +125,8 @@ def _replace(statement: Statement, reference: Reference, source: str) -> Edit:
 def _require_plain_names(statement: Statement) -> None:
     if RESERVED in statement.text.lower():
         raise QueryRefused(f"Names with {RESERVED} are reserved.")
-    # To SQLite, TRUE in a rule would mean a column of that name in the query around it.
-    for node in statement.nodes if statement.dialect == "sqlite" else []:
+    # TRUE in a rule could mean a column of that name in the query around it.
+    for node in statement.nodes if statement.rules.booleans_may_be_names else []:
         is_alias = isinstance(node, exp.Identifier) and not isinstance(node.parent, exp.Column)
         if is_alias and node.name.lower() in ("true", "false"):
             raise QueryRefused(f"Under row security, nothing can be named '{node.name}'.")

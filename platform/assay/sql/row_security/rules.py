@@ -21,15 +21,3 @@ class Identity:
 
     user: Mapping[str, Any] = field(default_factory=dict)
     tenant: Mapping[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Persona:
-    """Who the warehouse's own policies take the asker of one query for."""
-
-    role: str = ""  # Empty: the connection's own.
-    settings: tuple[tuple[str, str], ...] = ()
-
-
-# Sees every row, or fails. It never quietly gets the few rows that policies leave to a stranger.
-OVERSEER = Persona()

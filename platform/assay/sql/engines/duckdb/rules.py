@@ -38,6 +38,15 @@ RULES = DialectRules(
     into_always_writes=False,
     placeholders_are_parameters=False,
     nulls_always_last=True,
+    pushdown=None,  # It casts late, so even a constant can fail only once a row reaches it.
+    reads_any_text_as_number=False,
+    keyword_calls={
+        "current_date": "today()",
+        "current_time": "get_current_time()",
+        "current_timestamp": "now()",
+        "localtime": "current_localtime()",
+        "localtimestamp": "current_localtimestamp()",
+    },
     inline_rows=InlineRows(
         source="(SELECT unnest(json_extract(CAST({given} AS JSON), '$.t{n}[*]')) AS cells) "
         "AS given",

@@ -32,4 +32,5 @@ RULES = DialectRules(
     table_functions=words("json_table"),
     moment_literals={**STANDARD.moment_literals, "timestamp": "CAST('{}' AS DATETIME)"},
     utc_clock_functions={"UTC_DATE": "date", "UTC_TIME": "time", "UTC_TIMESTAMP": "timestamp"},
+    pipes_may_mean_or=True,
 )

@@ -13,7 +13,7 @@ from psycopg.sql import SQL, Literal
 from assay.errors import AssayError, InvalidInput
 from assay.sql import limits
 from assay.sql.catalog import Catalog
-from assay.sql.engines.base import Connection, Engine, EngineError
+from assay.sql.engines.base import UNRESTRICTED, Connection, DatabaseRole, Engine, EngineError
 from assay.sql.engines.fetching import fetch_all
 from assay.sql.engines.postgres.catalog import read_catalog
 from assay.sql.engines.postgres.roles import assume, state
@@ -21,7 +21,6 @@ from assay.sql.engines.postgres.rules import KIND, RULES
 from assay.sql.engines.postgres.values import accept_every_value, text_of
 from assay.sql.engines.servers import unavailable
 from assay.sql.errors import QueryRefused, QueryTimeout
-from assay.sql.row_security.rules import OVERSEER, Persona
 from assay.sql.rows import Rows
 from assay.sql.urls import redact
 
@@ -107,15 +106,15 @@ class _Connection(Connection):
         self._start_afresh()
         return self._fetch(sql, values)
 
-    def execute_as(self, persona: Persona, sql: str, values: Sequence[Any]) -> Rows:
+    def execute_as(self, role: DatabaseRole, sql: str, values: Sequence[Any]) -> Rows:
         self._start_afresh()
         try:
-            if persona is OVERSEER:
+            if role is UNRESTRICTED:
                 self._db.execute("SET LOCAL row_security = off")  # Fails where a policy would bind.
                 return self._fetch(sql, values)
-            assumed = assume(self._db, persona)
+            assumed = assume(self._db, role)
             rows = self._fetch(sql, values)
-            if state(self._db, persona) != assumed:
+            if state(self._db, role) != assumed:
                 raise QueryRefused("The query changed the role or the settings that it ran under.")
             return rows
         except psycopg.Error as error:

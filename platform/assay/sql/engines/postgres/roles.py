@@ -5,8 +5,8 @@ from typing import Any
 import psycopg
 from psycopg.sql import SQL, Composable, Identifier, Literal
 
+from assay.sql.engines.base import DatabaseRole
 from assay.sql.errors import QueryRefused
-from assay.sql.row_security.rules import Persona
 
 # A table's owner, a superuser and a role with BYPASSRLS pass every policy by, without a word.
 _COVER = """
@@ -21,22 +21,22 @@ _STATE = """
 """
 
 
-def assume(db: psycopg.Connection[Any], persona: Persona) -> tuple[Any, ...]:
+def assume(db: psycopg.Connection[Any], wanted: DatabaseRole) -> tuple[Any, ...]:
     """Lasts until the next rollback. Returns the state, which the query must leave as it is."""
-    _, schemas, _ = state(db, Persona())
+    _, schemas, _ = state(db, DatabaseRole())
     # SET rather than set_config, which a careful warehouse lets no role call.
     steps: list[Composable] = [SQL("SET LOCAL row_security = on")]
-    for name, value in persona.settings:
+    for name, value in wanted.settings:
         steps.append(SQL("SET LOCAL {} = {}").format(Identifier(name), Literal(value)))
-    if persona.role:
-        steps.append(SQL("SET LOCAL ROLE {}").format(Identifier(persona.role)))
+    if wanted.name:
+        steps.append(SQL("SET LOCAL ROLE {}").format(Identifier(wanted.name)))
     try:
         db.execute(SQL("; ").join(steps))
     except (psycopg.errors.InsufficientPrivilege, psycopg.DataError, psycopg.ProgrammingError) as e:
         raise _refusal(f"PostgreSQL says: {e.diag.message_primary}") from None
-    role, visible_schemas, _ = assumed = state(db, persona)
-    if persona.role not in ("", role):  # It takes "none" for no role, and shortens a long name.
-        raise _refusal(f"there is no role '{persona.role[:70]}'")
+    role, visible_schemas, _ = assumed = state(db, wanted)
+    if wanted.name not in ("", role):  # It takes "none" for no role, and shortens a long name.
+        raise _refusal(f"there is no role '{wanted.name[:70]}'")
     if visible_schemas != schemas:  # A name would mean another table than the guard took it for.
         raise _refusal(f"the role '{role}' needs USAGE on every schema of the search path")
     ((protected, uncovered),) = db.execute(_COVER).fetchall()
@@ -50,8 +50,8 @@ def assume(db: psycopg.Connection[Any], persona: Persona) -> tuple[Any, ...]:
     return assumed
 
 
-def state(db: psycopg.Connection[Any], persona: Persona) -> tuple[Any, ...]:
-    (row,) = db.execute(_STATE, [[name for name, _ in persona.settings]]).fetchall()
+def state(db: psycopg.Connection[Any], role: DatabaseRole) -> tuple[Any, ...]:
+    (row,) = db.execute(_STATE, [[name for name, _ in role.settings]]).fetchall()
     return tuple(row)
 
 

@@ -1,7 +1,23 @@
 """PostgreSQL's URLs and dialect."""
 
 from assay.sql.engines.base import WarehouseKind
-from assay.sql.engines.dialect import LETTER, STANDARD, CteScope, DialectRules, InlineRows, words
+from assay.sql.engines.dialect import (
+    LETTER,
+    STANDARD,
+    CteScope,
+    DialectRules,
+    InlineRows,
+    Pushdown,
+    words,
+)
+
+_TYPE_FAMILIES = {
+    **dict.fromkeys(["smallint", "integer", "bigint", "numeric"], "exact"),
+    **dict.fromkeys(["real", "double precision"], "float"),
+    **dict.fromkeys(["text", "character varying", "character"], "text"),
+    **dict.fromkeys(["date", "timestamp without time zone", "timestamp with time zone"], "time"),
+    "uuid": "uuid",
+}
 
 ENGINE = f"{__package__}.engine:Postgres"
 KIND = WarehouseKind(
@@ -38,6 +54,9 @@ RULES = DialectRules(
     sorts_json=False,
     moment_literals={**STANDARD.moment_literals, "instant": "CAST('{}' AS TIMESTAMPTZ)"},
     reads_moment_words=True,
+    pushdown=Pushdown(type_families=_TYPE_FAMILIES, outer_columns=True),
+    reads_any_text_as_number=False,
+    has_row_policies=True,
     inline_rows=InlineRows(
         # The LIMIT tells the planner how few they are, or it would spend its time compiling.
         source="jsonb_array_elements(CAST({given} AS jsonb) -> 't{n}') AS given(cells) "

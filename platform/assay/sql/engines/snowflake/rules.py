@@ -45,4 +45,5 @@ RULES = DialectRules(
     wraps_table_functions=True,
     into_always_writes=False,
     moment_literals={**STANDARD.moment_literals, "instant": "CAST('{}' AS TIMESTAMPTZ)"},
+    reads_any_text_as_number=False,
 )

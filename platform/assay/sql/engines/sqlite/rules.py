@@ -1,7 +1,14 @@
 """SQLite's URLs and dialect."""
 
 from assay.sql.engines.base import WarehouseKind
-from assay.sql.engines.dialect import BACKTICK_NAME, STANDARD, CteScope, DialectRules
+from assay.sql.engines.dialect import (
+    BACKTICK_NAME,
+    STANDARD,
+    CteScope,
+    DialectRules,
+    Pushdown,
+    words,
+)
 from assay.sql.engines.sqlite.scratch import SQLiteScratch
 
 ENGINE = f"{__package__}.engine:SQLite"
@@ -28,6 +35,10 @@ RULES = DialectRules(
         "STRFTIME": 1,
         "TIMEDIFF": -1,
     },
+    pushdown=Pushdown(type_families=None),  # For an outer query, it makes its own index.
+    row_id_columns=words("rowid _rowid_ oid"),
+    reads_any_text_as_number=False,
+    booleans_may_be_names=True,
     scratch_database=SQLiteScratch,
     enforces_types=False,
     time_of_day="time({})",
