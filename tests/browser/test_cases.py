@@ -88,7 +88,7 @@ def test_a_follow_up_in_the_playground_becomes_a_case(install, visit, tmp_path):
     note.fill("Not saved yet.")
     page.get_by_text("Rate a step").click()
     page.get_by_role("button", name="Thumbs up for run_sql").click()
-    expect(page.get_by_text("Saved by admin")).to_be_visible()
+    expect(page.get_by_text("You saved this")).to_be_visible()
     expect(note).to_have_value("Not saved yet.")
     page.get_by_role("link", name="Save as test case").click()
     page.get_by_role("button", name="Save to draft").click()

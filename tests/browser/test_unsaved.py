@@ -107,6 +107,11 @@ def test_a_refused_case_comes_back_whole_and_no_secret_is_kept(page):
     page.get_by_role("link", name="Warehouse", exact=True).click()
     expect(page.get_by_label("Time limit of a query")).to_have_value("17")
     assert "hunter2" not in kept(page)
+    page.asked.clear()
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_text("Saved. The warehouse has")).to_be_visible()
+    assert (page.asked, "query_timeout" in kept(page)) == ([], False)
+    assert "unsaved:" in kept(page)  # The choice of agent.
     page.locator("#sidebar .menu > summary").click()
     page.get_by_role("button", name="Log out").click()
     expect(page.get_by_label("Username")).to_be_visible()

@@ -124,6 +124,14 @@ def test_a_word_from_the_rows_of_its_evidence_is_cautioned(model, olga, text, is
     assert bool(twin["cautions"]) is is_cautioned
 
 
+def test_a_name_that_only_the_agents_own_query_showed_is_cautioned(model, olga, shop):
+    step = {"name": "run_sql", "output": 'Rows: 1\n["customer"]\n["Initech Ltd."]'}
+    trace = shop.traces.create(source="playground", question="Who buys?", steps=[step])
+    body = {"title": "One", "edit": {"add_to_prompt": "Initech ltd is big."}, "traces": [trace.pk]}
+    [caution] = olga("POST", "proposals/", body)["cautions"]
+    assert "a value from a result's rows" in caution
+
+
 def test_what_a_proposal_may_not_do_is_refused(model, olga):
     others = ("evaluator", "row_security", "warehouse", "providers", "ci", "environments")
     refused = [
