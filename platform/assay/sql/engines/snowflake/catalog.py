@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from assay.sql.catalog import Catalog, Column, ForeignKey, Table
-from assay.sql.guard.names import quote
 
 Record = dict[str, Any]
 Place = tuple[str, str]  # A schema and a table.
@@ -36,7 +35,7 @@ def read_catalog(ask: Callable[[str], list[Record]]) -> Catalog:
     for row in [*ask(_TABLES), *ask(_VIEWS)]:
         found.setdefault((row["table_schema"], row["table_name"]), {}).update(row)
     labels = {place: place[1] if place[0] == path[0] else ".".join(place) for place in found}
-    schemas = [quote(schema, "snowflake") for schema in {schema for schema, _ in found}]
+    schemas = [_quoted(schema) for schema in {schema for schema, _ in found}]
 
     def keys(kind: str, prefix: str = "") -> dict[tuple[str, ...], list[Record]]:
         rows = [row for schema in schemas for row in ask(f"SHOW {kind} KEYS IN SCHEMA {schema}")]
@@ -105,3 +104,7 @@ def _grouped(rows: list[Record], *names: str) -> dict[tuple[str, ...], list[Reco
     for row in rows:
         groups[tuple(row[name] for name in names)].append(row)
     return groups
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
