@@ -13,8 +13,8 @@ from assay.cases import Case
 from assay.errors import InvalidInput
 from assay.files.documents import dump_json, dump_yaml
 from assay.sql.access import Access
-from assay.sql.conformance.filtering import NORA, RULES, THE_SAME_BY_DELETING
 from assay.sql.conformance.random_queries import Generator
+from assay.sql.conformance.row_rules import NORA, RULES, THE_SAME_BY_DELETING
 from assay.sql.conformance.subject import SHOP
 from assay.sql.errors import QueryError
 from assay.sql.row_security import Identity

@@ -11,7 +11,7 @@ from sqlglot.tokenizer_core import TokenType
 
 from assay.sql.catalog import Catalog, Table
 from assay.sql.errors import QueryRefused
-from assay.sql.guard.lexing import nesting_step
+from assay.sql.guard.lexer import nesting_step
 from assay.sql.guard.lineage import Lineage
 from assay.sql.guard.names import Names
 from assay.sql.guard.reads import references

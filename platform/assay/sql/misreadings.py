@@ -11,7 +11,7 @@ from assay.sql.catalog import Catalog
 from assay.sql.compare import Comparison, Reference
 from assay.sql.engines import rules_of
 from assay.sql.errors import QueryError, QueryFailed, QueryRefused
-from assay.sql.guard.lexing import tokenize
+from assay.sql.guard.lexer import tokenize
 from assay.sql.guard.names import Names, quote
 from assay.sql.guard.scopes import Scopes
 from assay.sql.guard.statement import Statement, read_statement, refusing_surprises

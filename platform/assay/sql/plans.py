@@ -6,11 +6,13 @@ from typing import Any
 
 from assay.sql.access import Access
 from assay.sql.catalog import Table
+from assay.sql.edits import Edit, splice
 from assay.sql.engines.base import UNRESTRICTED, DatabaseRole, Engine
 from assay.sql.errors import QueryFailed, QueryRefused
+from assay.sql.fixed_clock import pinned
 from assay.sql.guard.advice import column_advice
 from assay.sql.guard.guard import Guard
-from assay.sql.guard.lexing import tokenize
+from assay.sql.guard.lexer import tokenize
 from assay.sql.guard.lineage import Lineage
 from assay.sql.guard.reads import Reference
 from assay.sql.guard.statement import (
@@ -19,14 +21,11 @@ from assay.sql.guard.statement import (
     read_statement,
     refusing_surprises,
 )
-from assay.sql.pinning import pinned
-from assay.sql.row_security.binding import Binder
 from assay.sql.row_security.closure import Closure
 from assay.sql.row_security.native import require_policies_hold
+from assay.sql.row_security.parameters import Binder
 from assay.sql.row_security.policy import Policy
-from assay.sql.row_security.rewrite import Rewrite, rename_ctes
-from assay.sql.row_security.splicing import Edit, splice
-from assay.sql.row_security.withholding import without_values
+from assay.sql.row_security.rewrite import Rewrite, rename_ctes, without_values
 
 _CACHED_PLANS = 512
 GIVEN_ROWS = "assay_given_rows"  # In a query that names no table, stands for one bound value.

@@ -2,10 +2,10 @@
 
 import pytest
 
-pytest.register_assert_rewrite(f"{__name__}.reading", f"{__name__}.filtering")
+pytest.register_assert_rewrite(f"{__name__}.reads", f"{__name__}.row_rules")
 
-from assay.sql.conformance.filtering import FilteringTests  # noqa: E402
-from assay.sql.conformance.reading import ReadingTests  # noqa: E402
+from assay.sql.conformance.reads import ReadingTests  # noqa: E402
+from assay.sql.conformance.row_rules import FilteringTests  # noqa: E402
 
 
 class AdapterSuite(ReadingTests, FilteringTests):

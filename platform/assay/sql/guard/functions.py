@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
 from assay.sql.errors import QueryRefused
-from assay.sql.guard.lexing import QUOTED
+from assay.sql.guard.lexer import QUOTED
 from assay.sql.guard.names import Names, ascii_lower
 from assay.sql.guard.scopes import sources
 from assay.sql.guard.statement import Statement

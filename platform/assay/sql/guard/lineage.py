@@ -8,7 +8,7 @@ from sqlglot.tokenizer_core import TokenType
 from assay.sql import limits
 from assay.sql.catalog import Table
 from assay.sql.errors import QueryRefused
-from assay.sql.guard.lexing import nesting_step, tokenize
+from assay.sql.guard.lexer import nesting_step, tokenize
 from assay.sql.guard.names import Names
 from assay.sql.guard.reads import Reference, references
 from assay.sql.guard.statement import Statement, read_statement, refusing_surprises

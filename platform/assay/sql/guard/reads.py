@@ -8,7 +8,7 @@ from sqlglot.tokenizer_core import TokenType
 from assay.sql.catalog import Table
 from assay.sql.errors import QueryRefused
 from assay.sql.guard.functions import check_functions
-from assay.sql.guard.lexing import not_a_read
+from assay.sql.guard.lexer import not_a_read
 from assay.sql.guard.names import Names, quote
 from assay.sql.guard.scopes import find_cte
 from assay.sql.guard.statement import Statement

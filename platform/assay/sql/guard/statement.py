@@ -14,7 +14,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from assay.sql.engines import rules_of
 from assay.sql.engines.dialect import DialectRules
 from assay.sql.errors import QueryRefused
-from assay.sql.guard.lexing import not_a_read, tokenize
+from assay.sql.guard.lexer import not_a_read, tokenize
 
 # A tree takes some hundred times the memory of its text, so long queries are not kept.
 LONGEST_CACHED_SQL = 5_000

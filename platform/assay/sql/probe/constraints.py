@@ -11,7 +11,7 @@ from sqlglot import exp, tokenize
 
 from assay.errors import InvalidInput
 from assay.sql.catalog import Table
-from assay.sql.guard.lexing import nesting_step
+from assay.sql.guard.lexer import nesting_step
 from assay.sql.guard.names import quote
 from assay.sql.probe.shapes import as_moment
 from assay.sql.warehouse import Reader

@@ -9,6 +9,7 @@ from functools import cache
 from sqlglot import exp
 
 from assay.sql.catalog import Table
+from assay.sql.edits import Edit, splice
 from assay.sql.engines.dialect import InlineRows, ScratchDatabase
 from assay.sql.errors import QueryFailed
 from assay.sql.guard.names import quote
@@ -18,8 +19,7 @@ from assay.sql.plans import GIVEN_ROWS
 from assay.sql.probe.budget import Budget, CannotProbe
 from assay.sql.probe.constraints import Database, Record
 from assay.sql.probe.query_inputs import QueryInputs, open_view
-from assay.sql.row_security.grouping import grouping_edits
-from assay.sql.row_security.splicing import Edit, splice
+from assay.sql.row_security.group_keys import grouping_edits
 from assay.sql.rows import Rows
 from assay.sql.warehouse import Reader
 

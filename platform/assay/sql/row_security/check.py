@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from assay.sql.catalog import Table
 from assay.sql.errors import QueryError, QueryFailed, QueryRefused
 from assay.sql.pool import Session
-from assay.sql.row_security.binding import Binder
 from assay.sql.row_security.filters import ROW, Filter
+from assay.sql.row_security.parameters import Binder
 from assay.sql.row_security.policy import Policy, describe
+from assay.sql.row_security.rewrite import without_values
 from assay.sql.row_security.rules import Identity, Rule
-from assay.sql.row_security.withholding import without_values
 
 if TYPE_CHECKING:
     from assay.sql.warehouse import Warehouse

@@ -11,16 +11,16 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
 from assay.sql.catalog import Table
+from assay.sql.edits import Edit, splice
 from assay.sql.errors import QueryRefused
-from assay.sql.guard.lexing import QUOTED, nesting_step
+from assay.sql.guard.lexer import QUOTED, nesting_step
 from assay.sql.guard.names import Names, quote
 from assay.sql.guard.reads import references
 from assay.sql.guard.scopes import Scopes, Source
 from assay.sql.guard.statement import Statement, read_statement
 from assay.sql.misreadings import swallowed_clause
-from assay.sql.row_security.binding import Binder, Slot
-from assay.sql.row_security.rules import Rule
-from assay.sql.row_security.splicing import RESERVED, Edit, splice
+from assay.sql.row_security.parameters import Binder, Slot
+from assay.sql.row_security.rules import RESERVED, Rule
 
 ROW = f"{RESERVED}row"  # The alias of the table that is filtered.
 _MARKER = f"{RESERVED}value_"

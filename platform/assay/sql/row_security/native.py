@@ -10,7 +10,7 @@ from assay.sql.catalog import Table
 from assay.sql.engines.base import DatabaseRole
 from assay.sql.errors import QueryRefused
 from assay.sql.guard.lineage import Lineage
-from assay.sql.row_security.binding import LISTS, attribute, scalar
+from assay.sql.row_security.parameters import LISTS, attribute, scalar
 from assay.sql.row_security.rules import Identity
 from assay.sql.rows import json_cell, storable
 from assay.values import Value

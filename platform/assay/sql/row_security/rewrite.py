@@ -1,22 +1,26 @@
 """Puts a filtered subquery wherever a query names a protected table."""
 
+import re
+
 from sqlglot import exp
 
 from assay.sql import limits
 from assay.sql.catalog import Table
-from assay.sql.engines.base import Engine
-from assay.sql.errors import QueryRefused
+from assay.sql.edits import Edit, splice
+from assay.sql.engines.base import Engine, EngineError
+from assay.sql.errors import QueryFailed, QueryRefused
 from assay.sql.guard.names import Names, quote
 from assay.sql.guard.reads import Reference
 from assay.sql.guard.scopes import Scopes
 from assay.sql.guard.statement import Statement
-from assay.sql.row_security.binding import Binder
-from assay.sql.row_security.fencing import HarmlessConditions
 from assay.sql.row_security.filters import ROW
-from assay.sql.row_security.grouping import grouping_edits
+from assay.sql.row_security.group_keys import grouping_edits
+from assay.sql.row_security.parameters import Binder
 from assay.sql.row_security.policy import Policy
-from assay.sql.row_security.splicing import RESERVED, Edit, splice
+from assay.sql.row_security.pushdown import HarmlessConditions
+from assay.sql.row_security.rules import RESERVED
 
+_OWN_ALIAS = re.compile(rf"{RESERVED}\w+\.")
 _TABLE_OPTIONS = ("indexed", "sample", "when", "version")
 
 
@@ -107,6 +111,14 @@ def rename_ctes(statement: Statement, references: list[Reference], names: Names)
         if id(reference.cte) in renamed:
             edits.append(_replace(statement, reference, renamed[id(reference.cte)]))
     return edits
+
+
+def without_values(error: QueryFailed) -> str:
+    """An engine's message can quote any row that it read, so often only part is passed on."""
+    if isinstance(error, EngineError) and error.before_any_row:
+        return _OWN_ALIAS.sub("", error.message)
+    kind = f" ({error.kind})" if isinstance(error, EngineError) and error.kind else ""
+    return f"The query failed{kind}. Its message is withheld, since it may quote a row."
 
 
 def _replace(statement: Statement, reference: Reference, source: str) -> Edit:

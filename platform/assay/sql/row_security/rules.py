@@ -6,6 +6,9 @@ from typing import Any
 
 from assay.values import Value
 
+# Starts every name that the rewrite makes up. No query may use it, so none can capture one.
+RESERVED = "_row_rule_"
+
 # For each rule without a table, by its filter: the labels of the tables that it has covered.
 Coverage = Mapping[str, Sequence[str]]
 

@@ -3,9 +3,6 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-# Starts every name that the rewrite makes up. No query may use it, so none can capture one.
-RESERVED = "_row_rule_"
-
 
 class Edit(NamedTuple):
     start: int

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 from sqlglot.tokenizer_core import Token, TokenType
 
+from assay.sql.edits import Edit, splice
 from assay.sql.engines import rules_of
 from assay.sql.engines.dialect import DialectRules
 from assay.sql.errors import QueryRefused
-from assay.sql.guard.lexing import QUOTED, nesting_step, tokenize
-from assay.sql.row_security.splicing import Edit, splice
+from assay.sql.guard.lexer import QUOTED, nesting_step, tokenize
 
 _KEYWORDS = {
     "CURRENT_DATE": "date",

@@ -6,10 +6,10 @@ A filtered subquery has no key, so those columns are added to GROUP BY. That cha
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
+from assay.sql.edits import Edit
 from assay.sql.guard.names import Names, quote
 from assay.sql.guard.scopes import Scopes, Source
 from assay.sql.guard.statement import Statement
-from assay.sql.row_security.splicing import Edit
 
 
 def grouping_edits(statement: Statement, names: Names) -> list[Edit]:
