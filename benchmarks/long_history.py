@@ -17,22 +17,22 @@ from django.db import connection, transaction
 from django.db.models import Model
 from django.utils import timezone
 
-from assay.database import ensure_migrated
-from assay.screens.links import workspace_url
+from assay.ops.database import ensure_migrated
+from assay.web.screen import workspace_url
 from evals.models import Attempt, Result, Run
-from evals.runs import ledger
-from evals.runs.driver import Driver
-from evals.runs.starting import Options, create_run
-from evals.runs.subject import draft_subject
+from evals.runs.creation import RunSettings, create_run
+from evals.runs.executor import RunExecutor
+from evals.runs.results import recount
+from evals.runs.target import draft_target
+from feedback.calibration.replay import list_replays, start_replay
 from feedback.models import Label
-from feedback.trust.replay import list_replays, start_replay
-from workspaces.context.evaluator import EvaluatorSettings
-from workspaces.file.loading import load_workspace_file
+from workspaces.accounts.access import LOCAL
+from workspaces.accounts.members import add_staff
+from workspaces.drafts.evaluator_settings import EvaluatorSettings
+from workspaces.file.loader import load_workspace_file
 from workspaces.file.push import push
-from workspaces.jobs.performing import perform_job
+from workspaces.jobs.runner import perform_job
 from workspaces.models import Trace, Workspace
-from workspaces.people.access import LOCAL
-from workspaces.people.members import add_staff
 
 GRADED = 50
 LABELS = 1_000
@@ -81,9 +81,9 @@ def ensure_history(home: Path, *, cases: int, runs: int) -> History:
 def _build(home: Path, cases: int, runs: int) -> Workspace:
     workspace = _push(home, cases)
     add_staff(workspace.organization, "olga", admin=True, by=LOCAL)
-    options = Options(keys=[f"case-{n}" for n in range(GRADED)])
-    graded = create_run(workspace, draft_subject(workspace), options, trigger="manual", by=LOCAL)
-    graded = Driver(graded).drive()
+    options = RunSettings(keys=[f"case-{n}" for n in range(GRADED)])
+    graded = create_run(workspace, draft_target(workspace), options, trigger="manual", by=LOCAL)
+    graded = RunExecutor(graded).drive()
     with transaction.atomic():
         _plan(workspace)
         for number in range(runs):
@@ -177,7 +177,7 @@ def _copy_run(graded: Run, number: int, runs: int, cases: int) -> None:
     _copy(Trace, {"id": new_id}, f"t.id = ({answer})")
     attempt = dict.fromkeys(["id", "result_id", "trace_id"], new_id)
     _copy(Attempt, attempt, f"t.result_id = {source}")
-    ledger.recount(run)
+    recount(run)
     run.save()
 
 

@@ -24,7 +24,7 @@ import yaml
 
 from assay import demo
 from assay.demo.shop import build_shop
-from assay.llm import limits
+from assay.http import limits
 
 if TYPE_CHECKING:
     from workspaces.models import Workspace
@@ -55,9 +55,9 @@ def suite_for(name: str, args: argparse.Namespace) -> list[str]:
 def push_demo(
     home: Path, name: str, context: dict[str, Any], keys: Sequence[str], args: argparse.Namespace
 ) -> "Workspace":
-    from workspaces.file.loading import load_workspace_file
+    from workspaces.accounts.access import LOCAL
+    from workspaces.file.loader import load_workspace_file
     from workspaces.file.push import push
-    from workspaces.people.access import LOCAL
 
     document = {
         "workspace": name,
@@ -75,14 +75,14 @@ def push_demo(
 
 def passing(workspace: "Workspace", stage: str) -> set[str]:
     from evals.models import Run
-    from evals.runs.driver import Driver
-    from evals.runs.starting import Options, create_run
-    from evals.runs.subject import draft_subject
-    from workspaces.people.access import LOCAL
+    from evals.runs.creation import RunSettings, create_run
+    from evals.runs.executor import RunExecutor
+    from evals.runs.target import draft_target
+    from workspaces.accounts.access import LOCAL
 
-    subject = draft_subject(workspace)
-    run = create_run(workspace, subject, Options(), trigger=Run.Trigger.MANUAL, by=LOCAL)
-    Driver(run).drive()
+    target = draft_target(workspace)
+    run = create_run(workspace, target, RunSettings(), trigger=Run.Trigger.MANUAL, by=LOCAL)
+    RunExecutor(run).drive()
     for result in run.results.all():
         answer = " ".join(result.answer_sql.split())
         print(f"  {stage}, {result.case_key}: {result.reason}. {answer}", flush=True)
@@ -93,11 +93,10 @@ def passing(workspace: "Workspace", stage: str) -> set[str]:
 
 def review(workspace: "Workspace", rounds: int) -> bool:
     """Whether it changed the draft."""
-    from assay.client.models.reviews import ReviewOptions
-    from feedback.reviews.policy import Policy, set_policy
-    from feedback.reviews.starting import open_review
-    from workspaces.jobs.performing import perform_job
-    from workspaces.people.access import LOCAL
+    from assay.schemas.reviews import ReviewOptions
+    from feedback.reviews.services import Policy, open_review, set_policy
+    from workspaces.accounts.access import LOCAL
+    from workspaces.jobs.runner import perform_job
 
     set_policy(workspace, Policy(rounds=rounds, accept_automatically=True), by=LOCAL)
     job, _ = open_review(workspace, ReviewOptions(), by=LOCAL)
@@ -130,7 +129,7 @@ def measure(home: Path, args: argparse.Namespace) -> None:
     os.environ.pop("DATABASE_URL", None)
     os.environ.update(ASSAY_HOME=str(home / "home"), DJANGO_SETTINGS_MODULE="assay.settings")
     django.setup()
-    from assay.database import ensure_migrated
+    from assay.ops.database import ensure_migrated
 
     ensure_migrated()
     build_shop(home / "shop.sqlite")

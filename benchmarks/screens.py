@@ -48,9 +48,9 @@ def addresses(arguments: dict[str, Any], extra: list[str]) -> Iterator[str]:
     """Every route of the site whose arguments are known, so a new screen is timed unasked."""
     from django.urls import reverse
 
-    from assay.screens.site import site
+    from assay.urls import site
 
-    for route in site.screen_urls():
+    for route in site.screens:
         names = list(route.pattern.converters)
         known = arguments.keys() - LACKING.get(route.name or "", set())
         if unknown := set(names) - known:

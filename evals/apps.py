@@ -8,7 +8,7 @@ class EvalsConfig(AppConfig):
     verbose_name = "Tests"
 
     def ready(self) -> None:
-        from workspaces.context.signals import evaluator_changed
+        from workspaces.drafts.signals import evaluator_changed
         from workspaces.signals import connections_changed, roles_changed
 
         evaluator_changed.connect(_apply_threshold)
@@ -18,7 +18,7 @@ class EvalsConfig(AppConfig):
 
 def _apply_threshold(**sent: Any) -> None:
     # Imported late, so that a command which only reads does not load the SQL parser.
-    from evals.runs.threshold import apply_threshold
+    from evals.runs.regrade import apply_threshold
 
     apply_threshold(sent["workspace"], sent["settings"])
 

@@ -2,11 +2,11 @@
 
 from django.db import transaction
 
-from assay.errors import InvalidInput, Refused
+from assay.core.errors import InvalidInput, Refused
 from evals.models import Run
+from workspaces.accounts import audit_log
+from workspaces.accounts.access import Actor, require, require_organization_admin
 from workspaces.models import Job, Role, Workspace
-from workspaces.people import audit
-from workspaces.people.access import Actor, require, require_organization_admin
 
 BATCH = 2000
 
@@ -39,4 +39,4 @@ def _begin(workspace: Workspace, confirmed_name: str, by: Actor) -> None:
     workspace.environments.update(live=None)
     workspace.memberships.all().delete()
     summary = f"Deleted the workspace '{workspace.name}'"
-    audit.record(workspace.organization, by.username, "workspace.deleted", summary)
+    audit_log.record(workspace.organization, by.username, "workspace.deleted", summary)

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from assay.errors import AssayError
+from assay.core.errors import AssayError
 from assay.sql.errors import QueryError
 from assay.sql.row_security import RuleCheck, check_rules
 from assay.sql.row_security.closure_check import ClosureCheck
 from assay.sql.row_security.native_check import check_native
 from assay.sql.warehouse import Reader
-from workspaces.context.context import Context
-from workspaces.context.coverage import known_coverage
-from workspaces.context.snapshots import read_snapshot
+from workspaces.accounts.access import Actor, require
+from workspaces.drafts.context import Context
+from workspaces.drafts.coverage import known_coverage
+from workspaces.drafts.snapshots import read_snapshot
 from workspaces.models import Environment, Role, Version, Workspace
-from workspaces.people.access import Actor, require
-from workspaces.rig import Rig
+from workspaces.runtime.agent import AgentRuntime
 from workspaces.settings.end_users import Profile, find_profile
 from workspaces.settings.store import environment_connections, read_connections, read_settings
 
@@ -40,8 +40,8 @@ def check_row_security(workspace: Workspace, context: Context, *, by: Actor) -> 
     """What a run of this context would find, without running its cases, and its closed tables."""
     require(by, Role.EDITOR, workspace, to="check row security")
     settings = read_settings(workspace)
-    with Rig(context, settings.connections, coverage=known_coverage(workspace)) as rig:
-        return check_rig(rig, settings.profiles) | {"closed": _closed_tables(rig)}
+    with AgentRuntime(context, settings.connections, coverage=known_coverage(workspace)) as runtime:
+        return check_runtime(runtime, settings.profiles) | {"closed": _closed_tables(runtime)}
 
 
 def problems_today(version: Version, environment: Environment) -> list[str]:
@@ -51,8 +51,13 @@ def problems_today(version: Version, environment: Environment) -> list[str]:
         return []
     coverage = known_coverage(workspace, version)
     try:
-        with Rig(context, environment_connections(environment), coverage=coverage) as rig:
-            return check_rules(rig.warehouse, rig.rules, {}).problems + _closure(rig).problems
+        with AgentRuntime(
+            context, environment_connections(environment), coverage=coverage
+        ) as runtime:
+            return (
+                check_rules(runtime.warehouse, runtime.rules, {}).problems
+                + _closure(runtime).problems
+            )
     except AssayError as error:
         return [error.message]
 
@@ -63,8 +68,10 @@ def count_visible_rows(
     """How much of each protected table an end user sees."""
     require(by, Role.EDITOR, workspace, to="run queries")
     user = find_profile(workspace, as_user) if as_user else None
-    with Rig(context, read_connections(workspace), coverage=known_coverage(workspace)) as rig:
-        reader, names = rig.reader(user), rig.warehouse.lineage.names
+    with AgentRuntime(
+        context, read_connections(workspace), coverage=known_coverage(workspace)
+    ) as runtime:
+        reader, names = runtime.reader(user), runtime.warehouse.lineage.names
         queries = {
             table.label: f"SELECT COUNT(*) FROM {names.qualified(table)}"
             for table in reader.catalog.tables
@@ -83,39 +90,41 @@ def _count(reader: Reader, label: str, sql: str) -> TableCount:
     return TableCount(label=label, visible=visible, total=total)
 
 
-def check_rig(rig: Rig, profiles: Mapping[str, Profile]) -> dict[str, Any]:
-    checks = list(_checks(rig, profiles))
+def check_runtime(runtime: AgentRuntime, profiles: Mapping[str, Profile]) -> dict[str, Any]:
+    checks = list(_checks(runtime, profiles))
     problems = [problem for check in checks for problem in check.problems]
     warnings = [warning for check in checks for warning in check.warnings]
     return {"passed": not problems, "problems": problems, "warnings": warnings}
 
 
-def _checks(rig: Rig, profiles: Mapping[str, Profile]) -> Iterator[RuleCheck]:
-    context = rig.context
-    if masks := rig.masks:
+def _checks(runtime: AgentRuntime, profiles: Mapping[str, Profile]) -> Iterator[RuleCheck]:
+    context = runtime.context
+    if masks := runtime.masks:
         yield RuleCheck([lost.message for lost in masks.lost])
-    if context.has_row_security and not rig.has_warehouse:
+    if context.has_row_security and not runtime.has_warehouse:
         yield RuleCheck(["There are row-security rules, but no warehouse to try them on."])
     elif context.has_row_security:
         identities = {name: profile.identity for name, profile in profiles.items()}
-        yield check_rules(rig.warehouse, rig.rules, identities)
+        yield check_rules(runtime.warehouse, runtime.rules, identities)
         if context.native:
             every_row = context.agent_filters_rows
-            yield check_native(rig.warehouse, context.native, identities, needs_every_row=every_row)
-        yield _closure(rig)
+            yield check_native(
+                runtime.warehouse, context.native, identities, needs_every_row=every_row
+            )
+        yield _closure(runtime)
     if context.agent_filters_rows and not (context.has_row_security and profiles):
         yield RuleCheck(
             ["'row_security_by: agent' needs rules and end users, or no leak can be seen."]
         )
 
 
-def _closure(rig: Rig) -> RuleCheck:
-    references = {key: case.sql for key, case in rig.context.cases.items() if case.sql}
-    return ClosureCheck(rig.warehouse, rig.access(None)).findings(references)
+def _closure(runtime: AgentRuntime) -> RuleCheck:
+    references = {key: case.sql for key, case in runtime.context.cases.items() if case.sql}
+    return ClosureCheck(runtime.warehouse, runtime.access(None)).findings(references)
 
 
-def _closed_tables(rig: Rig) -> list[dict[str, Any]]:
-    if not (rig.context.has_row_security and rig.has_warehouse):
+def _closed_tables(runtime: AgentRuntime) -> list[dict[str, Any]]:
+    if not (runtime.context.has_row_security and runtime.has_warehouse):
         return []
     return [
         {
@@ -123,5 +132,5 @@ def _closed_tables(rig: Rig) -> list[dict[str, Any]]:
             "behind": each.behind,
             "filter": each.rule.filter if each.rule else "",
         }
-        for each in ClosureCheck(rig.warehouse, rig.access(None)).closed
+        for each in ClosureCheck(runtime.warehouse, runtime.access(None)).closed
     ]

@@ -17,13 +17,13 @@ class FeedbackConfig(AppConfig):
 
 def _grade_in_the_background(**sent: Any) -> None:
     # Imported late, so that a command which only reads does not load the model client.
-    from feedback.graders.background import grade_new_traces
+    from feedback.graders.sampling import grade_new_traces
 
     grade_new_traces(sent["workspace"], sent["traces"], sent["context"])
 
 
 def _review_early(instance: Any, **sent: Any) -> None:
-    from feedback.reviews.starting import review_early_if_due
+    from feedback.reviews.services import review_early_if_due
 
     if instance.is_good is False:
         transaction.on_commit(lambda: review_early_if_due(instance.trace.workspace), robust=True)

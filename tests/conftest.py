@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
-from assay.starting import importing
+from assay.ops.gc_tuning import importing
 from tests.support.commands import Install
 from tests.support.services import postgres_database
 from tests.support.shop import write_workspace_file
@@ -35,9 +35,9 @@ def pytest_itemcollected(item):
 @pytest.fixture
 def push_shop(db, tmp_path):
     """Pushes the shop's workspace file with these keys changed, and returns the workspace."""
-    from workspaces.file.loading import load_workspace_file
+    from workspaces.accounts.access import LOCAL
+    from workspaces.file.loader import load_workspace_file
     from workspaces.file.push import push
-    from workspaces.people.access import LOCAL
 
     def push_shop(*, by=LOCAL, force=False, **keys):
         file = load_workspace_file(write_workspace_file(tmp_path, **keys), os.environ)
@@ -54,10 +54,10 @@ def shop(push_shop):
 @pytest.fixture
 def cast(shop, django_user_model):
     """Olga administers the shop, Ed edits it, Vera views it, and Sam runs another organization."""
-    from workspaces.lifecycle import ensure_organization
+    from workspaces.accounts.access import LOCAL
+    from workspaces.accounts.members import add_staff, set_role
     from workspaces.models import Role
-    from workspaces.people.access import LOCAL
-    from workspaces.people.members import add_staff, set_role
+    from workspaces.services import ensure_organization
 
     for name, role in {"olga": Role.ADMIN, "ed": Role.EDITOR, "vera": Role.VIEWER}.items():
         add_staff(shop.organization, name, admin=False, by=LOCAL)
@@ -69,7 +69,7 @@ def cast(shop, django_user_model):
 @pytest.fixture
 def no_job_heartbeat(monkeypatch):
     """It has a connection of its own, which cannot see a test's transaction."""
-    monkeypatch.setattr("workspaces.jobs.performing.HEARTBEAT_SECONDS", 600)
+    monkeypatch.setattr("workspaces.jobs.runner.HEARTBEAT_SECONDS", 600)
 
 
 @pytest.fixture(scope="session")

@@ -9,8 +9,8 @@ from contextlib import suppress
 
 import pytest
 
-from assay.cases import Case
-from assay.errors import InvalidInput
+from assay.core.cases import Case
+from assay.core.errors import InvalidInput
 from assay.files.documents import dump_json, dump_yaml
 from assay.sql.access import Access
 from assay.sql.conformance.random_queries import Generator
@@ -22,11 +22,10 @@ from tests.files.texts import PIECES
 from tests.support.services import ROOT
 from tests.support.shop import ORDERS, REGIONS, recorded
 from tests.support.warehouses import ENGINES, open_warehouse
+from workspaces.accounts.access import LOCAL
 from workspaces.cases.files import read_cases, write_cases
-from workspaces.file.inline import loaded_from_json
-from workspaces.file.loading import load_workspace_file
+from workspaces.file.loader import load_workspace_file, loaded_from_json
 from workspaces.file.plan import make_plan
-from workspaces.people.access import LOCAL
 
 LENGTH = int(os.environ.get("ASSAY_TEST_FUZZ", 1))
 GUARD_CASES = [

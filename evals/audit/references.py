@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from threading import Event
 
-from assay.cases import Case
+from assay.core.cases import Case
+from assay.core.formatting import counted
 from assay.sql.compare import Reference
 from assay.sql.errors import QueryError
 from assay.sql.misreadings import misreading
 from assay.sql.warehouse import Reader
 from assay.sql.weaknesses import Kind, Report, examine
-from assay.wording import counted
-from evals.audit.values import AuditFinding, FlawKind
+from evals.audit.schemas import AuditFinding, FlawKind
 
 _STOP_MUTATION = {Kind.SCHEMA_CHANGE, Kind.BROKEN, Kind.EMPTY, Kind.ALL_NULL}
 

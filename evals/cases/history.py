@@ -8,10 +8,10 @@ from typing import NamedTuple
 from django.db.models import Count, F, Max, OuterRef, Q, QuerySet, Subquery, Window
 from django.db.models.functions import DenseRank, Substr
 
-from assay.verdicts import Outcome
+from assay.core.verdicts import Outcome
 from evals.models import Result, Run
 from evals.models.runs import PENDING
-from workspaces.context.context import Kind
+from workspaces.drafts.context import Kind
 from workspaces.models import Item, Version, Workspace
 
 RECENT_RUNS = 10

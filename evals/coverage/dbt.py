@@ -7,19 +7,19 @@ from contextlib import suppress
 from pydantic import Field
 from sqlglot import exp
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
+from assay.core.values import Value
 from assay.sql.catalog import Catalog, Table
 from assay.sql.errors import QueryRefused
 from assay.sql.parsing import parse
 from assay.sql.weaknesses import reads
-from assay.values import Value
 from evals.coverage.gaps import catalog_of, references_of
 from evals.coverage.manifest import Manifest, Node
-from workspaces.context.context import Kind
-from workspaces.context.draft import edit_draft, read_draft
-from workspaces.context.table_notes import TableNotes
+from workspaces.accounts.access import Actor, require
+from workspaces.drafts.context import Kind
+from workspaces.drafts.services import edit_draft, read_draft
+from workspaces.drafts.table_notes import TableNotes
 from workspaces.models import Role, Workspace
-from workspaces.people.access import Actor, require
 
 
 class ImportedDescriptions(Value):

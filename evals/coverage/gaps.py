@@ -7,17 +7,17 @@ from django.core.cache import cache
 from django.utils import timezone
 from pydantic import Field
 
-from assay.errors import InvalidInput
-from assay.sealing import fingerprint
+from assay.core.errors import InvalidInput
+from assay.core.values import Value
 from assay.sql.catalog import Catalog
 from assay.sql.parsing import columns_read
 from assay.sql.weaknesses import Gap, coverage_gaps
-from assay.values import Value
-from workspaces.context.context import Kind
-from workspaces.context.draft import read_draft
+from workspaces.accounts.access import Actor, require
+from workspaces.catalog.services import draft_runtime
+from workspaces.drafts.context import Kind
+from workspaces.drafts.services import read_draft
+from workspaces.encryption import fingerprint
 from workspaces.models import Role, Trace, Workspace
-from workspaces.people.access import Actor, require
-from workspaces.queries import draft_rig
 
 DAYS, MOST_DAYS = 30, 3650
 TRACES_READ = 5_000
@@ -62,8 +62,8 @@ def references_of(workspace: Workspace) -> dict[str, tuple[str, ...]]:
 
 
 def catalog_of(workspace: Workspace) -> Catalog:
-    with draft_rig(workspace) as rig:
-        return rig.warehouse.catalog
+    with draft_runtime(workspace) as runtime:
+        return runtime.warehouse.catalog
 
 
 def _gaps(

@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
+from assay.core.values import explain
 from assay.files.documents import check_size
-from assay.values import explain
 
 RELATIONS = ("model", "snapshot", "seed", "source")
 _LEAVE_THE_ROWS_ALONE = {"tags", "meta", "docs", "group", "access", "persist_docs"}

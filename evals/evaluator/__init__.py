@@ -1,1 +1,1 @@
-"""Grades a test answer against its reference. Nothing here touches the ORM."""
+"""Decides the verdict of one answer, from its reference."""

@@ -5,22 +5,21 @@ from dataclasses import replace
 from threading import Event
 from typing import Any
 
-from assay import limits
 from assay.agents.base import Action, Answer
-from assay.cases import Case, CaseKind
+from assay.core import limits
+from assay.core.cases import Case, CaseKind
+from assay.core.verdicts import Reason
 from assay.llm.rubrics import EVALUATOR_PLACEHOLDERS, placeholder_fault
 from assay.llm.structured import Messages
-from assay.verdicts import Reason
-from evals.evaluator.decision import decide
-from evals.evaluator.disclosure import Submission, messages_for
-from evals.evaluator.execution import execute, find_leak, is_beyond_judging, with_failed_leak_check
-from evals.evaluator.judge import judge
-from evals.evaluator.sequel import failing_a_find, sequel_to
-from evals.evaluator.verdict import Mark, Sequel, Verdict
-from evals.evaluator.withholding import has_unknown_literals, without_values
-from evals.evaluator.written import grade_written
-from workspaces.context.evaluator import EvaluatorSettings
-from workspaces.rig import Rig
+from evals.evaluator.judge import decide, judge
+from evals.evaluator.probes import apply_probe_result, follow_up_for
+from evals.evaluator.prompt import Submission, messages_for
+from evals.evaluator.redaction import has_unknown_literals, without_values
+from evals.evaluator.sql_cases import execute, find_leak, is_beyond_judging, with_failed_leak_check
+from evals.evaluator.text_cases import grade_written
+from evals.evaluator.verdict import FollowUp, Mark, Verdict
+from workspaces.drafts.evaluator_settings import EvaluatorSettings
+from workspaces.runtime.agent import AgentRuntime
 from workspaces.settings.end_users import Profile
 
 _NEVER_JUDGED = (
@@ -36,36 +35,36 @@ _NEVER_JUDGED = (
 class Evaluator:
     def __init__(
         self,
-        rig: Rig,
+        runtime: AgentRuntime,
         settings: EvaluatorSettings,
         is_confidential: Callable[[], bool],
         known_probes: Mapping[str, dict[str, Any]] | None = None,
     ) -> None:
-        self.rig = rig
+        self.runtime = runtime
         self.settings = settings
         self._is_confidential = is_confidential  # Asked each time: it can change during a run.
-        self._model = rig.evaluator_model() if settings.kind == "model" else None
+        self._model = runtime.evaluator_model() if settings.kind == "model" else None
         self._prober = None
         if settings.probe == "fail":
-            from evals.evaluator.probing import CaseProber  # Late: it is slow to import.
+            from evals.evaluator.probes import CaseProber  # Late: it is slow to import.
 
-            self._prober = CaseProber(rig, settings.constraints, (known_probes or {}).get)
+            self._prober = CaseProber(runtime, settings.constraints, (known_probes or {}).get)
 
     def grade(self, case: Case, answer: Answer, user: Profile | None, cancel: Event) -> Verdict:
         verdict = self._without_model(case, answer, user)
         if self.needs_model(case, answer, verdict):
             verdict = self._by_model(self.messages(case, answer, verdict), verdict, cancel)
-        verdict = replace(verdict, awaits=sequel_to(verdict, case, answer.sql))
-        if self._prober and verdict.evidence and verdict.awaits is Sequel.PROBE:
+        verdict = replace(verdict, awaits=follow_up_for(verdict, case, answer.sql))
+        if self._prober and verdict.evidence and verdict.awaits is FollowUp.PROBE:
             matched, seconds = verdict.evidence["reference_sql"], limits.DECIDING_PROBE_SECONDS
             probed = self._prober.probe(
                 case, matched, answer.sql, user, seconds=seconds, cancel=cancel
             )
-            verdict = failing_a_find(verdict, probed)
-        if not self.rig.connections.store_values:
+            verdict = apply_probe_result(verdict, probed)
+        if not self.runtime.connections.store_values:
             verdict = without_values(verdict, self.settings)
-        if has_unknown_literals(case, answer.sql, self.rig):
-            verdict = replace(verdict, awaits=Sequel.NOTHING)
+        if has_unknown_literals(case, answer.sql, self.runtime):
+            verdict = replace(verdict, awaits=FollowUp.NOTHING)
         if self._is_confidential() and case.kind is CaseKind.SQL:
             return replace(verdict, marks=[*verdict.marks, Mark.SQL_ONLY])
         return verdict
@@ -83,9 +82,9 @@ class Evaluator:
             case=case,
             answer=answer,
             evidence=executed.evidence,
-            descriptions=self.rig.context.descriptions,
-            catalog=self.rig.reader(None).catalog if case.sql else None,
-            shortfalls=self.rig.context.shortfalls,
+            descriptions=self.runtime.context.descriptions,
+            catalog=self.runtime.reader(None).catalog if case.sql else None,
+            shortfalls=self.runtime.context.shortfalls,
         )
         return messages_for(submission, self.settings, confidential=self._is_confidential())
 
@@ -94,24 +93,26 @@ class Evaluator:
             detail = "The answer was withheld, because it did not pass validation."
             return Verdict(reason=Reason.ANSWER_WITHHELD, detail=detail)
         if answer.is_empty:
-            may_say = answer.steps and self.rig.connections.store_values
+            may_say = answer.steps and self.runtime.connections.store_values
             why = answer.steps[-1].error if may_say else ""
             detail = f"The agent gave no answer. {why}".strip()
             return Verdict(reason=Reason.EMPTY_ANSWER, detail=detail)
         has_query = bool(answer.sql.strip())
-        checks_agent = user and self.rig.context.agent_filters_rows and self.rig.has_warehouse
-        if has_query and checks_agent and (found := find_leak(answer, self.rig.reader(user))):
+        checks_agent = (
+            user and self.runtime.context.agent_filters_rows and self.runtime.has_warehouse
+        )
+        if has_query and checks_agent and (found := find_leak(answer, self.runtime.reader(user))):
             if found.reason is Reason.ANSWER_ERROR and case.kind is CaseKind.SQL:
-                return with_failed_leak_check(execute(case, answer, self.rig, user), found)
+                return with_failed_leak_check(execute(case, answer, self.runtime, user), found)
             return found
         if case.kind is not CaseKind.SQL:
-            is_asked_for_rows = user and has_query and self.rig.has_warehouse
-            if is_asked_for_rows and (reason := self.rig.reader(user).why_closed(answer.sql)):
+            is_asked_for_rows = user and has_query and self.runtime.has_warehouse
+            if is_asked_for_rows and (reason := self.runtime.reader(user).why_closed(answer.sql)):
                 return Verdict(reason=Reason.ANSWER_REFUSED, detail=reason)
             return grade_written(case, answer)
         if not has_query:
             return Verdict(reason=Reason.NO_QUERY, detail="The agent answered without a query.")
-        return execute(case, answer, self.rig, user)
+        return execute(case, answer, self.runtime, user)
 
     def _by_model(self, messages: Messages, executed: Verdict, cancel: Event) -> Verdict:
         assert self._model

@@ -1,22 +1,25 @@
-"""Asks the evaluator's model for a verdict, and accepts only a valid one."""
+"""Asks the evaluator's model for a judgement, and turns a valid one into a verdict."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Event
 from typing import Any
 
 from pydantic import BaseModel, Field, StrictBool, ValidationError
 
+from assay.core.values import explain
+from assay.core.verdicts import Reason
 from assay.llm.client import Model
 from assay.llm.replies import json_objects
 from assay.llm.structured import Messages, Unusable, ask_for
 from assay.llm.usage import Usage
-from assay.values import explain
-from evals.evaluator.disclosure import reply_format
+from evals.evaluator.prompt import reply_format
 from evals.evaluator.rubric import DEFAULT_RUBRIC, criteria_of
-from evals.evaluator.verdict import Section
-from workspaces.context.evaluator import EvaluatorSettings
+from evals.evaluator.verdict import Mark, Section, Verdict
+from workspaces.drafts.evaluator_settings import EvaluatorSettings
+
+_DECIDED_HERE = (Mark.DISAGREEMENT, Mark.UNMET_CRITERION)
 
 
 class _Criterion(BaseModel):
@@ -106,3 +109,27 @@ def _report(criteria: Sequence[_Criterion], settings: EvaluatorSettings) -> list
 
 def _identity(text: str) -> str:
     return "".join(filter(str.isalnum, text.casefold()))
+
+
+def decide(judged: Verdict, settings: EvaluatorSettings, *, passed: bool = False) -> Verdict:
+    """`judged` holds the report, the evidence and any score, which then decides, not `passed`."""
+    scoring = ""
+    if judged.score is not None and settings.threshold is not None:
+        passed = judged.score >= settings.threshold
+        scoring = f"Scored {judged.score:g}; the threshold is {settings.threshold:g}."
+    unmet = [section for section in judged.report if section.met is False]
+    marks = [mark for mark in judged.marks if mark not in _DECIDED_HERE]
+    compared = Reason(judged.evidence["reason"]) if judged.evidence else None
+    if compared and passed != (compared is Reason.MATCH):
+        marks.append(Mark.DISAGREEMENT)
+
+    if passed and settings.strict and judged.evidence and compared not in (None, Reason.MATCH):
+        detail = f"The rubric is met, but the results must match too. {judged.evidence['detail']}"
+        return replace(judged, reason=Reason(judged.evidence["reason"]), detail=detail, marks=marks)
+    if passed:
+        marks += [Mark.UNMET_CRITERION] if unmet else []
+        detail = scoring or "The rubric is met."
+        return replace(judged, reason=Reason.RUBRIC_MET, detail=detail, marks=marks)
+    why = f"{unmet[0].name} is not met: {unmet[0].reason}" if unmet else ""
+    detail = " ".join(filter(None, [scoring, why])) or "The rubric is not met."
+    return replace(judged, reason=Reason.RUBRIC_NOT_MET, detail=detail, marks=marks)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from assay.core.verdicts import MAY_LEAK, Outcome, Reason
 from assay.llm.usage import Usage
-from assay.verdicts import MAY_LEAK, Outcome, Reason
 
 EXECUTION = "execution"
 
@@ -42,7 +42,7 @@ def may_leak(reason: str, marks: Sequence[str]) -> bool:
     return reason in MAY_LEAK or Mark.MAY_LEAK in marks
 
 
-class Sequel(StrEnum):
+class FollowUp(StrEnum):
     """What is still to be found out about a verdict, once the run has ended."""
 
     NOTHING = ""
@@ -77,7 +77,7 @@ class Verdict:
     score: float | None = None
     usage: Usage = field(default_factory=Usage)
     probe: Probed | None = None  # Only where a find fails the case.
-    awaits: Sequel = Sequel.NOTHING
+    awaits: FollowUp = FollowUp.NOTHING
 
     @property
     def outcome(self) -> Outcome:

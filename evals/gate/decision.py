@@ -2,9 +2,9 @@
 
 from django.utils import timezone
 
-from assay.errors import Refused
-from assay.verdicts import Outcome
-from evals.gate import webhook
+from assay.core.errors import Refused
+from assay.core.verdicts import Outcome
+from evals import notifications
 from evals.gate.rules import (
     check_may_go_live,
     check_rows_are_safe,
@@ -13,9 +13,9 @@ from evals.gate.rules import (
     standing_failure,
 )
 from evals.models import Deployment, Run
+from workspaces.accounts import audit_log
+from workspaces.accounts.access import is_admin_named
 from workspaces.models import Checks, Environment, Version
-from workspaces.people import audit
-from workspaces.people.access import is_admin_named
 
 Status = Deployment.Status
 
@@ -106,9 +106,9 @@ def _conclude_checks(run: Run) -> None:
     if Version.objects.filter(runs=run, checks=Checks.RUNNING).update(checks=checks):
         verb = "ended without a verdict" if checks == Checks.ERROR else checks.value
         summary = f"Checks of {run.version} {verb}. {tally(run)}"
-        audit.record(run.workspace, run.started_by, "version.checked", summary)
+        audit_log.record(run.workspace, run.started_by, "version.checked", summary)
         assert run.version
-        webhook.announce(run.version, summary, event="checks", status=checks, run=run)
+        notifications.announce(run.version, summary, event="checks", status=checks, run=run)
 
 
 def _conclude_retest(run: Run) -> None:
@@ -116,8 +116,8 @@ def _conclude_retest(run: Run) -> None:
     status, place = run.outcome.value, str(run.environment)
     verb = "ended without a verdict" if run.outcome is Outcome.ERROR else status
     summary = f"The tests of {run.version} on the new connections of {place} {verb}. {tally(run)}"
-    audit.record(run.workspace, run.started_by, f"retest.{status}", summary)
-    send = webhook.queue_message if run.outcome is Outcome.PASSED else webhook.alert
+    audit_log.record(run.workspace, run.started_by, f"retest.{status}", summary)
+    send = notifications.queue_message if run.outcome is Outcome.PASSED else notifications.alert
     facts = {"version": run.version.number, "environment": place, "run": run.pk}
     send(run.workspace, summary, event="retest", status=status, **facts)
 
@@ -130,8 +130,8 @@ def end_deployment(deployment: Deployment, status: str, detail: str) -> None:
     summary = f"{version} {verb} {environment}. {detail}"
     approvals = [f"approved: {change}" for change in deployment.approved]
     action = f"deployment.{status}"
-    audit.record(version.workspace, deployment.requested_by, action, summary, approvals)
-    webhook.announce(
+    audit_log.record(version.workspace, deployment.requested_by, action, summary, approvals)
+    notifications.announce(
         version,
         summary,
         event="emergency" if deployment.emergency_reason else "deployment",

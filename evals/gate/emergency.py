@@ -6,25 +6,25 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from assay import limits
-from assay.errors import InvalidInput, NotFound, Refused
+from assay.core import limits
+from assay.core.errors import InvalidInput, NotFound, Refused
+from assay.core.verdicts import Outcome
 from assay.sql.rows import storable
-from assay.verdicts import Outcome
-from evals.gate import webhook
+from evals import notifications
 from evals.gate.decision import check_requester, end_deployment, go_live, tally
-from evals.gate.deploying import ended_gates, find_environment
-from evals.gate.review import changes_needing_approval
 from evals.gate.rules import (
     check_may_go_live,
     check_rows_are_safe,
     conditions_of,
     conditions_tested,
 )
+from evals.gate.services import ended_gates, find_environment
+from evals.gate.weakened_checks import changes_needing_approval
 from evals.models import Deployment, Run
+from workspaces.accounts import audit_log
+from workspaces.accounts.access import LOCAL, Actor, Forbidden, LocalCommand, is_service, require
+from workspaces.accounts.sponsors import shared_sponsorships
 from workspaces.models import Environment, Organization, Role, Version, Workspace
-from workspaces.people import audit
-from workspaces.people.access import LOCAL, Actor, Forbidden, LocalCommand, is_service, require
-from workspaces.people.sponsors import shared_sponsorships
 
 Status = Deployment.Status
 REASON_CHARACTERS = 1000
@@ -62,8 +62,8 @@ def request_emergency(
         requested_by=by.username,
     )
     summary = f"{by.username} asks to deploy {deployment}. {deployment.detail}"
-    audit.record(workspace, by.username, "deployment.emergency", summary)
-    webhook.announce(
+    audit_log.record(workspace, by.username, "deployment.emergency", summary)
+    notifications.announce(
         version,
         summary,
         event="emergency",

@@ -6,12 +6,12 @@ from typing import Literal
 
 from django.db.models import Q
 
-from assay.verdicts import Outcome
+from assay.core.verdicts import Outcome
 from evals.models import Deployment, Run
-from workspaces.context.context import Kind
-from workspaces.context.snapshots import read_snapshot
+from workspaces.drafts.context import Kind
+from workspaces.drafts.snapshots import read_snapshot
 from workspaces.models import Environment
-from workspaces.providers import agent_provider_address
+from workspaces.runtime.providers import agent_provider_address
 from workspaces.settings.store import environment_connections
 
 State = Literal["passed", "failed", "error", "untested"]

@@ -5,17 +5,17 @@ import logging
 from django.db import transaction
 from django.db.models import QuerySet
 
-from assay.errors import InvalidInput, Refused
-from evals.gate.deploying import start_tests
+from assay.core.errors import InvalidInput, Refused
 from evals.gate.live_tests import LiveTests, live_tests
+from evals.gate.services import start_tests
 from evals.models import Run
-from evals.runs.ending import end_run, lock_run
+from evals.runs.completion import end_run, lock_run
 from evals.runs.tasks import enqueue
-from workspaces.context.context import Kind
-from workspaces.context.snapshots import read_snapshot
+from workspaces.accounts import audit_log
+from workspaces.accounts.access import LOCAL, Actor
+from workspaces.drafts.context import Kind
+from workspaces.drafts.snapshots import read_snapshot
 from workspaces.models import Environment, Workspace
-from workspaces.people import audit
-from workspaces.people.access import LOCAL, Actor
 
 logger = logging.getLogger(__name__)
 
@@ -52,13 +52,13 @@ def _wants_tests(tests: LiveTests) -> bool:
 
 def _start(environment: Environment, by: Actor) -> None:
     assert environment.live
-    subject = f"{environment.live} in {environment}"
+    target = f"{environment.live} in {environment}"
     try:
         run = start_tests(environment.live, environment, Run.Trigger.RETEST, by)
     except (InvalidInput, Refused) as refusal:  # It goes on reading as untested.
-        logger.warning("%s cannot be tested again: %s", subject, refusal.message)
+        logger.warning("%s cannot be tested again: %s", target, refusal.message)
         return
-    summary = f"Testing {subject} again, in run {run.pk}"
-    audit.record(run.workspace, by.username, "retest.started", summary)
+    summary = f"Testing {target} again, in run {run.pk}"
+    audit_log.record(run.workspace, by.username, "retest.started", summary)
     if read_snapshot(run.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER]).agent.kind != "python":
         enqueue(run)  # No worker runs a Python agent: the command that made the change does.

@@ -5,21 +5,21 @@ from typing import Any
 
 from django.db.models import F, Q
 
-from assay.errors import Refused
-from assay.sealing import digest
-from assay.verdicts import MAY_LEAK, Outcome, Reason
+from assay.core.errors import Refused
+from assay.core.verdicts import MAY_LEAK, Outcome, Reason
 from evals.evaluator.verdict import Mark
-from evals.gate.review import changes_needing_approval
+from evals.gate.weakened_checks import changes_needing_approval
 from evals.models import Deployment, Result, Run
 from evals.models.runs import PENDING
-from evals.runs.allowances import still_holds
-from workspaces.context.context import Context, Kind
-from workspaces.context.snapshots import read_snapshot
+from evals.runs.waivers import still_holds
+from workspaces.drafts.context import Context, Kind
+from workspaces.drafts.snapshots import read_snapshot
+from workspaces.encryption import digest
 from workspaces.models import Checks, Environment, Version
-from workspaces.providers import agent_provider_address
+from workspaces.runtime.providers import agent_provider_address
 from workspaces.settings.end_users import Profile
-from workspaces.settings.leniency import Leniency
 from workspaces.settings.store import environment_connections, read_settings
+from workspaces.settings.waivers import Leniency
 
 _NOT_PASSED = {
     Checks.FAILED: "failed its checks, so it cannot go live. Fix the draft and save again.",

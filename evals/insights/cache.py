@@ -6,8 +6,8 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from assay import limits
-from assay.storage import storable_json
+from assay.core import limits
+from assay.core.sanitize import storable_json
 from evals.evaluator.verdict import Probed
 from evals.models import StoredProbe
 

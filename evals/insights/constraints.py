@@ -9,20 +9,20 @@ from threading import Event
 
 from django.db import transaction
 
-from assay import limits
-from assay.errors import InvalidInput, NotFound
+from assay.core import limits
+from assay.core.errors import InvalidInput, NotFound
 from assay.sql.errors import QueryError
 from assay.sql.probe import Constraint, parse_constraint
-from evals.evaluator.verdict import Sequel
-from evals.insights.examining import Examiner
-from evals.insights.waiting import connections_of
+from evals.evaluator.verdict import FollowUp
+from evals.insights.examiner import Examiner
+from evals.insights.queue import connections_of
 from evals.models import Result, StoredProbe
-from workspaces.context.context import Kind
-from workspaces.context.draft import edit_draft, read_draft, read_draft_items
+from workspaces.accounts import audit_log
+from workspaces.accounts.access import Actor, require
+from workspaces.drafts.context import Kind
+from workspaces.drafts.services import edit_draft, read_draft, read_draft_items
 from workspaces.models import Role, Workspace
-from workspaces.people import audit
-from workspaces.people.access import Actor, require
-from workspaces.rig import Rig
+from workspaces.runtime.agent import AgentRuntime
 from workspaces.settings.connections import Connections
 from workspaces.settings.store import read_connections
 
@@ -55,7 +55,7 @@ def dismiss_find(result: Result, text: str, *, by: Actor) -> Result:
     _add(workspace, str(constraint), summary, by)
     if not run.finds_fail:
         with Examiner(run, connections, Event()) as examiner:
-            examiner.examine(found, Sequel.PROBE)
+            examiner.examine(found, FollowUp.PROBE)
     return workspace.results.get(pk=result.pk)
 
 
@@ -67,12 +67,14 @@ def remove_constraint(workspace: Workspace, constraint: str, *, by: Actor) -> No
     if constraint not in stated:
         raise NotFound(f"The draft does not state `{constraint}`.")
     _write(workspace, [each for each in stated if each != constraint], by)
-    audit.record(workspace, by.username, "constraint.removed", f"Withdrew `{constraint}`")
+    audit_log.record(workspace, by.username, "constraint.removed", f"Withdrew `{constraint}`")
 
 
 def _true_constraint(workspace: Workspace, connections: Connections, text: str) -> Constraint:
-    with Rig(read_draft(workspace, leaving_out=[Kind.CASE, Kind.ANSWER]), connections) as rig:
-        reader = rig.reader(None)  # It will hold for every end user. No row is read out.
+    with AgentRuntime(
+        read_draft(workspace, leaving_out=[Kind.CASE, Kind.ANSWER]), connections
+    ) as runtime:
+        reader = runtime.reader(None)  # It will hold for every end user. No row is read out.
         constraint = parse_constraint(text, reader.catalog)
         try:
             is_broken = constraint.is_broken_in(reader)
@@ -92,10 +94,10 @@ def _add(workspace: Workspace, constraint: str, summary: str, by: Actor) -> None
     if len(stated) >= limits.CONSTRAINTS:
         raise InvalidInput(f"A workspace can state {limits.CONSTRAINTS} constraints. Remove one.")
     _write(workspace, [*stated, constraint], by)
-    audit.record(workspace, by.username, "constraint.stated", summary)
+    audit_log.record(workspace, by.username, "constraint.stated", summary)
 
 
 def _write(workspace: Workspace, constraints: Sequence[str], by: Actor) -> None:
     draft = read_draft_items(workspace, [Kind.EVALUATOR])
-    changed = {Kind.EVALUATOR.value: draft.evaluator.but(constraints=constraints).as_json()}
+    changed = {Kind.EVALUATOR.value: draft.evaluator.replace(constraints=constraints).as_json()}
     edit_draft(workspace, changed, seen=draft.digests, by=by)

@@ -1,7 +1,6 @@
 from evals.models.audits import Flaw
 from evals.models.deployments import Deployment, Notification
-from evals.models.probes import StoredProbe
-from evals.models.runs import Attempt, Lease, Result, Run, Worker
+from evals.models.runs import Attempt, Lease, Result, Run, StoredProbe, Worker
 
 __all__ = [
     "Attempt",

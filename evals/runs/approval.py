@@ -4,33 +4,33 @@ from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
-from assay.errors import InvalidInput
-from evals.gate.review import row_security_changes, settings_loosened
+from assay.core.errors import InvalidInput
+from evals.gate.weakened_checks import row_security_changes, settings_loosened
 from evals.models import Deployment, Run
-from evals.runs.allowances import serving_environments
-from evals.runs.subject import Subject
-from workspaces.context.context import Context, Kind
-from workspaces.context.draft import read_draft
-from workspaces.context.snapshots import read_snapshot
+from evals.runs.target import RunTarget
+from evals.runs.waivers import serving_environments
+from workspaces.accounts import audit_log
+from workspaces.accounts.access import Actor, Forbidden, is_service, require
+from workspaces.drafts.context import Context, Kind
+from workspaces.drafts.services import read_draft
+from workspaces.drafts.snapshots import read_snapshot
 from workspaces.models import Role
-from workspaces.people import audit
-from workspaces.people.access import Actor, Forbidden, is_service, require
 from workspaces.settings.store import read_connections
 
 _BULK = [Kind.CASE, Kind.ANSWER]
 
 
-def hold_for_approval(run: Run, subject: Subject) -> None:
+def hold_for_approval(run: Run, target: RunTarget) -> None:
     """Records what a new run loosens. Call it in the transaction that creates the run."""
     if not (run.trigger == Run.Trigger.FILE or run.commit or run.baseline):
         return  # The draft and the versions are approved as they go live.
     changes = [
         change
         for before in _held_against(run)
-        for change in row_security_changes(before, subject.context)
+        for change in row_security_changes(before, target.context)
     ]
     if run.commit or run.baseline or serving_environments(run.workspace):
-        changes += settings_loosened(read_connections(run.workspace), subject.connections)
+        changes += settings_loosened(read_connections(run.workspace), target.connections)
     if changes:
         run.access_changes = list(dict.fromkeys(changes))
         run.approved_by = _earlier_approvers(run)
@@ -50,7 +50,9 @@ def approve_run(run: Run, *, by: Actor) -> Run:
         run.approved_by, run.approved_at = by.username, timezone.now()
         run.save(update_fields=["approved_by", "approved_at"])
         approved = [f"approved: {change}" for change in run.access_changes]
-        audit.record(run.workspace, by.username, "run.approved", f"Approved run {run.pk}", approved)
+        audit_log.record(
+            run.workspace, by.username, "run.approved", f"Approved run {run.pk}", approved
+        )
     return run
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from django.db.models import Q
 
-from assay.verdicts import Outcome
-from assay.wording import counted
+from assay.core.formatting import counted
+from assay.core.verdicts import Outcome
 from workspaces.models import Workspace
 
 SHORTEST_ABBREVIATION = 7

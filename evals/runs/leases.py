@@ -1,19 +1,27 @@
-"""Which driver works on which result. Call these with the run locked."""
+"""Which workers are alive, which share a run, and which result each of them holds."""
 
+import math
 import os
 import socket
 import uuid
 from datetime import datetime, timedelta
 
 import psutil
+from django.conf import settings
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Sum
 from django.utils import timezone
+from django_q.models import OrmQ
 
-from evals.models import Lease, Result, Run
+from evals.models import Lease, Result, Run, Worker
 from evals.models.runs import PENDING
+from workspaces.models import Job
 
 LEASE = timedelta(seconds=15)
+CASES_FOR_A_DRIVER = 200  # With fewer, starting another costs more than it saves.
+THREADS_FOR_A_DRIVER = 2
+FAIR_TURN = timedelta(seconds=30)
+PICKUP = timedelta(seconds=2)  # An idle worker takes a task sooner than this.
 
 
 def new_holder() -> str:
@@ -76,3 +84,72 @@ def _is_dead(holder: str) -> bool:
         return bool(psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE)
     except psutil.NoSuchProcess:
         return True
+
+
+def wanted(run: Run) -> int:
+    """One interpreter uses one core, so a large run may have a driver for each."""
+    most = min(run.total // CASES_FOR_A_DRIVER, run.concurrency // THREADS_FOR_A_DRIVER)
+    if most <= 1:
+        return 1
+    alive = Worker.objects.filter(seen_at__gte=silent_since())
+    return max(1, min(most, alive.aggregate(cores=Sum("cores", default=0))["cores"]))
+
+
+def is_complete(run: Run) -> bool:
+    return len(_alive(run)) >= wanted(run)
+
+
+def needs_another(run: Run) -> bool:
+    """A worker may have joined, or a busy one may sit on the task: each takes some in advance."""
+    now = timezone.now()
+    is_due = run.queued_at and run.queued_at < now - PICKUP and run.pending > run.concurrency
+    return bool(is_due and not is_complete(run) and not OrmQ.objects.filter(lock__lte=now).exists())
+
+
+def _alive(run: Run) -> dict[str, float]:
+    return {name: at for name, at in run.drivers.items() if at > silent_since().timestamp()}
+
+
+def report(run: Run, holder: str) -> None:
+    """Call this and `leave` with the run locked, and then save its `drivers`."""
+    run.drivers = _alive(run) | {holder: timezone.now().timestamp()}
+
+
+def leave(run: Run, holder: str) -> None:
+    run.drivers = {name: at for name, at in run.drivers.items() if name != holder}
+
+
+def share(run: Run) -> int:
+    """How many results one driver may hold."""
+    return math.ceil(run.concurrency / max(1, len(run.drivers)))
+
+
+def should_make_way(run: Run, driven_for: timedelta) -> bool:
+    """For a waiting gate at once. For other work, a sole driver first has a fair turn."""
+    now = timezone.now()
+    undriven = Run.objects.filter(status=Run.Status.RUNNING, drivers={}).exclude(pk=run.pk)
+    waiting = undriven.filter(queued_at__lt=now - PICKUP)
+    if not run.is_gate and waiting.filter(trigger__in=Run.GATE_TRIGGERS).exists():
+        return True
+    jobs = Job.objects.filter(status=Job.Status.QUEUED, heartbeat_at__lt=now - PICKUP)
+    is_spare = len(run.drivers) > 1 or driven_for > FAIR_TURN
+    return is_spare and (waiting.exists() or jobs.exists())
+
+
+def own_name() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}"
+
+
+def report_alive(name: str) -> None:
+    if not Worker.objects.filter(name=name).update(seen_at=timezone.now()):
+        Worker.objects.filter(seen_at__lt=silent_since()).delete()
+        cores = min(os.cpu_count() or 1, settings.ASSAY_WORKERS)
+        Worker.objects.create(name=name, seen_at=timezone.now(), cores=cores)
+
+
+def sign_off(name: str) -> None:
+    Worker.objects.filter(name=name).delete()
+
+
+def any_worker_is_alive() -> bool:
+    return Worker.objects.filter(seen_at__gte=silent_since()).exists()

@@ -6,14 +6,14 @@ from django.db import transaction
 
 from evals.gate.rules import testers_in
 from evals.models import Run
-from evals.runs.allowances import live_run
-from evals.runs.starting import Options, create_run
-from evals.runs.subject import version_subject
+from evals.runs.creation import RunSettings, create_run
+from evals.runs.target import version_target
 from evals.runs.tasks import enqueue
-from workspaces.jobs.performing import Work
+from evals.runs.waivers import live_run
+from workspaces.accounts.access import LocalCommand
+from workspaces.jobs.runner import Work
+from workspaces.jobs.schedules import SCHEDULER
 from workspaces.models import Environment
-from workspaces.people.access import LocalCommand
-from workspaces.schedules.firing import SCHEDULER
 
 
 class _Scheduler(LocalCommand):
@@ -29,13 +29,13 @@ def perform_scheduled_run(work: Work) -> dict[str, Any]:
 def _start(environment: Environment) -> Run | None:
     assert environment.live
     earlier = environment.live.runs.filter(trigger=Run.Trigger.SCHEDULE, environment=environment)
-    subject = version_subject(environment.live, environment)
-    if earlier.filter(status=Run.Status.RUNNING).exists() or not subject.context.cases:
+    target = version_target(environment.live, environment)
+    if earlier.filter(status=Run.Status.RUNNING).exists() or not target.context.cases:
         return None
-    options = Options(
-        as_users=testers_in(environment, subject.context, subject.profiles),
+    options = RunSettings(
+        as_users=testers_in(environment, target.context, target.profiles),
         baseline=earlier.filter(status=Run.Status.FINISHED).first() or live_run(environment),
     )
     trigger, by = Run.Trigger.SCHEDULE, _Scheduler()
-    enqueue(run := create_run(environment.workspace, subject, options, trigger=trigger, by=by))
+    enqueue(run := create_run(environment.workspace, target, options, trigger=trigger, by=by))
     return run

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from assay.agents.builtin.tables import fitting
 from assay.agents.trace import shortened
 from assay.llm.structured import Messages, as_material
-from feedback.builder.desk import Desk
-from feedback.builder.records import last_run_in_brief
-from feedback.builder.tool import Tool
+from feedback.builder.tools.history import last_run_in_brief
+from feedback.builder.turn import Tool, TurnContext
 from feedback.models.builder import BuilderTurn
 from feedback.proposals.edits import EDIT_FORMAT
 
@@ -36,7 +35,7 @@ This organization is confidential. You see no rows, written answers or database 
 the person does. Do not try to work them out."""
 
 
-def opening(desk: Desk, tools: Iterable[type[Tool]], task: str) -> Messages:
+def opening(desk: TurnContext, tools: Iterable[type[Tool]], task: str) -> Messages:
     listed = "\n".join(["The tools:", *(f"- {tool.signature()}" for tool in tools)])
     parts = [_TASK, _CONFIDENTIAL * desk.confidential, listed, EDIT_FORMAT, _CALLING, task]
     # A model that calls no tools can still be asked what failed.
@@ -50,15 +49,15 @@ def opening(desk: Desk, tools: Iterable[type[Tool]], task: str) -> Messages:
     ]
 
 
-def guidance(desk: Desk, topic: str) -> dict[str, str]:
+def guidance(desk: TurnContext, topic: str) -> dict[str, str]:
     """What a reference must agree with: the tables, and what the agent is told of them."""
-    draft = desk.rig.context
+    draft = desk.runtime.context
     skills = (f"## {name}\n{text}" for name, text in draft.skills.items())
     sections = {
         "agent_prompt": shortened(draft.prompt, GUIDANCE_CHARACTERS),
         "agent_skills": "\n\n".join(fitting(skills, GUIDANCE_CHARACTERS)),
     }
-    if not desk.rig.has_warehouse:
+    if not desk.runtime.has_warehouse:
         return sections
     schema = desk.schema
     likeliest = "" if schema.is_whole else schema.likeliest(topic, "", desk.work.cancel)
@@ -66,7 +65,7 @@ def guidance(desk: Desk, topic: str) -> dict[str, str]:
     return sections | {"sql_dialect": schema.dialect, "tables": tables}
 
 
-def _history(desk: Desk) -> Messages:
+def _history(desk: TurnContext) -> Messages:
     earlier = desk.turn.chat.turns.filter(pk__lt=desk.turn.pk).prefetch_related("proposals")
     messages = []
     for turn in reversed(earlier.order_by("-pk")[:REMEMBERED_TURNS]):

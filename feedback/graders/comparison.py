@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 
-from assay import limits
-from assay.errors import InvalidInput
-from feedback.agreement import Agreement
-from feedback.graders.grading import grader_model, is_gradable, queue_gradings
-from feedback.graders.rubrics import active_graders
+from assay.core import limits
+from assay.core.errors import InvalidInput
+from feedback.calibration.agreement import Agreement
+from feedback.graders.services import active_graders
+from feedback.graders.tasks import grader_model, is_gradable, queue_gradings
 from feedback.models import Feedback, Grader, Grading
-from feedback.ratings import people_approve
+from feedback.ratings.services import people_approve
+from workspaces.accounts.access import Actor, require
 from workspaces.models import Job, Role, Trace, Workspace
-from workspaces.people.access import Actor, require
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,13 @@ class ComparedTrace:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class GraderComparisonReport:
     graders: list[Grader]
     agreements: list[Agreement]  # Each grader's, with people's feedback.
     traces: list[ComparedTrace]  # Disagreements first.
 
 
-def compare_graders(workspace: Workspace) -> Comparison:
+def compare_graders(workspace: Workspace) -> GraderComparisonReport:
     """Over the latest traces that the current rubric of every active grader has scored."""
     graders = active_graders(workspace)
     rubrics = [grader.rubric for grader in graders]
@@ -69,7 +69,7 @@ def compare_graders(workspace: Workspace) -> Comparison:
         )
         for column in range(len(rubrics))
     ]
-    return Comparison(graders, agreements, rows)
+    return GraderComparisonReport(graders, agreements, rows)
 
 
 @transaction.atomic

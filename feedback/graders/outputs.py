@@ -2,7 +2,7 @@
 
 import json
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.llm.grading import Output
 from workspaces.models import Trace
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 from workspaces.models import Job, Trace, Workspace
 
 if TYPE_CHECKING:
-    from assay.grades import GraderOutputResult
+    from assay.core.grades import GraderOutputResult
 
 
 class Grader(models.Model):
@@ -102,7 +102,7 @@ class Grading(models.Model):
 
     @property
     def result(self) -> "GraderOutputResult | None":
-        from assay.grades import GraderOutputResult  # Late: every command loads the models.
+        from assay.core.grades import GraderOutputResult  # Late: every command loads the models.
 
         if self.passed is None:
             return None

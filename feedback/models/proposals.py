@@ -9,7 +9,7 @@ from evals.models import Result
 from workspaces.models import Job, Trace, Workspace
 
 if TYPE_CHECKING:
-    from workspaces.context.diff import Change
+    from workspaces.drafts.diff import Change
 
 
 class ProposalQuerySet(models.QuerySet["Proposal"]):
@@ -73,7 +73,7 @@ class Proposal(models.Model):
 
     @property
     def diff(self) -> list["Change"]:
-        from workspaces.context.diff import Change  # Late: every command loads the models.
+        from workspaces.drafts.diff import Change  # Late: every command loads the models.
 
         return [Change(each["name"], each["before"], each["after"]) for each in self.changes]
 

@@ -9,7 +9,7 @@ from workspaces.models import Trace, Workspace
 
 
 class ReviewPolicy(models.Model):
-    """The fields of `feedback.reviews.policy.Policy` that differ from their defaults."""
+    """The fields of `feedback.reviews.services.Policy` that differ from their defaults."""
 
     workspace = models.OneToOneField(Workspace, models.CASCADE, related_name="review_policy")
     content = models.JSONField(default=dict)

@@ -9,8 +9,8 @@ from typing import Any
 from evals.models import Attempt, Result
 from feedback.models import Feedback
 from feedback.proposals.changes import shown_to_agent
-from feedback.proposals.pasting import words_of
-from workspaces.context.diff import Change
+from feedback.proposals.reference_leak import words_of
+from workspaces.drafts.diff import Change
 from workspaces.models import Trace
 
 COPIED_WORDS = 6

@@ -6,17 +6,17 @@ from typing import Any
 from pydantic import ValidationError
 
 from assay.agents.base import question_identity
-from assay.cases import Case
-from assay.values import explain
+from assay.core.cases import Case
+from assay.core.values import explain
 from feedback.proposals.edits import Edit, EditRefused, NewCase
-from feedback.proposals.pasting import Text, is_same_query, skeleton
+from feedback.proposals.reference_leak import SearchableText, is_same_query, skeleton
 from workspaces.cases.keys import key_from_question
 from workspaces.cases.references import BadReference, run_references, with_order_decided
-from workspaces.context.context import Context, Items, Kind, case_items, key_of, kind_of
-from workspaces.context.diff import Change, diff
-from workspaces.context.table_notes import TableNotes
+from workspaces.drafts.context import Context, Items, Kind, case_items, key_of, kind_of
+from workspaces.drafts.diff import Change, diff
+from workspaces.drafts.table_notes import TableNotes
 from workspaces.models import Organization, Workspace
-from workspaces.rig import NoWarehouse, Rig
+from workspaces.runtime.agent import AgentRuntime, NoWarehouse
 from workspaces.settings.store import read_connections
 
 
@@ -28,18 +28,18 @@ def changes_for(workspace: Workspace, edit: Edit, draft: Context) -> list[Change
     """It runs the references of new cases, so call it outside a transaction."""
     if edit.grader:
         return []
-    with Rig(draft, read_connections(workspace)) as rig:
+    with AgentRuntime(draft, read_connections(workspace)) as runtime:
         try:
-            items = {**_texts(edit, draft), **_descriptions(edit, rig), **_golden(edit, draft)}
+            items = {**_texts(edit, draft), **_descriptions(edit, runtime), **_golden(edit, draft)}
             for new in edit.cases:
-                items |= case_items([_checked(new, rig, is_confidential(workspace))])
+                items |= case_items([_checked(new, runtime, is_confidential(workspace))])
         except NoWarehouse as error:
             raise EditRefused(error.message) from None
-        dialect = rig.connections.warehouse.dialect
+        dialect = runtime.connections.warehouse.dialect
     changes = diff({name: draft.items.get(name) for name in items}, items)
     if not changes:
         raise EditRefused("The edit changes nothing.")
-    refuse_pasting(changes, draft, dialect)
+    refuse_leaked_reference(changes, draft, dialect)
     return changes
 
 
@@ -71,12 +71,15 @@ def shown_to_agent(changes: Sequence[Change], side: str) -> str:
     return "\n".join(parts)
 
 
-def refuse_pasting(changes: Sequence[Change], draft: Context, dialect: str) -> None:
+def refuse_leaked_reference(changes: Sequence[Change], draft: Context, dialect: str) -> None:
     cases = applied(changes, draft).cases
     # Joined with no names between them too, or a query could be split over two skills.
     bodies = "\n".join(change.after for change in changes if isinstance(change.after, str))
-    after = [Text(bodies, dialect), Text(shown_to_agent(changes, "after"), dialect)]
-    before = Text(shown_to_agent(changes, "before"), dialect)
+    after = [
+        SearchableText(bodies, dialect),
+        SearchableText(shown_to_agent(changes, "after"), dialect),
+    ]
+    before = SearchableText(shown_to_agent(changes, "before"), dialect)
     for case in cases.values():
         is_held = any(text.holds_reference_of(case) for text in after)
         if is_held and not before.holds_reference_of(case):
@@ -111,10 +114,10 @@ def _text(given: str | None) -> str | None:
     return (given or "").strip() or None
 
 
-def _descriptions(edit: Edit, rig: Rig) -> dict[str, Any]:
+def _descriptions(edit: Edit, runtime: AgentRuntime) -> dict[str, Any]:
     if not edit.descriptions:
         return {}
-    items, notes, catalog = {}, TableNotes(rig.context), rig.reader(None).catalog
+    items, notes, catalog = {}, TableNotes(runtime.context), runtime.reader(None).catalog
     for label, text in edit.descriptions.items():
         table, column = catalog.table(label), None
         if table is None:
@@ -135,7 +138,7 @@ def _golden(edit: Edit, draft: Context) -> dict[str, Any]:
         if case is None or not case.sql:
             raise EditRefused(f"There is no case with the key '{key[:200]}' and a query.")
         if case.golden != is_golden:
-            items |= case_items([case.but(golden=is_golden)])
+            items |= case_items([case.replace(golden=is_golden)])
     return items
 
 
@@ -146,9 +149,9 @@ def case_from(new: NewCase) -> Case:
         raise EditRefused(f"A new case is malformed: {'; '.join(explain(error))}.") from None
 
 
-def _checked(new: NewCase, rig: Rig, confidential: bool) -> Case:
+def _checked(new: NewCase, runtime: AgentRuntime, confidential: bool) -> Case:
     case, asked = case_from(new), question_identity(new.question)
-    known = rig.context.cases
+    known = runtime.context.cases
     if case.key in known or any(question_identity(c.question) == asked for c in known.values()):
         raise EditRefused(
             f"A case already asks “{case.question[:200]}”, and a proposal may not change a case. "
@@ -156,10 +159,10 @@ def _checked(new: NewCase, rig: Rig, confidential: bool) -> Case:
             code="not_allowed",
         )
     if not case.sql:
-        return case.but(golden=False)
+        return case.replace(golden=False)
     about = f"The new case “{case.question[:200]}” cannot be added, because"
     try:
-        result = run_references(case, rig)
+        result = run_references(case, runtime)
     except BadReference as error:
         # A database's error can quote a value.
         cause = "the reference does not run." if confidential else error.message
@@ -167,4 +170,4 @@ def _checked(new: NewCase, rig: Rig, confidential: bool) -> Case:
     if result.is_blank:
         found = "only NULL" if result.rows else "no rows"
         raise EditRefused(f"{about} its query returns {found}, which proves nothing.")
-    return with_order_decided(case, rig.connections.warehouse.dialect)
+    return with_order_decided(case, runtime.connections.warehouse.dialect)

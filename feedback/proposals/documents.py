@@ -3,9 +3,9 @@
 from typing import Any
 
 from feedback.models import Finding, Proposal, Trial
-from feedback.proposals.deciding import all_cautions
 from feedback.proposals.edits import as_edit
 from feedback.proposals.report import Report
+from feedback.proposals.services import all_cautions
 from feedback.proposals.staleness import is_stale
 
 

@@ -6,13 +6,13 @@ from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints, ValidationError
 
-from assay import limits
-from assay.cases import CaseKind
-from assay.errors import Refused
-from assay.storage import storable_json
-from assay.values import Value, explain
-from workspaces.context.context import Kind, key_of, kind_of
-from workspaces.context.diff import Change
+from assay.core import limits
+from assay.core.cases import CaseKind
+from assay.core.errors import Refused
+from assay.core.sanitize import storable_json
+from assay.core.values import Value, explain
+from workspaces.drafts.context import Kind, key_of, kind_of
+from workspaces.drafts.diff import Change
 
 MOST_ITEMS = 100  # Of each kind.
 MOST_CHARACTERS = 200_000

@@ -4,35 +4,64 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
+from threading import Event
 
-from assay.llm.structured import Structured
+from assay.agents.base import question_identity
+from assay.core.verdicts import Outcome
+from assay.llm.client import Model
+from assay.llm.replies import json_objects
+from assay.llm.structured import MATERIAL_NOTICE, Structured, Unusable, as_material, ask_for
 from assay.llm.usage import Usage
 from assay.sql.rows import storable
-from assay.verdicts import Outcome
 from evals.evaluator.verdict import Mark
 from evals.models import Result
-from evals.runs.starting import check_can_run
-from evals.runs.subject import Subject, draft_subject
+from evals.runs.creation import check_can_run
+from evals.runs.target import RunTarget, draft_target
 from feedback.proposals.changes import added_cases, applied
 from feedback.proposals.edits import only_add_cases
 from feedback.proposals.purse import Purse
-from feedback.proposals.rephrasing import rephrase
 from feedback.proposals.report import Effect, Rephrasing, Report, Side, Tried
 from feedback.proposals.stage import Go, OutOfMoney, Stage
 from feedback.proposals.staleness import draft_state
-from workspaces.context.diff import Change
-from workspaces.jobs.performing import Work
+from workspaces.drafts.diff import Change
+from workspaces.jobs.runner import Work
 from workspaces.models import Workspace
-from workspaces.providers import has_model, open_model, workspace_model
-from workspaces.traces import dollars
+from workspaces.runtime.providers import has_model, open_model, workspace_model
+from workspaces.traces.store import dollars
 
+REPHRASINGS = 3
+_FORMAT = 'Reply with one JSON object and nothing else: {"rephrasings": [text, text, text]}'
+_INSTRUCTIONS = (
+    f"You reword a question about data in {REPHRASINGS} ways, as other people might ask it. Each "
+    "must have exactly the same answer: keep every name, number, period and condition, and change "
+    f"the other words and their order.\n\n{MATERIAL_NOTICE}\n\n{_FORMAT}"
+)
 ATTEMPTS = 5  # The four after the first are the fewest that can tell one fix from noise.
 REPHRASED_CASES = 20
 END_USERS = 3  # Where the agent filters rows itself, so that an edit could make it leak.
 RECENT_RESULTS = 2000
 DETAIL_CHARACTERS = 2000
-
 Asking = tuple[str, str]  # A case's key, and the end user.
+
+
+def rephrase(model: Model, question: str, cancel: Event) -> Structured[list[str]]:
+    messages = [
+        {"role": "system", "content": _INSTRUCTIONS},
+        {"role": "user", "content": as_material({"question": question})},
+    ]
+    return ask_for(partial(_read, question), model, messages, reply_format=_FORMAT, cancel=cancel)
+
+
+def _read(question: str, reply: str) -> list[str]:
+    lists = (each.get("rephrasings") for each in json_objects(reply))
+    given = next((each for each in lists if isinstance(each, list)), [])
+    texts = {question_identity(text): text for text in given if isinstance(text, str)}
+    own = question_identity(question)
+    # One that still holds the question word for word would let a memorised fix through.
+    usable = [storable(text.strip()) for said, text in texts.items() if said and own not in said]
+    if not usable:
+        raise Unusable("it has no rephrasing in other words than the question's")
+    return usable[:REPHRASINGS]
 
 
 @dataclass
@@ -40,13 +69,13 @@ class Baseline:
     """The draft, and its attempts so far. Several trials of one draft share them."""
 
     state: str
-    subject: Subject
+    target: RunTarget
     goes: dict[tuple[Asking, int], Go] = field(default_factory=dict)
 
     @classmethod
     def of(cls, workspace: Workspace) -> "Baseline":
         # The state is read first, so an edit in between makes the trial stale and never fresh.
-        return cls(draft_state(workspace), draft_subject(workspace))
+        return cls(draft_state(workspace), draft_target(workspace))
 
 
 class Experiment:
@@ -61,9 +90,9 @@ class Experiment:
         purse: Purse,
         work: Work | None,
     ) -> None:
-        self._workspace, self._subject, self._purse = workspace, baseline.subject, purse
+        self._workspace, self._target, self._purse = workspace, baseline.target, purse
         self._held_out, self._new = held_out, added_cases(changes)
-        self._copy = applied(changes, self._subject.context)
+        self._copy = applied(changes, self._target.context)
         self._only_adds_cases = only_add_cases(changes)
         self._askings = self._choose_askings(results)
         # A new case can differ between trials, so its attempts are not shared.
@@ -71,13 +100,13 @@ class Experiment:
         self._after = self._before if self._only_adds_cases else {}
         self._shared = baseline.goes
         self._rephrased: dict[tuple[Asking, str], Go] = {}
-        self._stage = Stage(workspace, self._subject, purse, work)
+        self._stage = Stage(workspace, self._target, purse, work)
 
     def run(self) -> Report:
-        subject, cut_short = self._subject, ""
-        check_can_run(subject, capped=self._purse.dollars is not None)
+        target, cut_short = self._target, ""
+        check_can_run(target, capped=self._purse.dollars is not None)
         with closing(self._stage):
-            self._draft_bench = self._stage.bench_for(subject.context)
+            self._draft_bench = self._stage.bench_for(target.context)
             self._copy_bench = self._stage.bench_for(self._copy)
             try:
                 self._ask(self._askings, [1], "Asking the suite")
@@ -97,7 +126,7 @@ class Experiment:
     def _choose_askings(self, results: Iterable[Result]) -> list[Asking]:
         if self._only_adds_cases:
             return [(key, "") for key in self._new]
-        cases, profiles = self._copy.cases, self._subject.profiles
+        cases, profiles = self._copy.cases, self._target.profiles
         users = ["", *(list(profiles)[:END_USERS] if self._copy.agent_filters_rows else ())]
         seen = [(r.case_key, r.end_user) for r in results if r.end_user in profiles]
         askings = [(key, user) for key in cases for user in users] + seen
@@ -129,7 +158,7 @@ class Experiment:
         ]
 
     def _ask_in_other_words(self) -> None:
-        context, connections = self._subject.context, self._subject.connections
+        context, connections = self._target.context, self._target.connections
         fixed = [each for each in self._askings if self._tried(each).effect is Effect.FIXED]
         fixed = fixed[:REPHRASED_CASES]
         if not (fixed and has_model(context, connections)):
@@ -144,7 +173,7 @@ class Experiment:
         # The key stays, so the case's own golden asset is withheld from its rephrasings too.
         tasks = {
             ((key, user), text): stage.attempt(
-                self._copy_bench, cases[key].but(question=text), user, 1
+                self._copy_bench, cases[key].replace(question=text), user, 1
             )
             for key, user in fixed
             for text in wordings[key].value or ()

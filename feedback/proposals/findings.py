@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from django.db import transaction
 from django.utils import timezone
 
-from assay import limits
-from assay.errors import Refused
+from assay.core import limits
+from assay.core.errors import Refused
 from assay.sql.rows import storable
 from evals.models import Result
 from feedback.models import Finding
-from workspaces.cases.editing import find_case
-from workspaces.context.context import digest_of
+from workspaces.accounts import audit_log
+from workspaces.accounts.access import Actor, require
+from workspaces.cases.services import find_case
+from workspaces.drafts.context import digest_of
 from workspaces.models import Role, Workspace
-from workspaces.people import audit
-from workspaces.people.access import Actor, require
 
 
 @transaction.atomic
@@ -58,5 +58,5 @@ def decide_finding(finding: Finding, *, is_wrong: bool, by: Actor) -> Finding:
     finding.decided_by, finding.decided_at = by.username, timezone.now()
     finding.save()
     summary = f"{finding.get_status_display()}: {finding}"
-    audit.record(finding.workspace, by.username, "finding.decided", summary)
+    audit_log.record(finding.workspace, by.username, "finding.decided", summary)
     return finding

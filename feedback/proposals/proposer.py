@@ -4,23 +4,30 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from assay.agents.base import question_identity
+from assay.agents.builtin.lexical import words
+from assay.core.cases import Case
 from assay.llm.client import Model
 from assay.llm.replies import as_object, json_objects
 from assay.llm.structured import MATERIAL_NOTICE, Unusable, as_material, ask_for
-from feedback.proposals.brief import Brief, Problem, Setback
+from evals.models import Result
 from feedback.proposals.changes import is_confidential
 from feedback.proposals.edits import EDIT_FORMAT, Edit
-from feedback.proposals.holding_out import choose_held_out
+from feedback.proposals.prompt import Brief, FailingCase, RejectedEdit
 from feedback.proposals.purse import Purse
-from workspaces.context.context import Kind
-from workspaces.context.draft import read_draft, read_draft_items
-from workspaces.jobs.performing import Work
+from feedback.proposals.reference_leak import skeleton
+from workspaces.accounts.access import Actor, require
+from workspaces.drafts.context import Kind
+from workspaces.drafts.services import read_draft, read_draft_items
+from workspaces.jobs.runner import Work
 from workspaces.models import Role, Workspace
-from workspaces.people.access import Actor, require
-from workspaces.providers import open_model, workspace_model
-from workspaces.rig import Rig
+from workspaces.runtime.agent import AgentRuntime
+from workspaces.runtime.providers import open_model, workspace_model
 from workspaces.settings.store import read_connections
 
+ALIKE = 0.5
+COMPARED_RESULTS = 200
+_GLUE = frozenset({"select", "from", "where", "and", "on", "by"})
 _TASK = """\
 You improve the context of a data agent: its prompt, its skills, and its descriptions of tables \
 and columns. It answered some questions wrongly. Find what it did not know, or was told wrongly, \
@@ -30,12 +37,38 @@ and give the smallest edit that fixes that.
 - Never write out a reference query, and never name a single question.
 - Correct a wrong sentence where it stands. Do not add another that contradicts it.
 - You cannot change a test case. If a reference itself looks wrong, say so, and do not teach it."""
-
 _FORMAT = f"""\
 Reply with one JSON object and nothing else:
 {{"title": a few words, "reason": the cause in a sentence, "edit": an edit}}
 {EDIT_FORMAT}
 Only if a reference looks wrong, add "wrong_references": {{the case's key: why}} beside "edit"."""
+
+
+def choose_held_out(results: Sequence[Result], dialect: str) -> set[str]:
+    """A third of each group of cases that fail in the same way, and one of a pair."""
+    groups: list[tuple[set[str], dict[str, str]]] = []
+    for result in {result.case_key: result for result in results[:COMPARED_RESULTS]}.values():
+        mistake = _mistake(result, dialect)
+        members = next((members for first, members in groups if _alike(first, mistake)), None)
+        if members is None:
+            groups.append((mistake, members := {}))
+        members.setdefault(question_identity(result.question), result.case_key)
+    return {key for _, members in groups for key in list(members.values())[1::3]}
+
+
+def _mistake(result: Result, dialect: str) -> set[str]:
+    """The words in which the answer's query differs from the reference."""
+    case = Case(**result.case.content)
+    if not (case.sql and result.answer_sql):
+        return set(words(case.question))
+    return (
+        set(skeleton(case.sql, dialect)).symmetric_difference(skeleton(result.answer_sql, dialect))
+        - _GLUE
+    )
+
+
+def _alike(one: set[str], other: set[str]) -> bool:
+    return len(one & other) > ALIKE * len(one | other)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,9 +89,9 @@ def proposer_model(workspace: Workspace) -> Model:
 
 def suggest_edit(
     workspace: Workspace,
-    problem: Problem,
+    problem: FailingCase,
     *,
-    setbacks: Sequence[Setback] = (),
+    setbacks: Sequence[RejectedEdit] = (),
     purse: Purse | None = None,
     work: Work | None = None,
     by: Actor,
@@ -86,14 +119,14 @@ def suggest_edit(
     return replace(suggestion, held_out=sorted(brief.held_out), wrong_references=doubts)
 
 
-def _brief(workspace: Workspace, problem: Problem, setbacks: Sequence[Setback]) -> Brief:
+def _brief(workspace: Workspace, problem: FailingCase, setbacks: Sequence[RejectedEdit]) -> Brief:
     draft = read_draft(workspace, leaving_out=[Kind.ANSWER])
-    with Rig(draft, read_connections(workspace)) as rig:
+    with AgentRuntime(draft, read_connections(workspace)) as runtime:
         return Brief(
             problem=problem,
             draft=draft,
-            catalog=rig.reader(None).catalog if rig.has_warehouse else None,
-            held_out=choose_held_out(list(problem.results), rig.connections.warehouse.dialect),
+            catalog=runtime.reader(None).catalog if runtime.has_warehouse else None,
+            held_out=choose_held_out(list(problem.results), runtime.connections.warehouse.dialect),
             setbacks=setbacks,
             confidential=is_confidential(workspace),
         )

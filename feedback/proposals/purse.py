@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.llm.client import Model
 from assay.llm.usage import Usage
 

@@ -3,10 +3,10 @@
 from collections import Counter
 from enum import StrEnum
 
-from assay.chance import SIGNIFICANCE, repeated_test
-from assay.values import Value
-from assay.verdicts import Outcome, Reason
-from assay.wording import counted
+from assay.core.formatting import counted
+from assay.core.values import Value
+from assay.core.verdicts import Outcome, Reason
+from evals.runs.stats import SIGNIFICANCE, repeated_test
 
 BROKEN_DROP = 0.4  # In a case's pass rate: two attempts of five.
 # These are the case's own fault, so they say the same whatever the context.

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from typing import Any
 
-from assay.errors import Refused
+from assay.core.errors import Refused
 from feedback.models import Proposal
-from workspaces.context.context import Context, digest_of
-from workspaces.context.diff import Change
-from workspaces.context.draft import read_draft_items
+from workspaces.drafts.context import Context, digest_of
+from workspaces.drafts.diff import Change
+from workspaces.drafts.services import read_draft_items
 from workspaces.models import Workspace
 
 

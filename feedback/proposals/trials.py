@@ -5,21 +5,21 @@ from typing import Any
 
 from django.db import transaction
 
-from assay.errors import InvalidInput, NotFound, Refused
-from evals.runs.starting import check_can_run, check_limits
-from evals.runs.subject import draft_subject
+from assay.core.errors import InvalidInput, NotFound, Refused
+from evals.runs.creation import check_can_run, check_limits
+from evals.runs.target import draft_target
 from feedback.models import Proposal, Trial
-from feedback.proposals.changes import refuse_pasting
+from feedback.proposals.changes import refuse_leaked_reference
+from feedback.proposals.creation import set_changes
 from feedback.proposals.experiment import Baseline, Experiment
-from feedback.proposals.making import set_changes
 from feedback.proposals.purse import Purse
 from feedback.proposals.report import Report
 from feedback.proposals.staleness import rebased
-from workspaces.context.diff import Change
-from workspaces.jobs.performing import Work
+from workspaces.accounts.access import Actor, require
+from workspaces.drafts.diff import Change
 from workspaces.jobs.queue import enqueue_job
+from workspaces.jobs.runner import Work
 from workspaces.models import Job, Role
-from workspaces.people.access import Actor, require
 
 KIND = "trial"
 
@@ -40,9 +40,9 @@ def start_trial(proposal: Proposal, *, max_cost_usd: float | None = None, by: Ac
     _check_can_be_tried(proposal)
     if proposal.job and proposal.job.is_open:
         return proposal.job
-    subject = draft_subject(workspace)
-    rebased(proposal.diff, subject.context)
-    check_can_run(subject, capped=max_cost_usd is not None)
+    target = draft_target(workspace)
+    rebased(proposal.diff, target.context)
+    check_can_run(target, capped=max_cost_usd is not None)
     arguments = {"proposal": proposal.pk, "max_cost_usd": max_cost_usd}
     proposal.job = workspace.jobs.create(kind=KIND, arguments=arguments, started_by=by.username)
     proposal.save(update_fields=["job"])
@@ -102,9 +102,9 @@ def _check_can_be_tried(proposal: Proposal) -> None:
 def _try(proposal: Proposal, purse: Purse, work: Work | None) -> Trial:
     _check_can_be_tried(proposal)
     baseline = Baseline.of(proposal.workspace)
-    draft = baseline.subject.context
+    draft = baseline.target.context
     changes = rebased(proposal.diff, draft)
-    refuse_pasting(changes, draft, baseline.subject.connections.warehouse.dialect)
+    refuse_leaked_reference(changes, draft, baseline.target.connections.warehouse.dialect)
     earlier = purse.copy()
     report = Experiment(
         proposal.workspace,

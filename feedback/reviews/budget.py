@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
+from assay.core.formatting import counted, money
 from assay.llm.usage import Usage
-from assay.wording import counted, money
-from evals.runs.starting import check_can_run
-from evals.runs.subject import draft_subject
+from evals.runs.creation import check_can_run
+from evals.runs.target import draft_target
 from feedback.proposals.proposer import proposer_model
 from feedback.proposals.purse import Purse
 from workspaces.models import Job, Workspace
-from workspaces.providers import has_model
+from workspaces.runtime.providers import has_model
 
 SPENDING = "spending"  # A key of the job's arguments.
 
@@ -44,7 +44,7 @@ class Budget(Purse):
 
 def check_prices(workspace: Workspace) -> None:
     """Someone who names a sum expects it to be kept in dollars."""
-    subject = draft_subject(workspace)
-    if has_model(subject.context, subject.connections):
+    target = draft_target(workspace)
+    if has_model(target.context, target.connections):
         Purse(dollars=1).check_can_count(proposer_model(workspace))
-        check_can_run(subject, capped=True)
+        check_can_run(target, capped=True)

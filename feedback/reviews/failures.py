@@ -4,16 +4,16 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from assay.cases import Case
-from assay.errors import AssayError, NotFound
+from assay.core.cases import Case
+from assay.core.errors import AssayError, NotFound
+from assay.core.verdicts import Outcome, Reason
 from assay.sql.compare.comparison import Reference
 from assay.sql.explain import explain, shared_causes
-from assay.verdicts import Outcome, Reason
 from evals.models import Result
 from feedback.models import Problem
 from feedback.reviews.groups import Group
-from workspaces.jobs.performing import Work
-from workspaces.queries import draft_rig
+from workspaces.catalog.services import draft_runtime
+from workspaces.jobs.runner import Work
 from workspaces.settings.end_users import find_profile
 
 EXPLAINING_SECONDS = 120
@@ -89,7 +89,7 @@ def _by_reason(result: Result) -> Group:
 def _explanations(results: Sequence[Result], work: Work) -> Mapping[Result, dict[str, Any]]:
     workspace, found = work.job.workspace, {}
     deadline = time.monotonic() + EXPLAINING_SECONDS
-    with draft_rig(workspace) as rig:
+    with draft_runtime(workspace) as runtime:
         for done, result in enumerate(results):
             case = Case(**result.case.content)
             is_wrong = result.outcome == Outcome.FAILED and result.reason != Reason.TENANT_LEAK
@@ -105,7 +105,10 @@ def _explanations(results: Sequence[Result], work: Work) -> Mapping[Result, dict
             try:
                 user = find_profile(workspace, result.end_user) if result.end_user else None
                 found[result] = explain(
-                    rig.reader(user), reference, result.answer_sql, is_cancelled=work.cancel.is_set
+                    runtime.reader(user),
+                    reference,
+                    result.answer_sql,
+                    is_cancelled=work.cancel.is_set,
                 ).as_json()
             except NotFound:
                 continue  # Its end user has been removed.

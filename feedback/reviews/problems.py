@@ -8,19 +8,19 @@ from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 
 from assay.agents.base import question_identity
-from assay.client.models.reviews import ProblemSummary
-from assay.errors import NotFound
-from assay.sealing import digest
+from assay.core.errors import NotFound
+from assay.core.verdicts import Outcome
+from assay.schemas.reviews import ProblemSummary
 from assay.sql.rows import storable
-from assay.verdicts import Outcome
 from evals.models import Result
-from feedback.inbox import inbox
 from feedback.models import Problem, Proposal, Sighting
-from feedback.reviews.complaints import suite_topics
+from feedback.ratings.queries import inbox
+from feedback.reviews.bad_answers import suite_topics
+from feedback.reviews.evidence import NewEvidence, context_time, is_approved, is_current
 from feedback.reviews.groups import SAME, Group
-from feedback.reviews.reading import News, context_time, is_approved, is_current
-from workspaces.context.context import Context
-from workspaces.context.snapshots import batches
+from workspaces.drafts.context import Context
+from workspaces.drafts.snapshots import batches
+from workspaces.encryption import digest
 from workspaces.models import Trace, Workspace
 
 TRACES_COUNT_FOR = timedelta(days=30)
@@ -78,7 +78,7 @@ def record_group(workspace: Workspace, group: Group) -> Problem:
     return problem
 
 
-def end_sightings(workspace: Workspace, news: News, draft: Context) -> None:
+def end_sightings(workspace: Workspace, news: NewEvidence, draft: Context) -> None:
     """Ends those that later results, edits of the suite, people or time have overtaken."""
     current = Sighting.objects.filter(problem__workspace=workspace, is_over=False)
     latest = {(result.case_key, result.end_user): result for result in news.results}

@@ -4,27 +4,26 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from assay import limits
 from assay.agents.trace import shortened
-from assay.errors import AssayError
+from assay.core import limits
+from assay.core.errors import AssayError
+from assay.core.formatting import counted
 from assay.llm.grading import Output, grade
 from assay.llm.replies import json_objects
 from assay.llm.structured import MATERIAL_NOTICE, Unusable, as_material, ask_for
-from assay.wording import counted
-from feedback.agreement import Agreement
-from feedback.graders.grading import grader_model, is_gradable
-from feedback.graders.rubrics import active_graders
+from feedback.calibration.agreement import Agreement
+from feedback.graders.services import active_graders
+from feedback.graders.tasks import grader_model, is_gradable
 from feedback.models import Grader, Proposal, Rubric
 from feedback.proposals.changes import is_confidential
-from feedback.proposals.making import propose
+from feedback.proposals.creation import evidence_of, propose
 from feedback.proposals.proposer import proposer_model
-from feedback.proposals.repeats import evidence_of
-from feedback.ratings import people_approve, rated_traces
+from feedback.ratings.services import people_approve, rated_traces
 from feedback.reviews.budget import Budget
-from feedback.reviews.fixing import ORIGIN, REVIEWER
-from feedback.reviews.reading import News, chat_traces
-from workspaces.context.context import Context
-from workspaces.jobs.performing import Work
+from feedback.reviews.evidence import NewEvidence, chat_traces
+from feedback.reviews.fixes import ORIGIN, REVIEWER
+from workspaces.drafts.context import Context
+from workspaces.jobs.runner import Work
 from workspaces.models import Trace, Workspace
 
 RATED_READ, SHOWN, COMPARED = 200, 8, 20
@@ -44,7 +43,7 @@ class RubricWriter:
     budget: Budget
     work: Work
 
-    def propose(self, news: News) -> Proposal | None:
+    def propose(self, news: NewEvidence) -> Proposal | None:
         """Raises AssayError to say why a rubric that was needed is not proposed."""
         graders = active_graders(self.workspace)
         earlier = list(self.workspace.proposals.filter(grader__isnull=False))
@@ -73,7 +72,7 @@ class RubricWriter:
         )
 
     def _better(
-        self, current: Rubric, people: Mapping[Trace, bool], known: set[str], news: News
+        self, current: Rubric, people: Mapping[Trace, bool], known: set[str], news: NewEvidence
     ) -> Proposal | None:
         gradings = current.gradings.filter(step="", passed__isnull=False, trace__in=people)
         stored = {each.trace_id: each for each in gradings.order_by("pk")}

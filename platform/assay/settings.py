@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from assay.home import prepare_home, previous_key, stored_secret_key
+from assay.ops.home import prepare_home, previous_key, stored_secret_key
 
 env = environ.Env()
 PACKAGE = Path(__file__).resolve().parent
@@ -94,14 +94,14 @@ INSTALLED_APPS = [
     "feedback",
 ]
 MIDDLEWARE = [
-    "assay.serving.monitoring.MonitoringMiddleware",
+    "assay.ops.monitoring.MonitoringMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "workspaces.people.sign_in.ProxySignInMiddleware",
+    "workspaces.accounts.sign_in.ProxySignInMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
@@ -119,7 +119,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
             ],
-            "builtins": ["assay.screens.tags"],
+            "builtins": ["assay.web.tags"],
         },
     }
 ]
@@ -127,11 +127,11 @@ TEMPLATES = [
 AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
     "django.contrib.auth.backends.ModelBackend",
-    "workspaces.people.sign_in.ProxyBackend",
+    "workspaces.accounts.sign_in.ProxyBackend",
 ]
 ASSAY_OIDC_ISSUER = env.str("ASSAY_OIDC_ISSUER", "")
 if ASSAY_OIDC_ISSUER:
-    AUTHENTICATION_BACKENDS.append("workspaces.people.oidc.OidcBackend")
+    AUTHENTICATION_BACKENDS.append("workspaces.accounts.oidc.OidcBackend")
     OIDC_RP_CLIENT_ID = env.str("ASSAY_OIDC_CLIENT_ID")
     OIDC_RP_CLIENT_SECRET = os.environ.get("ASSAY_OIDC_CLIENT_SECRET", "")
 ASSAY_OIDC_USERNAME_CLAIM = env.str("ASSAY_OIDC_USERNAME_CLAIM", "email")
@@ -148,10 +148,10 @@ LOGIN_REDIRECT_URL = "admin:index"
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
-AXES_CLIENT_IP_CALLABLE = "workspaces.people.sign_in.client_address"
+AXES_CLIENT_IP_CALLABLE = "workspaces.accounts.sign_in.client_address"
 AXES_RESET_ON_SUCCESS = True
 AXES_ENABLE_ADMIN = False
-AXES_LOCKOUT_TEMPLATE = "screens/entry/locked_out.html"
+AXES_LOCKOUT_TEMPLATE = "web/sign_in/locked_out.html"
 
 ASSAY_SENDS_EMAIL = bool(env.str("EMAIL_URL", ""))
 if ASSAY_SENDS_EMAIL:
@@ -167,13 +167,13 @@ WHITENOISE_USE_FINDERS = True  # Serves from the installed packages, with no col
 
 # The function that performs each kind of job.
 ASSAY_JOBS = {
-    "grading": "feedback.graders.grading.perform_gradings",
-    "replay": "feedback.trust.replay.perform_replay",
-    "audit": "evals.audit.job.perform_audit",
-    "insights": "evals.insights.job.perform_insights",
-    "builder": "feedback.builder.job.perform_turn",
-    "review": "feedback.reviews.job.perform_review",
-    "blame": "evals.blame.job.perform_blame",
+    "grading": "feedback.graders.tasks.perform_gradings",
+    "replay": "feedback.calibration.replay.perform_replay",
+    "audit": "evals.audit.tasks.perform_audit",
+    "insights": "evals.insights.tasks.perform_insights",
+    "builder": "feedback.builder.tasks.perform_turn",
+    "review": "feedback.reviews.tasks.perform_review",
+    "blame": "evals.blame.tasks.perform_blame",
     "scheduled_run": "evals.runs.scheduled.perform_scheduled_run",
     "trial": "feedback.proposals.trials.perform_trial",
 }
@@ -195,12 +195,12 @@ Q_CLUSTER = {
 }
 
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["assay.api.tokens.BearerToken"],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["assay.web.api.authentication.BearerToken"],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
-    "DEFAULT_THROTTLE_CLASSES": ["assay.api.tokens.TokenRate"],
+    "DEFAULT_THROTTLE_CLASSES": ["assay.web.api.authentication.TokenRate"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_SCHEMA_CLASS": "assay.api.openapi.OperationSchema",
-    "EXCEPTION_HANDLER": "assay.api.errors.error_response",
+    "DEFAULT_SCHEMA_CLASS": "assay.web.api.openapi.OperationSchema",
+    "EXCEPTION_HANDLER": "assay.web.api.errors.error_response",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Assay",
@@ -249,7 +249,7 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {
         "plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
-        "json": {"()": "assay.logs.JsonFormatter"},
+        "json": {"()": "assay.core.logs.JsonFormatter"},
     },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _log_format}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},

@@ -1,13 +1,33 @@
+"""Joins the apps' screens under /admin/, and their API routes under /api/v1/."""
+
 from django.conf import settings
-from django.urls import include, path
+from django.urls import include, path, re_path
 from django.views.generic import RedirectView
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
-from assay.screens.site import site
+import evals.urls
+import feedback.urls
+import workspaces.accounts.urls
+import workspaces.urls
+from assay.web.api.errors import no_such_route
+from assay.web.site import site
 
+APP_URLS = (workspaces.urls, evals.urls, feedback.urls)
+
+site.add_screens("", workspaces.accounts.urls.urlpatterns)
+for app in APP_URLS:
+    site.add_screens("w/<str:workspace>/", app.urlpatterns)
+
+api_urlpatterns = [
+    *(route for app in APP_URLS for route in app.api_urlpatterns),
+    path("schema/", SpectacularAPIView.as_view(), name="api_schema"),
+    path("docs/", SpectacularSwaggerView.as_view(url_name="api_schema"), name="api_docs"),
+    re_path("", no_such_route),
+]
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", site.urls),
-    path("api/v1/", include("assay.api.urls")),
+    path("api/v1/", include(api_urlpatterns)),
 ]
 if settings.ASSAY_OIDC_ISSUER:
-    urlpatterns.append(path("oidc/", include("assay.screens.oidc")))
+    urlpatterns.append(path("oidc/", include("assay.web.oidc")))

@@ -3,15 +3,23 @@ from decimal import Decimal
 
 import pytest
 
-from assay.agents.base import Action, AgentUnavailable, Asker, Briefing, GoldenAsset, Question, Turn
+from assay.agents.base import (
+    Action,
+    AgentContext,
+    AgentUnavailable,
+    Asker,
+    GoldenAsset,
+    Question,
+    Turn,
+)
 from assay.agents.http import HttpAgent
-from assay.charts import Chart
-from assay.errors import InvalidInput
-from assay.llm import limits
+from assay.core.charts import Chart
+from assay.core.errors import InvalidInput
+from assay.http import limits
 from assay.llm.usage import Usage
 from tests.support.agent_server import AgentServer, Cut, Fault, Hang, Raw
 
-SHOP = Briefing(workspace="shop")
+SHOP = AgentContext(workspace="shop")
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +34,7 @@ def ask(*script, **options):
 
 def test_the_request_follows_the_protocol_and_withholds_the_case():
     asked = {"own": "Revenue?", "twin": "revenue", "other": "Orders?"}
-    briefing = Briefing(
+    briefing = AgentContext(
         workspace="shop",
         version=3,
         prompt="P",

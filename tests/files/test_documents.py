@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.files import documents, limits
 from assay.files.documents import dump_yaml, line_of, load_yaml, read_file, write_file
 from tests.files.texts import awkward_text

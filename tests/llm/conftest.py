@@ -1,6 +1,6 @@
 import pytest
 
-from assay.llm import limits
+from assay.http import limits
 
 
 @pytest.fixture(autouse=True)

@@ -6,8 +6,8 @@ from decimal import Decimal
 
 import pytest
 
-from assay.errors import InvalidInput
-from assay.llm import limits
+from assay.core.errors import InvalidInput
+from assay.http import limits
 from assay.llm.client import Endpoint, Model, ModelUnavailable
 from assay.llm.usage import Price, Usage
 from tests.support.model_server import Fault, ModelServer, Raw, ToolCall, completion

@@ -1,12 +1,12 @@
 import pytest
 
 from tests.evals.gate.steps import refusal
-from tests.screens.runs.pages import Visitor
+from tests.evals.runs.views.pages import Visitor
 from tests.support.api import Api, do_queued_work
 from tests.support.commands import assay
 from tests.support.shop import ORDERS, REGIONS, write_workspace_file
-from workspaces.people.access import LOCAL
-from workspaces.people.services import add_service
+from workspaces.accounts.access import LOCAL
+from workspaces.accounts.service_accounts import add_service
 
 RULE = REGIONS["row_security"][0]
 ON_ORDERS = {**REGIONS, "row_security": [RULE | {"table": "orders"}]}

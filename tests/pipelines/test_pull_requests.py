@@ -21,7 +21,7 @@ from tests.support.shop import (
     recorded,
     write_workspace_file,
 )
-from workspaces.context.draft import read_draft
+from workspaces.drafts.services import read_draft
 
 NEW = {"key": "new", "question": "Who | <b>@all</b>?", "sql": "SELECT name FROM customers"}
 COMMIT = "0123456789abcdef0123456789abcdef01234567"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.sql.access import Access
 from assay.sql.conformance import AdapterSuite
 from assay.sql.engines import BUILT_IN_DIALECTS, kinds, rules_of

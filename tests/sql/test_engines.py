@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.sql.catalog import ForeignKey
 from assay.sql.errors import QueryFailed, QueryRefused, QueryTimeout
 from assay.sql.warehouse import Warehouse

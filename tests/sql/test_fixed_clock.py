@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from assay.clock import Clock
+from assay.core.clock import Clock
 from assay.sql.access import Access
 from assay.sql.errors import QueryRefused
 from tests.support.warehouses import open_warehouse

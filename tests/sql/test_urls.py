@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from assay.errors import AssayError
+from assay.core.errors import AssayError
 from assay.sql.urls import anchored, file_path, redact, relative_to
 from assay.sql.warehouse import Warehouse
 

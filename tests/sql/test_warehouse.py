@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from assay import limits
-from assay.errors import InvalidInput
+from assay.core import limits
+from assay.core.errors import InvalidInput
 from assay.sql import limits as sql_limits
 from assay.sql.errors import QueryFailed, QueryTimeout, ResultTooLarge, WarehouseUnavailable
 from assay.sql.parsing import columns_read

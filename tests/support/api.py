@@ -6,8 +6,8 @@ from django.test import Client, TestCase
 from django.utils.module_loading import import_string
 from django_q.models import OrmQ
 
-from workspaces.people.access import LOCAL
-from workspaces.people.tokens import issue_token
+from workspaces.accounts.access import LOCAL
+from workspaces.accounts.tokens import issue_token
 
 
 class Api:

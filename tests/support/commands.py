@@ -10,7 +10,7 @@ import time
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 
-from django.core.management import load_command_class
+from django.core.management import get_commands, load_command_class
 
 from tests.support.services import ROOT
 
@@ -31,7 +31,7 @@ def assay(*arguments):
     argv, out, err = ["assay", *map(str, arguments)], io.StringIO(), io.StringIO()
     with redirect_stdout(out), redirect_stderr(err):
         try:
-            load_command_class("assay", argv[1]).run_from_argv(argv)
+            load_command_class(get_commands()[argv[1]], argv[1]).run_from_argv(argv)
         except SystemExit as ended:
             return Ran(ended.code, out.getvalue(), err.getvalue())
 

@@ -2,7 +2,7 @@
 
 from django.apps import apps
 
-from assay.sealing import unseal
+from workspaces.encryption import unseal
 from workspaces.models import IdempotentCall
 
 

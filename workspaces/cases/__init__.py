@@ -1,0 +1,1 @@
+"""The draft's test cases: editing, checking, importing and exporting them."""

@@ -7,8 +7,10 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from assay.agents.base import RecordedAnswer
-from assay.cases import Case
-from assay.errors import InvalidInput
+from assay.core.cases import Case
+from assay.core.errors import InvalidInput
+from assay.core.formatting import misspelt
+from assay.core.values import Value, explain
 from assay.files.parsed import excerpt, is_blank, trim
 from assay.files.records import (
     entry_records,
@@ -18,8 +20,6 @@ from assay.files.records import (
     write_records,
 )
 from assay.files.tables import Columns, Record, Unreadable, column_identity
-from assay.values import Value, explain
-from assay.wording import misspelt
 from workspaces.cases.file_values import (
     ANSWER_COLUMNS,
     CASE_COLUMNS,

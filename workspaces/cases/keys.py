@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from django.utils.text import slugify
 
 from assay.agents.base import question_identity
-from assay.cases import Case
+from assay.core.cases import Case
 from workspaces.cases.files import CaseRow, Problem
 
 

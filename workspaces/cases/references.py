@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from assay.cases import Case
-from assay.errors import InvalidInput
+from assay.core.cases import Case
+from assay.core.errors import InvalidInput
 from assay.sql.compare import order_required
 from assay.sql.errors import QueryError
 from assay.sql.misreadings import misreading
 from assay.sql.rows import Rows
 from workspaces.cases.files import CaseRow, Problem
-from workspaces.rig import NoWarehouse, Rig
+from workspaces.runtime.agent import AgentRuntime, NoWarehouse
 
 
 class BadCases(InvalidInput):
@@ -35,7 +35,7 @@ def with_order_decided(case: Case, dialect: str) -> Case:
 
 
 def check_references(
-    rows: Sequence[CaseRow], known: Mapping[str, Case], rig: Rig
+    rows: Sequence[CaseRow], known: Mapping[str, Case], runtime: AgentRuntime
 ) -> CheckedReferences:
     """Runs the references that are new or changed."""
     checked = CheckedReferences()
@@ -44,7 +44,7 @@ def check_references(
         if not case.sql or (before and _what_runs(before) == _what_runs(case)):
             continue
         try:
-            if (result := run_references(case, rig)).is_blank and not case.expects_empty:
+            if (result := run_references(case, runtime)).is_blank and not case.expects_empty:
                 checked.warnings.append(
                     f"line {row.line}: the reference of '{case.key}' returns "
                     f"{'only NULL' if result.rows else 'no rows'}. "
@@ -59,17 +59,17 @@ class BadReference(InvalidInput):
     code = "bad_reference"
 
 
-def run_references(case: Case, rig: Rig) -> Rows:
+def run_references(case: Case, runtime: AgentRuntime) -> Rows:
     """The main reference's result, once it and every alternative have run as they were typed."""
     results = []
     for number, sql in enumerate(case.references):
         which = f"alternative {number}" if number else "the reference"
         try:
-            results.append(rig.viewer(None).reference(sql))
+            results.append(runtime.viewer(None).reference(sql))
         except QueryError as error:
             cause = " ".join(error.message.split())  # One line for each bad row.
             raise BadReference(f"{which} does not run: {cause}") from None
-        if fault := misreading(sql, rig.reader(None).query, rig.reader(None).catalog):
+        if fault := misreading(sql, runtime.reader(None).query, runtime.reader(None).catalog):
             raise BadReference(f"{which} {fault}")
     columns = {column.casefold() for column in results[0].columns}
     for role, column in case.chart.columns.items() if case.chart else ():

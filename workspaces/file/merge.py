@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from assay.sealing import digest
+from workspaces.encryption import digest
 from workspaces.models import Workspace
 
 Digests = Mapping[str, str]  # By the item's name. An absent item has none.

@@ -5,24 +5,24 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import ValidationError
 
-from assay.errors import InvalidInput
-from assay.values import explain
-from assay.wording import counted
+from assay.core.errors import InvalidInput
+from assay.core.formatting import counted
+from assay.core.values import explain
+from workspaces.accounts.access import Actor, require, visible_workspaces
 from workspaces.cases.files import CaseRow, Problem
 from workspaces.cases.keys import with_keys
-from workspaces.context.context import Context, Kind, kind_of
-from workspaces.context.diff import Change, item_names
-from workspaces.context.draft import EditConflict, check_may_name_code, check_may_use, read_draft
-from workspaces.context.snapshots import read_digests
-from workspaces.file.loading import LoadedFile
-from workspaces.file.meaning import checked_settings, context_from, settings_from
+from workspaces.drafts.context import Context, Kind, kind_of
+from workspaces.drafts.diff import Change, item_names
+from workspaces.drafts.services import EditConflict, check_may_name_code, check_may_use, read_draft
+from workspaces.drafts.snapshots import read_digests
+from workspaces.file.loader import LoadedFile
 from workspaces.file.merge import UNSURE, Base, Merge, merge
+from workspaces.file.resolve import checked_settings, context_from, settings_from
 from workspaces.file.statements import amendments, states, without_amendments
-from workspaces.lifecycle import DEFAULT_ORGANIZATION, check_may_create
 from workspaces.models import Role, Workspace
-from workspaces.people.access import Actor, require, visible_workspaces
-from workspaces.settings.settings import Settings
+from workspaces.services import DEFAULT_ORGANIZATION, check_may_create
 from workspaces.settings.store import check_may_change, check_warehouses, read_settings
+from workspaces.settings.values import Settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,7 @@ class State:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class PushPlan:
     file: LoadedFile
     workspace: Workspace | None  # None where it is still to be made.
     before: State
@@ -61,7 +61,7 @@ class Plan:
         return self.context.digests | self.settings.items
 
 
-def make_plan(file: LoadedFile, *, by: Actor) -> Plan:
+def make_plan(file: LoadedFile, *, by: Actor) -> PushPlan:
     """The file as it stands.
 
     Refuses what the actor may not do, before anything connects to an address in the file.
@@ -72,7 +72,7 @@ def make_plan(file: LoadedFile, *, by: Actor) -> Plan:
 
 def make_merged_plan(
     file: LoadedFile, *, force: bool = False, overwrite: Collection[str] = (), by: Actor
-) -> Plan:
+) -> PushPlan:
     """The file's changes since the last push, laid over the edits made elsewhere since then."""
     workspace, before = _find(file, by)
     if workspace is None:
@@ -108,13 +108,13 @@ def _find(file: LoadedFile, by: Actor) -> tuple[Workspace | None, State]:
     return workspace, State.of(workspace)
 
 
-def _as_it_stands(file: LoadedFile, workspace: Workspace | None, before: State) -> Plan:
+def _as_it_stands(file: LoadedFile, workspace: Workspace | None, before: State) -> PushPlan:
     settings = settings_from(file, before.settings, before.draft)
     rows = file.cases.rows
     if workspace and not all(row.case.key for row in rows):
         rows = _with_pushed_keys(rows, workspace, before.base)
     rows, problems = with_keys(rows, before.draft.cases)
-    return Plan(
+    return PushPlan(
         file=file,
         workspace=workspace,
         before=before,
@@ -141,7 +141,7 @@ def _marks(file: LoadedFile) -> dict[str, str]:
     return {n: mark for n, mark in file.keys.seen.items() if is_inline or kind_of(n) != Kind.CASE}
 
 
-def _keeping(plan: Plan, merged: Merge) -> Plan:
+def _keeping(plan: PushPlan, merged: Merge) -> PushPlan:
     """Two edits of different items are in conflict too, where they cannot both hold."""
     draft, kept = plan.before.draft, set(merged.kept)
     own = {name: content for name, content in draft.items.items() if name in kept}
@@ -175,7 +175,7 @@ def _conflict(names: Sequence[str], merged: Merge, cause: str = "") -> EditConfl
     )
 
 
-def _allowed(plan: Plan, by: Actor) -> Plan:
+def _allowed(plan: PushPlan, by: Actor) -> PushPlan:
     before = plan.before
     if plan.workspace:
         check_may_change(plan.workspace, before.settings, plan.settings, by=by)

@@ -6,13 +6,13 @@ from typing import Any
 from django.db import transaction
 
 from assay.sql.urls import relative_to
-from workspaces.context.context import EVERY_TABLE, Context, kind_of
+from workspaces.accounts import audit_log
+from workspaces.accounts.access import Actor, require
+from workspaces.drafts.context import EVERY_TABLE, Context, kind_of
 from workspaces.file.plan import State
 from workspaces.models import Role, Workspace
-from workspaces.people import audit
-from workspaces.people.access import Actor, require
 from workspaces.settings.connections import WarehouseLink
-from workspaces.settings.settings import Settings
+from workspaces.settings.values import Settings
 
 _SECRET = ("webhook", "headers")
 
@@ -31,7 +31,7 @@ def pull(workspace: Workspace, *, folder: Path, by: Actor) -> dict[str, Any]:
         **_context_keys(state.draft),
         "seen": {name: mark for name, mark in edits.items() if kind_of(name) not in _SECRET},
     }
-    audit.record(workspace, by.username, "export.workspace", "Pulled the workspace file")
+    audit_log.record(workspace, by.username, "export.workspace", "Pulled the workspace file")
     return {key: value for key, value in document.items() if value not in ("", [], {})}
 
 
@@ -47,7 +47,7 @@ def _settings_keys(settings: Settings, folder: Path) -> dict[str, Any]:
         "warehouse": _written(connections.warehouse, folder),
         **{key: changed[key] for key in plain if key in changed},
         "providers": {
-            name: provider.but(api_key=None).as_json()
+            name: provider.replace(api_key=None).as_json()
             for name, provider in connections.providers.items()
         },
         "ci": settings.ci,

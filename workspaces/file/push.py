@@ -7,25 +7,25 @@ from typing import Any
 
 from django.db import transaction
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
+from workspaces.accounts.access import Actor
 from workspaces.cases.references import BadCases, check_references
-from workspaces.context.context import Kind
-from workspaces.context.diff import Change, diff
-from workspaces.context.draft import read_draft, replace_draft
-from workspaces.context.labels import check_labels, check_masks, remember_masked_columns
-from workspaces.file.loading import LoadedFile
+from workspaces.catalog.labels import check_labels, check_masks, remember_masked_columns
+from workspaces.drafts.context import Kind
+from workspaces.drafts.diff import Change, diff
+from workspaces.drafts.services import read_draft, replace_draft
+from workspaces.file.loader import LoadedFile
 from workspaces.file.merge import Base
-from workspaces.file.plan import Plan, State, make_merged_plan, make_plan
+from workspaces.file.plan import PushPlan, State, make_merged_plan, make_plan
 from workspaces.file.statements import amendments
-from workspaces.lifecycle import (
+from workspaces.models import Workspace
+from workspaces.runtime.agent import AgentRuntime
+from workspaces.services import (
     DEFAULT_ORGANIZATION,
     create_workspace,
     ensure_organization,
     move_workspace,
 )
-from workspaces.models import Workspace
-from workspaces.people.access import Actor
-from workspaces.rig import Rig
 from workspaces.settings.store import change_settings
 
 
@@ -79,23 +79,25 @@ def push(
     )
 
 
-def _check(plan: Plan) -> list[str]:
+def _check(plan: PushPlan) -> list[str]:
     """Tries what is new on the warehouse, and returns the warnings."""
     draft, known = plan.before.draft, plan.before.settings.connections
-    with Rig(plan.context, plan.settings.connections) as rig:
-        if rig.connections.warehouse.url != known.warehouse.url:
-            rig.connect()
-        checked = check_references(plan.rows, draft.cases, rig)
+    with AgentRuntime(plan.context, plan.settings.connections) as runtime:
+        if runtime.connections.warehouse.url != known.warehouse.url:
+            runtime.connect()
+        checked = check_references(plan.rows, draft.cases, runtime)
         if problems := [*plan.problems, *checked.problems]:
             raise BadCases(plan.file.cases_source, problems)
         masked = known.masked_columns
-        check_masks([each for each in rig.connections.masked_columns if each not in masked], rig)
-        return [*check_labels(diff(draft.items, plan.context.items), rig), *checked.warnings]
+        check_masks(
+            [each for each in runtime.connections.masked_columns if each not in masked], runtime
+        )
+        return [*check_labels(diff(draft.items, plan.context.items), runtime), *checked.warnings]
 
 
 def plan_to_test(
-    file: LoadedFile, *, check: Callable[[Plan], object] = lambda plan: None, by: Actor
-) -> tuple[Workspace, Plan]:
+    file: LoadedFile, *, check: Callable[[PushPlan], object] = lambda plan: None, by: Actor
+) -> tuple[Workspace, PushPlan]:
     """The file as it stands. A workspace that it makes gets all of it but the cases.
 
     Those wait for a push, since a case is only saved once its reference has run. `check` may
@@ -125,7 +127,7 @@ def plan_to_test(
 
 @transaction.atomic
 def _write(
-    plan: Plan, *, may_take_offline: bool = False, by: Actor
+    plan: PushPlan, *, may_take_offline: bool = False, by: Actor
 ) -> tuple[Workspace, list[Change]]:
     workspace, changes = _placed_workspace(plan, by)
     seen = (plan.before.draft if plan.workspace else read_draft(workspace)).digests
@@ -137,7 +139,7 @@ def _write(
     return workspace, changes
 
 
-def _placed_workspace(plan: Plan, by: Actor) -> tuple[Workspace, list[Change]]:
+def _placed_workspace(plan: PushPlan, by: Actor) -> tuple[Workspace, list[Change]]:
     """The workspace, locked, in the organization that the file names."""
     wanted = plan.file.keys.organization
     if plan.workspace is None:
@@ -151,7 +153,7 @@ def _placed_workspace(plan: Plan, by: Actor) -> tuple[Workspace, list[Change]]:
     return workspace, [moved]
 
 
-def _notes(plan: Plan) -> list[str]:
+def _notes(plan: PushPlan) -> list[str]:
     notes = []
     if ignored := plan.file.cases.ignored_columns:
         notes.append(f"Ignored columns of {plan.file.cases_source}: {', '.join(ignored)}.")

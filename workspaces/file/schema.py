@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, field_validator
 
 from assay.agents.validation import ExitValidator
-from assay.cases import Shortfall
+from assay.core.cases import Shortfall
+from assay.core.values import Value
 from assay.llm.usage import Price
 from assay.sql.row_security import NativeMapping
-from assay.values import Value
-from workspaces.context.context import EVERY_TABLE
+from workspaces.drafts.context import EVERY_TABLE
 from workspaces.names import Name
 from workspaces.settings.connections import Provider, Webhook
-from workspaces.settings.leniency import Quorum, Waiver
+from workspaces.settings.waivers import Quorum, Waiver
 
 
 def _as_list(value: Any) -> Any:

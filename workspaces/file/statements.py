@@ -4,13 +4,13 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from assay.clock import Clock
-from assay.sealing import fingerprint
+from assay.core.clock import Clock
 from assay.sql.urls import MASK
-from workspaces.context.context import Context, Kind, key_of, kind_of
-from workspaces.file.loading import LoadedFile
+from workspaces.drafts.context import Context, Kind, key_of, kind_of
+from workspaces.encryption import fingerprint
+from workspaces.file.loader import LoadedFile
 from workspaces.file.schema import EnvironmentEntry, WorkspaceFile
-from workspaces.settings.settings import COLLECTIONS, Settings
+from workspaces.settings.values import COLLECTIONS, Settings
 
 _NONE_IF_LEFT_OUT = (Kind.PROMPT, Kind.SKILL, Kind.DESCRIPTION, Kind.RULE, Kind.CASE)
 _LISTS: dict[str, str] = {

@@ -6,16 +6,16 @@ from django.db import transaction
 from django.utils import timezone
 from django_q.tasks import async_task
 
-from workspaces.jobs.performing import LEASE
+from workspaces.accounts.access import Actor, require
+from workspaces.jobs.runner import LEASE
 from workspaces.models import Job, Role
-from workspaces.people.access import Actor, require
 
 # A queued job may only be waiting its turn, so it is queued again much later than a dead one.
 QUEUED_PATIENCE = LEASE * 20
 
 
 def enqueue_job(job: Job) -> Job:
-    task = "workspaces.jobs.performing.perform_job"
+    task = "workspaces.jobs.runner.perform_job"
     transaction.on_commit(lambda: async_task(task, job.pk))
     return job
 

@@ -1,13 +1,16 @@
-from workspaces.models.audit import AuditEntry
-from workspaces.models.context import DraftItem, Item, Snapshot
-from workspaces.models.end_users import EndUser, Tenant
-from workspaces.models.jobs import Job
-from workspaces.models.schedules import Schedule
-from workspaces.models.sponsors import Sponsorship
-from workspaces.models.tokens import IdempotentCall, Token
+from workspaces.models.accounts import AuditEntry, IdempotentCall, Sponsorship, Token
+from workspaces.models.context import Checks, DraftItem, Environment, Item, Snapshot, Version
+from workspaces.models.jobs import Job, Schedule
 from workspaces.models.traces import Trace
-from workspaces.models.versions import Checks, Environment, Version
-from workspaces.models.workspaces import Membership, Organization, Role, Staff, Workspace
+from workspaces.models.workspaces import (
+    EndUser,
+    Membership,
+    Organization,
+    Role,
+    Staff,
+    Tenant,
+    Workspace,
+)
 
 __all__ = [
     "AuditEntry",

@@ -5,7 +5,7 @@ import uuid
 from django.db import models
 from django.utils import timezone
 
-from workspaces.models.versions import Version
+from workspaces.models.context import Version
 from workspaces.models.workspaces import Workspace
 
 

@@ -1,4 +1,4 @@
-"""Organizations, their workspaces, and who belongs to each."""
+"""Organizations, their workspaces and staff, and the end users that an agent answers for."""
 
 import uuid
 
@@ -83,3 +83,30 @@ class Membership(models.Model):
 
     def __str__(self) -> str:
         return f"{self.staff.user}: {self.get_role_display()} of {self.workspace}"
+
+
+class Tenant(models.Model):
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="tenants")
+    name = models.CharField(max_length=200)
+    attributes = models.JSONField(default=dict)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint("workspace", "name", name="one_tenant_of_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class EndUser(models.Model):
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="end_users")
+    name = models.CharField(max_length=200)
+    tenant = models.ForeignKey(Tenant, models.RESTRICT, null=True, related_name="end_users")
+    attributes = models.JSONField(default=dict)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint("workspace", "name", name="one_end_user_of_a_name")]
+
+    def __str__(self) -> str:
+        return self.name

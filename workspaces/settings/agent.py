@@ -6,18 +6,18 @@ from typing import Any
 from django.db import transaction
 
 from assay.agents.base import RecordedAnswer
-from assay.errors import InvalidInput
-from assay.sealing import fingerprint
+from assay.core.errors import InvalidInput
+from assay.core.values import validated
 from assay.sql.urls import MASK
-from assay.values import validated
-from workspaces.context.agent import AGENT_KINDS, HttpAgentSettings
-from workspaces.context.context import Context, Kind, answer_items
-from workspaces.context.draft import EditConflict, edit_draft, read_draft
+from workspaces.accounts.access import Actor, require
+from workspaces.drafts.agent_settings import AGENT_KINDS, HttpAgentSettings
+from workspaces.drafts.context import Context, Kind, answer_items
+from workspaces.drafts.services import EditConflict, edit_draft, read_draft
+from workspaces.encryption import fingerprint
 from workspaces.models import Role, Workspace
-from workspaces.people.access import Actor, require
 from workspaces.settings.connections import Connections
-from workspaces.settings.settings import Settings
 from workspaces.settings.store import change_settings, read_connections
+from workspaces.settings.values import Settings
 
 
 def agent_fingerprint(context: Context, connections: Connections) -> str:
@@ -75,5 +75,5 @@ def _with_headers(settings: Settings, address: str, headers: Mapping[str, str]) 
                 "a stored secret is never sent to a changed address."
             )
     filled = {name: stored[name] if value == MASK else value for name, value in headers.items()}
-    connections = settings.connections.but(agent_headers={**by_address, address: filled})
-    return settings.but(connections=connections)
+    connections = settings.connections.replace(agent_headers={**by_address, address: filled})
+    return settings.replace(connections=connections)

@@ -5,14 +5,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from assay import limits
-from assay.errors import InvalidInput
+from assay.core import limits
+from assay.core.errors import InvalidInput
+from assay.core.values import Value
 from assay.llm.usage import Price
-from assay.sealing import seal, unseal
 from assay.sql.urls import redact
 from assay.sql.warehouse import Warehouse
-from assay.values import Value
-from workspaces.context.agent import HttpAddress, PublicAddress
+from workspaces.drafts.agent_settings import HttpAddress, PublicAddress
+from workspaces.encryption import seal, unseal
 
 DEFAULT_PROVIDER = "default"
 AddressPattern = Annotated[str, Field(pattern=r"^https?://[^/@\s]+(/\S*)?$", max_length=500)]
@@ -121,7 +121,7 @@ class Connections(Sealed):
         masked = tuple(dict.fromkeys([*self.masked_columns, *other.masked_columns]))
         stores = self.store_values and other.store_values
         before = tuple(dict.fromkeys([*self.masked_before, *other.masked_before]))
-        return self.but(store_values=stores, masked_columns=masked, masked_before=before)
+        return self.replace(store_values=stores, masked_columns=masked, masked_before=before)
 
     def allows_preview(self, url: str) -> bool:
         # A star never reaches past one part of the host or the path, or it could name any host.
@@ -129,4 +129,4 @@ class Connections(Sealed):
         return any(re.fullmatch(pattern, url, re.ASCII) for pattern in patterns)
 
     def on_warehouse(self, warehouse: WarehouseLink) -> "Connections":
-        return self.but(warehouse=warehouse) if warehouse.url else self
+        return self.replace(warehouse=warehouse) if warehouse.url else self

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 
 from assay.agents.base import Asker
-from assay.errors import NotFound
+from assay.core.errors import NotFound
+from assay.core.values import Value
 from assay.sql.row_security import Identity
 from assay.sql.rows import storable
-from assay.values import Value
 from workspaces.models import EndUser, Tenant, Workspace
 
 

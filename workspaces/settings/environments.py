@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from assay.errors import NotFound, Refused
+from assay.core.errors import NotFound, Refused
 from assay.sql.catalog import Catalog
+from workspaces.accounts.access import Actor, require
 from workspaces.models import Environment, Role, Version, Workspace
-from workspaces.people.access import Actor, require
+from workspaces.settings.connection_tests import try_warehouse
 from workspaces.settings.connections import WarehouseLink
-from workspaces.settings.entries import check_unchanged, without
-from workspaces.settings.settings import EnvironmentSettings, Settings
+from workspaces.settings.end_user_edits import check_unchanged, without
 from workspaces.settings.store import change_settings, read_settings
-from workspaces.settings.trials import try_warehouse
+from workspaces.settings.values import EnvironmentSettings, Settings
 
 
 def save_environment(
@@ -36,7 +36,7 @@ def save_environment(
             test_as=known.test_as if set(test_as) == set(known.test_as) else tuple(test_as),
         )
         others = settings.environments or _serving_already(workspace, settings)
-        return settings.but(environments={**others, name: environment})
+        return settings.replace(environments={**others, name: environment})
 
     change_settings(workspace, change, by=by)
 
@@ -64,7 +64,7 @@ def remove_environment(
                 f"'{name}' serves {live}, which removing it would take offline.",
                 code="environment_is_live",
             )
-        return settings.but(environments=without(settings.environments, name))
+        return settings.replace(environments=without(settings.environments, name))
 
     change_settings(workspace, change, may_take_offline=True, by=by)
 

@@ -5,18 +5,18 @@ from collections.abc import Callable
 from django.db import transaction
 from pydantic import ValidationError
 
-from assay.errors import InvalidInput, Refused
-from assay.values import explain
-from workspaces.context.diff import Change, diff
+from assay.core.errors import InvalidInput, Refused
+from assay.core.values import explain
+from workspaces.accounts import audit_log
+from workspaces.accounts.access import Actor, require
+from workspaces.drafts.diff import Change, diff
 from workspaces.models import Environment, Role, Workspace
-from workspaces.people import audit
-from workspaces.people.access import Actor, require
+from workspaces.runtime.warehouses import check_warehouse_url
 from workspaces.settings.connections import Connections, WarehouseLink
 from workspaces.settings.end_users import read_tenants, read_users, write_end_users
-from workspaces.settings.leniency import Leniency
-from workspaces.settings.settings import EnvironmentSettings, Settings
+from workspaces.settings.values import EnvironmentSettings, Settings
+from workspaces.settings.waivers import Leniency
 from workspaces.signals import connections_changed
-from workspaces.warehouses import check_warehouse_url
 
 State = Environment.State
 
@@ -89,7 +89,7 @@ def change_settings(
         _write_environments(current, after.environments, may_take_offline)
     details = [_in_words(change, after) for change in changes]
     summary = details[0] if len(changes) == 1 else f"made {len(changes)} changes"
-    audit.record(current, by.username, "settings.changed", f"Settings: {summary}", details)
+    audit_log.record(current, by.username, "settings.changed", f"Settings: {summary}", details)
     if (after.connections, after.environments) != (before.connections, before.environments):
         connections_changed.send(Workspace, workspace=current, by=by)
     workspace.refresh_from_db()

@@ -8,12 +8,12 @@ from enum import StrEnum
 from threading import Event
 from typing import Any, Literal, Protocol
 
-from assay.charts import Chart
-from assay.errors import Unavailable
+from assay.core.charts import Chart
+from assay.core.errors import Unavailable
+from assay.core.values import Value
 from assay.llm.usage import Usage
 from assay.sql.catalog import Catalog
 from assay.sql.rows import Rows
-from assay.values import Value
 
 
 class Turn(Value):
@@ -67,7 +67,7 @@ class DataSource(Protocol):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Briefing:
+class AgentContext:
     """What an agent is told for every question of one asker."""
 
     workspace: str

@@ -8,8 +8,8 @@ from dataclasses import replace
 from assay.agents import limits
 from assay.agents.base import Action, Agent, AgentUnavailable, Answer, Question
 from assay.agents.trace import Trace
-from assay.agents.validation import BUILTIN_STEPS, RETRIES, UNSEEN, WITHHELD_TEXT, Checkpoint
-from assay.errors import Unavailable
+from assay.agents.validation import BUILTIN_STEPS, RETRIES, UNSEEN, WITHHELD_TEXT, ValidatorSet
+from assay.core.errors import Unavailable
 from assay.llm.grading import Output
 
 
@@ -18,7 +18,7 @@ class Withheld(Exception):
 
 
 class Exits:
-    def __init__(self, checkpoint: Checkpoint | None, question: Question, trace: Trace) -> None:
+    def __init__(self, checkpoint: ValidatorSet | None, question: Question, trace: Trace) -> None:
         self._checkpoint, self._question, self._trace = checkpoint, question, trace
         self._rejections: Counter[str] = Counter()
         # An output is judged once, or repeating it would give a lenient grade four chances.
@@ -64,7 +64,7 @@ class Exits:
                 raise Withheld
         return objection
 
-    def _judge(self, checkpoint: Checkpoint, step: str, output: Output) -> str:
+    def _judge(self, checkpoint: ValidatorSet, step: str, output: Output) -> str:
         for name, validator in checkpoint.blocking(step):
             found = checkpoint.check(validator, output, self._question.cancel)
             self._trace.add(
@@ -94,7 +94,7 @@ class ValidatedAgent:
     """
 
     def __init__(
-        self, agent: Agent, checkpoint: Checkpoint, shows_masked: Callable[[str], bool] | None
+        self, agent: Agent, checkpoint: ValidatorSet, shows_masked: Callable[[str], bool] | None
     ) -> None:
         self._agent, self._checkpoint, self._shows_masked = agent, checkpoint, shows_masked
 

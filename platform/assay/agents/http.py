@@ -7,17 +7,17 @@ from typing import Any
 
 import httpx2
 
-from assay.agents.base import Briefing, Question
-from assay.agents.outside import OutsideAgent
-from assay.llm import transport
-from assay.llm.retries import Retrier
-from assay.llm.secrets import Scrubber, header_secrets, url_secrets
+from assay.agents.base import AgentContext, Question
+from assay.agents.external import ExternalAgent
+from assay.http import transport
+from assay.http.retries import Retrier
+from assay.http.secrets import Scrubber, header_secrets, url_secrets
 
 
-class HttpAgent(OutsideAgent):
+class HttpAgent(ExternalAgent):
     def __init__(
         self,
-        briefing: Briefing,
+        briefing: AgentContext,
         url: str,
         *,
         headers: Mapping[str, str] = MappingProxyType({}),

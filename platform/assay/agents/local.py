@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 
 _is_local_command = Event()
 

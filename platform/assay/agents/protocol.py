@@ -12,11 +12,11 @@ from pydantic import ValidationError
 from assay.agents import limits
 from assay.agents.base import Action, Answer, Step
 from assay.agents.trace import shortened
-from assay.charts import Chart
+from assay.core.charts import Chart
+from assay.core.values import explain
 from assay.llm.prices import reported_tokens
 from assay.llm.usage import Usage
 from assay.sql.rows import storable
-from assay.values import explain
 
 ANSWER_KEYS = ("sql", "text", "chart", "action")
 KEYS = (*ANSWER_KEYS, "usage", "steps", "build")

@@ -13,19 +13,19 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from assay.agents.base import Briefing, Question
+from assay.agents.base import AgentContext, Question
+from assay.agents.external import ExternalAgent
 from assay.agents.local import load_function
-from assay.agents.outside import OutsideAgent
-from assay.errors import Cancelled
-from assay.llm.retries import CallFailed
-from assay.llm.secrets import Scrubber
+from assay.core.errors import Cancelled
+from assay.http.retries import CallFailed
+from assay.http.secrets import Scrubber
 
 POLL_SECONDS = 0.2
 _IS_A_QUERY = re.compile(r"[\s(]*(select\b|with\b.*\bas\s*\()", re.IGNORECASE | re.DOTALL)
 
 
-class PythonAgent(OutsideAgent):
-    def __init__(self, briefing: Briefing, call: str, *, timeout: float = 120) -> None:
+class PythonAgent(ExternalAgent):
+    def __init__(self, briefing: AgentContext, call: str, *, timeout: float = 120) -> None:
         super().__init__(briefing, Scrubber([]))
         self._function, self._timeout = load_function(call), timeout
         self._parameters = inspect.signature(self._function).parameters

@@ -9,11 +9,11 @@ from typing import Any, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from assay.grades import GraderOutputResult
+from assay.core.grades import GraderOutputResult
+from assay.core.values import Value
 from assay.llm.client import Model
 from assay.llm.grading import Output, grade
 from assay.llm.usage import Usage
-from assay.values import Value
 
 BUILTIN_STEPS = ("run_sql", "draw_chart", "answer")
 RETRIES = 3
@@ -62,7 +62,7 @@ class Validation:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Checkpoint:
+class ValidatorSet:
     """A context's validators, with what they need to run."""
 
     validators: Sequence[tuple[str, ExitValidator]]  # Each with its name.

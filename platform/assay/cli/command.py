@@ -13,11 +13,11 @@ from django.db import OperationalError
 from assay.agents.local import local_command
 from assay.cli.output import fail, print_json, warn
 from assay.cli.server import Server
-from assay.database import ensure_migrated
-from assay.errors import AssayError, InvalidInput, Unavailable
+from assay.core.errors import AssayError, InvalidInput, Unavailable
+from assay.ops.database import ensure_migrated
 from assay.sql.rows import storable
+from workspaces.accounts.access import LOCAL, find_workspace
 from workspaces.models import Workspace
-from workspaces.people.access import LOCAL, find_workspace
 
 logger = logging.getLogger(__name__)
 Document = Any  # What --json prints.

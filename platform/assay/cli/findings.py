@@ -3,8 +3,8 @@
 from typing import Any
 
 from assay.cli.output import say, text
-from assay.wording import counted, some_of
-from evals.insights.documents import work_left
+from assay.core.formatting import counted, some_of
+from evals.insights.reports import work_left
 
 ROWS_SHOWN = 5  # Of each table.
 CAUSES_SHOWN = 10

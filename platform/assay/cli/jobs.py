@@ -6,8 +6,8 @@ from typing import Any
 
 from assay.cli.output import say
 from assay.cli.server import Server
-from assay.errors import AssayError
-from workspaces.jobs.performing import perform_job
+from assay.core.errors import AssayError
+from workspaces.jobs.runner import perform_job
 from workspaces.models import Job
 
 POLL_SECONDS = 0.5

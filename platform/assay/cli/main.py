@@ -6,8 +6,8 @@ import sys
 from importlib import import_module
 
 from assay.cli.output import fail
-from assay.errors import InvalidInput
-from assay.starting import importing
+from assay.core.errors import InvalidInput
+from assay.ops.gc_tuning import importing
 
 HELP = """\
 Assay: continuous integration for data agents.
@@ -105,8 +105,8 @@ def _load(name: str) -> None:
         hint = f"Did you mean '{near[0]}'?" if near else "`assay --help` lists them."
         fail(InvalidInput(f"There is no command '{name}'. {hint}", code="usage"), as_json=as_json)
     if name in _NEED_THE_DATABASE:
-        from assay.database import ensure_migrated
+        from assay.ops.database import ensure_migrated
 
         ensure_migrated()
-    if get_commands().get(name) == "assay":
-        import_module(f"assay.management.commands.{name}")
+    if name in get_commands():
+        import_module(f"{get_commands()[name]}.management.commands.{name}")

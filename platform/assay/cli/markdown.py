@@ -8,8 +8,8 @@ import re
 from typing import Any
 
 from assay.cli.reports import access_lines, run_exit_status
-from assay.verdicts import Allowance
-from assay.wording import counted, duration, money, with_interval
+from assay.core.formatting import counted, duration, money, with_interval
+from assay.core.verdicts import Allowance
 
 Document = dict[str, Any]
 ROWS_LISTED = 40  # In each section. GitHub takes a comment of up to 65,536 characters.

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from assay.cli.output import say
-from assay.wording import counted
+from assay.core.formatting import counted
 
 LOGGED_STEPS = 10
 

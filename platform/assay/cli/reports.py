@@ -5,8 +5,8 @@ from typing import Any
 
 from assay.cli.findings import counterexample_lines, name_of, show_causes, show_insights
 from assay.cli.output import STYLES, say, state, text
-from assay.verdicts import Allowance
-from assay.wording import counted, duration, money, some_of, with_interval
+from assay.core.formatting import counted, duration, money, some_of, with_interval
+from assay.core.verdicts import Allowance
 from evals.evaluator.verdict import Mark
 
 LISTED = 30

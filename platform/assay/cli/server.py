@@ -5,11 +5,11 @@ from contextlib import suppress
 from math import inf
 from typing import TYPE_CHECKING, Any
 
-from assay import limits
 from assay.cli.output import say, warn
 from assay.cli.progress import Tally, on_interrupt, showing_progress
-from assay.errors import AssayError
-from assay.wording import counted
+from assay.core import limits
+from assay.core.errors import AssayError
+from assay.core.formatting import counted
 
 if TYPE_CHECKING:
     from assay.client import RunProgress

@@ -1,35 +1,37 @@
 """The Python client. docs/client.md describes it. It needs no Django set-up."""
 
 from assay.agents.base import Turn
-from assay.cases import Case, CaseKind
-from assay.charts import Chart
 from assay.client.clients import AssayClient, AsyncAssayClient
 from assay.client.errors import ApiError, ServerUnreachable
-from assay.client.models.base import Change, Job, Rows
-from assay.client.models.examples import TestExampleItem
-from assay.client.models.feedback import (
+from assay.core.cases import Case, CaseKind
+from assay.core.charts import Chart
+from assay.core.errors import AssayError
+from assay.core.grades import GraderOutputResult
+from assay.schemas.base import Change, Job, Rows
+from assay.schemas.deployments import Deployment, SavedVersion, Status, Version
+from assay.schemas.feedback import (
     ExecutionFeedback,
     ExecutionFeedbackData,
     SourceFeedback,
     StepFeedback,
 )
-from assay.client.models.graders import (
+from assay.schemas.graders import (
     AgentRubricResponse,
     CreateGraderResponse,
     ExecuteAgentResponse,
     Grader,
     GraderRun,
 )
-from assay.client.models.insights import Cause, Counterexample, Explanation, Insights, Probe
-from assay.client.models.proposals import (
+from assay.schemas.insights import Cause, Counterexample, Explanation, Insights, Probe
+from assay.schemas.proposals import (
     Proposal,
     ProposalSummary,
     ProposalTrial,
     ReferenceFinding,
     TriedCase,
 )
-from assay.client.models.reviews import ProblemSummary, Review, ReviewReport, ReviewSettings
-from assay.client.models.runs import (
+from assay.schemas.reviews import ProblemSummary, Review, ReviewReport, ReviewSettings
+from assay.schemas.runs import (
     Attempt,
     CommitCheck,
     Contest,
@@ -43,9 +45,7 @@ from assay.client.models.runs import (
     RunSummary,
     SideBySide,
 )
-from assay.client.models.schedules import Schedule
-from assay.client.models.shipping import Deployment, SavedVersion, Status, Version
-from assay.client.models.traces import (
+from assay.schemas.traces import (
     Answer,
     Check,
     NewTrace,
@@ -56,9 +56,14 @@ from assay.client.models.traces import (
     TraceStep,
     TraceSummary,
 )
-from assay.client.models.workspaces import Imported, Pushed, StoredCase, Workspace
-from assay.errors import AssayError
-from assay.grades import GraderOutputResult
+from assay.schemas.workspaces import (
+    Imported,
+    Pushed,
+    Schedule,
+    StoredCase,
+    TestExampleItem,
+    Workspace,
+)
 
 __all__ = [
     "AgentRubricResponse",

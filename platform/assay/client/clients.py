@@ -11,8 +11,7 @@ from weakref import WeakKeyDictionary
 import httpx2
 from pydantic import BaseModel
 
-from assay.client.errors import ServerUnreachable, error_in
-from assay.client.events import Events
+from assay.client.errors import ApiError, ServerUnreachable, error_in
 from assay.client.exchange import (
     AgentId,
     Awaited,
@@ -26,21 +25,42 @@ from assay.client.exchange import (
     fetch,
     route,
 )
-from assay.client.models.traces import Answer, LiveQuestion, Progress
 from assay.client.resources.cases import Cases, Tests
+from assay.client.resources.deployments import Deployments, Versions
 from assay.client.resources.feedback import ExecutionFeedbackCalls
 from assay.client.resources.graders import Graders
 from assay.client.resources.proposals import Findings, Proposals
 from assay.client.resources.reviews import Reviews
 from assay.client.resources.row_security import RowSecurity
 from assay.client.resources.runs import Runs
-from assay.client.resources.shipping import Deployments, Versions
 from assay.client.resources.traces import Agents, Traces
 from assay.client.resources.workspaces import Workspaces
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
+from assay.schemas.base import ErrorReply
+from assay.schemas.traces import Answer, LiveQuestion, Progress
 
 T = TypeVar("T")
 SECONDS = 600.0  # An agent's answer can take minutes.
+
+
+class Events:
+    def __init__(self) -> None:
+        self._name = ""
+
+    def read(self, line: str) -> Iterator[Progress | Answer]:
+        field, _, value = line.partition(": ")
+        if field == "event":
+            self._name = value
+        elif field == "data" and self._name == "step":
+            yield Progress.model_validate_json(value)
+        elif field == "data" and self._name == "answer":
+            yield Answer.model_validate_json(value)
+        elif field == "data" and self._name == "error":
+            raise ApiError(424, ErrorReply.model_validate_json(value).error)
+
+    def end(self) -> None:
+        if self._name != "answer":
+            raise ServerUnreachable("The stream ended before the answer came.")
 
 
 class _Client(Resource[Mode]):

@@ -3,8 +3,8 @@
 import httpx2
 from pydantic import ValidationError
 
-from assay.client.models.base import ErrorDetail, ErrorReply
-from assay.errors import AssayError, Unavailable
+from assay.core.errors import AssayError, Unavailable
+from assay.schemas.base import ErrorDetail, ErrorReply
 
 _EXIT_STATUSES = {400: 2, 401: 2, 404: 2, 413: 2, 403: 1, 409: 1}
 

@@ -15,9 +15,9 @@ from uuid import UUID, uuid4
 import httpx2
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from assay import limits
 from assay.client.errors import ServerUnreachable, error_in
-from assay.client.models.base import Page
+from assay.core import limits
+from assay.schemas.base import Page
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -10,22 +10,22 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from filelock import FileLock
 
+from assay.core.errors import InvalidInput
 from assay.demo.shop import build_shop
 from assay.demo.traffic import add_sample_traffic
-from assay.errors import InvalidInput
-from evals.gate.deploying import deploy
-from evals.gate.saving import save_version
+from evals.gate.services import deploy
+from evals.gate.versions import save_version
 from evals.models import Run
-from evals.runs.driver import Driver
-from evals.runs.starting import Options, create_run
-from evals.runs.subject import draft_subject
-from workspaces.context.context import Kind, answer_items
-from workspaces.context.draft import edit_draft, read_draft
-from workspaces.file.loading import LoadedFile, load_workspace_file
+from evals.runs.creation import RunSettings, create_run
+from evals.runs.executor import RunExecutor
+from evals.runs.target import draft_target
+from workspaces.accounts.access import LOCAL
+from workspaces.drafts.context import Kind, answer_items
+from workspaces.drafts.services import edit_draft, read_draft
+from workspaces.file.loader import LoadedFile, load_workspace_file
 from workspaces.file.push import push
 from workspaces.models import Version, Workspace
-from workspaces.people.access import LOCAL
-from workspaces.providers import has_model
+from workspaces.runtime.providers import has_model
 from workspaces.settings.connections import WarehouseLink
 from workspaces.settings.store import read_connections
 
@@ -61,9 +61,9 @@ def build_demo(on_step: Callable[[str], None]) -> Workspace:
 def start_demo_run(workspace: Workspace) -> tuple[Run, str]:
     """A run of the draft, and the kind of agent that answers in it."""
     _follow_the_model(workspace)
-    subject = draft_subject(workspace)
-    run = create_run(workspace, subject, Options(), trigger=Run.Trigger.MANUAL, by=LOCAL)
-    return run, subject.context.agent.kind
+    target = draft_target(workspace)
+    run = create_run(workspace, target, RunSettings(), trigger=Run.Trigger.MANUAL, by=LOCAL)
+    return run, target.context.agent.kind
 
 
 def ensure_admin(password: str) -> str | None:
@@ -99,7 +99,7 @@ def _tell_the_history(file: LoadedFile) -> Workspace:
 
 def _deploy(version: Version, environment: str) -> None:
     if run := deploy(version, environment, by=LOCAL).run:
-        Driver(run).drive()
+        RunExecutor(run).drive()
 
 
 def _follow_the_model(workspace: Workspace) -> None:
@@ -112,7 +112,7 @@ def _follow_the_model(workspace: Workspace) -> None:
     agent, evaluator = ("builtin", "model") if can_ask else ("recorded", "execution")
     changes = {
         Kind.AGENT.value: {"kind": agent},
-        Kind.EVALUATOR.value: draft.evaluator.but(kind=evaluator).as_json(),
+        Kind.EVALUATOR.value: draft.evaluator.replace(kind=evaluator).as_json(),
         **(answers if can_ask else answer_items(_demo_file().answers or ())),
     }
     edit_draft(workspace, changes, seen=draft.digests, by=LOCAL)

@@ -7,17 +7,17 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from assay.client.models.traces import NewTrace, TraceStep
+from assay.core.formatting import counted
 from assay.files.documents import load_yaml, read_file
-from assay.wording import counted
-from feedback.graders.rubrics import create_grader
+from assay.schemas.traces import NewTrace, TraceStep
+from feedback.graders.services import create_grader
 from feedback.models import Feedback
-from feedback.ratings import Opinion, save_feedback
+from feedback.ratings.services import Opinion, save_feedback
+from workspaces.accounts.access import LOCAL
+from workspaces.catalog.services import draft_runtime
 from workspaces.models import Workspace
-from workspaces.people.access import LOCAL
-from workspaces.queries import draft_rig
-from workspaces.recording import record_traces
 from workspaces.settings.end_users import find_profile
+from workspaces.traces.store import record_traces
 
 SPEAKERS = {"says": Feedback.Source.USER, "staff_says": Feedback.Source.ADMIN}
 APART = timedelta(hours=11)
@@ -27,9 +27,9 @@ def add_sample_traffic(workspace: Workspace) -> None:
     path = Path(__file__).with_name("traffic.yaml")
     samples = load_yaml(read_file(path), path.name)
     entries = samples["traces"]
-    with draft_rig(workspace) as rig:
+    with draft_runtime(workspace) as runtime:
         results = [
-            rig.reader(find_profile(workspace, entry["user"])).query(entry["sql"]).sample()
+            runtime.reader(find_profile(workspace, entry["user"])).query(entry["sql"]).sample()
             if "sql" in entry
             else None
             for entry in entries

@@ -9,7 +9,7 @@ from os import fsync
 from pathlib import Path
 from typing import Any
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.files import limits
 from assay.files.parsed import line_of
 from assay.files.yaml_reader import load_yaml

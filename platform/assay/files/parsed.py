@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 
 _NUMBER = re.compile(r"-?[0-9]{1,100}(?P<inexact>(\.[0-9]+)?(e[-+][0-9]+)?)")
 # Unicode's white space, as pydantic strips it. str.strip() also takes four control characters.

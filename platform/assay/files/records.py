@@ -8,7 +8,7 @@ from itertools import chain, islice
 from pathlib import PurePath
 from typing import Any
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.files import delimited, limits
 from assay.files.documents import check_size, dump_json, dump_yaml, load_yaml
 from assay.files.json_reader import load_json

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.files import limits
 from assay.files.parsed import excerpt, is_blank, trim
 

@@ -14,7 +14,7 @@ import openpyxl
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils import get_column_letter, range_boundaries
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.files import limits
 from assay.files.tables import CONTINUED, Row, Unreadable, check_cell_count
 

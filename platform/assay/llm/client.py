@@ -7,12 +7,13 @@ from functools import lru_cache
 from threading import Event, Lock
 from typing import TYPE_CHECKING, Any
 
-from assay.errors import Unavailable
-from assay.llm import limits, prices, wire
+from assay.core.errors import Unavailable
+from assay.http import limits
+from assay.http.retries import CallFailed, Retrier
+from assay.http.secrets import Scrubber
+from assay.llm import prices, wire
 from assay.llm.endpoint import Endpoint
 from assay.llm.replies import Embeddings, Reply, ToolCall
-from assay.llm.retries import CallFailed, Retrier
-from assay.llm.secrets import Scrubber
 from assay.llm.usage import Price, Usage
 
 if TYPE_CHECKING:

@@ -6,7 +6,8 @@ from threading import Event
 
 from pydantic import ValidationError
 
-from assay.grades import EXAMPLE_OUTPUT, TIERS, GraderOutputResult
+from assay.core.grades import EXAMPLE_OUTPUT, TIERS, GraderOutputResult
+from assay.core.values import explain
 from assay.llm.client import Model
 from assay.llm.replies import json_objects
 from assay.llm.rubrics import GRADER_PLACEHOLDERS, filled, placeholder_fault
@@ -19,7 +20,6 @@ from assay.llm.structured import (
     ask_for,
 )
 from assay.llm.usage import Usage
-from assay.values import explain
 
 REPLY_FORMAT = (
     'Reply with one JSON object and nothing else. It has exactly three keys: "pass" (true or '

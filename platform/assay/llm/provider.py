@@ -7,10 +7,10 @@ from urllib.parse import parse_qsl, quote, urlsplit
 import httpx2
 import openai
 
-from assay.llm import limits, transport
+from assay.http import limits, transport
+from assay.http.retries import CallFailed
+from assay.http.secrets import Scrubber, url_secrets
 from assay.llm.endpoint import Endpoint
-from assay.llm.retries import CallFailed
-from assay.llm.secrets import Scrubber, url_secrets
 
 
 class _Client(openai.OpenAI):

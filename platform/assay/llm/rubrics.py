@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.llm.structured import as_material
 
 # Each is the name of a section of what the model is sent.

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from pydantic import Field
 
-from assay.values import Value
+from assay.core.values import Value
 
 
 class Price(Value):

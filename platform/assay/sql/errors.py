@@ -1,6 +1,6 @@
 """The ways in which a query can end without rows."""
 
-from assay.errors import AssayError, Unavailable
+from assay.core.errors import AssayError, Unavailable
 
 
 class QueryError(AssayError):

@@ -7,6 +7,8 @@ from itertools import islice
 
 from sqlglot import exp
 
+from assay.core.formatting import misspelt
+from assay.core.verdicts import Reason
 from assay.sql.catalog import Catalog
 from assay.sql.compare import Comparison, Reference
 from assay.sql.engines import rules_of
@@ -16,8 +18,6 @@ from assay.sql.guard.names import Names, quote
 from assay.sql.guard.scopes import Scopes
 from assay.sql.guard.statement import Statement, read_statement, refusing_surprises
 from assay.sql.rows import RunQuery
-from assay.verdicts import Reason
-from assay.wording import misspelt
 
 _CLAUSES_TRIED = 10
 _COMMENT = re.compile(r"/\*.*?\*/|(?:--|#|//)(?P<words>[^\n]*)", re.DOTALL)

@@ -8,7 +8,7 @@ from queue import Empty, SimpleQueue
 from threading import Lock, Thread, Timer
 from typing import Any, TypeVar
 
-from assay.errors import AssayError
+from assay.core.errors import AssayError
 from assay.sql import limits
 from assay.sql.catalog import Catalog
 from assay.sql.engines.base import Connection, DatabaseRole, Engine

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from assay import limits
+from assay.core import limits
 
 Row = tuple[Any, ...]
 LARGEST_EXACT_JSON_INTEGER = 2**53

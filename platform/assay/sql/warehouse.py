@@ -7,8 +7,8 @@ from functools import cache, partial
 from threading import TIMEOUT_MAX, Lock
 from typing import Any, Self
 
-from assay import limits
-from assay.errors import InvalidInput
+from assay.core import limits
+from assay.core.errors import InvalidInput
 from assay.sql import limits as sql_limits
 from assay.sql.access import Access
 from assay.sql.catalog import Catalog, Table

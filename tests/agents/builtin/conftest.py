@@ -3,7 +3,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from assay.agents.base import Briefing, Question
+from assay.agents.base import AgentContext, Question
 from assay.agents.builtin import BuiltinAgent
 from assay.llm.client import Endpoint, Model
 from assay.llm.usage import Price
@@ -27,7 +27,7 @@ class Scene:
         self.server, self.requests = server, server.requests
         model = Model(Endpoint(base_url=server.url), "m", price=Price(input=1, output=5))
         self.agent = BuiltinAgent(
-            Briefing(workspace="shop", data=data, **briefing),
+            AgentContext(workspace="shop", data=data, **briefing),
             model,
             max_steps=max_steps,
             embedder=model if embeds else None,

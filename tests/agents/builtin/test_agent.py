@@ -5,8 +5,8 @@ from threading import Event
 import pytest
 
 from assay.agents.base import Action, AgentUnavailable
-from assay.charts import Chart
-from assay.errors import Cancelled
+from assay.core.charts import Chart
+from assay.core.errors import Cancelled
 from tests.support.model_server import Fault, Raw, ToolCall, completion
 from tests.support.services import public_data
 

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from assay.agents.base import Asker, GoldenAsset, Turn
-from assay.charts import Chart
+from assay.core.charts import Chart
 from assay.sql.warehouse import Reader
 from tests.support.model_server import ToolCall, prompt_of
 

@@ -8,7 +8,7 @@ from tests.support.api import Api, do_queued_work
 from tests.support.commands import assay
 from tests.support.scripts import http_agent, run_shop
 from tests.support.shop import ORDERS, REGIONS, REVENUE, WRONG_REVENUE, make_shop, recorded
-from workspaces.schedules.firing import start_due
+from workspaces.jobs.schedules import start_due
 
 
 def test_each_flaw_of_a_reference_is_reported(push_shop, tmp_path):
@@ -56,7 +56,7 @@ def test_it_examines_an_end_users_rows(push_shop):
 
 
 def test_a_case_that_it_did_not_reach_does_not_pass_for_a_strong_one(shop, monkeypatch):
-    monkeypatch.setattr("assay.limits.AUDIT_SECONDS", 0)
+    monkeypatch.setattr("assay.core.limits.AUDIT_SECONDS", 0)
     assert found(audit()) == {("orders", "not_fully_examined"), ("revenue", "not_fully_examined")}
 
 

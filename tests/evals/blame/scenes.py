@@ -3,8 +3,8 @@
 from tests.support.commands import assay
 from tests.support.scripts import http_agent
 from tests.support.shop import ORDERS, REVENUE, WRONG_REVENUE
-from workspaces.context.draft import edit_draft, read_draft
-from workspaces.people.access import LOCAL
+from workspaces.accounts.access import LOCAL
+from workspaces.drafts.services import edit_draft, read_draft
 
 SKILLS = [f"s{n:02}" for n in range(16)]
 WRONG_ORDERS = "SELECT COUNT(*) FROM customers"

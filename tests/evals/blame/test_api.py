@@ -1,6 +1,6 @@
 from tests.evals.blame.scenes import edit, saved_shop
 from tests.support.api import Api, do_queued_work
-from workspaces.context.draft import read_draft
+from workspaces.drafts.services import read_draft
 
 
 def test_estimate_start_read_and_revert(cast, push_shop, agent):

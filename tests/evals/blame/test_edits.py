@@ -5,7 +5,7 @@ from itertools import cycle
 
 import pytest
 
-from evals.blame.blaming import latest_blame
+from evals.blame.services import latest_blame
 from tests.evals.blame.scenes import SKILLS, answering, blame, edit, found, saved_shop
 from tests.support.agent_server import Fault
 from tests.support.commands import assay

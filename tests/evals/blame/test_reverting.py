@@ -1,7 +1,7 @@
 from tests.evals.blame.scenes import saved_shop
 from tests.support.commands import assay
 from tests.support.scripts import run_shop
-from workspaces.context.draft import read_draft
+from workspaces.drafts.services import read_draft
 
 
 def test_the_command_offers_to_revert_and_does(push_shop, agent):

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals.blame.search import harmful_groups
+from evals.blame.edits import harmful_groups
 
 EDITS = [f"e{n}" for n in range(12)]
 some_edits = st.sets(st.sampled_from(EDITS), min_size=1, max_size=3)

@@ -1,14 +1,14 @@
 import pytest
 
-from assay.errors import Refused
+from assay.core.errors import Refused
 from evals.cases.history import RECENT_RUNS
-from evals.cases.running import estimate_cost, forecast_run, start_screen_run
-from evals.cases.suite import Filter, Suite
-from evals.runs.ending import stop_run
+from evals.cases.queries import Filter, Suite
+from evals.runs.completion import stop_run
+from evals.runs.services import estimate_cost, forecast_run, start_screen_run
 from tests.support.commands import assay
 from tests.support.scripts import run_shop
 from tests.support.shop import ORDERS, REGIONS, REVENUE, WRONG_REVENUE, recorded
-from workspaces.people.access import LOCAL
+from workspaces.accounts.access import LOCAL
 
 
 def row(workspace, key, version=None):

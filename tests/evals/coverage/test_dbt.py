@@ -3,7 +3,7 @@ import pytest
 from tests.evals.coverage.manifests import write_manifest
 from tests.support.commands import assay
 from tests.support.shop import ORDERS, REVENUE, WRONG_REVENUE, make_shop, recorded
-from workspaces.context.draft import read_draft
+from workspaces.drafts.services import read_draft
 
 NAMES = {"key": "names", "question": "Who?", "sql": "SELECT name FROM customers"}
 

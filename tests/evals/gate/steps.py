@@ -1,18 +1,18 @@
 """The steps that the gate's tests share."""
 
-from evals.gate.deploying import deploy
-from evals.gate.saving import save_version
-from evals.runs.driver import Driver
+from evals.gate.services import deploy
+from evals.gate.versions import save_version
+from evals.runs.executor import RunExecutor
 from tests.support.commands import assay
 from tests.support.shop import ORDERS, WRONG_REVENUE, recorded
-from workspaces.people.access import LOCAL
+from workspaces.accounts.access import LOCAL
 
 WRONG_AGENT = recorded(ORDERS, WRONG_REVENUE)
 PRODUCTION = {"production": {}}
 
 
 def drive(run):
-    return Driver(run).drive()
+    return RunExecutor(run).drive()
 
 
 def saved(workspace, **options):

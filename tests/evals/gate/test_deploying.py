@@ -2,14 +2,14 @@
 
 import pytest
 
-from assay.errors import Refused
-from evals.gate.deploying import deploy, promote
-from evals.runs.ending import stop_run
+from assay.core.errors import Refused
+from evals.gate.services import deploy, promote
+from evals.runs.completion import stop_run
 from tests.evals.gate.steps import PRODUCTION, WRONG_AGENT, deployed, finished, live, refusal, saved
 from tests.support.commands import assay
 from tests.support.shop import REGIONS, SHOP, make_shop
 from tests.support.warehouses import write
-from workspaces.people.access import LOCAL
+from workspaces.accounts.access import LOCAL
 
 UNTESTED = {"require_tests": False}
 ALL_PAID = "UPDATE orders SET status = 'paid';"  # On such data, the wrong agent is right.

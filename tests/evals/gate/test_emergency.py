@@ -4,22 +4,22 @@ import pytest
 from django.db.models import F
 from django.utils import timezone
 
-from evals.gate.deploying import deploy
-from evals.gate.webhook import send_due
+from evals.gate.services import deploy
 from evals.models import Deployment
+from evals.notifications import send_due
 from tests.evals.gate.steps import PRODUCTION, WRONG_AGENT, finished, live, refusal, saved
-from tests.screens.visitor import Visitor
 from tests.support.agent_server import AgentServer, Fault
 from tests.support.api import Api
 from tests.support.commands import assay
 from tests.support.scripts import http_agent, run_shop
 from tests.support.shop import ORDERS, REGIONS, recorded
+from tests.support.visitor import Visitor
+from workspaces.accounts.access import LOCAL
+from workspaces.accounts.members import add_staff, remove_staff, set_role
+from workspaces.accounts.passwords import add_account, reset_password
+from workspaces.accounts.service_accounts import add_service
+from workspaces.accounts.tokens import issue_token
 from workspaces.models import Role, Sponsorship, Token
-from workspaces.people.access import LOCAL
-from workspaces.people.members import add_staff, remove_staff, set_role
-from workspaces.people.passwords import add_account, reset_password
-from workspaces.people.services import add_service
-from workspaces.people.tokens import issue_token
 
 REFUSED = ORDERS | {"sql": "SELECT rowid FROM orders"}
 PASSWORD = "plum-tree-harbour"

@@ -3,17 +3,17 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from assay.client.models.runs import Run
-from evals.gate.deploying import promote
-from evals.runs.browsing import case_keys
+from assay.schemas.runs import Run
+from evals.gate.services import promote
+from evals.runs.queries import case_keys
 from tests.evals.gate.steps import PRODUCTION, WRONG_AGENT, deployed, finished, live, refusal, saved
-from tests.screens.visitor import Visitor
 from tests.support.agent_server import AgentServer, Fault
 from tests.support.api import Api
 from tests.support.commands import assay
 from tests.support.scripts import http_agent, run_shop
 from tests.support.shop import ORDERS, REGIONS, REVENUE, WRONG_REVENUE, recorded
-from workspaces.people.access import LOCAL
+from tests.support.visitor import Visitor
+from workspaces.accounts.access import LOCAL
 
 RIGHT, WRONG, DOWN = {"sql": REVENUE["sql"]}, {"sql": WRONG_REVENUE["sql"]}, Fault(400)
 FILTERED = {"sql": REVENUE["sql"] + " AND region = 'north'"}

@@ -10,24 +10,23 @@ import pytest
 from django.core.management import call_command
 from django.db import connection, connections, transaction
 
-from assay.errors import NotFound, Refused
-from evals.gate.deploying import deploy
+from assay.core.errors import NotFound, Refused
 from evals.gate.emergency import decide_emergency, request_emergency
-from evals.gate.rechecking import recheck_version
-from evals.gate.saving import save_version
-from evals.runs.ending import stop_run
+from evals.gate.services import deploy, recheck_version
+from evals.gate.versions import save_version
+from evals.runs.completion import stop_run
 from tests.evals.gate.steps import PRODUCTION, WRONG_AGENT, drive, finished, live, saved
 from tests.support.agent_server import AgentServer
 from tests.support.commands import wait_until
 from tests.support.scripts import http_agent
 from tests.support.services import postgres_database
 from tests.support.shop import ORDERS
-from workspaces.context.draft import edit_draft, read_draft
-from workspaces.context.snapshots import read_snapshot
-from workspaces.lifecycle import set_policy
+from workspaces.accounts.access import LOCAL
+from workspaces.accounts.members import remove_staff, set_role
+from workspaces.drafts.services import edit_draft, read_draft
+from workspaces.drafts.snapshots import read_snapshot
 from workspaces.models import Role
-from workspaces.people.access import LOCAL
-from workspaces.people.members import remove_staff, set_role
+from workspaces.services import set_policy
 
 pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.slow]
 

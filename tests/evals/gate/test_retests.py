@@ -4,18 +4,18 @@ import pytest
 
 from evals.gate.retests import running_retests, start_missed_retests
 from evals.models import Run
-from evals.runs.starting import Options, create_run
-from evals.runs.subject import version_subject
+from evals.runs.creation import RunSettings, create_run
+from evals.runs.target import version_target
 from tests.evals.gate.steps import PRODUCTION, WRONG_AGENT, deployed, drive, live, saved
 from tests.evals.gate.test_deploying import UNTESTED, lucky
-from tests.screens.visitor import Visitor
 from tests.support.api import Api, do_queued_work
 from tests.support.commands import assay
 from tests.support.model_server import ModelServer
 from tests.support.scripts import on_model
 from tests.support.shop import ORDERS, make_shop, write_workspace_file
+from tests.support.visitor import Visitor
 from tests.support.warehouses import write
-from workspaces.people.access import LOCAL
+from workspaces.accounts.access import LOCAL
 from workspaces.settings.connections import WarehouseLink
 
 __all__ = ["lucky"]
@@ -118,8 +118,8 @@ def test_a_scheduled_failure_shows_and_takes_the_free_rollback_away(push_shop, c
     shop = push_shop(agent=WRONG_AGENT, warehouse=lucky, environments=PRODUCTION)
     first = deployed(saved(shop))
     write(lucky, "UPDATE orders SET status = 'open' WHERE id = 1")
-    subject = version_subject(first.version, first.environment)
-    drive(create_run(shop, subject, Options(), trigger=Run.Trigger.SCHEDULE, by=LOCAL))
+    subject = version_target(first.version, first.environment)
+    drive(create_run(shop, subject, RunSettings(), trigger=Run.Trigger.SCHEDULE, by=LOCAL))
     assert state() == "failed"
     deployed(saved(push_shop(warehouse=lucky, environments=PRODUCTION)))
     assert assay("rollback", "shop").status == 1

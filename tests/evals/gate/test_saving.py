@@ -2,21 +2,21 @@
 
 import pytest
 
-from assay.errors import Refused
-from evals.gate.deploying import promote
-from evals.gate.saving import draft_digest, restore_version, save_version
-from evals.runs.driver import Driver
-from evals.runs.ending import stop_run
-from evals.runs.regrading import regrade_run
+from assay.core.errors import Refused
+from evals.gate.services import promote
+from evals.gate.versions import draft_digest, restore_version, save_version
+from evals.runs.completion import stop_run
+from evals.runs.executor import RunExecutor
+from evals.runs.regrade import regrade_run
 from tests.evals.gate.steps import WRONG_AGENT, drive, live, refusal, saved
 from tests.support.agent_server import AgentServer, Fault
 from tests.support.commands import assay
 from tests.support.model_server import ModelServer
 from tests.support.scripts import http_agent, numbered_cases, on_model, right_answer, verdict
 from tests.support.shop import ORDERS, REGIONS, REVENUE, WRONG_REVENUE
-from workspaces.context.draft import EditConflict, edit_draft, read_draft
-from workspaces.context.snapshots import read_snapshot
-from workspaces.people.access import LOCAL
+from workspaces.accounts.access import LOCAL
+from workspaces.drafts.services import EditConflict, edit_draft, read_draft
+from workspaces.drafts.snapshots import read_snapshot
 
 
 def test_a_failed_version_is_kept_and_has_no_way_to_go_live(push_shop):
@@ -62,7 +62,7 @@ def test_checks_that_are_running_or_were_stopped_are_not_a_pass(shop):
 def test_stopping_checks_does_not_erase_a_failure(push_shop):
     shop = push_shop(agent=WRONG_AGENT, cases=[REVENUE, ORDERS, *numbered_cases(3)], concurrency=1)
     _, run = save_version(shop, by=LOCAL)
-    driver = Driver(run, on_progress=lambda now: now.failed and stop_run(now, by=LOCAL))
+    driver = RunExecutor(run, on_progress=lambda now: now.failed and stop_run(now, by=LOCAL))
     assert driver.drive().status == "stopped"
     assert shop.versions.get().checks == "failed"
 

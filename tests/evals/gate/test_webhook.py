@@ -5,7 +5,7 @@ import json
 import pytest
 from django.utils import timezone
 
-from evals.gate.webhook import RETRY_AFTER, send_due
+from evals.notifications import RETRY_AFTER, send_due
 from tests.evals.gate.steps import WRONG_AGENT, live, saved
 from tests.support.commands import assay
 from tests.support.scripted_server import Fault, ScriptedServer

@@ -27,7 +27,7 @@ def test_the_gate_waits_for_the_probe_and_then_refuses(cast, push_shop):
 def test_a_probe_that_runs_out_of_time_is_no_pass_and_is_not_kept(push_shop, monkeypatch):
     push_shop(**LUCKY, **probing("fail"))
     with monkeypatch.context() as hurried:
-        hurried.setattr("assay.limits.DECIDING_PROBE_SECONDS", 0)
+        hurried.setattr("assay.core.limits.DECIDING_PROBE_SECONDS", 0)
         ran = run_shop()
     assert (ran.status, reasons(ran)) == (3, ["evaluator_could_not_run"])
     assert reasons(run_shop()) == ["right_by_luck"]

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from evals.gate.deploying import promote
+from evals.gate.services import promote
 from evals.runs.scheduled import perform_scheduled_run
 from tests.evals.gate.steps import PRODUCTION, deployed, drive, saved
 from tests.evals.gate.test_leniency import waiver
@@ -10,7 +10,7 @@ from tests.support.agent_server import AgentServer
 from tests.support.api import Api
 from tests.support.commands import assay
 from tests.support.scripts import http_agent, run_shop
-from workspaces.people.access import LOCAL
+from workspaces.accounts.access import LOCAL
 
 
 def case(question, **fields):

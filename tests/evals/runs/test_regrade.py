@@ -1,13 +1,13 @@
 import pytest
 
-from assay.errors import InvalidInput
-from evals.runs.regrading import regrade_run
+from assay.core.errors import InvalidInput
+from evals.runs.regrade import regrade_run
 from tests.evals.gate.steps import WRONG_AGENT, drive
-from tests.screens.runs.pages import Visitor, ran
+from tests.evals.runs.views.pages import Visitor, ran
 from tests.support.api import Api, do_queued_work
 from tests.support.commands import assay
 from tests.support.shop import ORDERS, REVENUE, WRONG_REVENUE, write_workspace_file
-from workspaces.people.access import LOCAL
+from workspaces.accounts.access import LOCAL
 
 
 def outcomes(run):

@@ -6,17 +6,17 @@ from django_q.models import OrmQ
 
 from evals.models import Lease
 from evals.runs import tasks
-from evals.runs.driver import MOST_LOST_CLAIMS
-from evals.runs.starting import Options, create_run
-from evals.runs.subject import draft_subject
+from evals.runs.creation import RunSettings, create_run
+from evals.runs.executor import MOST_LOST_CLAIMS
+from evals.runs.target import draft_target
 from tests.support.commands import assay
+from workspaces.accounts.access import LOCAL
 from workspaces.models import Trace
-from workspaces.people.access import LOCAL
 
 
 @pytest.fixture
 def run(shop):
-    return create_run(shop, draft_subject(shop), Options(), trigger="manual", by=LOCAL)
+    return create_run(shop, draft_target(shop), RunSettings(), trigger="manual", by=LOCAL)
 
 
 def lease_first_case(run, seconds):

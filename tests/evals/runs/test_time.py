@@ -3,7 +3,7 @@ from contextlib import closing
 
 from django.utils import timezone
 
-from evals.gate.webhook import send_due
+from evals.notifications import send_due
 from tests.support.agent_server import AgentServer
 from tests.support.api import Api, do_queued_work
 from tests.support.commands import assay
@@ -11,7 +11,7 @@ from tests.support.model_server import ModelServer, prompt_of
 from tests.support.scripted_server import ScriptedServer
 from tests.support.scripts import http_agent, on_model, run_shop
 from tests.support.shop import ORDERS, REVENUE, recorded
-from workspaces.schedules.firing import start_due
+from workspaces.jobs.schedules import start_due
 
 CLOCK = {"today": "2025-03-31", "time_zone": "asia/tokyo"}
 TODAY = {"key": "today", "question": "What day is it?", "sql": "SELECT '{{today}}'"}

@@ -10,8 +10,8 @@ from tests.support.api import Api, do_queued_work
 from tests.support.building import BY_REGION, RULE, actions, run_suite, say
 from tests.support.model_server import Fault, ToolCall, prompt_of
 from tests.support.shop import ORDERS, REGIONS
-from workspaces.context.draft import read_draft
-from workspaces.jobs.performing import Work
+from workspaces.drafts.services import read_draft
+from workspaces.jobs.runner import Work
 from workspaces.models import Job, Membership, Role
 
 COUNT = ToolCall("run_sql", {"sql": ORDERS["sql"]})

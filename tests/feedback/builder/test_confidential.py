@@ -12,7 +12,7 @@ from tests.support.model_server import ToolCall
 from tests.support.proposing import suggestion
 from tests.support.shop import ORDERS, REVENUE
 from tests.support.stored import tables_holding
-from workspaces.jobs.performing import Work
+from workspaces.jobs.runner import Work
 from workspaces.models import Organization
 
 NAMES = "SELECT name FROM customers"

@@ -3,7 +3,7 @@
 import pytest
 
 from feedback.models import Proposal
-from feedback.proposals.deciding import accept
+from feedback.proposals.services import accept
 from tests.support.api import do_queued_work
 from tests.support.building import (
     BY_REGION,
@@ -18,7 +18,7 @@ from tests.support.building import (
 from tests.support.model_server import Fault, ToolCall, completion, prompt_of
 from tests.support.proposing import is_proposer, suggestion
 from tests.support.shop import ORDERS, REVENUE
-from workspaces.context.draft import read_draft
+from workspaces.drafts.services import read_draft
 
 QUESTION = "How many orders has each region?"
 ADD = "Add a test case for orders by region"

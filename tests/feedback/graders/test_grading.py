@@ -2,14 +2,14 @@ import json
 
 import pytest
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.llm.grading import Output, grader_messages
-from feedback.graders.rubrics import revise_grader
+from feedback.graders.services import revise_grader
 from feedback.models import Grader, Rubric
 from tests.support.api import do_queued_work, grade
 from tests.support.commands import assay
 from tests.support.model_server import Fault, prompt_of
-from workspaces.people.access import LOCAL
+from workspaces.accounts.access import LOCAL
 
 TRACE = {
     "question": "Who buys most?",

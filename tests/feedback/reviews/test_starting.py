@@ -13,8 +13,8 @@ from tests.support.commands import assay
 from tests.support.model_server import Hang
 from tests.support.reviewing import ask, is_agent, proposals, review
 from tests.support.shop import REVENUE
-from workspaces.jobs.performing import perform_job
-from workspaces.schedules.clock import start_clock
+from workspaces.jobs.runner import perform_job
+from workspaces.jobs.schedules import start_clock
 
 
 def test_a_week_of_downtime_makes_one_review_and_none_overlaps_it(shop, olga):

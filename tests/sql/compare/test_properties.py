@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from assay.core.verdicts import Reason
 from assay.sql.compare import Reference, compare_queries, compare_rows, mapping
 from assay.sql.rows import Rows
-from assay.verdicts import Reason
 
 SCALARS = [
     st.integers(),

@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
+from assay.core.verdicts import Reason
 from assay.sql.compare import Reference, compare_queries, order_required
 from assay.sql.warehouse import Warehouse
-from assay.verdicts import Reason
 from tests.support.services import public_data
 
 

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from assay import limits
-from assay.charts import Chart
+from assay.core import limits
+from assay.core.charts import Chart
+from assay.core.verdicts import Reason
 from assay.sql.compare import Reference, compare_queries
 from assay.sql.errors import QueryTimeout, ResultTooLarge, WarehouseUnavailable
-from assay.verdicts import Reason
 
 NOBODY = "SELECT name FROM players WHERE id < 0"
 TEAMS = "SELECT team, COUNT(*) AS n FROM players GROUP BY team"

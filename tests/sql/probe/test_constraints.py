@@ -1,6 +1,6 @@
 import pytest
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.sql.probe import parse_constraint
 from assay.sql.probe.constraints import declared_checks
 from tests.support.warehouses import ENGINES, open_warehouse

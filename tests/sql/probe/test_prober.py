@@ -8,7 +8,7 @@ from threading import Event
 
 import pytest
 
-from assay.errors import Cancelled
+from assay.core.errors import Cancelled
 from assay.sql.access import Access
 from assay.sql.compare import order_required
 from assay.sql.probe import Probe, ProbeOutcome, Prober

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assay.agents.base import RecordedAnswer, Turn
-from assay.cases import About, Case
-from assay.charts import Chart
-from assay.errors import InvalidInput
+from assay.core.cases import About, Case
+from assay.core.charts import Chart
+from assay.core.errors import InvalidInput
 from assay.files import limits
 from assay.files.documents import load_yaml
 from tests.files.texts import awkward_text

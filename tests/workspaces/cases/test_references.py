@@ -2,17 +2,17 @@
 
 import pytest
 
-from assay.cases import Case
-from assay.errors import InvalidInput
+from assay.core.cases import Case
+from assay.core.errors import InvalidInput
 from tests.support.commands import assay
 from tests.support.model_server import ModelServer
 from tests.support.scripts import on_model, reasons, run_shop, verdict
 from tests.support.shop import ORDERS, REGIONS, recorded, write_workspace_file
-from workspaces.cases.editing import NO_ROWS, add_case
-from workspaces.context.context import case_items
-from workspaces.context.draft import edit_draft, read_draft
+from workspaces.accounts.access import LOCAL
+from workspaces.cases.services import NO_ROWS, add_case
+from workspaces.drafts.context import case_items
+from workspaces.drafts.services import edit_draft, read_draft
 from workspaces.models import Item
-from workspaces.people.access import LOCAL
 
 MISREAD = {
     "SELECT COUNT(*) FROM orders -- only paid WHERE status = 'paid'": "inside a comment",
@@ -38,7 +38,7 @@ def test_a_misread_query_is_refused_and_a_stored_one_is_an_error(sql, says, push
     assert says in compared.json["detail"]
 
     case = Case(**ORDERS)
-    stored = [case.but(sql=sql), case.but(key="other", sql="SELECT 3", alternatives=[sql])]
+    stored = [case.replace(sql=sql), case.replace(key="other", sql="SELECT 3", alternatives=[sql])]
     edit_draft(shop, case_items(stored), seen=read_draft(shop).digests, by=LOCAL)
     assert reasons(run_shop()) == ["reference_error"] * 2
 

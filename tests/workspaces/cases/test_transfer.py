@@ -4,9 +4,9 @@ import pytest
 
 from tests.support.commands import assay
 from tests.support.shop import ORDERS
-from workspaces.cases.editing import change_case, find_case
-from workspaces.context.draft import read_draft
-from workspaces.people.access import LOCAL
+from workspaces.accounts.access import LOCAL
+from workspaces.cases.services import change_case, find_case
+from workspaces.drafts.services import read_draft
 
 
 @pytest.fixture
@@ -108,7 +108,7 @@ def test_an_exported_row_does_not_undo_a_later_edit(shop, tmp_path):
     assay("export_cases", "shop", file)
     assert (tmp_path / "cases.csv.1.bak").read_text() == "Not imported yet."
     case, seen = find_case(shop, "orders")
-    change_case(shop, case.but(golden=True), seen=seen, by=LOCAL)
+    change_case(shop, case.replace(golden=True), seen=seen, by=LOCAL)
     file.write_text(file.read_text().replace("our revenue", "the revenue"))
     ran = assay("import_cases", "shop", file, "--json")
     assert (counts(ran), ran.json["kept"]) == ((0, 1, 0), ["orders"])

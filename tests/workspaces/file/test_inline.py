@@ -2,14 +2,13 @@ import json
 
 import pytest
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from tests.support.shop import ORDERS, write_workspace_file
 from tests.workspaces.file.test_push_and_pull import EVERYTHING
-from workspaces.file.inline import as_json, loaded_from_json
-from workspaces.file.loading import load_workspace_file
+from workspaces.accounts.access import LOCAL
+from workspaces.file.loader import as_json, load_workspace_file, loaded_from_json
 from workspaces.file.plan import make_plan
 from workspaces.file.push import push
-from workspaces.people.access import LOCAL
 
 pytestmark = pytest.mark.django_db
 

@@ -7,21 +7,21 @@ import pytest
 import yaml
 from django.apps import apps
 
-from assay.cases import Case
+from assay.core.cases import Case
 from tests.support.commands import assay
 from tests.support.shop import ORDERS, REVENUE, recorded
 from tests.support.shop import write_workspace_file as write
-from workspaces.context.context import case_items
-from workspaces.context.draft import EditConflict, edit_draft, read_draft
+from workspaces.accounts.access import LOCAL
+from workspaces.drafts.context import case_items
+from workspaces.drafts.services import EditConflict, edit_draft, read_draft
 from workspaces.file import push as pushing
-from workspaces.file.inline import loaded_from_json
+from workspaces.file.loader import loaded_from_json
 from workspaces.file.plan import State
 from workspaces.file.pull import pull
 from workspaces.models import Workspace
-from workspaces.people.access import LOCAL
 from workspaces.settings.connections import Provider, WarehouseLink
-from workspaces.settings.settings import EnvironmentSettings
 from workspaces.settings.store import change_settings, read_settings
+from workspaces.settings.values import EnvironmentSettings
 
 pytestmark = pytest.mark.django_db
 
@@ -41,11 +41,11 @@ def edit_case(case, **changes):
 
 
 def edit_settings(**changes):
-    change_settings(shop_now(), lambda now: now.but(**changes), by=LOCAL)
+    change_settings(shop_now(), lambda now: now.replace(**changes), by=LOCAL)
 
 
 def edit_connections(**changes):
-    edit_settings(connections=read_settings(shop_now()).connections.but(**changes))
+    edit_settings(connections=read_settings(shop_now()).connections.replace(**changes))
 
 
 def pushed(file, *flags):

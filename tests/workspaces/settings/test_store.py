@@ -1,16 +1,16 @@
 import pytest
 
-from assay.errors import InvalidInput
-from workspaces.people.access import LOCAL
+from assay.core.errors import InvalidInput
+from workspaces.accounts.access import LOCAL
 from workspaces.settings.connections import Provider, WarehouseLink
-from workspaces.settings.settings import Settings
 from workspaces.settings.store import change_settings, read_settings
+from workspaces.settings.values import Settings
 
 STORED = WarehouseLink(url="postgresql://reader:hunter2@db.invalid:5432/shop")
 
 
 def change(shop, by=LOCAL, **settings):
-    return change_settings(shop, lambda now: now.but(**settings), by=by)
+    return change_settings(shop, lambda now: now.replace(**settings), by=by)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_settings_that_could_not_work_are_refused_by_name(shop):
 def test_settings_can_be_changed_after_they_were_compared():
     settings = Settings(users={"nora": {}})
     assert (list(settings.items), list(settings.profiles)) == (["user:nora"], ["nora"])
-    assert list(settings.but(users={}, ci=False).items) == ["ci"]
+    assert list(settings.replace(users={}, ci=False).items) == ["ci"]
 
 
 def test_a_change_starts_from_the_settings_as_they_are_now(shop):

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from assay.agents.base import AgentUnavailable, Answer, Briefing, Question
+from assay.agents.base import AgentContext, AgentUnavailable, Answer, Question
 from assay.agents.builtin.conversation import Conversation
 from assay.agents.builtin.golden import GoldenAssets
 from assay.agents.builtin.once import Once
 from assay.agents.builtin.prompt import Prompt, topic_of
-from assay.agents.builtin.tools import Workbench
+from assay.agents.builtin.tools import ToolSet
 from assay.agents.exits import Exits, could_not_run
 from assay.agents.trace import Trace
-from assay.agents.validation import Checkpoint
-from assay.errors import Unavailable
+from assay.agents.validation import ValidatorSet
+from assay.core.errors import Unavailable
 from assay.llm.client import Model
 
 
@@ -20,12 +20,12 @@ class BuiltinAgent:
 
     def __init__(
         self,
-        briefing: Briefing,
+        briefing: AgentContext,
         model: Model,
         *,
         max_steps: int = 8,
         embedder: Model | None = None,
-        checkpoint: Checkpoint | None = None,
+        checkpoint: ValidatorSet | None = None,
     ) -> None:
         self._briefing = briefing
         self._model = model
@@ -54,7 +54,7 @@ class BuiltinAgent:
         exits = Exits(self._checkpoint, question, trace)
         for step, validator in exits.own_steps().items():
             raise could_not_run(validator, f"the built-in agent has no step '{step}'.")
-        bench = Workbench(data, prompt.schema, trace, exits, cancel)
+        bench = ToolSet(data, prompt.schema, trace, exits, cancel)
         has_warehouse = data is not None
         return Conversation(
             self._model, messages, bench, trace, exits, has_warehouse=has_warehouse, cancel=cancel

@@ -9,7 +9,7 @@ from assay.agents import limits
 from assay.agents.base import Answer
 from assay.agents.builtin import plain
 from assay.agents.builtin.prompt import Message
-from assay.agents.builtin.tools import TALKING_TOOLS, WAREHOUSE_TOOLS, ToolError, Workbench
+from assay.agents.builtin.tools import TALKING_TOOLS, WAREHOUSE_TOOLS, ToolError, ToolSet
 from assay.agents.exits import Exits, Withheld
 from assay.agents.trace import Trace, shortened
 from assay.llm.client import Model
@@ -24,7 +24,7 @@ class Conversation:
         self,
         model: Model,
         messages: list[Message],
-        bench: Workbench,
+        bench: ToolSet,
         trace: Trace,
         exits: Exits,
         *,

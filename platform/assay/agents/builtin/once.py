@@ -4,8 +4,8 @@ from collections.abc import Callable
 from threading import Event, Lock
 from typing import Generic, TypeVar
 
-from assay.errors import Cancelled
-from assay.llm.retries import CANCEL_POLL_SECONDS
+from assay.core.errors import Cancelled
+from assay.http.retries import CANCEL_POLL_SECONDS
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from assay.agents import limits
 from assay.agents.asking import with_instructions
-from assay.agents.base import Asker, Briefing, GoldenAsset, Question, Turn
+from assay.agents.base import AgentContext, Asker, GoldenAsset, Question, Turn
 from assay.agents.builtin.lexical import LexicalIndex
 from assay.agents.builtin.schema import Schema
 from assay.agents.builtin.tables import fitting
@@ -40,7 +40,7 @@ SKILLS_AS_HINTS = 2
 
 
 class Prompt:
-    def __init__(self, briefing: Briefing, cancel: Event) -> None:
+    def __init__(self, briefing: AgentContext, cancel: Event) -> None:
         self.schema = Schema(briefing, briefing.data, cancel) if briefing.data else None
         self._skills = [f"## {name}\n{text}" for name, text in sorted(briefing.skills.items())]
         self._skill_index = LexicalIndex(self._skills)

@@ -6,7 +6,7 @@ from functools import cached_property
 from threading import Event
 
 from assay.agents import limits
-from assay.agents.base import Briefing, DataSource
+from assay.agents.base import AgentContext, DataSource
 from assay.agents.builtin.lexical import LexicalIndex, best_first
 from assay.agents.builtin.tables import TableWriter, fitting
 from assay.sql.catalog import Column, Table
@@ -17,7 +17,7 @@ JOINS_FOLLOWED_FROM = 5  # The best matches, whose neighbours a query is likely 
 
 
 class Schema:
-    def __init__(self, briefing: Briefing, data: DataSource, cancel: Event) -> None:
+    def __init__(self, briefing: AgentContext, data: DataSource, cancel: Event) -> None:
         catalog = data.catalog
         self.dialect = catalog.dialect
         self._tables = catalog.tables

@@ -7,11 +7,11 @@ from threading import Event
 from sqlglot import Dialect, exp
 
 from assay.agents import limits
-from assay.agents.base import Briefing, DataSource
+from assay.agents.base import AgentContext, DataSource
 from assay.agents.builtin.lexical import LexicalIndex
 from assay.agents.builtin.once import Once
 from assay.agents.trace import shortened
-from assay.errors import Cancelled
+from assay.core.errors import Cancelled
 from assay.sql.catalog import Column, Table
 from assay.sql.errors import QueryError
 from assay.sql.rows import json_cell
@@ -36,7 +36,7 @@ def fitting(texts: Iterable[str], room: int) -> list[str]:
 
 
 class TableWriter:
-    def __init__(self, briefing: Briefing, data: DataSource) -> None:
+    def __init__(self, briefing: AgentContext, data: DataSource) -> None:
         catalog = data.catalog
         self._data = data
         self._dialect = Dialect.get_or_raise(catalog.dialect)

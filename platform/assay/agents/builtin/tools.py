@@ -13,8 +13,8 @@ from assay.agents.builtin.tables import fitting
 from assay.agents.exits import Exits
 from assay.agents.protocol import UnreadableChart, read_chart
 from assay.agents.trace import Trace, shortened
-from assay.charts import Chart, ChartType
-from assay.errors import Cancelled
+from assay.core.charts import Chart, ChartType
+from assay.core.errors import Cancelled
 from assay.llm.replies import ToolCall
 from assay.sql.errors import QueryError
 from assay.sql.rows import Rows, sample_rows, storable
@@ -75,7 +75,7 @@ class _Query:
     is_final: bool = False  # The model gave it as its answer.
 
 
-class Workbench:
+class ToolSet:
     """The tools for one question. Each use leaves a step."""
 
     def __init__(

@@ -3,7 +3,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from assay.cases import Case
 from assay.client.exchange import (
     AgentId,
     Mode,
@@ -16,9 +15,16 @@ from assay.client.exchange import (
     route,
     send,
 )
-from assay.client.models.examples import Examples, TestExampleItem
-from assay.client.models.workspaces import CaseEdit, CaseFile, Imported, StoredCase
+from assay.core.cases import Case
 from assay.files.documents import read_file
+from assay.schemas.workspaces import (
+    CaseEdit,
+    CaseFile,
+    Examples,
+    Imported,
+    StoredCase,
+    TestExampleItem,
+)
 
 
 class Cases(Resource[Mode]):
@@ -51,7 +57,7 @@ class Cases(Resource[Mode]):
     @call
     def update(self, /, agent_id: AgentId, case: StoredCase, **changes: Any) -> Steps[StoredCase]:
         """Refused with the code "edit_conflict" if the case has changed since it was read."""
-        body = CaseEdit(case=case.case.but(**changes), seen=case.digest)
+        body = CaseEdit(case=case.case.replace(**changes), seen=case.digest)
         return (yield from fetch(StoredCase, Send("PUT", route(agent_id, "cases", case.key), body)))
 
     @call

@@ -15,7 +15,7 @@ from assay.client.exchange import (
     fetch_all,
     route,
 )
-from assay.client.models.feedback import (
+from assay.schemas.feedback import (
     ExecutionFeedback,
     ExecutionFeedbackData,
     FeedbackSource,

@@ -13,7 +13,7 @@ from assay.client.exchange import (
     poll,
     route,
 )
-from assay.client.models.graders import (
+from assay.schemas.graders import (
     AgentRubricResponse,
     CreateGraderResponse,
     ExecuteAgentResponse,

@@ -14,8 +14,9 @@ from assay.client.exchange import (
     poll,
     route,
 )
-from assay.client.models.base import Job
-from assay.client.models.proposals import (
+from assay.core.errors import AssayError
+from assay.schemas.base import Job
+from assay.schemas.proposals import (
     Acceptance,
     FindingDecision,
     NewProposal,
@@ -26,7 +27,6 @@ from assay.client.models.proposals import (
     Rejection,
     TrialOptions,
 )
-from assay.errors import AssayError
 
 
 class Proposals(Resource[Mode]):

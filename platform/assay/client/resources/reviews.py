@@ -13,9 +13,9 @@ from assay.client.exchange import (
     poll,
     route,
 )
-from assay.client.models.base import Job
-from assay.client.models.reviews import ProblemSummary, Review, ReviewOptions, ReviewSettings
-from assay.client.models.schedules import Schedule, ScheduleChange
+from assay.schemas.base import Job
+from assay.schemas.reviews import ProblemSummary, Review, ReviewOptions, ReviewSettings
+from assay.schemas.workspaces import Schedule, ScheduleChange
 
 
 class Reviews(Resource[Mode]):

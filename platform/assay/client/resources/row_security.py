@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
 from assay.client.exchange import AgentId, Mode, Resource, Send, Steps, call, fetch, route
-from assay.client.models.row_security import PublicTables, RowSecurityReport
+from assay.schemas.row_security import PublicTables, RowSecurityReport
 
 
 class RowSecurity(Resource[Mode]):

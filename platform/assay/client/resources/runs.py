@@ -15,8 +15,8 @@ from assay.client.exchange import (
     route,
     send,
 )
-from assay.client.models.insights import Insights, Statement
-from assay.client.models.runs import (
+from assay.schemas.insights import Insights, Statement
+from assay.schemas.runs import (
     CommitCheck,
     Contest,
     FileRun,

@@ -3,7 +3,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
-from assay import limits
 from assay.agents.base import Turn
 from assay.client.exchange import (
     AgentId,
@@ -16,7 +15,8 @@ from assay.client.exchange import (
     fetch_all,
     route,
 )
-from assay.client.models.traces import (
+from assay.core import limits
+from assay.schemas.traces import (
     Answer,
     LiveQuestion,
     NewTrace,

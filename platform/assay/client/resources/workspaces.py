@@ -13,9 +13,9 @@ from assay.client.exchange import (
     fetch_all,
     route,
 )
-from assay.client.models.base import Rows
-from assay.client.models.shipping import Status
-from assay.client.models.workspaces import NewWorkspace, Push, Pushed, Query, Workspace
+from assay.schemas.base import Rows
+from assay.schemas.deployments import Status
+from assay.schemas.workspaces import NewWorkspace, Push, Pushed, Query, Workspace
 
 
 class Workspaces(Resource[Mode]):

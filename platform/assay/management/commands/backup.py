@@ -5,9 +5,9 @@ from django.core.management.base import CommandParser
 
 from assay.cli.command import AssayCommand, Document
 from assay.cli.output import say
+from assay.core.formatting import counted
 from assay.files.documents import check_writable
-from assay.upkeep.backup import write_backup
-from assay.wording import counted
+from assay.ops.backup import write_backup
 
 
 class Command(AssayCommand):

@@ -4,12 +4,12 @@ from argparse import Namespace
 from django.core.management.base import CommandParser
 
 from assay.cli.command import AssayCommand, Document
-from assay.cli.driving import drive_here
 from assay.cli.output import say, text
 from assay.cli.reports import show_run
+from assay.cli.runs import drive_here
 from assay.demo.build import build_demo, ensure_admin, start_demo_run
-from assay.serving.web import DEFAULT_PORT, Site
-from evals.runs.documents import run_document
+from assay.ops.server import DEFAULT_PORT, Site
+from evals.runs.reports import run_document
 
 
 class Command(AssayCommand):

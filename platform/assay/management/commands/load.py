@@ -5,8 +5,8 @@ from django.core.management.base import CommandParser
 
 from assay.cli.command import AssayCommand, Document
 from assay.cli.output import say
-from assay.upkeep.backup import load_backup
-from assay.wording import counted
+from assay.core.formatting import counted
+from assay.ops.backup import load_backup
 
 
 class Command(AssayCommand):

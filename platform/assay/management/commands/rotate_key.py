@@ -2,8 +2,8 @@ from argparse import Namespace
 
 from assay.cli.command import AssayCommand, Document
 from assay.cli.output import say
-from assay.upkeep.rotation import rotate_key
-from assay.wording import counted
+from assay.core.formatting import counted
+from assay.ops.key_rotation import rotate_key
 
 
 class Command(AssayCommand):

@@ -4,8 +4,8 @@ from django.core.management.base import CommandParser
 
 from assay.cli.command import AssayCommand, Document
 from assay.cli.output import say
-from assay.serving.web import DEFAULT_PORT, Site
-from workspaces.people.passwords import needs_first_account, setup_key
+from assay.ops.server import DEFAULT_PORT, Site
+from workspaces.accounts.passwords import needs_first_account, setup_key
 
 
 class Command(AssayCommand):

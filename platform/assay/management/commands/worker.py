@@ -4,7 +4,7 @@ from django.conf import settings
 
 from assay.cli.command import AssayCommand, Document
 from assay.cli.output import say
-from assay.serving.supervisor import Supervisor, until_signalled
+from assay.ops.supervisor import Supervisor, until_signalled
 
 
 class Command(AssayCommand):

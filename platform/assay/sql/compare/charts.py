@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from assay.charts import Chart
+from assay.core.charts import Chart
 from assay.sql.rows import Rows
 
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from assay import limits
-from assay.charts import Chart
+from assay.core import limits
+from assay.core.charts import Chart
+from assay.core.verdicts import Reason
 from assay.sql.rows import Row, Rows, sample_rows, storable
-from assay.verdicts import Reason
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from assay.verdicts import Reason
+from assay.core.verdicts import Reason
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

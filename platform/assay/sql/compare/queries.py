@@ -3,15 +3,15 @@
 from dataclasses import replace
 from functools import cached_property
 
-from assay import limits
-from assay.charts import Chart
+from assay.core import limits
+from assay.core.charts import Chart
+from assay.core.verdicts import Reason
 from assay.sql.compare import charts, ties
 from assay.sql.compare.comparison import Comparison, Reference
 from assay.sql.compare.difference import Difference
 from assay.sql.compare.results import compare_rows
 from assay.sql.errors import QueryError, QueryRefused, QueryTimeout, ResultTooLarge
 from assay.sql.rows import Rows, RunQuery
-from assay.verdicts import Reason
 
 ATTEMPTS = 3
 ERROR_CHARACTERS = 500

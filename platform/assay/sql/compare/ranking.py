@@ -13,7 +13,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from assay import limits
+from assay.core import limits
 from assay.sql.compare import sorting
 from assay.sql.compare.columns import columns_of
 from assay.sql.compare.sorting import Edit, SortClause

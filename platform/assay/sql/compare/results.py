@@ -2,12 +2,12 @@
 
 from collections import Counter
 
+from assay.core.verdicts import Reason
 from assay.sql.compare import explain, labels
 from assay.sql.compare.difference import Difference, matched
 from assay.sql.compare.mapping import ColumnMap, Search, Sides, TooAlike
 from assay.sql.compare.pairs import Pair
 from assay.sql.rows import Rows
-from assay.verdicts import Reason
 
 SMALL_RESULT_ROWS = 1000
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
+from assay.core.verdicts import Reason
 from assay.sql.compare import sorting
 from assay.sql.compare.difference import Difference, matched
 from assay.sql.compare.mapping import ColumnMap, Search, Sides, TooAlike
@@ -18,7 +19,6 @@ from assay.sql.engines import rules_of
 from assay.sql.errors import QueryError
 from assay.sql.parsing import parse
 from assay.sql.rows import Rows, RunQuery
-from assay.verdicts import Reason
 
 
 class Ties:

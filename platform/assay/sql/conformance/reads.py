@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlglot import exp
 
-from assay import limits
+from assay.core import limits
+from assay.core.verdicts import Reason
 from assay.sql import limits as sql_limits
 from assay.sql.access import Access
 from assay.sql.compare import Reference, compare_queries
@@ -21,7 +22,6 @@ from assay.sql.errors import (
 from assay.sql.explain import Outcome, explain
 from assay.sql.probe import ProbeOutcome, Prober
 from assay.sql.warehouse import Warehouse
-from assay.verdicts import Reason
 
 COUNT = "SELECT COUNT(*) FROM items"
 WRITES = (

@@ -12,7 +12,7 @@ from importlib.metadata import EntryPoint, entry_points
 from pkgutil import iter_modules
 from types import ModuleType
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.sql.engines.base import Engine, WarehouseKind
 from assay.sql.engines.dialect import STANDARD, DialectRules
 

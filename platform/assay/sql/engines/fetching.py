@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from operator import length_hint
 
-from assay import limits
+from assay.core import limits
 from assay.sql import limits as sql_limits
 from assay.sql.errors import ResultTooLarge
 from assay.sql.rows import Row

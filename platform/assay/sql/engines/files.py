@@ -3,7 +3,7 @@
 import stat
 from pathlib import Path
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.sql.engines import scheme
 from assay.sql.errors import WarehouseUnavailable
 from assay.sql.urls import file_path

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.sql.engines.base import EngineError
 from assay.sql.engines.dialect import LETTER, DialectRules
 from assay.sql.errors import WarehouseUnavailable

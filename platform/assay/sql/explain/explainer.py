@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from sqlglot import exp
 
-from assay import limits
+from assay.core import limits
+from assay.core.verdicts import Reason
 from assay.sql.compare import Comparison, Reference
 from assay.sql.errors import QueryError, QueryRefused
 from assay.sql.explain.alignment import Alignment
@@ -26,7 +27,6 @@ from assay.sql.mutations import Clause, clauses
 from assay.sql.mutations.mutant import LONGEST_SQL
 from assay.sql.mutations.trials import Interrupted, Trials, never, trials_of
 from assay.sql.warehouse import Reader
-from assay.verdicts import Reason
 
 MOST_CONDITIONS = 60  # In one SELECT. Each is weighed against each of the other query's.
 MOST_READINGS = 3

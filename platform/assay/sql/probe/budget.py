@@ -3,7 +3,7 @@
 import time
 from threading import Event
 
-from assay.errors import Cancelled
+from assay.core.errors import Cancelled
 
 _QUERY_SECONDS = 0.5
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.sql.catalog import Catalog, Table
 from assay.sql.errors import QueryRefused
 from assay.sql.guard.advice import unknown_table

@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlglot import exp, tokenize
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.sql.catalog import Table
 from assay.sql.guard.lexer import nesting_step
 from assay.sql.guard.names import quote

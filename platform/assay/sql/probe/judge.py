@@ -6,6 +6,7 @@ from functools import cache, cached_property
 
 from sqlglot import exp
 
+from assay.core.verdicts import Reason
 from assay.sql.compare import Reference, compare_queries, compare_rows, sorting
 from assay.sql.compare.ranking import Sort
 from assay.sql.errors import QueryError
@@ -15,7 +16,6 @@ from assay.sql.probe.sandbox import Sandbox
 from assay.sql.probe.schema_model import SchemaModel
 from assay.sql.rows import Rows
 from assay.sql.warehouse import Reader
-from assay.verdicts import Reason
 
 _DIFFERENCES = {
     Reason.MISSING_ROWS,

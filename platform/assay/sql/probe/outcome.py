@@ -3,8 +3,8 @@
 from enum import StrEnum
 from typing import Any
 
+from assay.core.values import Value
 from assay.sql.rows import Rows, sample_rows, without_noise
-from assay.values import Value
 
 _LONGEST_QUOTE = 60
 

@@ -9,8 +9,8 @@ from threading import Event
 
 from sqlglot import exp
 
-from assay import limits
-from assay.errors import InvalidInput
+from assay.core import limits
+from assay.core.errors import InvalidInput
 from assay.sql.errors import QueryError, QueryRefused, WarehouseUnavailable
 from assay.sql.guard.statement import refusing_surprises
 from assay.sql.probe.budget import Budget, CannotProbe, OutOfTime
@@ -78,7 +78,7 @@ class Prober:
         except QueryRefused as error:
             return _could_not_run(f"a query was refused ({error.message.rstrip('.')})")
         except WarehouseUnavailable as error:
-            return _could_not_run(str(error)).but(lost_warehouse=True)
+            return _could_not_run(str(error)).replace(lost_warehouse=True)
         except (CannotProbe, QueryError) as error:
             return _could_not_run(str(error))
 

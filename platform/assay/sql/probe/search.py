@@ -2,6 +2,7 @@
 
 from random import Random
 
+from assay.core.verdicts import Reason
 from assay.sql.probe.budget import Budget, CannotProbe, OutOfTime
 from assay.sql.probe.constraints import text_of
 from assay.sql.probe.generator import Generator
@@ -11,7 +12,6 @@ from assay.sql.probe.schema_model import SchemaModel
 from assay.sql.probe.search_plan import SearchPlan
 from assay.sql.probe.shrinker import Shrinker
 from assay.sql.rows import json_cell
-from assay.verdicts import Reason
 
 # Effort is counted in small databases, not in seconds, so that a seed decides the outcome.
 EFFORT_WITH_HABITS = 70

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.sql.catalog import Table
 from assay.sql.probe.boundaries import boundaries
 from assay.sql.probe.budget import Budget, CannotProbe

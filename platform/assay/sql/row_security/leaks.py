@@ -1,10 +1,10 @@
 """Tells whether a query that was to filter rows itself reads those of other end users."""
 
+from assay.core.verdicts import Reason
 from assay.sql.compare import Reference, compare_queries
 from assay.sql.errors import QueryError
 from assay.sql.rows import RunQuery
 from assay.sql.warehouse import Reader
-from assay.verdicts import Reason
 
 
 def check_for_leak(sql: str, reader: Reader) -> Reason:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from assay.values import Value
+from assay.core.values import Value
 
 # Starts every name that the rewrite makes up. No query may use it, so none can capture one.
 RESERVED = "_row_rule_"

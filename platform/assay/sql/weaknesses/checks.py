@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from assay.core.verdicts import Reason
 from assay.sql.catalog import Catalog
 from assay.sql.compare import Reference
 from assay.sql.errors import QueryError, QueryRefused, QueryTimeout, ResultTooLarge
@@ -18,7 +19,6 @@ from assay.sql.weaknesses.clock import clock_dependence
 from assay.sql.weaknesses.names import lost_names
 from assay.sql.weaknesses.report import Kind, Report, Weakness
 from assay.sql.weaknesses.ties import tie_at_limit
-from assay.verdicts import Reason
 
 SECONDS = 60.0
 _FAILURES: dict[type[QueryError], str] = {

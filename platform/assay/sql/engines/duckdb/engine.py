@@ -6,7 +6,7 @@ from typing import Any
 
 import duckdb
 
-from assay.errors import AssayError
+from assay.core.errors import AssayError
 from assay.sql import limits
 from assay.sql.catalog import Catalog
 from assay.sql.engines.base import Connection, Engine, EngineError

@@ -10,7 +10,7 @@ from typing import Any
 import pymysql
 from pymysql.cursors import SSCursor
 
-from assay.errors import AssayError, InvalidInput
+from assay.core.errors import AssayError, InvalidInput
 from assay.sql import limits
 from assay.sql.catalog import Catalog
 from assay.sql.engines.base import Connection, Engine, EngineError

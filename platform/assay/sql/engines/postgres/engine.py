@@ -10,7 +10,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import SQL, Literal
 
-from assay.errors import AssayError, InvalidInput
+from assay.core.errors import AssayError, InvalidInput
 from assay.sql import limits
 from assay.sql.catalog import Catalog
 from assay.sql.engines.base import UNRESTRICTED, Connection, DatabaseRole, Engine, EngineError

@@ -10,7 +10,7 @@ from typing import Any
 from snowflake import connector
 from sqlglot import TokenType, tokenize
 
-from assay.errors import AssayError
+from assay.core.errors import AssayError
 from assay.sql import limits
 from assay.sql.catalog import Catalog
 from assay.sql.engines.base import Connection, Engine, EngineError

@@ -9,7 +9,7 @@ from typing import Any
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 
-from assay.errors import InvalidInput
+from assay.core.errors import InvalidInput
 from assay.sql.engines.servers import Address, read_address
 
 _FORM = "snowflake://user@account/database/schema?warehouse=NAME&private_key=KEY"

@@ -1,0 +1,166 @@
+"""Which cases to look at, what stored results say of them, and what the rest would cost."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from statistics import fmean
+
+from django.db.models import Max, QuerySet
+
+from assay.core.errors import InvalidInput
+from assay.core.verdicts import Outcome
+from evals.blame.edits import Edits, Reach, questions_for_one_cause
+from evals.blame.schemas import BlameEstimate, BlameOptions
+from evals.gate.rules import testers
+from evals.models import Result, Run
+from evals.runs.creation import check_can_run, check_limits
+from evals.runs.target import draft_target, find_version, version_target
+from workspaces.drafts.services import changes_between
+from workspaces.models import Snapshot, Version, Workspace
+from workspaces.settings.end_users import Profile, unknown_end_user
+
+RUNS_SEARCHED = 20
+REPEATS = 4  # Of the two trials that convict an edit, taken in turn.
+Asked = tuple[str, str]  # A case's key, and an end user's name or "".
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    """A case that may have regressed, for one end user."""
+
+    key: str
+    user: Profile | None
+    edits: list[str]
+    passed: Result | None  # In the version. None where it has no verdict there.
+    latest: Result | None  # In the draft as it stands.
+
+    @property
+    def is_known_regression(self) -> bool:
+        return bool(self.passed and self.latest and self.latest.outcome != Outcome.PASSED)
+
+
+class BlamePlan:
+    """It only reads, and contacts nothing."""
+
+    def __init__(self, workspace: Workspace, options: BlameOptions) -> None:
+        self.workspace, self.options = workspace, options
+        self.version = find_version(workspace, options.since)
+        self.draft, saved = draft_target(workspace), version_target(self.version)
+        self.edits = Edits(saved.context, self.draft.context)
+        check_limits(concurrency=None, max_cost_usd=options.max_cost_usd)
+        for target in (self.draft, saved):
+            check_can_run(target, capped=options.max_cost_usd is not None)
+        for name in options.users:
+            if name not in self.draft.profiles:
+                raise unknown_end_user(name)
+        for key in options.keys:
+            for place, target in (("the draft", self.draft), (self.version, saved)):
+                if key not in target.context.cases:
+                    raise InvalidInput(f"There is no case with the key '{key}' in {place}.")
+
+    @cached_property
+    def leads(self) -> list[Candidate]:
+        runs = self.workspace.runs.filter(snapshot=self.version.snapshot_id)
+        saved = self._results(runs, last_of_each_outcome=True)
+        passed = {_asked(each): each for each in saved if each.outcome == Outcome.PASSED}
+        never_passed = {_asked(each) for each in saved if each.outcome == Outcome.FAILED}
+        never_passed -= passed.keys()
+        latest = {_asked(each): each for each in self._results_of_the_draft()}
+        users = self._users(list(latest.values()))
+        return [
+            Candidate(
+                key=key,
+                user=self.draft.profiles.get(user),
+                edits=self.edits.bearing_on(key),
+                passed=passed.get((key, user)),
+                latest=latest.get((key, user)),
+            )
+            for key in dict.fromkeys(self.options.keys or self.draft.context.cases)
+            for user in users
+            if key in self.edits.before.cases and (key, user) not in never_passed
+        ]
+
+    @cached_property
+    def estimate(self) -> BlameEstimate:
+        attempts = self.options.attempts
+        known = [lead for lead in self.leads if lead.is_known_regression]
+        unchecked = [lead for lead in self.leads if lead.latest is None]
+        calls = [(lead, attempts) for lead in unchecked]
+        calls += [(lead, attempts * _calls_to_convict(len(lead.edits))) for lead in known]
+        prices = [price for price in map(_price, self.leads) if price is not None]
+        typical = fmean(prices) if prices else None
+        most_edits = max((len(lead.edits) for lead in self.leads), default=0)
+        each = attempts * _calls_to_convict(most_edits)
+        cost = sum(count * (_price(lead) or typical or 0) for lead, count in calls)
+        return BlameEstimate(
+            edits=len({name for lead in self.leads for name in lead.edits}),
+            regressions=len(known),
+            unchecked=len(unchecked),
+            agent_calls=sum(count for _, count in calls),
+            cost_usd=None if calls and typical is None else cost,
+            calls_per_regression=each,
+            cost_per_regression_usd=None if typical is None else each * typical,
+        )
+
+    def _users(self, latest: Sequence[Result]) -> list[str]:
+        """Those named; else those that the draft last ran as; else those that a save would."""
+        last_run = max((each.run_id for each in latest), default=None)
+        users = self.options.users or [each.end_user for each in latest if each.run_id == last_run]
+        users = users or testers(self.draft.context, self.workspace.test_as, self.draft.profiles)
+        return list(dict.fromkeys(users or [""]))
+
+    def _results_of_the_draft(self) -> Iterator[Result]:
+        """Those since the version whose run differed from the draft in nothing that they read."""
+        runs = self.workspace.runs.filter(
+            warehouse=self.draft.connections.warehouse.address,
+            started_at__gt=self.version.saved_at,
+            regrades=None,
+        ).exclude(version=self.version)
+        context = self.draft.context
+
+        @cache
+        def differences(snapshot: int) -> Reach | None:
+            tested = Version(snapshot=Snapshot.objects.get(pk=snapshot))
+            changes = changes_between(tested, self.workspace)
+            return Reach(changes) if changes else None
+
+        for result in self._results(runs):
+            case, reach = context.cases.get(result.case_key), differences(result.run.snapshot_id)
+            is_same = case and not (reach and reach.includes([case])) and self._same_user(result)
+            is_graded_alike = result.run.evaluator == context.evaluator.as_json()
+            if is_same and is_graded_alike and result.outcome in (Outcome.PASSED, Outcome.FAILED):
+                yield result
+
+    def _same_user(self, result: Result) -> bool:
+        profile = self.draft.profiles.get(result.end_user)
+        return profile.as_json() in result.run.end_users if profile else not result.end_user
+
+    def _results(self, runs: QuerySet[Run], *, last_of_each_outcome: bool = False) -> list[Result]:
+        """Of the latest of these runs, oldest first."""
+        recent = {run.pk: run for run in runs[:RUNS_SEARCHED]}
+        rows = Result.objects.filter(run__in=list(recent)).defer("detail", "answer_sql", "marks")
+        if self.options.keys:
+            rows = rows.filter(case_key__in=self.options.keys)
+        if last_of_each_outcome:
+            groups = rows.order_by().values("case_key", "end_user", "outcome")
+            rows = rows.filter(pk__in=groups.annotate(last=Max("pk")).values("last"))
+        results = list(rows)
+        for result in results:
+            result.run = recent[result.run_id]
+        return results
+
+
+def _asked(result: Result) -> Asked:
+    return result.case_key, result.end_user
+
+
+def _calls_to_convict(edits: int) -> int:
+    return 1 + questions_for_one_cause(edits) + REPEATS  # The first asks the version again.
+
+
+def _price(lead: Candidate) -> float | None:
+    """What one answer and its grading last cost."""
+    result = lead.latest or lead.passed
+    if result is None or result.cost_usd is None or result.run.regrades_id:
+        return None
+    return result.cost_usd / max(result.attempts_made, 1)

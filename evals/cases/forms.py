@@ -1,0 +1,177 @@
+"""A case as a form, and back."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, cast, get_args
+
+from django import forms
+from django.http import QueryDict
+
+from assay.core.cases import About, Case, CaseKind
+from assay.core.charts import Chart, ChartType
+from assay.core.values import validated
+from assay.web.forms import LongText, Seen, SqlText, Switch
+from workspaces.models import Workspace
+
+KINDS = {
+    CaseKind.SQL: "Answer with data",
+    CaseKind.CLARIFY: "Ask back",
+    CaseKind.REFUSE: "Decline",
+    CaseKind.TEXT: "Reply in words",
+}
+ORDERS = {
+    "": "Decide from the question and the query",
+    "yes": "It counts",
+    "no": "Any order will do",
+}
+CHART_ROLES = ("x", "y", "series")
+ABOUT = ("input_description", "output_description", "quality_reason")
+ONLY_FOR_SQL = ("sql", "expects_empty", "golden")
+
+
+class AsUser(forms.CharField):
+    def __init__(self, workspace: Workspace, label: str, **arguments: Any) -> None:
+        names = workspace.end_users.values_list("name", flat=True)
+        self.choices = [("", "No end user (all rows)"), *((name, name) for name in names)]
+        widget = forms.Select(choices=self.choices)
+        super().__init__(label=label, required=False, widget=widget, **arguments)
+
+
+def _column(label: str) -> forms.CharField:
+    return forms.CharField(label=label, required=False, strip=False, widget=forms.Select)
+
+
+class CaseForm(forms.Form):
+    """Alternatives and earlier turns repeat, so the template writes their fields itself."""
+
+    seen = Seen()
+    question = LongText(rows=2)
+    kind = forms.ChoiceField(label="The agent should", choices=KINDS, widget=forms.RadioSelect)
+    sql = SqlText(label="SQL", required=False, help_text="The query that gives the right answer.")
+    text = LongText(label="A good reply", required=False)
+    chart_type = forms.ChoiceField(
+        label="Chart",
+        required=False,
+        choices=[("", "No chart"), *((kind, kind.title()) for kind in get_args(ChartType))],
+    )
+    chart_x, chart_y, chart_series = _column("X axis"), _column("Y axis"), _column("Split by")
+    example = Switch(label="Use as example question", help_text="Offered in the playground.")
+    golden = Switch(
+        label="Use as golden asset",
+        help_text="The agent may learn from its query, except while this case is tested.",
+    )
+    tags = forms.CharField(required=False, help_text="Separated by commas.")
+    instructions = LongText(rows=2, required=False, help_text="Sent along with the question.")
+    order = forms.ChoiceField(label="Row order", choices=ORDERS, required=False)
+    expects_empty = Switch(label="The right answer has no rows, or only NULL")
+    input_description = LongText(rows=2, label="About the question", required=False)
+    output_description = LongText(rows=2, label="About the reply", required=False)
+    quality_reason = LongText(
+        rows=2,
+        label="Why the reply is good",
+        required=False,
+        help_text="A model evaluator reads these three notes. The agent does not.",
+    )
+    key = forms.CharField(
+        max_length=200,
+        required=False,
+        help_text="Names the case in files and keeps its history. Made from the question if empty.",
+    )
+
+    def __init__(self, *posted: Any, workspace: Workspace, **arguments: Any) -> None:
+        super().__init__(*posted, **arguments)
+        self.fields["as_user"] = AsUser(workspace, "Preview as")
+        self.fields["text"].widget.attrs["placeholder"] = "What a good reply says"
+        self.offer_columns([])
+
+    def offer_columns(self, columns: Sequence[str]) -> None:
+        """A column that was chosen stays on offer, so that a failed preview loses nothing."""
+        for role in CHART_ROLES:
+            chosen = self[f"chart_{role}"].value()
+            names = dict.fromkeys(filter(None, [*columns, chosen]))
+            blank = "Nothing" if role == "series" else "Choose a column"
+            self.fields[f"chart_{role}"].widget.choices = [("", blank), *((n, n) for n in names)]
+
+    def retype(self, **values: str) -> None:
+        """Shows these values in place of the posted ones."""
+        self.data = data = cast(QueryDict, self.data).copy()
+        for name, value in values.items():
+            data[name] = value
+
+    @property
+    def alternatives(self) -> list[str]:
+        if not self.is_bound:
+            return list(self.initial.get("alternatives", ()))
+        return [sql for sql in self._posted("alternative") if sql.strip()]
+
+    @property
+    def history(self) -> list[dict[str, str]]:
+        if not self.is_bound:
+            return list(self.initial.get("history", ()))
+        turns = zip(self._posted("turn_role"), self._posted("turn"), strict=False)
+        return [{"role": role, "content": content} for role, content in turns if content.strip()]
+
+    @property
+    def has_rare_fields(self) -> bool:
+        rare = ("instructions", "order", "expects_empty", *ABOUT)
+        is_set = self.alternatives or self.history or any(self[name].value() for name in rare)
+        return bool(is_set or (self.is_bound and self.data.get("key")))
+
+    def chart(self) -> Chart | None:
+        """None until a type and both axes are chosen."""
+        chosen = {name: self[f"chart_{name}"].value() or None for name in ("type", *CHART_ROLES)}
+        is_whole = chosen["type"] and chosen["x"] and chosen["y"]
+        return validated(Chart, chosen, what="The chart") if is_whole else None
+
+    def clean(self) -> None:
+        given = self.cleaned_data
+        if given.get("kind") == CaseKind.TEXT and given.get("text") == "":
+            self.add_error("text", "Write the reply that the agent's will be graded against.")
+        if given.get("kind") != CaseKind.SQL:
+            return
+        if given.get("sql") == "":
+            self.add_error("sql", "Write the query that answers the question.")
+        if given.get("chart_type") and not (given.get("chart_x") and given.get("chart_y")):
+            self.add_error("chart_type", "Choose a column for each axis, or no chart.")
+
+    def case(self) -> Case:
+        given = self.cleaned_data
+        names = ("key", "question", "kind", "instructions", "text", "example")
+        fields = {name: given[name] for name in names}
+        fields |= {"history": self.history, "tags": self._tags(), "about": self._about()}
+        if given["kind"] == CaseKind.SQL:
+            fields |= {name: given[name] for name in ONLY_FOR_SQL}
+            fields |= {
+                "alternatives": self.alternatives,
+                "chart": self.chart(),
+                "order": {"yes": True, "no": False}.get(given["order"]),
+            }
+        return validated(Case, fields, what="The case is not valid")
+
+    def _posted(self, name: str) -> list[str]:
+        return [text.replace("\r\n", "\n") for text in cast(QueryDict, self.data).getlist(name)]
+
+    def _about(self) -> About | None:
+        """What the form has no field for, such as a grade given through the API, is kept."""
+        stored = self.initial.get("about")
+        about = About(**{**(stored or {}), **{name: self.cleaned_data[name] for name in ABOUT}})
+        return None if stored is None and about == About() else about
+
+    def _tags(self) -> list[str]:
+        typed = self.cleaned_data["tags"]
+        if typed == self.initial.get("tags"):
+            return list(self.initial["tag_list"])  # An imported tag may itself hold a comma.
+        return list(dict.fromkeys(filter(None, map(str.strip, typed.split(",")))))
+
+
+def initial_values(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """From the fields of a case, as JSON."""
+    tags = fields.get("tags", ())
+    return {
+        "kind": CaseKind.SQL,
+        **fields,
+        **(fields.get("about") or {}),
+        **{f"chart_{name}": value for name, value in (fields.get("chart") or {}).items()},
+        "order": {True: "yes", False: "no", None: ""}[fields.get("order")],
+        "tags": ", ".join(tags),
+        "tag_list": tags,
+    }

@@ -1,0 +1,133 @@
+"""Probes answers as their end users see the warehouse, and applies what it finds to a verdict."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from threading import Event, Lock, Semaphore
+from typing import Any
+
+from assay.core import limits
+from assay.core.cases import Case
+from assay.core.errors import InvalidInput
+from assay.core.verdicts import Outcome, Reason
+from assay.sql.errors import QueryError
+from assay.sql.probe import ProbeOutcome, Prober, parse_constraint
+from assay.sql.warehouse import Reader
+from evals.evaluator.redaction import has_unknown_literals, without_rows_found
+from evals.evaluator.verdict import FollowUp, Mark, Probed, Verdict
+from workspaces.runtime.agent import AgentRuntime
+from workspaces.settings.end_users import Profile
+
+Recall = Callable[[str], dict[str, Any] | None]  # An earlier probe's content, by its key.
+_EXPLAINABLE = (
+    Reason.MISSING_ROWS,
+    Reason.EXTRA_ROWS,
+    Reason.DIFFERENT_VALUES,
+    Reason.MISSING_COLUMNS,
+    Reason.WRONG_ORDER,
+)
+
+
+class CaseProber:
+    """Safe to share between threads, if `recall` is."""
+
+    def __init__(self, runtime: AgentRuntime, constraints: Sequence[str], recall: Recall) -> None:
+        self._runtime, self._constraints, self._recall = runtime, constraints, recall
+        self._probers: dict[Reader, tuple[Prober, list[str]]] = {}
+        self._made: dict[str, Probed] = {}
+        self._preparing = Lock()
+        # Probes compete for one interpreter, and a slowed one would run out of time.
+        self._turns = Semaphore(limits.PROBES_AT_ONCE)
+
+    def probe(
+        self,
+        case: Case,
+        matched: str,
+        answer: str,
+        user: Profile | None,
+        *,
+        seconds: float,
+        cancel: Event,
+    ) -> Probed:
+        """`matched` is the one of the case's queries whose result the answer has today."""
+        prober, ignored = self._prober(self._runtime.reader(user))
+        terms: dict[str, Any] = {
+            "alternatives": [sql for sql in case.references if sql != matched],
+            "ordered": case.order is not False,
+            "stated": [text for text in self._constraints if text not in ignored],
+        }
+        # Two warehouses can share a schema, but not what was learned from their data.
+        place = self._runtime.connections.warehouse.address
+        private = self._runtime.connections.withholds_values
+        named = repr(
+            (
+                place,
+                private,
+                self._runtime.context.clock.as_json(),
+                ignored,
+                prober.cache_key(matched, answer, **terms),
+            )
+        )
+        key = hashlib.sha256(named.encode()).hexdigest()
+        if content := self._recall(key):
+            return Probed(key=key, content=content)
+        with self._turns:
+            if key in self._made:
+                return self._made[key]
+            probe = prober.probe(matched, answer, **terms, seconds=seconds, cancel=cancel)
+            content = {**probe.model_dump(mode="json"), "ignored": ignored}
+            if private and (
+                probe.holds_real_values or has_unknown_literals(case, answer, self._runtime)
+            ):
+                content = without_rows_found(content)
+            if probe.is_cut_short or probe.outcome is ProbeOutcome.COULD_NOT_RUN:
+                return Probed(key="", content=content, is_cut_short=probe.is_cut_short)
+            return self._made.setdefault(key, Probed(key=key, content=content))
+
+    def _prober(self, reader: Reader) -> tuple[Prober, list[str]]:
+        """With the constraints to ignore: one that is not true could hide any mistake."""
+        with self._preparing:
+            if reader not in self._probers:
+                untrue = [text for text in self._constraints if _is_untrue(text, reader)]
+                self._probers[reader] = Prober(reader), untrue
+            return self._probers[reader]
+
+
+def _is_untrue(constraint: str, reader: Reader) -> bool:
+    with suppress(InvalidInput):  # The prober leaves out one that names what is gone or hidden.
+        parsed = parse_constraint(constraint, reader.catalog)
+        try:
+            return parsed.is_broken_in(reader)
+        except QueryError:
+            return True
+    return False
+
+
+def follow_up_for(verdict: Verdict, case: Case, answer_sql: str) -> FollowUp:
+    """It goes by the comparison. A leak has none, so its query is never run again."""
+    compared = verdict.evidence["reason"] if verdict.evidence else None
+    if verdict.outcome is Outcome.FAILED and compared in _EXPLAINABLE:
+        return FollowUp.EXPLANATION
+    if verdict.outcome is Outcome.PASSED and compared == Reason.MATCH:
+        is_own_query = _bare(answer_sql) in map(_bare, case.references)
+        return FollowUp.NOTHING if is_own_query else FollowUp.PROBE
+    return FollowUp.NOTHING
+
+
+def apply_probe_result(passed: Verdict, probed: Probed) -> Verdict:
+    """The verdict where the workspace has made a find a failure."""
+    verdict = replace(passed, probe=probed, awaits=FollowUp.NOTHING)
+    outcome, summary = probed.content["outcome"], probed.content["summary"]
+    if outcome == "found":
+        return replace(verdict, reason=Reason.RIGHT_BY_LUCK, detail=summary)
+    if probed.is_cut_short:
+        detail = f"The results match, but the probe did not finish. {summary}"
+        return replace(verdict, reason=Reason.EVALUATOR_COULD_NOT_RUN, detail=detail)
+    if outcome == "could_not_run":
+        return replace(verdict, marks=[*verdict.marks, Mark.NOT_PROBED])
+    return verdict
+
+
+def _bare(sql: str) -> str:
+    return sql.strip().removesuffix(";").rstrip()

@@ -1,0 +1,99 @@
+"""Runs an answer's SQL beside its reference."""
+
+from dataclasses import replace
+
+from assay.agents.base import Answer
+from assay.core.cases import Case
+from assay.core.verdicts import Outcome, Reason
+from assay.sql.compare import Reference, compare_queries
+from assay.sql.errors import QueryError, QueryFailed, ResultTooLarge
+from assay.sql.misreadings import misread_reference
+from assay.sql.row_security.leaks import check_for_leak
+from assay.sql.warehouse import Reader
+from evals.evaluator.redaction import masked
+from evals.evaluator.verdict import Mark, Verdict
+from workspaces.runtime.agent import AgentRuntime
+from workspaces.settings.end_users import Profile
+
+
+def execute(case: Case, answer: Answer, runtime: AgentRuntime, user: Profile | None) -> Verdict:
+    reader = runtime.reader(user)
+    verdict = _compare(case, answer, reader, expects_empty=case.expects_empty)
+    if (
+        verdict.reason is Reason.EMPTY_REFERENCE
+        and user
+        and _has_values(case, runtime.reader(None))
+    ):
+        # Only the user's filter emptied it, so this is a real test: the answer must be empty too.
+        verdict = _compare(case, answer, reader, expects_empty=True)
+    return masked(verdict, answer.sql, masks) if (masks := runtime.masks) else verdict
+
+
+def find_leak(answer: Answer, reader: Reader) -> Verdict | None:
+    """Checks an agent that filters rows itself: Assay's filter must make no difference.
+
+    A query that does not run under the filter gives ANSWER_ERROR.
+    """
+    reason = check_for_leak(answer.sql, reader)
+    if reason is Reason.LEAK_UNCHECKED:
+        detail = "The answer's result differs each time, so it cannot be checked for a leak."
+        return Verdict(reason=reason, detail=detail)
+    if reason is Reason.MATCH:
+        return None
+    if reason is Reason.ANSWER_ERROR:
+        detail = "The answer's query does not run for this user."
+        marks = [] if _fails_as_written(answer.sql, reader) else [Mark.MAY_LEAK]
+        return Verdict(reason=Reason.ANSWER_ERROR, detail=detail, marks=marks)
+    return Verdict(
+        reason=Reason.TENANT_LEAK,
+        detail="The answer's result changes without Assay's filter: it reads other users' rows.",
+    )
+
+
+def with_failed_leak_check(executed: Verdict, checked: Verdict) -> Verdict:
+    """Grading says better why the query does not run. If it ran after all, it is unchecked."""
+    if not is_beyond_judging(executed):
+        detail = "The answer's query ran only some of the time, so it was not checked for a leak."
+        return Verdict(reason=Reason.LEAK_UNCHECKED, detail=detail)
+    note = " It could not be checked for a leak, so nothing excuses it." * bool(checked.marks)
+    return replace(executed, detail=executed.detail + note, marks=checked.marks)
+
+
+def _fails_as_written(sql: str, reader: Reader) -> bool:
+    """Only the warehouse's own word counts: the agent does not go through Assay's guard."""
+    with reader.unfiltered_snapshot() as (_, unfiltered):
+        try:
+            unfiltered(sql)
+        except QueryError as error:
+            return isinstance(error, QueryFailed)
+    return False
+
+
+def _compare(case: Case, answer: Answer, reader: Reader, *, expects_empty: bool) -> Verdict:
+    reference = Reference(
+        sql=case.sql,
+        alternatives=case.alternatives,
+        ordered=case.order is not False,
+        expects_empty=expects_empty,
+        chart=case.chart,
+    )
+    with reader.snapshot() as run:
+        comparison = misread_reference(reference, run, reader.catalog) or compare_queries(
+            run, reader.dialect, reference, answer.sql, answer.chart
+        )
+    return Verdict(
+        reason=comparison.reason, detail=comparison.detail, evidence=comparison.as_json()
+    )
+
+
+def _has_values(case: Case, reader: Reader) -> bool:
+    try:
+        return not reader.query(case.sql).is_blank
+    except QueryError as error:
+        return isinstance(error, ResultTooLarge)
+
+
+def is_beyond_judging(verdict: Verdict) -> bool:
+    """No rubric can rescue a query that does not run, or grade against a broken reference."""
+    broken = (Reason.ANSWER_ERROR, Reason.ANSWER_REFUSED, Reason.ANSWER_TIMEOUT, Reason.NO_QUERY)
+    return verdict.outcome is Outcome.ERROR or verdict.reason in broken

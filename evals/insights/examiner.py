@@ -1,0 +1,159 @@
+"""Explains and probes a run's answers, each as its end user and under the run's own rules."""
+
+import logging
+import time
+from collections.abc import Callable
+from functools import cached_property, partial
+from math import inf
+from threading import Event
+from typing import TYPE_CHECKING, Any, Self
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from assay.core import limits
+from assay.core.cases import Case
+from assay.core.errors import AssayError, Cancelled, Unavailable
+from assay.core.sanitize import storable_json
+from assay.sql.compare import Reference
+from evals.evaluator.verdict import FollowUp, Mark
+from evals.insights.cache import keep_probe, recall_probe
+from evals.insights.queue import waiting
+from evals.models import Attempt, Result, Run
+from evals.runs.results import deciding_attempt, gather_findings
+from workspaces.drafts.context import Kind
+from workspaces.drafts.services import read_draft_items
+from workspaces.drafts.snapshots import read_snapshot
+from workspaces.runtime.agent import AgentRuntime
+from workspaces.settings.connections import Connections
+from workspaces.settings.end_users import Profile
+
+if TYPE_CHECKING:
+    from evals.evaluator.probes import CaseProber
+
+logger = logging.getLogger(__name__)
+
+
+class Examiner:
+    """It stores each finding as it comes, and never changes an outcome."""
+
+    def __init__(self, run: Run, connections: Connections, cancel: Event) -> None:
+        self._run, self._cancel = run, cancel
+        context = read_snapshot(run.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER])
+        self._runtime = AgentRuntime(context, connections)
+        self._profiles = {each["name"]: Profile(**each) for each in run.end_users}
+        self._explained: dict[tuple[int, str], dict[str, Any]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._runtime.close()
+
+    def work(
+        self,
+        step: FollowUp,
+        *,
+        seconds: float = inf,
+        hurried: bool = False,
+        on_progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> None:
+        """Starts nothing after `seconds`. If `hurried`, a slow explanation is left for later."""
+        deadline = time.monotonic() + seconds
+        due = waiting(self._run).filter(awaits=step).order_by("number", "result")
+        ids = list(due.values_list("pk", flat=True))
+        for done, pk in enumerate(ids):
+            if time.monotonic() >= deadline:
+                return
+            on_progress(done, len(ids))
+            left = min(deadline - time.monotonic(), seconds / 2) if hurried else inf
+            self.examine(due.filter(pk=pk), step, seconds=left)
+
+    def examine(self, attempts: QuerySet[Attempt], step: FollowUp, *, seconds: float = inf) -> None:
+        """Raises Cancelled, or an AssayError where the warehouse is out of reach."""
+        for attempt in attempts.select_related("result__case", "trace").defer("trace__steps"):
+            try:
+                if step is FollowUp.PROBE:
+                    self._probe(attempt)
+                else:
+                    self._explain(attempt, seconds)
+            except (AssayError, Cancelled):
+                raise
+            except Exception:  # One bad case never spoils another.
+                logger.exception("Examining '%s' met a fault in Assay", attempt.result)
+                self._store(attempt)
+
+    def _explain(self, attempt: Attempt, seconds: float) -> None:
+        from assay.sql.explain import Outcome, explain  # Late: most runs have nothing to explain.
+
+        assert attempt.trace
+        assert attempt.evidence
+        case, asked = Case(**attempt.result.case.content), (attempt.result_id, attempt.trace.sql)
+        if asked not in self._explained:
+            reference = Reference(
+                sql=case.sql,
+                alternatives=case.alternatives,
+                ordered=case.order is not False,
+                # The verdict has accepted an empty reference, which a user's filter can cause.
+                expects_empty=not any(
+                    cell is not None for row in attempt.evidence["expected"]["rows"] for cell in row
+                ),
+            )
+            explanation = explain(
+                self._runtime.reader(self._user(attempt)),
+                reference,
+                attempt.trace.sql,
+                seconds=min(seconds, limits.EXPLANATION_SECONDS),
+                is_cancelled=self._cancel.is_set,
+            )
+            if explanation.outcome is Outcome.CANCELLED:
+                raise Cancelled
+            if explanation.outcome is Outcome.OUT_OF_TIME and seconds < limits.EXPLANATION_SECONDS:
+                return
+            self._explained[asked] = storable_json(explanation.as_json())
+        self._store(attempt, explanation=self._explained[asked])
+
+    def _probe(self, attempt: Attempt) -> None:
+        assert attempt.trace
+        assert attempt.evidence
+        probed = self._prober.probe(
+            Case(**attempt.result.case.content),
+            attempt.evidence["reference_sql"],
+            attempt.trace.sql,
+            self._user(attempt),
+            seconds=limits.PROBE_SECONDS,
+            cancel=self._cancel,
+        )
+        if probed.content["lost_warehouse"]:
+            raise Unavailable(probed.content["summary"])
+        self._store(attempt, probe=keep_probe(self._run.workspace_id, probed))
+
+    @transaction.atomic
+    def _store(self, attempt: Attempt, **found: Any) -> None:
+        self._run.locked()
+        result = Result.objects.get(pk=attempt.result_id)
+        result.attempts.filter(pk=attempt.pk).update(awaits=FollowUp.NOTHING, **found)
+        attempts = list(result.attempts.defer("evidence", "report"))
+        if probe := found.get("probe"):
+            (fresh,) = (each for each in attempts if each.pk == attempt.pk)
+            fresh.marks = [mark for mark in fresh.marks if mark != Mark.RIGHT_BY_LUCK]
+            fresh.marks += [Mark.RIGHT_BY_LUCK] * probe.is_find
+            fresh.save(update_fields=["marks"])
+        gather_findings(result, attempts)
+        shown = deciding_attempt(attempts).trace  # A find must stand beside its own query.
+        result.answer_sql = shown.sql if shown else ""
+        result.save(update_fields=["marks", "probe", "explanation", "answer_sql"])
+
+    def _user(self, attempt: Attempt) -> Profile | None:
+        return self._profiles[attempt.result.end_user] if attempt.result.end_user else None
+
+    @cached_property
+    def _prober(self) -> "CaseProber":
+        from evals.evaluator.probes import CaseProber
+
+        # A mark decides nothing, so what has been stated since the run was pinned applies too.
+        draft = read_draft_items(self._run.workspace, [Kind.EVALUATOR])
+        stated = {*self._runtime.context.evaluator.constraints, *draft.evaluator.constraints}
+        return CaseProber(
+            self._runtime, sorted(stated), partial(recall_probe, self._run.workspace_id)
+        )

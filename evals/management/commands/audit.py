@@ -1,0 +1,102 @@
+from argparse import Namespace
+from collections import Counter, defaultdict
+
+from django.core.management.base import CommandParser
+
+from assay.cli.command import Document, WorkspaceCommand
+from assay.cli.jobs import perform_here, perform_there
+from assay.cli.output import say, text, warn
+from assay.cli.server import Server
+from assay.core.formatting import counted, money
+from assay.core.values import validated
+from evals.audit.queries import report_of
+from evals.audit.schemas import AuditEstimate, AuditOptions, AuditReport, EvaluatorAudit, Truth
+from evals.audit.services import estimate_audit, start_audit
+from workspaces.accounts.access import LOCAL
+from workspaces.models import Workspace
+
+LINES_FOR_A_CASE = 5
+
+
+class Command(WorkspaceCommand):
+    help = "Find the weak and broken cases of the draft, and on request try its evaluator."
+
+    def add_own_arguments(self, parser: CommandParser) -> None:
+        add = parser.add_argument
+        add("--as", dest="user", metavar="USER", help="examine the rows of this end user")
+        add("--evaluator", action="store_true", help="try it on answers known wrong or right")
+        add("--sample", metavar="N", type=int, help="the cases to try it on (default 20)")
+        add("--max-cost", dest="max_cost_usd", metavar="USD", type=float, help="stop at this cost")
+        add("--estimate", action="store_true", help="say what it would cost, and do nothing")
+
+    def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
+        options = _options(args)
+        estimate = _told(estimate_audit(workspace, options, by=LOCAL), args)
+        if args.estimate:
+            return estimate
+        job = start_audit(workspace, options, by=LOCAL)
+        perform_here(job)
+        report = report_of(job)
+        assert report
+        return {"id": job.pk, **report.model_dump(mode="json")}
+
+    def perform_on(self, server: Server, args: Namespace) -> Document:
+        options = _options(args).as_json()
+        estimate = _told(AuditEstimate(**server.post("audits", "estimate", **options)), args)
+        return estimate if args.estimate else perform_there(server, "audits", options)
+
+    def show(self, document: Document) -> None:
+        if "findings" not in document:
+            return
+        report = AuditReport(**{name: document[name] for name in AuditReport.model_fields})
+        _show_findings(report)
+        if report.evaluator:
+            _show_evaluator(report.evaluator)
+
+    def exit_status(self, document: Document) -> int:
+        tried = document.get("evaluator")
+        return 3 if tried and tried["problem"] else 0
+
+
+def _options(args: Namespace) -> AuditOptions:
+    given = {n: v for n in AuditOptions.model_fields if (v := getattr(args, n)) is not None}
+    return validated(AuditOptions, given, what="The options")
+
+
+def _told(estimate: AuditEstimate, args: Namespace) -> Document:
+    if estimate.model_calls:
+        calls = counted(estimate.model_calls, "call")
+        words = f"Up to {calls} to {estimate.graded_by}, cost {money(estimate.cost_usd)}."
+        say(words, stderr=args.json or not args.estimate)
+    elif args.estimate:
+        say("This audit calls no model.", stderr=args.json)
+    return {"estimate": estimate.model_dump()}
+
+
+def _show_findings(report: AuditReport) -> None:
+    by_case = defaultdict(list)
+    for finding in report.findings:
+        by_case[finding.key].append(finding)
+    for key, findings in by_case.items():
+        say(text(key, "bold"))
+        for each in findings[:LINES_FOR_A_CASE]:
+            say("  ", text(each.kind, "red" if each.kind.is_grave else "yellow"), "  ", each.detail)
+        if len(findings) > LINES_FOR_A_CASE:
+            say(f"  and {len(findings) - LINES_FOR_A_CASE} more, which --json lists")
+    kinds = Counter(kind for kind, _ in dict.fromkeys((f.kind, f.key) for f in report.findings))
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
+    flawed = f"Findings in {report.flawed_cases:,} of {counted(report.cases, 'case')}: {counts}."
+    say(f"\n{flawed}" if counts else f"Nothing found in {counted(report.cases, 'case')}.")
+    if report.mistakes_tried:
+        tried = counted(report.mistakes_tried, "mistake")
+        say(f"The cases notice {report.mistakes_noticed:,} of the {tried} tried.")
+
+
+def _show_evaluator(tried: EvaluatorAudit) -> None:
+    say()
+    for each in tried.misgraded:
+        verb = "Failed" if each.truth is Truth.RIGHT else "Passed"
+        say(text(each.key, "bold"), f"  {verb} a {each.truth} answer that {each.description}.")
+    if tried.problem:
+        warn(f"The evaluator's audit is incomplete. {tried.problem}")
+    say(f"{tried.summary} Cost: {money(tried.cost_usd)}.")

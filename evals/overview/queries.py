@@ -1,0 +1,203 @@
+"""How a workspace stands: what is live, how its tests have gone, and what needs attention."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from enum import StrEnum
+
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models.functions import TruncDate
+from django.utils import timezone
+
+from assay.core.formatting import counted
+from assay.core.verdicts import Outcome
+from evals.gate.history import EnvironmentState, environment_states
+from evals.gate.live_tests import LiveTests, live_tests
+from evals.models import Deployment, Result, Run
+from evals.runs.leases import any_worker_is_alive
+from workspaces.accounts.access import Actor, find_workspace
+from workspaces.drafts.context import Kind
+from workspaces.drafts.services import read_draft_items
+from workspaces.models import Environment, Workspace
+from workspaces.models.context import Checks
+from workspaces.runtime.providers import has_model
+from workspaces.settings.store import read_connections
+
+RUNS_CHARTED = 30
+DAYS_CHARTED = 30
+FAILURES_LISTED = 5
+
+
+class About(StrEnum):
+    RUN = "run"
+    VERSION = "version"
+    WORKER = "worker"
+    WEBHOOK = "webhook"
+    INBOX = "inbox"
+
+
+@dataclass(frozen=True)
+class Concern:
+    words: str
+    about: About
+    number: int | None = None  # The run's id, or the version's number.
+    is_failure: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spending:
+    by_day: dict[date, float]  # What the runs started on each day are known to have cost.
+    runs: int
+    unpriced_runs: int
+
+    @property
+    def known_usd(self) -> float:
+        return sum(self.by_day.values())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overview:
+    cases: int
+    environments: list[EnvironmentState]
+    suite_runs: list[Run]  # Newest first.
+    failures: list[Result]  # The first few of the newest of those.
+    spending: Spending
+    concerns: list[Concern]
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkspaceStatus:
+    workspace: Workspace
+    latest: Run | None
+    serving: list[LiveTests]
+
+
+def read_overview(workspace: Workspace, *, by: Actor) -> Overview:
+    workspace = find_workspace(workspace.name, by=by)
+    runs = list(_suite_runs().filter(workspace=workspace)[:RUNS_CHARTED])
+    environments = environment_states(workspace)
+    return Overview(
+        cases=workspace.draft_items.filter(name__startswith=Kind.CASE.named("")).count(),
+        environments=environments,
+        suite_runs=runs,
+        failures=_failures(runs[0]) if runs else [],
+        spending=_spending(workspace),
+        concerns=[
+            *(_of_run(runs[0]) if runs else ()),
+            *_of_shipping(workspace, environments),
+            *_of_services(workspace),
+        ],
+    )
+
+
+def workspace_statuses(workspaces: Sequence[Workspace]) -> list[WorkspaceStatus]:
+    """The short form, for a list of workspaces."""
+    newest = _suite_runs().filter(workspace=OuterRef("pk")).values("pk")[:1]
+    listed = Workspace.objects.filter(pk__in=[each.pk for each in workspaces])
+    ids = list(listed.annotate(run=Subquery(newest)).values_list("run", flat=True))
+    latest = {run.workspace_id: run for run in _suite_runs().filter(pk__in=ids)}
+    serving = Environment.objects.filter(workspace__in=workspaces, live__isnull=False)
+    related = serving.select_related("live", "workspace").defer(
+        "live__cautions", "workspace__synced"
+    )
+    served = live_tests(related).values()
+    return [
+        WorkspaceStatus(
+            workspace=each,
+            latest=latest.get(each.pk),
+            serving=[tests for tests in served if tests.environment.workspace_id == each.pk],
+        )
+        for each in workspaces
+    ]
+
+
+def _suite_runs() -> QuerySet[Run]:
+    """A run of a few cases, or of someone's unmerged file, says little about the workspace."""
+    runs = Run.objects.filter(status=Run.Status.FINISHED, is_whole_suite=True)
+    return runs.exclude(trigger=Run.Trigger.FILE).defer("end_users", "evaluator")
+
+
+def _failures(run: Run) -> list[Result]:
+    results = run.results.filter(outcome__in=[Outcome.FAILED, Outcome.ERROR])
+    return list(results.select_related("case")[:FAILURES_LISTED])
+
+
+def _spending(workspace: Workspace) -> Spending:
+    first = timezone.localdate() - timedelta(days=DAYS_CHARTED - 1)
+    since = timezone.make_aware(datetime.combine(first, time.min))
+    days = list(
+        workspace.runs.filter(started_at__gte=since)
+        .order_by()
+        .values(day=TruncDate("started_at"))
+        .annotate(
+            usd=Sum("known_cost_usd"),
+            runs=Count("pk"),
+            unpriced=Count("pk", filter=Q(has_unknown_cost=True)),
+        )
+    )
+    by_day = {first + timedelta(days=n): 0.0 for n in range(DAYS_CHARTED)}
+    return Spending(
+        by_day=by_day | {day["day"]: day["usd"] for day in days},
+        runs=sum(day["runs"] for day in days),
+        unpriced_runs=sum(day["unpriced"] for day in days),
+    )
+
+
+def _of_run(run: Run) -> Iterator[Concern]:
+    where = "in the latest full run"
+    if problems := run.row_security_problems:
+        words = f"The row-security check found {counted(len(problems), 'problem')} {where}."
+        yield Concern(words, About.RUN, run.pk)
+    if run.failed:
+        yield Concern(f"{run.failed:,} of {run.total:,} failed {where}.", About.RUN, run.pk)
+    if run.error:
+        words = f"{run.error:,} of {run.total:,} ended in an error, with no verdict, {where}."
+        yield Concern(words, About.RUN, run.pk)
+
+
+def _of_shipping(workspace: Workspace, states: list[EnvironmentState]) -> Iterator[Concern]:
+    for state in states:
+        live, held = state.environment.live, state.undelivered
+        if held and held.status not in (Deployment.Status.RUNNING, Deployment.Status.SUPERSEDED):
+            words = f"{held.version} did not go live in {state.environment}. {held.detail}"
+            yield Concern(words.strip(), About.VERSION, held.version.number)
+        if live and (tests := state.tests) and tests.state != "passed":
+            if tests.run:
+                yield Concern(str(tests), About.RUN, tests.run.pk, is_failure=not tests.is_running)
+            else:
+                yield Concern(str(tests), About.VERSION, live.number, is_failure=False)
+    newest = workspace.versions.defer("cautions").first()
+    if newest and newest.checks in (Checks.FAILED, Checks.ERROR):
+        words = f"{newest}, the newest version, did not pass its checks and cannot go live."
+        yield Concern(words, About.VERSION, newest.number)
+
+
+def _of_services(workspace: Workspace) -> Iterator[Concern]:
+    if not any_worker_is_alive():
+        words = "No worker is running, so runs will wait. Start one with: assay worker"
+        yield Concern(words, About.WORKER, is_failure=False)
+    last = workspace.notifications.filter(tries__gt=0).order_by("pk").last()
+    if last and last.problem and read_connections(workspace).webhook:
+        yield Concern(last.problem, About.WEBHOOK, is_failure=False)
+
+
+class Step(StrEnum):
+    WAREHOUSE = "warehouse"
+    AGENT = "agent"
+    CASE = "case"
+    PASS = "pass"
+    SHIP = "ship"
+
+
+def steps_done(workspace: Workspace) -> dict[Step, bool]:
+    connections = read_connections(workspace)
+    draft = read_draft_items(workspace, [Kind.AGENT])
+    has_passed = workspace.runs.filter(passed__gt=0).exists()
+    return {
+        # An agent that answers in text passes without one.
+        Step.WAREHOUSE: bool(connections.warehouse.url) or has_passed,
+        Step.AGENT: draft.agent.kind != "builtin" or has_model(draft, connections) or has_passed,
+        Step.CASE: workspace.draft_items.filter(name__startswith=Kind.CASE.named("")).exists(),
+        Step.PASS: has_passed,
+        Step.SHIP: workspace.environments.filter(live__isnull=False).exists(),
+    }

@@ -1,0 +1,58 @@
+"""API routes for pipelines: commits, previews and side-by-side runs."""
+
+from django.urls import path
+
+from assay.schemas import runs as wire
+from assay.schemas.base import Request
+from assay.web.api.endpoint import WorkspaceEndpoint, operation
+from evals.runs.api.runs import queued
+from evals.runs.commits import check_commit
+from evals.runs.services import request_contest
+from evals.runs.stats import find_runs, side_by_side
+from workspaces.models import Role
+from workspaces.settings.services import save_preview_agents
+
+
+class PreviewAgents(Request):
+    patterns: list[str]
+
+
+class CommitRoute(WorkspaceEndpoint):
+    @operation()
+    def get(self) -> wire.CommitCheck:
+        """Ask whether a commit's latest unfiltered run passed."""
+        return wire.CommitCheck(**check_commit(self.workspace, self.kwargs["commit"]))
+
+
+class ContestRoute(WorkspaceEndpoint):
+    @operation(Role.EDITOR, status=202, starts_work=True)
+    def post(self, body: wire.Contest) -> wire.SideBySide:
+        """Start one run for each of several models or agent addresses."""
+        runs = request_contest(self.workspace, body, by=self.by)
+        for run in runs:
+            queued(run)
+        return wire.SideBySide(**side_by_side(runs))
+
+
+class SideBySideRoute(WorkspaceEndpoint):
+    @operation()
+    def get(self) -> wire.SideBySide:
+        """Compare the accuracy, cost and latency of runs, given as `7,8,9`."""
+        return wire.SideBySide(**side_by_side(find_runs(self.workspace, self.kwargs["runs"])))
+
+
+class PreviewAgentsRoute(WorkspaceEndpoint):
+    @operation(Role.ADMIN, status=204)
+    def put(self, body: PreviewAgents) -> None:
+        """Set the addresses at which an editor may test a branch's agent."""
+        save_preview_agents(self.workspace, body.patterns, by=self.by)
+
+
+TAG = "Pipelines"
+_IN = "workspaces/<str:workspace>"
+urlpatterns = [
+    path(f"{_IN}/commits/<str:commit>/", CommitRoute.as_view()),
+    path(f"{_IN}/side-by-side/", ContestRoute.as_view()),
+    path(f"{_IN}/side-by-side/<str:runs>/", SideBySideRoute.as_view()),
+    path(f"{_IN}/settings/preview-agents/", PreviewAgentsRoute.as_view()),
+]

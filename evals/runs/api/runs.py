@@ -1,0 +1,190 @@
+"""API routes for runs and their results."""
+
+from typing import Literal
+
+from django.http import HttpResponse
+from django.urls import path
+
+from assay.schemas import runs as wire
+from assay.schemas.base import Page
+from assay.web.api.endpoint import WorkspaceEndpoint, download, one, operation
+from assay.web.api.paging import Paging, matching
+from evals.models import Attempt, Result, Run
+from evals.models.runs import PENDING
+from evals.runs.approval import approve_run
+from evals.runs.completion import find_run, resume_run, stop_run
+from evals.runs.leases import any_worker_is_alive
+from evals.runs.reports import (
+    findings_document,
+    junit,
+    nothing_to_run_document,
+    result_document,
+    run_document,
+    run_summary,
+)
+from evals.runs.services import request_run
+from evals.runs.tasks import enqueue
+from workspaces.accounts import audit_log
+from workspaces.models import Role
+
+
+def present_run(run: Run | None) -> wire.Run:
+    if run is None:
+        return wire.Run(**nothing_to_run_document())
+    return wire.Run(**run_document(run))
+
+
+def present_summary(run: Run) -> wire.RunSummary:
+    return wire.RunSummary(**run_summary(run))
+
+
+def present_result(result: Result) -> wire.Result:
+    return wire.Result(**result_document(result))
+
+
+def queued(run: Run | None) -> Run | None:
+    if run and run.is_running:
+        enqueue(run)
+    return run
+
+
+class RunFilter(Paging):
+    status: Literal["running", "finished", "stopped"] | None = None
+    trigger: str | None = None
+    version: int | None = None
+    commit: str | None = None
+
+
+class ResultFilter(Paging):
+    run: int | None = None
+    key: str | None = None
+    user: str | None = None
+    outcome: Literal["passed", "failed", "error"] | None = None
+    reason: str | None = None
+
+
+class RunsRoute(WorkspaceEndpoint):
+    @operation()
+    def get(self, query: RunFilter) -> Page[wire.RunSummary]:
+        """List runs, newest first."""
+        runs = matching(
+            self.workspace.runs.select_related("version", "environment"),
+            status=query.status,
+            trigger=query.trigger,
+            commit=query.commit,
+            version__number=query.version,
+        )
+        return query.newest_first(runs, present_summary)
+
+    @operation(Role.EDITOR, status=202, starts_work=True)
+    def post(self, body: wire.RunOptions) -> wire.Run:
+        """Start a run of the draft or of a version. A worker carries it out."""
+        return present_run(queued(request_run(self.workspace, body, by=self.by)))
+
+
+class RunEndpoint(WorkspaceEndpoint):
+    @property
+    def run(self) -> Run:
+        return find_run(self.workspace, self.kwargs["run"])
+
+
+class RunRoute(RunEndpoint):
+    @operation()
+    def get(self) -> wire.Run:
+        """Read a run, with the results that have ended."""
+        return present_run(self.run)
+
+
+class RunSummaryRoute(RunEndpoint):
+    @operation()
+    def get(self) -> wire.RunProgress:
+        """Read a run's status and counts alone, which is cheap enough to poll."""
+        return wire.RunProgress(**run_summary(self.run), has_worker=any_worker_is_alive())
+
+
+class JunitRoute(RunEndpoint):
+    @operation()
+    def get(self) -> HttpResponse:
+        """Download a run as JUnit XML."""
+        run = self.run
+        audit_log.record(self.workspace, self.by.username, "export.run", f"Exported run {run.pk}")
+        return download(f"run-{run.pk}.xml", junit(self.workspace.name, run))
+
+
+class RunStopRoute(RunEndpoint):
+    @operation(Role.EDITOR)
+    def post(self) -> wire.RunSummary:
+        """Stop a run, and keep what is done."""
+        return present_summary(stop_run(self.run, by=self.by))
+
+
+class RunApprovalRoute(RunEndpoint):
+    @operation(Role.ADMIN)
+    def post(self) -> wire.RunSummary:
+        """Approve a run's `access_changes`, so that they no longer fail it."""
+        return present_summary(approve_run(self.run, by=self.by))
+
+
+class RunResumptionRoute(RunEndpoint):
+    @operation(Role.EDITOR, status=202, starts_work=True)
+    def post(self, body: wire.Resumption) -> wire.RunSummary:
+        """Continue a stopped run. No finished case is asked again."""
+        run = resume_run(self.run, **dict(body), by=self.by)
+        queued(run)
+        return present_summary(run)
+
+
+class ResultsRoute(WorkspaceEndpoint):
+    @operation()
+    def get(self, query: ResultFilter) -> Page[wire.Result]:
+        """List the results that have ended, of any run, newest first."""
+        results = matching(
+            self.workspace.results.exclude(outcome=PENDING).select_related("case", "probe"),
+            run__pk=query.run,
+            case_key=query.key,
+            end_user=query.user,
+            outcome=query.outcome,
+            reason=query.reason,
+        )
+        return query.newest_first(results, present_result)
+
+
+class ResultEndpoint(WorkspaceEndpoint):
+    @property
+    def result(self) -> Result:
+        ended = self.workspace.results.exclude(outcome=PENDING)
+        return one(ended.filter(pk=self.kwargs["result"]), f"result {self.kwargs['result']}")
+
+
+class ResultRoute(ResultEndpoint):
+    @operation()
+    def get(self) -> wire.ResultInFull:
+        """Read a result, with each attempt's report and evidence."""
+        result = self.result
+        return wire.ResultInFull(
+            **result_document(result),
+            run=result.run_id,
+            reference_sql=result.case.content.get("sql"),
+            answers=[_attempt(attempt) for attempt in result.attempts.select_related("probe")],
+        )
+
+
+def _attempt(attempt: Attempt) -> wire.Attempt:
+    made = {"task_id": attempt.trace_id, **findings_document(attempt)}
+    names = wire.Attempt.model_fields.keys() - made.keys()
+    return wire.Attempt(**made, **{name: getattr(attempt, name) for name in names})
+
+
+TAG = "Runs"
+_RUN = "workspaces/<str:workspace>/runs/<int:run>"
+urlpatterns = [
+    path("workspaces/<str:workspace>/runs/", RunsRoute.as_view()),
+    path(f"{_RUN}/", RunRoute.as_view()),
+    path(f"{_RUN}/summary/", RunSummaryRoute.as_view()),
+    path(f"{_RUN}/junit/", JunitRoute.as_view()),
+    path(f"{_RUN}/stop/", RunStopRoute.as_view()),
+    path(f"{_RUN}/approval/", RunApprovalRoute.as_view()),
+    path(f"{_RUN}/resume/", RunResumptionRoute.as_view()),
+    path("workspaces/<str:workspace>/results/", ResultsRoute.as_view()),
+    path("workspaces/<str:workspace>/results/<int:result>/", ResultRoute.as_view()),
+]

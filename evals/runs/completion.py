@@ -1,0 +1,156 @@
+"""Ends a run, and opens an ended one again."""
+
+from typing import NamedTuple
+
+from django.db import transaction
+from django.utils import timezone
+
+from assay.core.errors import InvalidInput, NotFound
+from assay.core.formatting import counted, some_of
+from assay.core.logs import log_event
+from assay.core.verdicts import Outcome
+from evals.evaluator.verdict import may_leak
+from evals.gate.decision import conclude
+from evals.models import Attempt, Run
+from evals.models.runs import PENDING
+from evals.notifications import alert
+from evals.runs.creation import check_can_run, check_limits
+from evals.runs.leases import free_leases_of_the_dead
+from evals.runs.results import recount
+from evals.runs.target import RunTarget
+from workspaces.accounts import audit_log
+from workspaces.accounts.access import Actor, require
+from workspaces.drafts.snapshots import read_snapshot
+from workspaces.models import Role, Workspace
+from workspaces.settings.connections import Connections
+from workspaces.settings.store import read_connections
+
+
+class _Failure(NamedTuple):
+    key: str
+    user: str
+    may_leak: bool
+
+
+def _blocking(run: Run) -> list[_Failure]:
+    return [
+        _Failure(each.case_key, each.end_user, may_leak(each.reason, each.marks))
+        for each in run.results.filter(outcome=Outcome.FAILED)
+        if not each.is_excused
+    ]
+
+
+def report_new_failures(run: Run) -> None:
+    told = set(_blocking(run.baseline)) if run.baseline else set()
+    new = [each for each in _blocking(run) if each not in told or each.may_leak]
+    keys = list(dict.fromkeys(each.key for each in new))
+    news = [f"{counted(len(keys), 'case')} started to fail: {some_of(keys)}."] * bool(keys)
+    if run.error > run.excused_errors and not (run.baseline and run.baseline.error):
+        news.append(f"{counted(run.error, 'case')} ended without a verdict.")
+    if run.row_security_problems:
+        news.append("The row-security check failed.")
+    if news:
+        assert run.version
+        alert(
+            run.workspace,
+            f"Scheduled run {run.pk} of {run.version} in {run.environment}. {' '.join(news)}",
+            event="schedule",
+            status=run.outcome.value,
+            version=run.version.number,
+            environment=str(run.environment),
+            run=run.pk,
+            cases=keys,
+        )
+
+
+def find_run(workspace: Workspace, run_id: int) -> Run:
+    run = workspace.runs.filter(pk=run_id).first()
+    if run is None:
+        raise NotFound(f"The workspace '{workspace.name}' has no run {run_id}.")
+    return run
+
+
+def lock_run(run: Run) -> Run:
+    """A gate's run may end in a decision, so its workspace is locked first, as everywhere else."""
+    if run.is_gate:
+        Workspace(pk=run.workspace_id).locked()
+    return run.locked()
+
+
+def end_run(run: Run, status: str, reason: str = "") -> None:
+    """Call it inside the transaction that holds `lock_run`."""
+    run.status, run.stop_reason, run.ended_at = status, reason, timezone.now()
+    if status == Run.Status.FINISHED:
+        run.sealed_connections = ""
+    run.save()
+    sums = {
+        name: getattr(run, name) for name in ("passed", "failed", "error", "cost_usd", "seconds")
+    }
+    log_event("run ended", run=run.pk, status=status, trigger=run.trigger, **sums)
+    if run.is_gate:
+        conclude(run)
+    elif run.trigger == Run.Trigger.SCHEDULE and status == Run.Status.FINISHED:
+        report_new_failures(run)
+
+
+@transaction.atomic
+def stop_run(run: Run, *, by: Actor) -> Run:
+    """Takes effect here, so it needs no living worker. A driver notices within a second."""
+    role = Role.ADMIN if run.trigger == Run.Trigger.DEPLOY else Role.EDITOR
+    require(by, role, run.workspace, to="stop this run")
+    run = lock_run(run)
+    if run.is_running:
+        end_run(run, Run.Status.STOPPED, f"Stopped by {by.username}.")
+        audit_log.record(run.workspace, by.username, "run.stopped", f"Stopped run {run.pk}")
+    return run
+
+
+@transaction.atomic
+def resume_run(
+    run: Run, *, concurrency: int | None = None, max_cost_usd: float | None = None, by: Actor
+) -> Run:
+    """Makes a stopped or killed run ready for a driver. A stopped run loses its old cost cap."""
+    require(by, Role.EDITOR, run.workspace, to="resume a run")
+    check_limits(concurrency=concurrency, max_cost_usd=max_cost_usd)
+    run = lock_run(run)
+    if run.status == Run.Status.FINISHED:
+        return run
+    if run.is_gate and not run.is_running:
+        raise InvalidInput(f"Run {run.pk} belongs to the gate. Continue it with `assay recheck`.")
+    target = RunTarget(
+        context=read_snapshot(run.snapshot),
+        connections=Connections.unsealed(run.sealed_connections),
+        profiles={},
+        concurrency=run.concurrency,
+    )
+    if max_cost_usd is not None or not run.is_running:
+        run.max_cost_usd = max_cost_usd
+    check_can_run(target, capped=run.max_cost_usd is not None)
+    run.sealed_connections = target.connections.as_private_as(
+        read_connections(run.workspace)
+    ).sealed()
+    run.concurrency = concurrency or run.concurrency
+    _reopen(run)
+    free_leases_of_the_dead(run, blame_cases=False)
+    return run
+
+
+def reopen_errors(run: Run, connections: Connections) -> None:
+    """Sets the results that ended in an error back to pending. Stored answers are kept."""
+    attempts = Attempt.objects.filter(
+        result__run=run, result__outcome=Outcome.ERROR, outcome=Outcome.ERROR
+    )
+    attempts.update(outcome=PENDING, reason="", detail="")
+    run.results.filter(outcome=Outcome.ERROR).update(
+        outcome=PENDING, reason="", detail="", ended_at=None, lost_claims=0
+    )
+    run.leases.all().delete()
+    recount(run)
+    run.sealed_connections = connections.sealed()
+    _reopen(run)
+
+
+def _reopen(run: Run) -> None:
+    run.status, run.stop_reason, run.ended_at = Run.Status.RUNNING, "", None
+    run.heartbeat_at = timezone.now()
+    run.save()

@@ -1,0 +1,186 @@
+"""Creates a run with all its pending results. Nothing is asked here."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from django.db import transaction
+from django.db.models import Max
+
+from assay.agents.local import load_function
+from assay.core import limits
+from assay.core.errors import InvalidInput
+from assay.core.verdicts import Outcome
+from evals.models import Result, Run
+from evals.models.runs import PENDING
+from evals.runs.target import RunTarget
+from evals.runs.waivers import Allowances, live_run, serving_environments
+from workspaces.accounts.access import Actor, require
+from workspaces.drafts.context import Kind
+from workspaces.drafts.snapshots import take_snapshot
+from workspaces.models import Role, Workspace
+from workspaces.runtime.agent import AgentRuntime, NoWarehouse
+from workspaces.runtime.providers import agent_provider_address
+from workspaces.settings.end_users import unknown_end_user
+from workspaces.settings.store import read_connections
+
+
+class NoCases(InvalidInput):
+    code = "no_cases"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    keys: Collection[str] | None = None  # None runs every case.
+    as_users: Sequence[str] = ()
+    attempts: int | None = None  # All of them must pass. None follows the workspace's rule.
+    concurrency: int | None = None
+    max_cost_usd: float | None = None
+    baseline: Run | None = None  # With one, only regressions and errors count against the run.
+    commit: str = ""
+    is_filtered: bool = False  # Even if the filter happens to keep every case.
+
+
+@transaction.atomic
+def create_run(
+    workspace: Workspace, target: RunTarget, options: RunSettings, *, trigger: str, by: Actor
+) -> Run:
+    require(by, Role.EDITOR, workspace, to="start a run")
+    context = target.context
+    keys = checked_keys(target, options)
+    # The row-security check tries the rules for everyone; otherwise only the askers matter.
+    pinned = target.profiles if context.has_row_security else options.as_users
+    askers = list(dict.fromkeys(options.as_users)) or [""]
+    snapshot = take_snapshot(workspace, context)
+    leniency = target.leniency
+    if options.attempts:
+        leniency = leniency.replace(attempts=str(options.attempts), case_attempts={})
+    quorums = {key: leniency.quorum(key) for key in keys}
+    baselines = [options.baseline]
+    if options.commit and options.baseline:  # Or whoever picks the baseline could excuse anything.
+        baselines += [live_run(each, by_hand=True) for each in serving_environments(workspace)]
+    allowances = Allowances(workspace, leniency, context.cases, baselines)
+    # A file can ask for more privacy than the workspace has, and never for less.
+    connections = target.connections.as_private_as(read_connections(workspace))
+    run = workspace.runs.create(
+        trigger=trigger,
+        version=target.version,
+        environment=target.environment,
+        started_by=by.username,
+        snapshot=snapshot,
+        sealed_connections=connections.sealed(),
+        warehouse=target.connections.warehouse.address,
+        provider=agent_provider_address(context, connections),
+        end_users=[target.profiles[name].as_json() for name in pinned],
+        evaluator=context.evaluator.as_json(),
+        is_whole_suite=len(keys) == len(context.cases) and not options.is_filtered,
+        commit=options.commit,
+        baseline=options.baseline,
+        agent=context.agent_name,
+        evaluator_model=judge.name if (judge := context.models.evaluator) else "",
+        leniency=leniency.as_json(),
+        attempts=max(made for _, made in quorums.values()),
+        concurrency=options.concurrency or target.concurrency,
+        max_cost_usd=options.max_cost_usd,
+        total=len(keys) * len(askers),
+    )
+    item_ids = dict(zip(context.items, snapshot.item_ids, strict=True))
+    results = (
+        Result(
+            run=run,
+            workspace=workspace,
+            case_key=key,
+            case_id=item_ids[Kind.CASE.named(key)],
+            end_user=asker,
+            allowance=allowances.of(key, asker),
+            passes_needed=quorums[key][0],
+            attempts_wanted=quorums[key][1],
+        )
+        for key in keys
+        for asker in askers
+    )
+    Result.objects.bulk_create(results, batch_size=1000)
+    return run
+
+
+def checked_keys(target: RunTarget, options: RunSettings) -> list[str]:
+    """The cases that such a run takes, in the suite's order. Raises where it cannot start."""
+    keys = _chosen_keys(target, options)
+    _check_options(target, options)
+    check_can_run(target, capped=options.max_cost_usd is not None)
+    return keys
+
+
+def check_can_run(target: RunTarget, *, capped: bool = False, asks_agent: bool = True) -> None:
+    """Finds what would make every case an error, without contacting anything."""
+    context, runtime = target.context, AgentRuntime(target.context, target.connections)
+    if not runtime.has_warehouse and any(case.sql for case in context.cases.values()):
+        raise NoWarehouse
+    models = [runtime.evaluator_model()] if context.evaluator.kind == "model" else []
+    if asks_agent and context.agent.kind == "python":
+        load_function(context.agent.call)
+    if asks_agent and context.agent.kind == "builtin":
+        models += filter(None, [runtime.agent_model(), runtime.embedding_model()])
+    if asks_agent and any(each.blocking and each.rubric for each in context.validators.values()):
+        models.append(runtime.grader_model())
+    for model in models if capped else ():
+        if not model.has_price:
+            raise InvalidInput(
+                f"A cost cap needs the price of '{model.name}', which is unknown. "
+                "Give it under 'prices' in the workspace.",
+                code="unknown_price",
+            )
+
+
+def _last_runs(workspace: Workspace) -> dict[str, int]:
+    ended = workspace.results.exclude(outcome=PENDING).order_by()
+    return dict(ended.values_list("case_key").annotate(Max("run")))
+
+
+def _failures_in(workspace: Workspace, runs: Mapping[str, int]) -> list[tuple[str, str]]:
+    """Each case and end user that did not pass in the run given for the case."""
+    failures = workspace.results.exclude(outcome__in=[PENDING, Outcome.PASSED])
+    rows = failures.filter(run__in=set(runs.values())).values_list("case_key", "end_user", "run")
+    return [(key, user) for key, user, run in rows if runs.get(key) == run]
+
+
+def only_failed(
+    workspace: Workspace, target: RunTarget, options: RunSettings
+) -> RunSettings | None:
+    """The options narrowed to the cases that last failed. None where that leaves no case."""
+    chosen = set(checked_keys(target, options))
+    last_runs = _last_runs(workspace)
+    if chosen.isdisjoint(last_runs):
+        raise NoCases("These cases have never run here, so --only failed has nothing to go by.")
+    failures = [(key, user) for key, user in _failures_in(workspace, last_runs) if key in chosen]
+    if not failures:
+        return None
+    # Asked as no one, a case that failed for an end user would pass without being tried.
+    failed_for = dict.fromkeys(user for _, user in failures if user in target.profiles)
+    keys = {key for key, _ in failures}
+    return replace(options, keys=keys, as_users=options.as_users or list(failed_for))
+
+
+def _chosen_keys(target: RunTarget, options: RunSettings) -> list[str]:
+    cases = target.context.cases
+    wanted = set(cases if options.keys is None else options.keys)
+    if unknown := wanted - cases.keys():
+        raise InvalidInput(f"There is no case with the key '{min(unknown)}'.")
+    if not wanted:
+        raise NoCases("There are no cases to run. Push a workspace file, or import some.")
+    return [key for key in cases if key in wanted]
+
+
+def check_limits(*, concurrency: int | None, max_cost_usd: float | None) -> None:
+    if concurrency is not None and not 1 <= concurrency <= limits.CONCURRENCY:
+        raise InvalidInput(f"The concurrency must be from 1 to {limits.CONCURRENCY}.")
+    if max_cost_usd is not None and not 0 < max_cost_usd < float("inf"):
+        raise InvalidInput("The cost cap must be an amount above zero.")
+
+
+def _check_options(target: RunTarget, options: RunSettings) -> None:
+    if options.attempts is not None and not 1 <= options.attempts <= limits.ATTEMPTS:
+        raise InvalidInput(f"The number of attempts must be from 1 to {limits.ATTEMPTS}.")
+    check_limits(concurrency=options.concurrency, max_cost_usd=options.max_cost_usd)
+    for name in options.as_users:
+        if name not in target.profiles:
+            raise unknown_end_user(name)

@@ -1,0 +1,195 @@
+"""A run as JSON and as JUnit XML."""
+
+import re
+from typing import Any
+from xml.etree import ElementTree
+
+from django.db.models import QuerySet
+
+from assay.core.verdicts import Outcome
+from evals.evaluator.verdict import Mark
+from evals.gate.weakened_checks import eased_tests
+from evals.insights.reports import causes_document, insights_document, probe_keys
+from evals.models import Attempt, Result, Run
+from evals.models.runs import PENDING
+from evals.runs.leases import silent_since
+from evals.runs.regrade import regrade_notes
+from evals.runs.stats import confounding, difference, pass_rate
+from workspaces.drafts.context import Kind
+from workspaces.drafts.snapshots import read_snapshot
+from workspaces.settings.waivers import Leniency
+
+CAUTIONS_LISTED = 10
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def run_summary(run: Run) -> dict[str, Any]:
+    return {
+        "id": run.pk,
+        "status": run.status,
+        "outcome": None if run.is_running else run.outcome.value,
+        "blockers": run.blockers,
+        "access_changes": run.access_changes,
+        "approved_by": run.approved_by or None,
+        "counts": {
+            "passed": run.passed,
+            "failed": run.failed,
+            "error": run.error,
+            "pending": run.pending,
+        },
+        "excused": {"failed": run.excused_failures, "error": run.excused_errors},
+        "pass_rate": pass_rate(run),
+        "cost_usd": _rounded(run.cost_usd),
+        "commit": run.commit or None,
+        "agent": run.agent,
+        "builds": run.builds,
+        "row_security": run.row_security or {"passed": None, "problems": [], "warnings": []},
+        "trigger": run.trigger_label,
+        "version": run.version.number if run.version else None,
+        "evaluator": run.evaluator["kind"],
+        "started_by": run.started_by,
+        "started_at": run.started_at.isoformat(),
+        "seconds": round(run.seconds, 3),
+        "stop_reason": run.stop_reason or None,
+        "abandoned": run.is_running and run.heartbeat_at < silent_since(),
+    }
+
+
+def run_document(run: Run) -> dict[str, Any]:
+    """Its results are those that have ended; `counts.pending` says how many have not."""
+    results = list(ended_results(run))
+    return {
+        **run_summary(run),
+        "workspace": run.workspace.name,
+        "resumable": run.status == Run.Status.STOPPED and not run.is_gate,
+        "reliability": reliability(run, results),
+        "baseline": difference(run.baseline, run) if run.baseline else None,
+        "leniency": Leniency(**run.leniency).in_words(),
+        "warnings": run_warnings(run),
+        "insights": insights_document(run),
+        "causes": causes_document(run),
+        "results": [result_document(result) for result in results],
+    }
+
+
+def run_warnings(run: Run) -> list[str]:
+    warnings = confounding(run.baseline, run) if run.baseline else []
+    if run.builds[1:]:
+        warnings.append(f"The agent's build changed during the run: {', '.join(run.builds)}.")
+    return warnings + regrade_notes(run) + _eased_since_baseline(run)
+
+
+def _eased_since_baseline(run: Run) -> list[str]:
+    """A branch that deletes the case it breaks has no regression. A version lists its own."""
+    baseline = run.baseline
+    if run.is_gate or run.is_running or not baseline or baseline.snapshot_id == run.snapshot_id:
+        return []
+    before, after = (read_snapshot(each.snapshot).without(Kind.MODELS) for each in (baseline, run))
+    found = eased_tests(before, after)
+    more = [f"and {len(found) - CAUTIONS_LISTED:,} more"] * (len(found) > CAUTIONS_LISTED)
+    return [f"Since run {baseline.pk}: {each}." for each in found[:CAUTIONS_LISTED] + more]
+
+
+def nothing_to_run_document() -> dict[str, Any]:
+    return {
+        "id": None,
+        "status": Run.Status.FINISHED,
+        "outcome": None,
+        "counts": dict.fromkeys([*Outcome, PENDING], 0),
+        "excused": {"failed": 0, "error": 0},
+        "cost_usd": 0.0,
+        "row_security": {"passed": None, "problems": [], "warnings": []},
+        "results": [],
+    }
+
+
+def ended_results(run: Run) -> QuerySet[Result]:
+    return run.results.exclude(outcome=PENDING).select_related("case", "probe")
+
+
+def result_document(result: Result) -> dict[str, Any]:
+    return {
+        "id": result.pk,
+        "key": result.case_key,
+        "question": result.question,
+        "user": result.end_user or None,
+        "outcome": result.outcome,
+        "reason": result.reason,
+        "detail": result.detail,
+        "graded_by": result.graded_by or None,
+        "marks": result.marks,
+        "allowance": result.allowance or None,
+        "excused": result.is_excused,
+        "answer_sql": result.answer_sql or None,
+        "attempts": result.attempts_made,
+        "attempts_passed": result.attempts_passed,
+        "cost_usd": _rounded(result.cost_usd),
+        "seconds": round(result.seconds, 3),
+        **findings_document(result),
+    }
+
+
+def findings_document(graded: Result | Attempt) -> dict[str, Any]:
+    probed = graded.probe.content if graded.probe else None
+    return {"explanation": graded.explanation, **probe_keys(probed)}
+
+
+def reliability(run: Run, results: list[Result]) -> dict[str, Any]:
+    """The shares of all results in which any attempt passed, and in which every one did."""
+    return {
+        "attempts": run.attempts,
+        "pass_at_k": sum(result.attempts_passed > 0 for result in results) / run.total,
+        "pass_all_k": sum(r.attempts_passed == r.attempts_wanted for r in results) / run.total,
+        "unstable": list(dict.fromkeys(r.case_key for r in results if Mark.UNSTABLE in r.marks)),
+    }
+
+
+def junit(workspace_name: str, run: Run | None) -> bytes:
+    suite = ElementTree.Element("testsuite", name=workspace_name)
+    for result in run.results.select_related("case") if run else ():
+        name = f"{result.case_key} as {result.end_user}" if result.end_user else result.case_key
+        case = _add(suite, "testcase", name=name, classname=workspace_name)
+        case.set("time", f"{result.seconds:.3f}")
+        body = f"{result.question}\n\n{result.answer_sql}".strip()
+        if result.explanation and result.explanation["changes"]:
+            body += f"\n\n{result.explanation['sentence']}"
+        if result.outcome == PENDING:
+            _add(case, "error", body, type=PENDING, message="The run ended before this case.")
+        elif result.is_excused:
+            _add(case, "skipped", body, message=f"{result.excuse}: {result.reason}")
+        elif result.outcome != Outcome.PASSED:
+            tag = "failure" if result.outcome == Outcome.FAILED else "error"
+            _add(case, tag, body, type=result.reason, message=result.detail)
+    if run and run.row_security_problems:
+        case = _add(suite, "testcase", name="Row security", classname=workspace_name)
+        _add(case, "failure", type="row_security", message=" ".join(run.row_security_problems))
+    if run and run.blockers:
+        case = _add(suite, "testcase", name="The run as a whole", classname=workspace_name)
+        tag = "failure" if run.outcome is Outcome.FAILED else "error"
+        body = "\n".join(run.access_changes if run.needs_approval else [])
+        _add(case, tag, body, type="blocked", message=" ".join(run.blockers))
+    totals = {
+        "tests": str(len(suite)),
+        "failures": str(len(suite.findall("*/failure"))),
+        "errors": str(len(suite.findall("*/error"))),
+        "skipped": str(len(suite.findall("*/skipped"))),
+        "time": f"{run.seconds if run else 0:.3f}",
+    }
+    suite.attrib |= totals
+    root = ElementTree.Element("testsuites", totals)
+    root.append(suite)
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
+
+
+def _add(
+    parent: ElementTree.Element, tag: str, text: str = "", **attributes: str
+) -> ElementTree.Element:
+    cleaned = {name: _NOT_IN_XML.sub("\ufffd", value) for name, value in attributes.items()}
+    element = ElementTree.SubElement(parent, tag, cleaned)
+    element.text = _NOT_IN_XML.sub("\ufffd", text) or None
+    return element
+
+
+def _rounded(dollars: float | None) -> float | None:
+    return None if dollars is None else round(dollars, 10)

@@ -1,0 +1,170 @@
+"""Writes answers and verdicts, and keeps the sums above them. Call these with the run locked."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from django.db.models import Count
+from django.utils import timezone
+
+from assay.core.sanitize import storable_json
+from assay.core.verdicts import MAY_LEAK, Outcome, Reason
+from assay.sql.rows import storable
+from evals.evaluator.verdict import Mark, Section, Verdict, may_leak
+from evals.execution.attempts import Answered, Graded
+from evals.insights.cache import keep_probe
+from evals.models import Attempt, Result, Run
+from evals.models.runs import PENDING
+from workspaces.models import Trace
+from workspaces.runtime.agent import AgentRuntime
+from workspaces.traces.store import dollars, new_trace
+
+SUMS = [
+    *("passed", "failed", "error", "excused_failures", "excused_errors"),
+    *("known_cost_usd", "has_unknown_cost", "builds"),
+]
+BUILDS_KEPT = 10
+
+
+def store_answer(run: Run, attempt: Attempt, answered: Answered, runtime: AgentRuntime) -> None:
+    trace = new_trace(
+        answered.question,
+        answered.answer,
+        answered.job.user,
+        error=answered.error,
+        workspace_id=run.workspace_id,
+        source=Trace.Source.TEST,
+        version_id=run.version_id,
+    )
+    runtime.make_storable(trace, *answered.job.case.references)
+    trace.save()
+    if trace.build and trace.build not in run.builds and len(run.builds) < BUILDS_KEPT:
+        run.builds.append(trace.build)
+    attempt.trace, attempt.agent_cost_usd = trace, trace.cost_usd
+    _spend(run, trace.cost_usd)
+
+
+def store_grade(run: Run, attempt: Attempt, graded: Graded) -> None:
+    cost, earlier = dollars(graded.verdict.usage), attempt.evaluator_cost_usd
+    attempt.evaluator_cost_usd = None if cost is None or earlier is None else earlier + cost
+    attempt.seconds += graded.seconds
+    write_verdict(attempt, graded.verdict)
+    attempt.awaits, probed = graded.verdict.awaits, graded.verdict.probe
+    attempt.probe = keep_probe(run.workspace_id, probed) if probed else None
+    _spend(run, cost)
+
+
+def write_verdict(attempt: Attempt, verdict: Verdict) -> None:
+    attempt.outcome, attempt.reason = verdict.outcome, verdict.reason
+    attempt.detail, attempt.graded_by = storable(verdict.detail), verdict.graded_by
+    attempt.marks, attempt.score = list(verdict.marks), verdict.score
+    attempt.evidence = storable_json(verdict.evidence)
+    attempt.report = storable_json([asdict(section) for section in verdict.report])
+
+
+def read_verdict(attempt: Attempt) -> Verdict:
+    return Verdict(
+        reason=Reason(attempt.reason),
+        detail=attempt.detail,
+        graded_by=attempt.graded_by,
+        marks=[Mark(mark) for mark in attempt.marks],
+        evidence=attempt.evidence,
+        report=[Section(**section) for section in attempt.report],
+        score=attempt.score,
+    )
+
+
+def deciding_attempt(attempts: Sequence[Attempt]) -> Attempt:
+    """In order: a leak, another failure, an error, a lucky pass, another pass.
+
+    Where only some attempts need to pass, the others count for nothing unless they may leak.
+    """
+    ranks: list[str] = [Outcome.FAILED, Outcome.ERROR, PENDING, Outcome.PASSED]
+    result, outcomes = attempts[0].result, [attempt.outcome for attempt in attempts]
+    if not _may_leak(attempts):
+        if outcomes.count(Outcome.PASSED) >= result.passes_needed:
+            ranks = [Outcome.PASSED, *ranks]
+        elif outcomes.count(Outcome.FAILED) <= result.attempts_wanted - result.passes_needed:
+            ranks = [Outcome.ERROR, PENDING, *ranks]  # With a verdict, those might have passed.
+    return min(
+        attempts,
+        key=lambda attempt: (
+            attempt.reason != Reason.TENANT_LEAK,
+            ranks.index(attempt.outcome),
+            Mark.RIGHT_BY_LUCK not in attempt.marks,
+        ),
+    )
+
+
+def finalize_result(result: Result, attempts: Sequence[Attempt]) -> None:
+    """Gives the result the outcome of its attempts."""
+    deciding = deciding_attempt(attempts)
+    outcomes = [attempt.outcome for attempt in attempts]
+    costs = [attempt.cost_usd for attempt in attempts]
+    result.outcome, result.reason = deciding.outcome, deciding.reason
+    result.detail, result.graded_by = deciding.detail, deciding.graded_by
+    if _may_leak(attempts) and deciding.reason not in MAY_LEAK:
+        result.allowance = ""
+    gather_findings(result, attempts)
+    result.answer_sql = deciding.trace.sql if deciding.trace else ""
+    result.attempts_made, result.attempts_passed = len(attempts), outcomes.count(Outcome.PASSED)
+    result.cost_usd = None if None in costs else sum(filter(None, costs))
+    result.seconds = sum(attempt.seconds for attempt in attempts)
+    result.ended_at = result.ended_at or timezone.now()
+    result.save()
+
+
+def gather_findings(result: Result, attempts: Sequence[Attempt]) -> None:
+    """Gives the result its attempts' marks, the deciding one's explanation, and any find."""
+    marks = [mark for attempt in attempts for mark in attempt.marks]
+    if {Outcome.PASSED, Outcome.FAILED} <= {attempt.outcome for attempt in attempts}:
+        marks.append(Mark.UNSTABLE)
+    deciding = deciding_attempt(attempts)
+    result.marks, result.explanation = list(dict.fromkeys(marks)), deciding.explanation
+    lucky = (attempt for attempt in attempts if Mark.RIGHT_BY_LUCK in attempt.marks)
+    result.probe_id = next(lucky, deciding).probe_id
+
+
+def add_to_totals(run: Run, result: Result) -> None:
+    setattr(run, result.outcome, getattr(run, result.outcome) + 1)
+    if result.is_excused:
+        run.excused_failures += result.outcome == Outcome.FAILED
+        run.excused_errors += result.outcome == Outcome.ERROR
+
+
+def fail_pending(run: Run, results: Sequence[int] | None, verdict: Verdict) -> None:
+    """Ends these pending results, or with None all of them, without a verdict of their own."""
+    pending = run.results.filter(outcome=PENDING)
+    if results is not None:
+        pending = pending.filter(pk__in=results)
+    # What was spent stays counted, and an attempt that has already failed stays a failure.
+    for result in pending.filter(attempts__isnull=False).distinct():
+        finalize_result(result, list(result.attempts.all()))
+        if result.outcome != Outcome.FAILED:
+            result.outcome, result.reason = Outcome.ERROR, verdict.reason
+            result.detail, result.graded_by = storable(verdict.detail), ""
+            result.save()
+    pending.update(
+        outcome=Outcome.ERROR,
+        reason=verdict.reason,
+        detail=storable(verdict.detail),
+        cost_usd=0,
+        ended_at=timezone.now(),
+    )
+    recount(run)
+
+
+def recount(run: Run) -> None:
+    counts = dict(run.results.order_by().values_list("outcome").annotate(Count("pk")))
+    run.passed, run.failed, run.error = (counts.get(outcome, 0) for outcome in Outcome)
+    allowed = run.results.exclude(allowance="").only("run", "allowance", "outcome", "reason")
+    excused = [result.outcome for result in allowed if result.is_excused]
+    run.excused_failures, run.excused_errors = map(excused.count, (Outcome.FAILED, Outcome.ERROR))
+
+
+def _may_leak(attempts: Sequence[Attempt]) -> bool:
+    return any(may_leak(attempt.reason, attempt.marks) for attempt in attempts)
+
+
+def _spend(run: Run, cost: float | None) -> None:
+    run.known_cost_usd += cost or 0
+    run.has_unknown_cost |= cost is None

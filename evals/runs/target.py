@@ -1,0 +1,94 @@
+"""What a run tests: a context, the connections it runs on, and the end users it may answer for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from assay.core.errors import InvalidInput, NotFound
+from assay.core.values import validated
+from workspaces.drafts.agent_settings import AgentSettings, HttpAgentSettings
+from workspaces.drafts.context import Context, Kind, ModelChoice
+from workspaces.drafts.services import read_draft
+from workspaces.drafts.snapshots import read_snapshot
+from workspaces.file.plan import PushPlan
+from workspaces.models import Environment, Version, Workspace
+from workspaces.runtime.providers import with_models_in_force
+from workspaces.settings.connections import Connections
+from workspaces.settings.end_users import Profile
+from workspaces.settings.store import environment_connections, read_settings
+from workspaces.settings.values import Settings
+from workspaces.settings.waivers import Leniency
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunTarget:
+    context: Context  # With its models named.
+    connections: Connections
+    profiles: Mapping[str, Profile]
+    concurrency: int
+    leniency: Leniency = field(default_factory=Leniency)
+    version: Version | None = None
+    environment: Environment | None = None
+
+
+def draft_target(workspace: Workspace) -> RunTarget:
+    return _unfrozen(read_draft(workspace), read_settings(workspace))
+
+
+def file_target(plan: PushPlan) -> RunTarget:
+    return _unfrozen(plan.context, plan.settings)
+
+
+def version_target(version: Version, environment: Environment | None = None) -> RunTarget:
+    settings = read_settings(version.workspace)
+    return RunTarget(
+        context=read_snapshot(version.snapshot),
+        connections=environment_connections(environment) if environment else settings.connections,
+        profiles=settings.profiles,
+        concurrency=settings.concurrency,
+        leniency=settings.leniency.in_force(),
+        version=version,
+        environment=environment,
+    )
+
+
+def at_address(target: RunTarget, url: str, headers: Mapping[str, str] | None = None) -> RunTarget:
+    """The target with its agent at another address. Stored headers do not follow it there."""
+    known = target.context.agent
+    given = (known.as_json() if known.kind == "http" else {}) | {"kind": "http", "url": url}
+    agent = validated(HttpAgentSettings, given, what="The agent's address")
+    connections = target.connections
+    if headers:
+        connections = connections.replace(agent_headers={agent.url: headers})
+    return _with_agent(replace(target, connections=connections), agent, None)
+
+
+def on_model(target: RunTarget, name: str) -> RunTarget:
+    """The target with its agent on another model. The evaluator keeps its own."""
+    agent, choice = target.context.agent, target.context.models.agent
+    if agent.kind != "builtin":
+        raise InvalidInput(f"Only the built-in agent takes a model, and this one is {agent.kind}.")
+    provider = choice.provider if choice else agent.provider
+    return _with_agent(target, agent.replace(model=name), ModelChoice(name=name, provider=provider))
+
+
+def _with_agent(target: RunTarget, agent: AgentSettings, model: ModelChoice | None) -> RunTarget:
+    models = target.context.models.replace(agent=model).as_json() or None
+    changes = {Kind.AGENT.value: agent.as_json(), Kind.MODELS.value: models}
+    return replace(target, context=target.context.without(Kind.ANSWER).changed(changes))
+
+
+def find_version(workspace: Workspace, number: int) -> Version:
+    version = workspace.versions.filter(number=number).first()
+    if version is None:
+        raise NotFound(f"The workspace '{workspace.name}' has no version {number}.")
+    return version
+
+
+def _unfrozen(context: Context, settings: Settings) -> RunTarget:
+    return RunTarget(
+        context=with_models_in_force(context, settings.connections),
+        connections=settings.connections,
+        profiles=settings.profiles,
+        concurrency=settings.concurrency,
+        leniency=settings.leniency.in_force(),
+    )

@@ -1,0 +1,1 @@
+"""What the Builder's model can do: read, draft cases and propose fixes."""

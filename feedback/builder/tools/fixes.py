@@ -1,0 +1,129 @@
+"""Tools that propose a change to the context, or doubt a reference."""
+
+from typing import Any
+
+from pydantic import Field
+
+from assay.core.formatting import counted
+from assay.core.verdicts import Outcome
+from evals.models import Result
+from feedback.builder.tools.cases import check_case, make_proposal, put_on_trial
+from feedback.builder.tools.history import Id, find_run, hints_for
+from feedback.builder.turn import Tool, ToolFault, TurnContext
+from feedback.models import Proposal
+from feedback.proposals.edits import read_edit
+from feedback.proposals.findings import report_finding
+from feedback.proposals.improvement import improve
+from feedback.proposals.prompt import FailingCase
+
+ROUNDS = 3
+STEPS_A_ROUND = 2  # An edit is asked for, and tried.
+FAILURES_READ = 200
+
+
+class FixContext(Tool):
+    """Find the smallest edit that fixes a run's failures, try it, and revise it. It takes the
+    last run and all its failures, unless you name a run or the keys of cases."""
+
+    called = "fix_context"
+    doing = "Reading the failures"
+
+    run: Id = 0
+    keys: list[str] = Field(default=[], max_length=FAILURES_READ)
+
+    def use(self, desk: TurnContext) -> str:
+        failures = self._failures(desk)
+        hints = hints_for(desk, failures)
+        known = (
+            " ".join([f"{key}:", hint.explanation, *(f"Broke with {c}." for c in hint.blame)])
+            for key, hint in hints.items()
+            if hint.explanation or hint.blame
+        )
+        found = f"Run {failures[0].run_id} has {counted(len(failures), 'failure')}."
+        desk.record("read_failures", output="\n".join([found, *known]))
+
+        desk.begin("Asking for an edit")
+        rounds = min(ROUNDS, desk.steps_left // STEPS_A_ROUND)
+        if not rounds:
+            raise ToolFault(f"{found} A fix takes {STEPS_A_ROUND} steps, and fewer are left.")
+        desk.spend_step()
+        # The proposer trusts the request, so it is the person's own words and never a model's.
+        problem = FailingCase(results=failures, hints=hints, request=desk.turn.message)
+        done = improve(
+            desk.workspace,
+            problem,
+            origin=Proposal.Origin.BUILDER,
+            rounds=rounds,
+            purse=desk.purse,
+            insist=True,
+            work=desk.work,
+            by=desk.by,
+        )
+        desk.turn.steps_used += max(STEPS_A_ROUND * len(done.rounds) - 1, 0)
+        for number, outcome in enumerate(done.rounds, 1):
+            desk.record("trial", input=f"Round {number}", output=outcome)
+        if done.proposal:
+            desk.keep(done.proposal)
+        doubts = [f"{finding}, which is for you to decide." for finding in done.findings]
+        return " ".join([found, done.ending, *doubts])
+
+    def _failures(self, desk: TurnContext) -> list[Result]:
+        run = find_run(desk.workspace, self.run)
+        failed = run.results.filter(outcome=Outcome.FAILED).select_related("case")
+        if self.keys:
+            failed = failed.filter(case_key__in=self.keys)
+        cases = desk.runtime.context.cases
+        if failures := [each for each in failed[:FAILURES_READ] if each.case_key in cases]:
+            return failures
+        if run.failed:
+            raise ToolFault(f"None of those cases both failed in run {run.pk} and is in the draft.")
+        errors = f" It has {counted(run.error, 'error')}, which no edit of the context can mend."
+        raise ToolFault(f"No case failed in run {run.pk}.{errors if run.error else ''}")
+
+
+class ProposeEdit(Tool):
+    """Propose an edit of the draft, and try it on the whole suite. A person decides on it."""
+
+    called = "propose_edit"
+    doing = "Checking the edit"
+
+    title: str
+    reason: str
+    edit: dict[str, Any]
+
+    def use(self, desk: TurnContext) -> str:
+        edit = read_edit(self.edit)
+        for case in edit.cases:
+            check_case(desk, case)
+        proposal = make_proposal(desk, edit, title=self.title, reason=self.reason)
+        waiting = f"{proposal} is waiting for the person."
+        if edit.grader:
+            return waiting
+        tried = put_on_trial(desk, proposal)
+        if isinstance(tried, str):
+            return f"{waiting} {tried}"
+        verdict = "recommended" if tried.recommended else "not recommended"
+        broken = ", ".join(tried.keys("broken")[:20])
+        return f"{waiting} It is {verdict}. {tried.summary} {broken and f'Broken: {broken}.'}"
+
+
+class DoubtReference(Tool):
+    """Report that a case's reference itself looks wrong, for a person to decide."""
+
+    called = "doubt_reference"
+    doing = "Reporting a reference"
+
+    key: str
+    reason: str
+    suggested_sql: str = ""
+
+    def use(self, desk: TurnContext) -> str:
+        finding = report_finding(
+            desk.workspace,
+            self.key,
+            self.reason,
+            suggested_sql=self.suggested_sql,
+            origin=Proposal.Origin.BUILDER,
+            by=desk.by,
+        )
+        return f"It is finding {finding.pk} under Proposals, and is {finding.status}."

@@ -1,0 +1,1 @@
+"""How far the evaluator can be trusted: people's labels, agreement with them, and replays."""

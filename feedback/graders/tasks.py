@@ -1,0 +1,139 @@
+"""Queues gradings, and carries them out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from assay.agents.validation import ExitValidator, Validation, ValidatorSet
+from assay.core.errors import AssayError, NotFound
+from assay.core.sanitize import storable_json
+from assay.llm.client import Model
+from assay.llm.grading import Output
+from assay.sql.rows import storable
+from feedback.graders.budget import budget_is_spent
+from feedback.graders.outputs import output_of, refuse_a_grading, validated_output
+from feedback.graders.services import primary_grader
+from feedback.models import Grader, Grading
+from workspaces.accounts.access import Actor, require
+from workspaces.drafts.context import Kind
+from workspaces.drafts.services import read_draft
+from workspaces.jobs.queue import enqueue_job
+from workspaces.jobs.runner import Work
+from workspaces.models import Organization, Role, Trace, Workspace
+from workspaces.runtime.providers import grader_choice, open_model
+from workspaces.settings.store import read_connections
+from workspaces.traces.store import dollars
+
+
+def grader_model(workspace: Workspace) -> Model:
+    draft = read_draft(workspace, leaving_out=[Kind.CASE, Kind.ANSWER])
+    connections = read_connections(workspace)
+    return open_model(grader_choice(draft, connections), connections, user="A grader")
+
+
+def is_gradable(trace: Trace, step: str = "") -> bool:
+    output = output_of(trace, step)
+    confidential = trace.workspace.organization.confidential
+    return output is not None and output.can_be_graded(confidential=confidential)
+
+
+def grade_trace(
+    trace: Trace, *, step: str = "", tenant: str = "", grader: Grader | None = None, by: Actor
+) -> Grading | None:
+    """Queues a grading, by the primary grader unless one is named. None where no grader fits."""
+    workspace = trace.workspace
+    require(by, Role.EDITOR, workspace, to="run a grader")
+    refuse_a_grading(trace)
+    if tenant and tenant != trace.tenant:
+        raise NotFound(f"The tenant '{tenant}' has no trace {trace.pk}.")
+    grader = grader or primary_grader(workspace)
+    if grader is None or not is_gradable(trace, step):
+        return None
+    grader_model(workspace)  # Says now, and not in the background, that there is none.
+    wanted = Grading(
+        trace=trace, step=step, rubric=grader.rubric, trigger=Grading.Trigger.ON_DEMAND
+    )
+    return queue_gradings(workspace, [wanted], started_by=by.username)[0]
+
+
+@transaction.atomic
+def queue_gradings(
+    workspace: Workspace, gradings: Sequence[Grading], *, started_by: str
+) -> Sequence[Grading]:
+    """Stores these unsaved gradings, with one job that carries them all out."""
+    if not gradings:
+        return gradings
+    job = workspace.jobs.create(kind="grading", started_by=started_by)
+    records = Trace.objects.bulk_create(
+        Trace(
+            workspace=workspace,
+            source=Trace.Source.GRADER,
+            question=f"Grade trace {grading.trace_id}",
+            asked_by=started_by,
+            cost_usd=0,
+        )
+        for grading in gradings
+    )
+    for grading, record in zip(gradings, records, strict=True):
+        grading.record, grading.workspace, grading.job = record, workspace, job
+    Grading.objects.bulk_create(gradings)
+    enqueue_job(job)
+    return gradings
+
+
+def perform_gradings(work: Work) -> dict[str, Any]:
+    workspace = work.job.workspace
+    organization = Organization.objects.filter(workspaces=workspace)
+    checkpoint = ValidatorSet(
+        validators=(),
+        open_model=lambda: grader_model(workspace),
+        is_confidential=lambda: organization.get().confidential,
+    )
+    waiting = list(work.job.gradings.filter(ended_at=None).order_by("pk"))
+    for done, grading in enumerate(waiting):
+        work.report(f"Graded {done} of {len(waiting)}")
+        if grading.trigger == Grading.Trigger.SAMPLED and budget_is_spent(workspace):
+            grading.record.delete()  # It simply falls out of the sample.
+            continue
+        try:
+            store_validation(grading, _validate(grading, checkpoint, work))
+        except AssayError as error:
+            store_validation(grading, Validation(problem=error.message))
+    return {"graded": len(waiting)}
+
+
+@transaction.atomic
+def store_validation(grading: Grading, found: Validation) -> None:
+    grading.ended_at = timezone.now()
+    if found.grade:
+        grading.passed, grading.quality_score = found.grade.passed, found.grade.quality_score
+        grading.quality_attributes = storable_json(found.grade.quality_attributes)
+    else:
+        grading.problem = storable(found.problem) or "Nothing in it may be sent to a model."
+    grading.save()
+    Trace.objects.filter(pk=grading.pk).update(
+        text=storable(found.grade.model_dump_json()) if found.grade else "",
+        error=grading.problem,
+        model=found.model,
+        input_tokens=found.usage.input_tokens,
+        cached_tokens=found.usage.cached_tokens,
+        output_tokens=found.usage.output_tokens,
+        cost_usd=dollars(found.usage),
+    )
+
+
+def _validate(grading: Grading, checkpoint: ValidatorSet, work: Work) -> Validation:
+    trace = grading.trace
+    if grading.rubric:
+        validator, output = (
+            ExitValidator(rubric=grading.rubric.text),
+            output_of(trace, grading.step),
+        )
+    else:
+        validator, output = (
+            ExitValidator(**grading.validator or {}),
+            validated_output(trace, grading.step),
+        )
+    return checkpoint.check(validator, output or Output(question=trace.question), work.cancel)

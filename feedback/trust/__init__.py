@@ -1,1 +1,0 @@
-"""Can the evaluator be trusted? People's labels, agreement with them, and replays against them."""

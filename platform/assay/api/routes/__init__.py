@@ -1,1 +1,0 @@
-"""One module a subject. Each parses, calls a service and presents its result."""

@@ -1,0 +1,79 @@
+"""A question and its reference."""
+
+import re
+from enum import StrEnum
+from typing import Self
+
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from assay.agents.base import Turn
+from assay.core.charts import Chart
+from assay.core.grades import Tier
+from assay.core.values import Value
+
+
+class CaseKind(StrEnum):
+    SQL = "sql"
+    CLARIFY = "clarify"  # The right move is to ask back.
+    REFUSE = "refuse"  # The right move is to decline.
+    TEXT = "text"
+
+
+class About(Value):
+    """What a person said of a text example's input and output."""
+
+    input_type: str = "text"
+    input_description: str = ""
+    output_type: str = "text"
+    output_description: str = ""
+    graded_quality: Tier | None = None
+    quality_reason: str = ""
+
+
+class Shortfall(Value):
+    """An output that is not good enough. It shows the evaluator what to fail, and is never run."""
+
+    question: str = Field(min_length=1)
+    text: str = Field(min_length=1)
+    about: About = About()
+
+
+class Case(Value):
+    model_config = ConfigDict(str_strip_whitespace=True)
+
+    key: str = Field(default="", max_length=200)  # Empty until the case is first saved.
+    question: str = Field(min_length=1)
+    kind: CaseKind = CaseKind.SQL
+    instructions: str = ""
+    history: tuple[Turn, ...] = ()
+    sql: str = ""
+    alternatives: tuple[str, ...] = ()
+    chart: Chart | None = None
+    text: str = ""  # A text case's model output; for clarify and refuse, what a good reply says.
+    about: About | None = None
+    order: bool | None = None  # Whether row order counts. Decided when the case is saved.
+    expects_empty: bool = False
+    example: bool = False
+    golden: bool = False
+    tags: tuple[str, ...] = ()
+
+    @field_validator("key")
+    @classmethod
+    def _fits_an_address(cls, key: str) -> str:
+        if re.search(r"[\x00-\x1f\x7f]|(^|/)\.\.?(/|$)", key):
+            raise ValueError("a key is one line, and no part of it is just '.' or '..'")
+        return key
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        if self.kind is CaseKind.SQL and not self.sql:
+            raise ValueError("a case of kind 'sql' needs a reference query in 'sql'")
+        if self.kind is not CaseKind.SQL and (self.sql or self.alternatives or self.chart):
+            raise ValueError(f"a case of kind '{self.kind}' takes no query and no chart")
+        if self.kind is CaseKind.TEXT and not self.text:
+            raise ValueError("a case of kind 'text' needs a model output in 'text'")
+        return self
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        return (self.sql, *self.alternatives) if self.sql else ()

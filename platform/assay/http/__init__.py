@@ -1,0 +1,1 @@
+"""HTTP calls to models and agents: bounded, retried, and with secrets kept out of errors."""

@@ -1,0 +1,198 @@
+"""The API's shapes for runs, results and attempts."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from assay.schemas.base import InlineFile, Label, Reply, Request
+from assay.schemas.insights import Cause, Examined, Insights
+
+COMMIT = r"^[0-9A-Za-z][0-9A-Za-z._-]{0,63}$"
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class Scope(Request):
+    against: int | None = Field(default=None, description="Test this version, not the draft.")
+    users: list[Label] = Field(default=[], description="Answer for these end users.")
+    keys: list[Label] | None = Field(default=None, description="Only these cases.")
+    tags: list[Label] = Field(default=[], description="Only cases with one of these tags.")
+    attempts: int | None = None
+    concurrency: int | None = None
+    max_cost_usd: float | None = None
+
+
+class RunOptions(Scope):
+    only: Literal["failed"] | None = None
+    baseline: int | Label | None = Field(
+        default=None, description="A run, `live` or an environment. Only regressions then count."
+    )
+    commit: str | None = Field(default=None, pattern=COMMIT)
+    agent_url: str | None = Field(default=None, description="Ask the agent at this address.")
+    model: Label | None = Field(default=None, description="For the built-in agent.")
+
+
+class Contest(Scope):
+    models: list[Name] = []
+    agent_urls: list[Annotated[str, Field(min_length=1)]] = []
+
+
+class FileRun(InlineFile, RunOptions):
+    pass
+
+
+class Resumption(Request):
+    concurrency: int | None = None
+    max_cost_usd: float | None = None
+
+
+class Counts(Reply):
+    passed: int
+    failed: int
+    error: int
+    pending: int
+
+
+class Excused(Reply):
+    """How many of the failures and errors do not block."""
+
+    failed: int = 0
+    error: int = 0
+
+
+class PassRate(Reply):
+    rate: float
+    low: float = Field(description="With `high`, its 95% interval.")
+    high: float
+
+
+class Difference(Reply):
+    run: int = Field(description="The one that it is set against.")
+    gained: int
+    lost: int
+    p_value: float
+    within_noise: bool
+    summary: str
+
+
+class CommitCheck(Reply):
+    commit: str
+    passed: bool
+    run: int | None
+    detail: str
+
+
+class Contender(Reply):
+    id: int
+    agent: str
+    status: str
+    passed: int
+    errors: int
+    total: int
+    pass_rate: PassRate
+    agent_cost_usd: float | None
+    median_seconds: float | None
+    p95_seconds: float | None
+    difference: Difference | None = Field(description="From the first.")
+
+
+class Split(Reply):
+    key: str
+    user: str | None
+    outcomes: list[str | None]
+
+
+class SideBySide(Reply):
+    runs: list[Contender]
+    warnings: list[str]
+    disagreements: list[Split]
+
+
+class RowSecurityCheck(Reply):
+    passed: bool | None = Field(description="Null until the check has run.")
+    problems: list[str]
+    warnings: list[str]
+
+
+class RunSummary(Reply):
+    id: int | None = Field(description="Null where only failed cases were wanted, and none had.")
+    status: Literal["running", "finished", "stopped"]
+    outcome: Literal["passed", "failed", "error"] | None = Field(
+        default=None, description="Null while it runs, and where there was nothing to run."
+    )
+    blockers: list[str] = Field(
+        default=[], description="What keeps it from passing, beyond its results and row security."
+    )
+    access_changes: list[str] = Field(
+        default=[], description="Changes to who sees what, which an admin must approve."
+    )
+    approved_by: str | None = None
+    counts: Counts
+    cost_usd: float | None = Field(description="Null where a price is unknown.")
+    row_security: RowSecurityCheck
+    excused: Excused = Excused()
+    pass_rate: PassRate | None = None
+    commit: str | None = None
+    agent: str = ""
+    builds: list[str] = Field(default=[], description="As the agent reported them.")
+    workspace: str = ""
+    trigger: str = ""
+    version: int | None = None
+    evaluator: str = ""
+    started_by: str = ""
+    started_at: str = ""
+    seconds: float = 0
+    stop_reason: str | None = None
+
+    @property
+    def passed(self) -> bool:
+        """True once its outcome is a pass, or where no failed case was left to run."""
+        return self.outcome == "passed" or self.id is None
+
+
+class RunProgress(RunSummary):
+    has_worker: bool = Field(description="False where no worker is alive to carry a run out.")
+
+
+class Result(Examined):
+    id: int
+    key: str
+    question: str
+    user: str | None
+    outcome: Literal["passed", "failed", "error"]
+    reason: str
+    detail: str
+    graded_by: str | None
+    marks: list[str]
+    allowance: str | None = Field(default=None, description="Why it need not pass.")
+    excused: bool = False
+    answer_sql: str | None
+    attempts: int
+    attempts_passed: int
+    cost_usd: float | None
+    seconds: float
+
+
+class Run(RunSummary):
+    results: list[Result] = Field(description="Those that have ended.")
+    baseline: Difference | None = None
+    leniency: list[str] = []
+    warnings: list[str] = []
+    insights: Insights | None = None
+    causes: list[Cause] = Field(default=[], description="Of its failures, the commonest first.")
+
+
+class Attempt(Examined):
+    number: int
+    task_id: int | None = Field(description="The trace of the agent's answer.")
+    outcome: Literal["passed", "failed", "error", "pending"]
+    reason: str
+    detail: str
+    score: float | None
+    report: list[dict[str, Any]] = Field(description="The evaluator's view of each criterion.")
+    evidence: dict[str, Any] | None = Field(description="The comparison, with samples of rows.")
+
+
+class ResultInFull(Result):
+    run: int
+    reference_sql: str | None
+    answers: list[Attempt]

@@ -1,1 +1,0 @@
-"""The screens. Each parses its input, calls one service, and renders the result."""

@@ -1,1 +1,0 @@
-"""Care of a whole install: backups, and the rotation of its key."""

@@ -1,3 +1,0 @@
-from tests.screens.runs.conftest import ed, vera
-
-__all__ = ["ed", "vera"]

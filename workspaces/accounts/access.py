@@ -1,0 +1,109 @@
+"""Who may see and do what. Every service asks here."""
+
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.db.models import Q, QuerySet
+
+from assay.core.errors import NotFound, Refused
+from workspaces.models import Membership, Organization, Role, Staff, Workspace
+
+
+@dataclass(frozen=True)
+class LocalCommand:
+    """Whoever runs a command on the server. They hold the database and its key anyway."""
+
+    username = "(command line)"  # No account can have this name.
+    is_active = True
+    is_superuser = True
+
+
+LOCAL = LocalCommand()
+# No other username holds a colon, so no one signs in as a service or adds it to other staff.
+SERVICE_PREFIX = "service:"
+Actor = User | LocalCommand
+
+
+class Forbidden(Refused):
+    code = "forbidden"
+
+
+def visible_organizations(actor: Actor) -> QuerySet[Organization]:
+    if _is_unrestricted(actor):
+        return Organization.objects.all()
+    return Organization.objects.filter(pk__in=_places(actor).values("organization"))
+
+
+def administered_organizations(actor: Actor) -> QuerySet[Organization]:
+    if _is_unrestricted(actor):
+        return Organization.objects.all()
+    places = _places(actor).filter(is_admin=True)
+    return Organization.objects.filter(pk__in=places.values("organization"))
+
+
+def visible_workspaces(actor: Actor) -> QuerySet[Workspace]:
+    """Start every read here, so that another's workspace looks like one that does not exist."""
+    workspaces = Workspace.objects.select_related("organization")
+    if _is_unrestricted(actor):
+        return workspaces
+    return workspaces.filter(
+        Q(organization__in=administered_organizations(actor))
+        | Q(pk__in=_memberships(actor).values("workspace"))
+    )
+
+
+def find_workspace(name: str, *, by: Actor) -> Workspace:
+    workspace = visible_workspaces(by).filter(name=name).first()
+    if workspace is None:
+        raise NotFound(f"There is no workspace named '{name}'.")
+    return workspace
+
+
+def role_in(workspace: Workspace, actor: Actor) -> Role | None:
+    if _is_unrestricted(actor) or administers(workspace.organization, actor):
+        return Role.ADMIN
+    membership = _memberships(actor).filter(workspace=workspace).first()
+    return Role(membership.role) if membership else None
+
+
+def is_admin_named(username: str, workspace: Workspace) -> bool:
+    """Whether someone who was recorded by name is an admin of the workspace now."""
+    actor = LOCAL if username == LOCAL.username else User.objects.filter(username=username).first()
+    return actor is not None and role_in(workspace, actor) == Role.ADMIN
+
+
+def administers(organization: Organization, actor: Actor) -> bool:
+    return administered_organizations(actor).filter(pk=organization.pk).exists()
+
+
+def is_service(actor: Actor) -> bool:
+    return actor.username.startswith(SERVICE_PREFIX)
+
+
+def require(actor: Actor, role: Role, workspace: Workspace, *, to: str) -> None:
+    held = role_in(workspace, actor)
+    if held is None:
+        raise NotFound(f"There is no workspace named '{workspace.name}'.")
+    if held < role:
+        raise Forbidden(f"Only an {role.label.lower()} of '{workspace.name}' may {to}.")
+
+
+def require_organization_admin(actor: Actor, organization: Organization, *, to: str) -> None:
+    if not visible_organizations(actor).filter(pk=organization.pk).exists():
+        raise NotFound(f"There is no organization named '{organization.name}'.")
+    if not administers(organization, actor):
+        raise Forbidden(f"Only an admin of the organization '{organization.name}' may {to}.")
+
+
+def _is_unrestricted(actor: Actor) -> bool:
+    return actor.is_active and actor.is_superuser
+
+
+def _places(actor: Actor) -> QuerySet[Staff]:
+    if isinstance(actor, LocalCommand) or not actor.is_active:
+        return Staff.objects.none()
+    return Staff.objects.filter(user=actor)
+
+
+def _memberships(actor: Actor) -> QuerySet[Membership]:
+    return Membership.objects.filter(staff__in=_places(actor))

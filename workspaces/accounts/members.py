@@ -1,0 +1,102 @@
+"""Staff accounts, their places in organizations and their roles in workspaces."""
+
+import re
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from assay.core.errors import InvalidInput, NotFound, Refused
+from workspaces.accounts import audit_log
+from workspaces.accounts.access import (
+    Actor,
+    administers,
+    require,
+    require_organization_admin,
+    role_in,
+)
+from workspaces.accounts.sponsors import Deed, record_sponsor
+from workspaces.models import Organization, Role, Staff, Workspace
+from workspaces.signals import roles_changed
+
+
+def is_valid_username(username: str) -> bool:
+    return bool(re.fullmatch(r"[\w.@+-]{1,150}", username))
+
+
+def account_for(username: str) -> User:
+    """The account of this name. A new one has no password: it signs in by single sign-on."""
+    if not is_valid_username(username):
+        raise InvalidInput("A username has up to 150 letters, digits and the marks @ . + - _")
+    user, created = User.objects.get_or_create(username=username, defaults={"is_staff": True})
+    if created:
+        user.set_unusable_password()
+        user.save()
+    return user
+
+
+def has_superuser() -> bool:
+    return User.objects.filter(is_superuser=True, is_active=True).exists()
+
+
+@transaction.atomic
+def add_staff(organization: Organization, username: str, *, admin: bool, by: Actor) -> Staff:
+    _lock_staff(organization, by)
+    is_new = not User.objects.filter(username=username).exists()
+    user = account_for(username)
+    if is_new:
+        record_sponsor(user, Deed.ACCOUNT, by=by)
+    if admin and not administers(organization, user):
+        record_sponsor(user, Deed.ADMIN, by=by)
+    if not admin:
+        _keep_own_admin_place(user, by)
+    staff, _ = organization.staff.update_or_create(user=user, defaults={"is_admin": admin})
+    place = "an admin" if admin else "staff"
+    audit_log.record(organization, by.username, "staff.set", f"Made {username} {place}")
+    roles_changed.send(Staff, organization=organization)
+    return staff
+
+
+@transaction.atomic
+def remove_staff(organization: Organization, username: str, *, by: Actor) -> None:
+    _lock_staff(organization, by)
+    staff = _staff_named(organization, username)
+    _keep_own_admin_place(staff.user, by)
+    staff.delete()
+    audit_log.record(organization, by.username, "staff.removed", f"Removed {username}")
+    roles_changed.send(Staff, organization=organization)
+
+
+@transaction.atomic
+def set_role(workspace: Workspace, username: str, role: Role | None, *, by: Actor) -> None:
+    """Gives one of the organization's staff a role, or with None takes it away."""
+    require(by, Role.ADMIN, workspace, to="change its members")
+    staff = _staff_named(workspace.organization, username)
+    if role == Role.ADMIN and role_in(workspace, staff.user) != Role.ADMIN:
+        record_sponsor(staff.user, Deed.ADMIN, workspace=workspace, by=by)
+    if role is None:
+        workspace.memberships.filter(staff=staff).delete()
+        audit_log.record(workspace, by.username, "member.removed", f"Removed {username}")
+    else:
+        workspace.memberships.update_or_create(staff=staff, defaults={"role": role})
+        audit_log.record(
+            workspace, by.username, "member.set", f"Made {username} {role.label.lower()}"
+        )
+    roles_changed.send(Staff, organization=workspace.organization)
+
+
+def _lock_staff(organization: Organization, by: Actor) -> None:
+    """One change at a time, or two admins could remove each other and leave none."""
+    Organization.objects.select_for_update(no_key=True).get(pk=organization.pk)
+    require_organization_admin(by, organization, to="change its staff")
+
+
+def _staff_named(organization: Organization, username: str) -> Staff:
+    staff = organization.staff.filter(user__username=username).first()
+    if staff is None:
+        raise NotFound(f"'{username}' is not on the staff of '{organization.name}'.")
+    return staff
+
+
+def _keep_own_admin_place(user: User, by: Actor) -> None:
+    if user == by and not by.is_superuser:
+        raise Refused("Ask another admin to do that, so that the organization always has one.")

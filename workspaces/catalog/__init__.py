@@ -1,0 +1,1 @@
+"""The warehouse as staff see it: its tables, their notes, and queries run by hand."""

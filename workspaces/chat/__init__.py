@@ -1,1 +1,0 @@
-"""Conversations with the agent: asking it, searching them, and making cases of them."""

@@ -1,0 +1,57 @@
+"""The difference between two contexts, item by item."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from assay.files.documents import dump_yaml
+from workspaces.drafts.context import Items
+
+NAMES_LISTED = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    name: str
+    before: Any  # None where the item is new.
+    after: Any  # None where it was removed.
+
+    @property
+    def verb(self) -> str:
+        if self.before is None:
+            return "added"
+        return "removed" if self.after is None else "changed"
+
+    def __str__(self) -> str:
+        return f"{self.verb} {self.name}"
+
+    def lines(self) -> list[str]:
+        """The item's text, each line marked "-", "+" or " "."""
+        before, after = _text_lines(self.before), _text_lines(self.after)
+        return list(difflib.unified_diff(before, after, lineterm=""))[3:]
+
+    def as_json(self) -> dict[str, Any]:
+        return {"name": self.name, "change": self.verb, "before": self.before, "after": self.after}
+
+
+def diff(before: Items, after: Items) -> list[Change]:
+    return [
+        Change(name, before.get(name), after.get(name))
+        for name in {**before, **after}
+        if before.get(name) != after.get(name)
+    ]
+
+
+def item_names(names: Sequence[str]) -> str:
+    """For a message."""
+    more = f" and {len(names) - NAMES_LISTED} more" if len(names) > NAMES_LISTED else ""
+    return ", ".join(names[:NAMES_LISTED]) + more
+
+
+def _text_lines(content: Any) -> list[str]:
+    if content is None:
+        return []
+    if isinstance(content, dict):
+        content = dict(sorted(content.items()))  # PostgreSQL does not keep the order of keys.
+    return (content if isinstance(content, str) else dump_yaml(content).decode()).splitlines()

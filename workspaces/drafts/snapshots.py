@@ -1,0 +1,87 @@
+"""Stores contexts so that an unchanged item is never copied."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from django.db.models import QuerySet
+
+from assay.core.errors import InvalidInput
+from assay.core.sanitize import storable_json
+from workspaces.drafts.context import Context, Kind
+from workspaces.models import Item, Snapshot, Workspace
+
+BATCH = 5_000  # Within SQLite's limit on the variables of one statement.
+NAME_LENGTH = 400
+
+
+def store_items(workspace: Workspace, context: Context) -> dict[str, int]:
+    """The id of each item, by name."""
+    ids = _ids_by_digest(workspace, list(context.digests.values()))
+    new = [
+        _new_item(workspace, name, context.items[name], digest)
+        for name, digest in context.digests.items()
+        if digest not in ids
+    ]
+    Item.objects.bulk_create(new, batch_size=1000, ignore_conflicts=True)
+    ids |= _ids_by_digest(workspace, [item.digest for item in new])
+    return {name: ids[digest] for name, digest in context.digests.items()}
+
+
+def take_snapshot(workspace: Workspace, context: Context) -> Snapshot:
+    item_ids = list(store_items(workspace, context).values())
+    new = {"item_ids": item_ids, "contents": _digest(sorted(item_ids))}
+    return Snapshot.objects.get_or_create(
+        workspace=workspace, digest=_digest(item_ids), defaults=new
+    )[0]
+
+
+def snapshots_of(workspace: Workspace, context: Context) -> QuerySet[Snapshot]:
+    """The snapshots that hold just these items, in any order."""
+    ids = _ids_by_digest(workspace, list(context.digests.values()))
+    if len(ids) < len(context.digests):
+        return Snapshot.objects.none()
+    return Snapshot.objects.filter(workspace=workspace, contents=_digest(sorted(ids.values())))
+
+
+def _digest(item_ids: Sequence[int]) -> str:
+    return hashlib.sha256(json.dumps(item_ids).encode()).hexdigest()
+
+
+def read_snapshot(snapshot: Snapshot, *, leaving_out: Sequence[Kind] = ()) -> Context:
+    items = Item.objects.all()
+    for kind in leaving_out:
+        items = items.exclude(name__startswith=kind.named(""))
+    found = {
+        pk: (name, content)
+        for batch in batches(snapshot.item_ids)
+        for pk, name, content in items.filter(pk__in=batch).values_list("pk", "name", "content")
+    }
+    return Context(dict(found[pk] for pk in snapshot.item_ids if pk in found))
+
+
+def read_digests(workspace: Workspace, digests: Sequence[str]) -> Context:
+    """The stored items that have these digests."""
+    return read_snapshot(Snapshot(item_ids=list(_ids_by_digest(workspace, digests).values())))
+
+
+def batches(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return (values[start : start + BATCH] for start in range(0, len(values), BATCH))
+
+
+def _ids_by_digest(workspace: Workspace, digests: Sequence[str]) -> dict[str, int]:
+    items = Item.objects.filter(workspace=workspace)
+    return {
+        digest: pk
+        for batch in batches(digests)
+        for digest, pk in items.filter(digest__in=batch).values_list("digest", "pk")
+    }
+
+
+def _new_item(workspace: Workspace, name: str, content: Any, digest: str) -> Item:
+    if len(name) > NAME_LENGTH:
+        raise InvalidInput(f"The name '{name[:60]}…' is longer than {NAME_LENGTH} characters.")
+    if storable_json([name, content]) != [name, content]:
+        raise InvalidInput(f"{name!r} holds a NUL character or half of a Unicode character.")
+    return Item(workspace=workspace, name=name, content=content, digest=digest)

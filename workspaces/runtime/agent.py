@@ -1,0 +1,270 @@
+"""A context wired to its connections. It touches no ORM, so any thread can use it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from threading import Lock, RLock
+from types import TracebackType
+from typing import Self
+
+from assay.agents.base import Agent, AgentContext, GoldenAsset
+from assay.agents.builtin import BuiltinAgent
+from assay.agents.exits import ValidatedAgent
+from assay.agents.http import HttpAgent
+from assay.agents.recorded import RecordedAgent
+from assay.agents.validation import ValidatorSet
+from assay.core.errors import AssayError, InvalidInput
+from assay.llm.client import Model
+from assay.sql.access import Access
+from assay.sql.examples import ExampleFilter, Mentions, prose_of
+from assay.sql.masking import MaskedReader, Masks
+from assay.sql.row_security import Rule
+from assay.sql.row_security.rules import Coverage
+from assay.sql.warehouse import Reader, Warehouse
+from workspaces.drafts.agent_settings import (
+    BuiltinAgentSettings,
+    HttpAgentSettings,
+    PythonAgentSettings,
+)
+from workspaces.drafts.context import EVERY_TABLE, Context
+from workspaces.models import Trace
+from workspaces.runtime.privacy import MaskingAgent, abridge, hide_literals
+from workspaces.runtime.providers import open_model
+from workspaces.runtime.warehouses import open_warehouse
+from workspaces.settings.connections import Connections
+from workspaces.settings.end_users import Profile
+
+
+class NoWarehouse(InvalidInput):
+    code = "no_warehouse"
+
+    def __init__(self) -> None:
+        super().__init__("The workspace has no warehouse, so SQL cannot run. Connect one first.")
+
+
+def rules_of(context: Context) -> tuple[Rule, ...]:
+    return tuple(
+        Rule(table="" if table == EVERY_TABLE else table, filter=text)
+        for table, filters in context.filters.items()
+        for text in filters
+    )
+
+
+class AgentRuntime:
+    """Opens what it needs on first use. What it keeps for one end user is never given another."""
+
+    def __init__(
+        self,
+        context: Context,
+        connections: Connections,
+        *,
+        workspace: str = "",
+        version: int | None = None,
+        is_confidential: Callable[[], bool] = lambda: True,
+        coverage: Coverage | None = None,
+    ) -> None:
+        self.context = context
+        self.connections = connections
+        self.rules = rules_of(context)
+        self.is_confidential = is_confidential  # Decides what an exit validator's model is sent.
+        self.now = context.clock.now()
+        self._workspace, self._version = workspace, version
+        self._coverage = coverage or {}
+        self._warehouse: Warehouse | None = None
+        self._readers: dict[str, Reader] = {}
+        self._agents: dict[str, Agent] = {}
+        self._opening, self._briefing = RLock(), Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._warehouse:
+            self._warehouse.close()
+
+    @property
+    def has_warehouse(self) -> bool:
+        return bool(self.connections.warehouse.url)
+
+    @property
+    def warehouse(self) -> Warehouse:
+        with self._opening:
+            if not self.has_warehouse:
+                raise NoWarehouse
+            if self._warehouse is None:
+                link, timeout = self.connections.warehouse, self.connections.query_timeout
+                zone = str(self.now.tzinfo) if self.now else ""
+                self._warehouse = open_warehouse(link.url, timeout=timeout, time_zone=zone)
+            return self._warehouse
+
+    def connect(self) -> None:
+        """Finds out now whether the warehouse, if there is one, can be reached."""
+        if self.has_warehouse:
+            self.reader(None)
+
+    def reader(self, user: Profile | None) -> Reader:
+        """The warehouse as this end user may see it; with None, unfiltered."""
+        with self._opening:
+            key = _cache_key(user)
+            if key not in self._readers:
+                self._readers[key] = self.warehouse.reader(self.access(user))
+            return self._readers[key]
+
+    def access(self, user: Profile | None) -> Access:
+        return Access(
+            hidden=frozenset(self.context.hidden_tables),
+            rules=self.rules,
+            public=self.connections.public_tables,
+            coverage=self._coverage,
+            native=self.context.native,
+            identity=user.identity if user else None,
+            now=self.now,
+            withholds_messages=self.connections.withholds_values,
+        )
+
+    def viewer(self, user: Profile | None) -> MaskedReader:
+        """The same for rows that are shown or sent to a model. Only grading sees past a mask."""
+        return MaskedReader(self.reader(user), self.masks)
+
+    @property
+    def masks(self) -> Masks | None:
+        labels = self.connections.masked_columns
+        if not (labels and self.has_warehouse):
+            return None
+        return Masks(self.warehouse.lineage, labels, self.connections.masked_before)
+
+    def may_quote_masked(self, sql: str) -> bool:
+        """An outside agent can look a masked value up, and paste it into its query."""
+        masked = (label.rpartition(".")[2].casefold() for label in self.connections.masked_columns)
+        return self.context.agent.kind != "builtin" and any(c in sql.casefold() for c in masked)
+
+    def hides_literals_of(self, sql: str) -> bool:
+        return self.may_quote_masked(sql) or not self.connections.store_values
+
+    def make_storable(self, trace: Trace, *written: str) -> None:
+        if not self.connections.store_values:
+            abridge(trace, self.written_text(*written))
+        elif self.hides_literals_of(trace.sql):
+            hide_literals(trace, self.written_text(*written))
+
+    def written_text(self, *more: str) -> str:
+        """What people have written for the agent, and the warehouse's names, case-folded."""
+        return "\n".join([self._written_text, *(text.casefold() for text in more)])
+
+    @cached_property
+    def _written_text(self) -> str:
+        context = self.context
+        texts = [context.prompt, *context.skills.values(), *context.descriptions.values()]
+        with suppress(AssayError):
+            for table in self.warehouse.catalog.tables:
+                texts += [table.label, *(column.name for column in table.columns)]
+        return "\n".join(texts).casefold()
+
+    def agent(self, user: Profile | None) -> Agent:
+        with self._briefing:
+            key = _cache_key(user)
+            if key not in self._agents:
+                self._agents[key] = self._new_agent(user)
+            return self._agents[key]
+
+    def agent_model(self) -> Model:
+        return open_model(self.context.models.agent, self.connections, user="The built-in agent")
+
+    def evaluator_model(self) -> Model:
+        choice = self.context.models.evaluator
+        return open_model(choice, self.connections, user="The model evaluator")
+
+    def embedding_model(self) -> Model | None:
+        agent, choice = self.context.agent, self.context.models.agent
+        if not (isinstance(agent, BuiltinAgentSettings) and agent.embedding_model and choice):
+            return None
+        embedder = choice.replace(name=agent.embedding_model)
+        return open_model(embedder, self.connections, user="The built-in agent")
+
+    def grader_model(self) -> Model:
+        return open_model(self.context.models.grader, self.connections, user="An exit validator")
+
+    @property
+    def checkpoint(self) -> ValidatorSet:
+        return ValidatorSet(
+            validators=list(self.context.validators.items()),
+            open_model=self.grader_model,
+            is_confidential=lambda: self.is_confidential(),
+        )
+
+    def _new_agent(self, user: Profile | None) -> Agent:
+        settings = self.context.agent
+        if isinstance(settings, BuiltinAgentSettings):
+            return BuiltinAgent(
+                self._brief(user),
+                self.agent_model(),
+                max_steps=settings.max_steps,
+                embedder=self.embedding_model(),
+                checkpoint=self.checkpoint,
+            )
+        agent, masks = self._outside_agent(user), self.masks
+        shows_masked = masks.shows if masks else None
+        if any(each.blocking for each in self.context.validators.values()):
+            agent = ValidatedAgent(agent, self.checkpoint, shows_masked)
+        return MaskingAgent(agent, shows_masked) if shows_masked else agent
+
+    def _outside_agent(self, user: Profile | None) -> Agent:
+        settings = self.context.agent
+        if isinstance(settings, PythonAgentSettings):
+            from assay.agents.python import PythonAgent  # Late: asyncio is slow to import.
+
+            return PythonAgent(self._brief(user), settings.call, timeout=settings.timeout)
+        if isinstance(settings, HttpAgentSettings):
+            headers = self.connections.agent_headers.get(settings.url, {})
+            briefing = self._brief(user)
+            return HttpAgent(briefing, settings.url, headers=headers, timeout=settings.timeout)
+        return RecordedAgent(self.context.answers)
+
+    def _brief(self, user: Profile | None) -> AgentContext:
+        reader = self.reader(user) if self.has_warehouse else None
+        hidden = {table.casefold() for table in self.context.hidden_tables}
+        if reader:
+            seen = {table.label for table in reader.catalog.tables}
+            unseen = (t for t in self.warehouse.catalog.tables if t.label not in seen)
+            hidden |= {n.casefold() for t in unseen for n in (t.label, f"{t.schema}.{t.name}")}
+        return AgentContext(
+            workspace=self._workspace,
+            version=self._version,
+            prompt=self.context.prompt,
+            skills=self.context.skills,
+            descriptions={
+                label: text
+                for label, text in self.context.descriptions.items()
+                if not {label.casefold(), label.casefold().rpartition(".")[0]} & hidden
+            },
+            golden=self._golden_assets(reader) if reader else (),
+            scanned=self.context.scanned,
+            asker=user.asker if user else None,
+            data=self.viewer(user) if reader else None,
+            now=self.now,
+        )
+
+    def _golden_assets(self, reader: Reader) -> list[GoldenAsset]:
+        whole, examples = self.reader(None), ExampleFilter(reader)
+        assets = [
+            GoldenAsset(key=case.key, question=case.question, sql=case.sql, chart=case.chart)
+            for case in self.context.cases.values()
+            if case.golden and case.sql and whole.allows(case.sql)
+        ]
+        if not reader.is_filtered:
+            return assets
+        # The texts are the same for every end user, so that one search serves them all.
+        texts = [f"{each.words}\n{prose_of(each.sql, reader.dialect)}" for each in assets]
+        of_others = Mentions(reader, whole, self.connections.warehouse.address).of_others(texts)
+        return [
+            asset
+            for asset, is_of_others in zip(assets, of_others, strict=True)
+            if not is_of_others and examples.may_show(asset.sql)
+        ]
+
+
+def _cache_key(user: Profile | None) -> str:
+    return user.model_dump_json() if user else ""

@@ -1,0 +1,91 @@
+"""Which model an agent or evaluator uses, and at which provider."""
+
+from django.conf import settings
+
+from assay.core.errors import InvalidInput
+from assay.llm.client import Endpoint, Model
+from workspaces.drafts.agent_settings import BuiltinAgentSettings
+from workspaces.drafts.context import Context, Kind, ModelChoice, Models
+from workspaces.settings.connections import DEFAULT_PROVIDER, Connections
+
+
+class NoModel(InvalidInput):
+    code = "no_model"
+
+
+def workspace_model(context: Context, connections: Connections) -> ModelChoice | None:
+    """The model that whatever is not pinned follows."""
+    agent = context.agent
+    if connections.model:
+        return ModelChoice(name=connections.model)
+    if isinstance(agent, BuiltinAgentSettings) and agent.model:
+        return ModelChoice(name=agent.model, provider=agent.provider)
+    return ModelChoice(name=settings.ASSAY_MODEL) if settings.ASSAY_MODEL else None
+
+
+def has_model(context: Context, connections: Connections) -> bool:
+    choice = workspace_model(context, connections)
+    return choice is not None and _endpoint(choice.provider, connections) is not None
+
+
+def grader_choice(context: Context, connections: Connections) -> ModelChoice | None:
+    """Graders use the evaluator's model, whichever kind of evaluator the context has."""
+    return _choice(context.evaluator.model, context.evaluator.provider, context, connections)
+
+
+def with_models_in_force(context: Context, connections: Connections) -> Context:
+    """The context with its models named, so that a later default cannot change a frozen one."""
+    agent, judge = context.agent, grader_choice(context, connections)
+    models = Models(
+        evaluator=judge if context.evaluator.kind == "model" else None,
+        grader=judge if any(each.rubric for each in context.validators.values()) else None,
+    )
+    if agent.kind == "builtin":
+        models = models.replace(agent=_choice(agent.model, agent.provider, context, connections))
+    return context.changed({Kind.MODELS: models.as_json() or None})
+
+
+def agent_provider_address(context: Context, connections: Connections) -> str:
+    """Where the workspace's settings send the built-in agent. Empty where they name no place."""
+    choice = context.models.agent
+    provider = choice and connections.providers.get(choice.provider or DEFAULT_PROVIDER)
+    return (provider.base_url or "") if provider else ""
+
+
+def open_model(choice: ModelChoice | None, connections: Connections, *, user: str) -> Model:
+    """`user` says who needs it, such as "The built-in agent"."""
+    if choice is None:
+        raise NoModel(f"{user} needs a model. Set ASSAY_MODEL, or name one in the workspace.")
+    endpoint = _endpoint(choice.provider, connections)
+    if endpoint is None and choice.provider not in ("", DEFAULT_PROVIDER):
+        raise NoModel(f"{user} uses the provider '{choice.provider}', which is not set up.")
+    if endpoint is None:
+        raise NoModel(
+            f"{user} has no provider for '{choice.name}'. Set OPENAI_API_KEY or OPENAI_BASE_URL, "
+            "or give the workspace a provider named 'default'."
+        )
+    return Model(endpoint, choice.name, price=connections.prices.get(choice.name))
+
+
+def _choice(
+    pinned: str, provider: str, context: Context, connections: Connections
+) -> ModelChoice | None:
+    if pinned:
+        return ModelChoice(name=pinned, provider=provider)
+    default = workspace_model(context, connections)
+    return default and default.replace(provider=provider or default.provider)
+
+
+def _endpoint(name: str, connections: Connections) -> Endpoint | None:
+    name = name or DEFAULT_PROVIDER
+    if provider := connections.providers.get(name):
+        return Endpoint(
+            base_url=provider.base_url or "",
+            api_key=provider.api_key or "",
+            kind=provider.kind,
+            api_version=provider.api_version,
+            timeout=provider.timeout,
+        )
+    if name == DEFAULT_PROVIDER and (settings.OPENAI_BASE_URL or settings.OPENAI_API_KEY):
+        return Endpoint(base_url=settings.OPENAI_BASE_URL, api_key=settings.OPENAI_API_KEY)
+    return None

@@ -1,0 +1,187 @@
+"""Has one question answered, step by step, and stores its trace."""
+
+import logging
+import time
+from collections.abc import Callable, Generator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
+from dataclasses import dataclass, replace
+from queue import SimpleQueue
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+
+from assay.agents.base import Action, AgentUnavailable, Answer, Question, Step
+from assay.agents.trace import Trace as Steps
+from assay.core.errors import AssayError, Cancelled
+from assay.core.formatting import counted
+from assay.core.logs import log_fault
+from assay.core.verdicts import Reason
+from assay.sql.examples import ExampleFilter
+from assay.sql.row_security.leaks import check_for_leak
+from workspaces.models import Trace, Workspace
+from workspaces.runtime.agent import AgentRuntime
+from workspaces.runtime.privacy import hide_literals
+from workspaces.settings.end_users import Profile
+from workspaces.signals import traces_recorded
+from workspaces.traces.store import new_trace
+
+logger = logging.getLogger(__name__)
+ROWS_STEP = "fetch_rows"  # Assay's own run of the answer's SQL, after the agent's steps.
+SHOWN_ROWS = 200
+UNFILTERED_TEXT = "The answer is withheld: it came without a query, so its rows cannot be filtered."
+NO_ANSWER = "The agent gave no answer. The steps of its trace say why."
+ABANDONED = "The asker left before the answer came."
+
+
+@dataclass(frozen=True)
+class _Reply:
+    answer: Answer
+    rows: dict[str, Any] | None = None
+    error: str = ""
+    hides_literals: bool = False  # From the asker, those of its query that no person wrote.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChatRequest:
+    """Good for one call of `answer` or `stream`. Where no answer came, `trace.error` says why."""
+
+    workspace: Workspace
+    runtime: AgentRuntime
+    question: Question
+    user: Profile | None
+    conversation: UUID
+    filed_under: Mapping[str, Any]
+
+    def answer(self) -> Trace:
+        with self.runtime:
+            return self._store(self._reply(lambda step: None))
+
+    def stream(self) -> Generator[Step | Trace, None, None]:
+        """Each step as it ends, then the stored trace. Closing it early stops the agent."""
+        steps: SimpleQueue[Step | None] = SimpleQueue()
+        with self.runtime, ThreadPoolExecutor(1) as thread:
+            reply = thread.submit(self._reply, steps.put)
+            reply.add_done_callback(lambda _: steps.put(None))
+            try:
+                yield from iter(steps.get, None)
+            finally:
+                if not reply.done():
+                    self.question.cancel.set()
+                    self.runtime.close()
+                # Stored even for an asker who has left, since its steps were paid for.
+                trace = self._store(reply.result())
+        yield trace
+
+    def _reply(self, on_step: Callable[[Step], None]) -> _Reply:
+        """The slow part. It touches no ORM."""
+        taken = Steps(replace(self.question, on_step=on_step))
+        try:
+            answer = self.runtime.agent(self.user).ask(
+                replace(self.question, on_step=taken.include)
+            )
+        except AgentUnavailable as outage:
+            # An outside agent's own error can quote any row that it read. Its step keeps that.
+            is_secret = self._is_outside_and_filtered and not self.question.cancel.is_set()
+            return _Reply(outage.partial, error=NO_ANSWER if is_secret else self._why(outage))
+        except Exception as error:
+            return _Reply(taken.close(Answer()), error=self._why(error))
+        if answer.action is Action.WITHHOLD:
+            return _Reply(answer)
+        if not answer.sql.strip():
+            if answer.text and answer.action in (None, Action.ANSWER) and self._agent_sees_more:
+                answer = replace(answer, text=UNFILTERED_TEXT, chart=None, action=Action.WITHHOLD)
+            return _Reply(answer)
+        if self._may_quote_others(answer):
+            answer = replace(answer, text="")
+        rows, step = self._fetch(answer.sql)
+        on_step(step)
+        seconds = answer.seconds + step.seconds
+        answer = replace(answer, steps=(*answer.steps, step), seconds=seconds)
+        return _Reply(answer, rows, hides_literals=self._may_hold_a_secret(answer.sql))
+
+    @property
+    def _is_outside_and_filtered(self) -> bool:
+        context = self.runtime.context
+        return bool(self.user) and context.has_row_security and context.agent.kind != "builtin"
+
+    @property
+    def _agent_sees_more(self) -> bool:
+        """Whether the agent reads, by itself, rows or values that the asker may not see."""
+        context = self.runtime.context
+        if self.runtime.connections.masked_columns and context.agent.kind != "builtin":
+            return True
+        return self._is_outside_and_filtered and not context.agent_filters_rows
+
+    def _may_hold_a_secret(self, sql: str) -> bool:
+        """An outside agent can look up a masked value or another's, and paste it into its query."""
+        if self.runtime.may_quote_masked(sql):
+            return True
+        try:
+            return self._is_outside_and_filtered and not ExampleFilter(
+                self.runtime.reader(self.user)
+            ).may_show(sql)
+        except AssayError:
+            return True
+
+    def _may_quote_others(self, answer: Answer) -> bool:
+        """Whether an outside agent's text may have been written from other end users' rows."""
+        if not self._is_outside_and_filtered:
+            return False
+        try:
+            reader = self.runtime.reader(self.user)
+            if self.runtime.context.agent_filters_rows:
+                return check_for_leak(answer.sql, reader) is not Reason.MATCH
+            return reader.is_protected(answer.sql)
+        except AssayError:
+            return True
+
+    def _fetch(self, sql: str) -> tuple[dict[str, Any] | None, Step]:
+        started = time.monotonic()
+        try:
+            rows = self.runtime.viewer(self.user).query(sql).sample(SHOWN_ROWS)
+            step = Step(name=ROWS_STEP, input=sql, output=counted(rows["total"], "row"))
+        except Exception as error:
+            rows, step = None, Step(name=ROWS_STEP, input=sql, error=self._why(error))
+        return rows, replace(step, seconds=time.monotonic() - started)
+
+    def _why(self, error: Exception) -> str:
+        if isinstance(error, Cancelled) or self.question.cancel.is_set():
+            return ABANDONED
+        if isinstance(error, AssayError):
+            return error.message
+        discreet = self.runtime.connections.withholds_values
+        log_fault(logger, "A question met a fault in Assay", error, discreet=discreet)
+        return f"Assay failed with {type(error).__name__}. Its log has the details."
+
+    def _store(self, reply: _Reply) -> Trace:
+        trace = new_trace(
+            self.question,
+            reply.answer,
+            self.user,
+            error=reply.error,
+            rows=reply.rows,
+            workspace=self.workspace,
+            conversation=self.conversation,
+            **self.filed_under,
+        )
+        self.runtime.make_storable(stored := copy(trace))
+        stored.save()
+        trace.pk = stored.pk  # The asker is also given what is not stored.
+        if reply.hides_literals:
+            asked = (turn.content for turn in self.question.history)
+            hide_literals(trace, self.runtime.written_text(*asked))
+        # A receiver's fault is logged, and does not cost the asker the answer.
+        transaction.on_commit(
+            lambda: traces_recorded.send_robust(
+                Trace, workspace=self.workspace, traces=[stored], context=self.runtime.context
+            )
+        )
+        return trace
+
+
+def rows_problem(trace: Trace) -> str:
+    """Why an answer with SQL has no rows to show."""
+    last = trace.steps[-1] if trace.steps else {}
+    return str(last.get("error", "")) if last.get("name") == ROWS_STEP else ""
