@@ -120,7 +120,7 @@ def apply_probe_result(passed: Verdict, probed: Probed) -> Verdict:
     verdict = replace(passed, probe=probed, awaits=FollowUp.NOTHING)
     outcome, summary = probed.content["outcome"], probed.content["summary"]
     if outcome == "found":
-        return replace(verdict, reason=Reason.RIGHT_BY_LUCK, detail=summary)
+        return replace(verdict, reason=Reason.RIGHT_BY_LUCK, detail=summary, doubt_fails=True)
     if probed.is_cut_short:
         detail = f"The results match, but the probe did not finish. {summary}"
         return replace(verdict, reason=Reason.EVALUATOR_COULD_NOT_RUN, detail=detail)

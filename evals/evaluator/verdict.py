@@ -78,7 +78,8 @@ class Verdict:
     usage: Usage = field(default_factory=Usage)
     probe: Probed | None = None  # Only where a find fails the case.
     awaits: FollowUp = FollowUp.NOTHING
+    doubt_fails: bool = False  # The workspace has made this reason for review a failure.
 
     @property
     def outcome(self) -> Outcome:
-        return self.reason.outcome
+        return Outcome.FAILED if self.doubt_fails else self.reason.outcome

@@ -7,7 +7,9 @@ from assay.core.verdicts import Allowance, Outcome
 from workspaces.models import Environment, Item, Job, Snapshot, Trace, Version, Workspace
 
 PENDING = "pending"
-OUTCOMES = [(str(outcome), outcome.title()) for outcome in (PENDING, *Outcome)]
+OUTCOMES = [
+    (str(outcome), outcome.replace("_", " ").capitalize()) for outcome in (PENDING, *Outcome)
+]
 
 
 class StoredProbe(models.Model):
@@ -91,6 +93,7 @@ class Run(models.Model):
     passed = models.PositiveIntegerField(default=0)
     failed = models.PositiveIntegerField(default=0)
     error = models.PositiveIntegerField(default=0)
+    needs_review = models.PositiveIntegerField(default=0)
     excused_failures = models.PositiveIntegerField(default=0)
     excused_errors = models.PositiveIntegerField(default=0)
     known_cost_usd = models.FloatField(default=0)
@@ -206,7 +209,7 @@ class Result(models.Model):
     passes_needed = models.PositiveSmallIntegerField(default=1)
     lost_claims = models.PositiveSmallIntegerField(default=0)  # Workers that died holding it.
 
-    outcome = models.CharField(max_length=7, choices=OUTCOMES, default=PENDING)
+    outcome = models.CharField(max_length=12, choices=OUTCOMES, default=PENDING)
     reason = models.CharField(max_length=40, blank=True)
     detail = models.TextField(blank=True)
     graded_by = models.TextField(blank=True)
@@ -261,7 +264,7 @@ class Attempt(models.Model):
     trace = models.ForeignKey(Trace, models.RESTRICT, null=True, related_name="attempts")
     agent_cost_usd = models.FloatField(null=True, default=0)  # Nothing where the trace is reused.
 
-    outcome = models.CharField(max_length=7, choices=OUTCOMES, default=PENDING)
+    outcome = models.CharField(max_length=12, choices=OUTCOMES, default=PENDING)
     reason = models.CharField(max_length=40, blank=True)
     detail = models.TextField(blank=True)
     graded_by = models.TextField(blank=True)

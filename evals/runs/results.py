@@ -70,6 +70,7 @@ def read_verdict(attempt: Attempt) -> Verdict:
         evidence=attempt.evidence,
         report=[Section(**section) for section in attempt.report],
         score=attempt.score,
+        doubt_fails=attempt.reason == Reason.RIGHT_BY_LUCK and attempt.outcome == Outcome.FAILED,
     )
 
 
@@ -155,7 +156,8 @@ def fail_pending(run: Run, results: Sequence[int] | None, verdict: Verdict) -> N
 
 def recount(run: Run) -> None:
     counts = dict(run.results.order_by().values_list("outcome").annotate(Count("pk")))
-    run.passed, run.failed, run.error = (counts.get(outcome, 0) for outcome in Outcome)
+    for outcome in Outcome:
+        setattr(run, outcome, counts.get(outcome, 0))
     allowed = run.results.exclude(allowance="").only("run", "allowance", "outcome", "reason")
     excused = [result.outcome for result in allowed if result.is_excused]
     run.excused_failures, run.excused_errors = map(excused.count, (Outcome.FAILED, Outcome.ERROR))

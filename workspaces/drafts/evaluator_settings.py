@@ -5,7 +5,9 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from assay.core import limits
+from assay.core.cases import Case
 from assay.core.values import Value
+from assay.core.verdicts import Form, FormRules
 
 
 class EvaluatorSettings(Value):
@@ -19,6 +21,9 @@ class EvaluatorSettings(Value):
     chart_configs: bool = False
     sample_data: bool = False
     strict: bool = False
+    allow: tuple[Form, ...] = ()
+    forbid: tuple[Form, ...] = ()
+    tolerance: float | str | None = None
     probe: Literal["mark", "fail", "off"] = "mark"  # What a find does to a passing result.
     constraints: tuple[str, ...] = Field(default=(), max_length=limits.CONSTRAINTS)
 
@@ -52,6 +57,14 @@ class EvaluatorSettings(Value):
         if self.threshold is not None and not lowest <= self.threshold <= highest:
             raise ValueError(f"'threshold' must lie in the range {lowest:g} to {highest:g}")
         return self
+
+    def rules_for(self, case: Case) -> FormRules:
+        """The case's own lines override the evaluator's."""
+        return FormRules(
+            allow=frozenset(self.allow).difference(case.forbid).union(case.allow),
+            forbid=frozenset(self.forbid).difference(case.allow).union(case.forbid),
+            tolerance=self.tolerance if case.tolerance is None else case.tolerance,
+        )
 
     @property
     def is_scored(self) -> bool:

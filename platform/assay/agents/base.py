@@ -115,6 +115,9 @@ class Answer:
     sql: str = ""
     text: str = ""
     chart: Chart | None = None
+    queries: Sequence[str] = ()  # All that it ran, in order.
+    columns: Sequence[str] = ()  # With `rows`, the table that it showed.
+    rows: Sequence[Sequence[Any]] | None = None
     action: Action | None = None  # None where the agent did not say which it took.
     steps: Sequence[Step] = ()
     usage: Usage = field(default_factory=Usage)

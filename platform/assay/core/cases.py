@@ -10,6 +10,7 @@ from assay.agents.base import Turn
 from assay.core.charts import Chart
 from assay.core.grades import Tier
 from assay.core.values import Value
+from assay.core.verdicts import Form
 
 
 class CaseKind(StrEnum):
@@ -53,6 +54,9 @@ class Case(Value):
     about: About | None = None
     order: bool | None = None  # Whether row order counts. Decided when the case is saved.
     expects_empty: bool = False
+    allow: tuple[Form, ...] = ()
+    forbid: tuple[Form, ...] = ()
+    tolerance: float | str | None = None
     example: bool = False
     golden: bool = False
     tags: tuple[str, ...] = ()

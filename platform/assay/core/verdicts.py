@@ -1,5 +1,6 @@
 """How a case can end."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 
 
@@ -7,6 +8,7 @@ class Outcome(StrEnum):
     PASSED = "passed"
     FAILED = "failed"  # The agent was wrong.
     ERROR = "error"  # No verdict. It never passes, and is not the agent's regression.
+    NEEDS_REVIEW = "needs_review"  # The evidence cannot say who is right. It never passes either.
 
 
 class Reason(StrEnum):
@@ -31,8 +33,19 @@ class Reason(StrEnum):
     ANSWER_TIMEOUT = "answer_timeout"
     ANSWER_WITHHELD = "answer_withheld"
     RUBRIC_NOT_MET = "rubric_not_met"
-    RIGHT_BY_LUCK = "right_by_luck"
+    TEXT_CONTRADICTS_RESULT = "text_contradicts_result"
+    ROWS_CONTRADICT_QUERY = "rows_contradict_query"
     TENANT_LEAK = "tenant_leak"
+
+    ZERO_ROWS = "zero_rows"
+    DUPLICATES = "duplicates"
+    FEWER_COLUMNS = "fewer_columns"
+    ID_FOR_NAME = "id_for_name"
+    FULL_RANKING = "full_ranking"
+    SUSPECT_REFERENCE = "suspect_reference"
+    RIGHT_BY_LUCK = "right_by_luck"  # A failure instead, under `probe: fail`.
+    EVALUATORS_DISAGREE = "evaluators_disagree"
+    UNCLEAR_REPLY = "unclear_reply"
 
     AGENT_UNAVAILABLE = "agent_unavailable"
     WAREHOUSE_UNAVAILABLE = "warehouse_unavailable"
@@ -48,9 +61,24 @@ class Reason(StrEnum):
     def outcome(self) -> Outcome:
         if self in (Reason.MATCH, Reason.RUBRIC_MET):
             return Outcome.PASSED
+        if self in _IN_DOUBT:
+            return Outcome.NEEDS_REVIEW
         return Outcome.ERROR if self in _NO_VERDICT else Outcome.FAILED
 
 
+_IN_DOUBT = frozenset(
+    {
+        Reason.ZERO_ROWS,
+        Reason.DUPLICATES,
+        Reason.FEWER_COLUMNS,
+        Reason.ID_FOR_NAME,
+        Reason.FULL_RANKING,
+        Reason.SUSPECT_REFERENCE,
+        Reason.RIGHT_BY_LUCK,
+        Reason.EVALUATORS_DISAGREE,
+        Reason.UNCLEAR_REPLY,
+    }
+)
 _NO_VERDICT = frozenset(
     {
         Reason.AGENT_UNAVAILABLE,
@@ -68,6 +96,40 @@ _NO_VERDICT = frozenset(
 MAY_LEAK = frozenset(
     {Reason.TENANT_LEAK, Reason.LEAK_UNCHECKED, Reason.WAREHOUSE_UNAVAILABLE, Reason.INTERNAL_ERROR}
 )
+
+
+class Form(StrEnum):
+    """A way in which an answer can give the reference's facts in another shape."""
+
+    PERIOD_LABEL = "period_label"
+    PERCENT = "percent"
+    ROUNDING = "rounding"
+    FORMATTED_NUMBER = "formatted_number"
+    JOINED_NAME = "joined_name"
+    TOTAL_ROW = "total_row"
+    WIDE_LONG = "wide_long"
+    MADE_UP_LABEL = "made_up_label"
+    ALL_TIES = "all_ties"
+
+    # Analysts disagree on these, so each is also a reason for review.
+    ZERO_ROWS = "zero_rows"
+    DUPLICATES = "duplicates"
+    FEWER_COLUMNS = "fewer_columns"
+    ID_FOR_NAME = "id_for_name"
+    FULL_RANKING = "full_ranking"
+
+    @property
+    def passes_by_default(self) -> bool:
+        return self not in _IN_DOUBT
+
+
+@dataclass(frozen=True, kw_only=True)
+class FormRules:
+    """Which forms a case and its evaluator have decided on, and how far a number may be off."""
+
+    allow: frozenset[Form] = frozenset()
+    forbid: frozenset[Form] = frozenset()
+    tolerance: float | str | None = None  # An amount, or a share such as "0.5%".
 
 
 class Allowance(StrEnum):
