@@ -1,8 +1,8 @@
 """Stores what audits find, and reads it back by kind and by case."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.db.models import Count, Min, QuerySet
@@ -10,7 +10,7 @@ from django.db.models import Count, Min, QuerySet
 from assay.core import limits
 from assay.core.cases import Case
 from assay.core.errors import Cancelled, NotFound
-from evals.audit.schemas import AuditFinding, AuditReport, FlawKind
+from evals.audit.schemas import AuditFinding, AuditReport, FlawKind, RankedFinding
 from evals.cases.queries import UNTESTED
 from evals.models import Flaw
 from workspaces.drafts.context import Kind, digest_of
@@ -18,6 +18,7 @@ from workspaces.drafts.services import read_draft_items
 from workspaces.models import Job, Workspace
 
 KIND = "audit"
+_LEADING = [kind for kind in FlawKind if not kind.is_minor]
 
 
 def list_audits(workspace: Workspace) -> QuerySet[Job]:
@@ -38,7 +39,23 @@ def find_audit(workspace: Workspace, job_id: int) -> Job:
 def report_of(job: Job) -> AuditReport | None:
     if not job.result:
         return None
-    return AuditReport(**job.result, findings=list(job.flaws.values(*AuditFinding.model_fields)))
+    findings = [
+        RankedFinding(**stored, is_minor=FlawKind(stored["kind"]).is_minor)
+        for stored in job.flaws.values(*AuditFinding.model_fields)
+    ]
+    return AuditReport(**summary_of(job), findings=findings)
+
+
+def summary_of(job: Job) -> dict[str, Any]:
+    """Its cases are counted from the findings, so that every audit is ranked by today's rules."""
+    return {**job.result, **case_counts(job.flaws.order_by().values_list("key", "kind").distinct())}
+
+
+def case_counts(findings: Iterable[tuple[str, str]]) -> dict[str, int]:
+    """Takes the key and the kind of each finding."""
+    found = set(findings)
+    flawed = {key for key, kind in found if kind in _LEADING}
+    return {"flawed_cases": len(flawed), "minor_cases": len({key for key, _ in found} - flawed)}
 
 
 def tested_digest(case: Case) -> str:
@@ -52,6 +69,8 @@ def store_findings(job: Job, findings: Sequence[AuditFinding], cases: Mapping[st
     if not Job.objects.select_for_update().filter(pk=job.pk, claims=job.claims).exists():
         raise Cancelled
     digests = {key: tested_digest(cases[key]) for key in {each.key for each in findings}}
+    counts = Counter((each.kind, each.key) for each in findings)
+    ranked = sorted(findings, key=lambda each: (each.kind.rank, -counts[each.kind, each.key]))
     job.flaws.all().delete()  # Those of a worker that died just after storing them.
     Flaw.objects.bulk_create(
         Flaw(
@@ -60,7 +79,7 @@ def store_findings(job: Job, findings: Sequence[AuditFinding], cases: Mapping[st
             question=cases[finding.key].question,
             **finding.model_dump(mode="json"),
         )
-        for finding in sorted(findings, key=lambda finding: finding.kind.rank)
+        for finding in ranked
     )
     ended = list_audits(job.workspace).exclude(status__in=Job.OPEN).values_list("pk", flat=True)
     Job.objects.filter(pk__in=list(ended[limits.AUDITS_KEPT - 1 :])).delete()
@@ -79,14 +98,14 @@ def cases_by_kind(job: Job) -> dict[FlawKind, int]:
 
 
 def flawed_keys(job: Job, kind: FlawKind | None) -> list[str]:
-    """In the order of each case's gravest finding."""
-    flaws = job.flaws.filter(kind=kind) if kind else job.flaws.all()
+    """In the order of each case's gravest finding. With no kind, minor findings do not count."""
+    flaws = job.flaws.filter(kind__in=[kind] if kind else _LEADING)
     return [key for key, _ in flaws.values_list("key").annotate(at=Min("pk")).order_by("at")]
 
 
 def flawed_cases(job: Job, keys: Sequence[str], kind: FlawKind | None) -> list[FlawedCase]:
     flaws = defaultdict(list)
-    for flaw in job.flaws.filter(key__in=keys, kind__in=[kind] if kind else list(FlawKind)):
+    for flaw in job.flaws.filter(key__in=keys, kind__in=[kind] if kind else _LEADING):
         flaws[flaw.key].append(flaw)
     draft = read_draft_items(job.workspace, [Kind.CASE.named(key) for key in keys]).cases
     return [

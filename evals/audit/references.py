@@ -9,6 +9,7 @@ from assay.core.formatting import counted
 from assay.sql.compare import Reference
 from assay.sql.errors import QueryError
 from assay.sql.misreadings import misreading
+from assay.sql.reference_flaws import MayQuote
 from assay.sql.warehouse import Reader
 from assay.sql.weaknesses import Kind, Report, examine
 from evals.audit.schemas import AuditFinding, FlawKind
@@ -34,9 +35,15 @@ def reference_of(case: Case) -> Reference:
 
 
 def examine_case(
-    case: Case, reader: Reader, user: str | None, cancel: Event, *, has_fixed_date: bool = False
+    case: Case,
+    reader: Reader,
+    user: str | None,
+    cancel: Event,
+    *,
+    has_fixed_date: bool,
+    may_quote: MayQuote,
 ) -> Examined:
-    report = examine(reader, reference_of(case), is_cancelled=cancel.is_set)
+    report = examine(reader, reference_of(case), is_cancelled=cancel.is_set, may_quote=may_quote)
     found = [*_weaknesses(report, user), *_broken_alternatives(case, reader), *_gaps(report)]
     # A view that reads the clock still gets the real time.
     found = [
@@ -44,7 +51,17 @@ def examine_case(
         for kind, words in found
         if not (has_fixed_date and kind is FlawKind.CLOCK and "the view" not in words)
     ]
-    findings = [AuditFinding(key=case.key, kind=kind, detail=detail) for kind, detail in found]
+    findings = [
+        AuditFinding(
+            key=case.key,
+            kind=FlawKind.SUSPECT_REFERENCE,
+            detail=flaw["finding"],
+            sql=flaw["mended_sql"],
+        )
+        for flaw in (each.flaw.as_json() for each in report.weaknesses if each.flaw)
+    ]
+    findings += [AuditFinding(key=case.key, kind=kind, detail=detail) for kind, detail in found]
+    is_sound = not findings
     findings += [
         AuditFinding(
             key=case.key,
@@ -54,7 +71,7 @@ def examine_case(
         )
         for mutant in report.as_json()["unnoticed"]
     ]
-    return Examined(findings, report.noticed, len(report.unnoticed), is_sound=not found)
+    return Examined(findings, report.noticed, len(report.unnoticed), is_sound=is_sound)
 
 
 def not_reached(case: Case) -> Examined:
@@ -66,7 +83,7 @@ def _weaknesses(report: Report, user: str | None) -> Iterator[tuple[FlawKind, st
     for weakness in report.as_json()["weaknesses"]:
         if user and weakness["kind"] == Kind.EMPTY:
             yield FlawKind.EMPTY, f"The reference returns no rows for {user}."
-        else:
+        elif weakness["kind"] != Kind.SUSPECT_REFERENCE:  # Those come with their mends.
             yield FlawKind(weakness["kind"]), weakness["sentence"]
 
 

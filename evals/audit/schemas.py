@@ -24,15 +24,16 @@ class AuditOptions(Value):
 class FlawKind(StrEnum):
     """The gravest first."""
 
+    SUSPECT_REFERENCE = "suspect_reference"
     SCHEMA_CHANGE = "schema_change"
     BROKEN = "broken"
     EMPTY = "empty"
     CONFLICT = "conflicting_references"
     ALL_NULL = "all_null"
     TIE_AT_LIMIT = "tie_at_limit"
-    CLOCK = "clock"
     NEVER_PASSES = "never_passes"
     FLIPS = "flips"
+    CLOCK = "clock"
     DUPLICATE = "duplicate_question"
     UNNOTICED = "unnoticed_mistake"
     UNFINISHED = "not_fully_examined"
@@ -40,6 +41,7 @@ class FlawKind(StrEnum):
     @property
     def label(self) -> str:
         return {
+            FlawKind.SUSPECT_REFERENCE: "Suspect reference",
             FlawKind.SCHEMA_CHANGE: "Schema changed",
             FlawKind.BROKEN: "Does not run",
             FlawKind.EMPTY: "No rows",
@@ -63,12 +65,17 @@ class FlawKind(StrEnum):
         """The case cannot be passed as it stands."""
         return self.rank <= FlawKind.CONFLICT.rank
 
+    @property
+    def is_minor(self) -> bool:
+        """It is no sign that the case grades wrongly, so reports fold it away."""
+        return self.rank >= FlawKind.CLOCK.rank
+
 
 class AuditFinding(Value):
     key: str
     kind: FlawKind
     detail: str
-    sql: str = Field(default="", description="The wrong query that would pass.")
+    sql: str = Field(default="", description="The mended reference, or a wrong query that passes.")
     others: list[str] = Field(default=[], description="Cases with the same question.")
 
 
@@ -117,11 +124,16 @@ class AuditSummary(Value):
     """A job's result. Its findings are rows of their own."""
 
     cases: int
-    flawed_cases: int
+    flawed_cases: int = Field(description="Those with a finding that is not minor.")
+    minor_cases: int = Field(description="Those with only minor findings.")
     mistakes_tried: int
     mistakes_noticed: int
     evaluator: EvaluatorAudit | None
 
 
+class RankedFinding(AuditFinding):
+    is_minor: bool = Field(description="The command and the screen fold these away.")
+
+
 class AuditReport(AuditSummary):
-    findings: list[AuditFinding]
+    findings: list[RankedFinding] = Field(description="The gravest first.")

@@ -13,7 +13,7 @@ from assay.sql.probe import Prober
 from evals.audit.duplicates import compare_duplicates, same_questions
 from evals.audit.evaluator_check import EvaluatorCheck, known_answers
 from evals.audit.flaky import flaky_cases
-from evals.audit.queries import store_findings
+from evals.audit.queries import case_counts, store_findings
 from evals.audit.references import Examined, examine_case, not_reached
 from evals.audit.schemas import AuditOptions, AuditSummary, EvaluatorAudit
 from evals.audit.services import target_of
@@ -57,6 +57,7 @@ class _Audit:
                         user,
                         self._work.cancel,
                         has_fixed_date=bool(runtime.context.clock.today),
+                        may_quote=runtime.may_quote,
                     )
                 return not_reached(case)
 
@@ -74,7 +75,7 @@ class _Audit:
         store_findings(self._work.job, findings, cases)
         return AuditSummary(
             cases=len(cases),
-            flawed_cases=len({finding.key for finding in findings}),
+            **case_counts((finding.key, finding.kind) for finding in findings),
             mistakes_tried=sum(each.noticed + each.unnoticed for each in examined),
             mistakes_noticed=sum(each.noticed for each in examined),
             evaluator=evaluator,

@@ -17,6 +17,7 @@ from evals.audit.queries import (
     flawed_cases,
     flawed_keys,
     list_audits,
+    summary_of,
 )
 from evals.audit.schemas import AuditOptions
 from evals.audit.services import estimate_audit, start_audit
@@ -83,8 +84,9 @@ class AuditScreen(ScheduledScreen):
         page = self.paginate(flawed_keys(job, kind), CASES_ON_A_PAGE)
         return {
             "job": job,
-            "summary": job.result,
-            "counts": counts,
+            "summary": summary_of(job),
+            "counts": {each: count for each, count in counts.items() if not each.is_minor},
+            "minor_counts": {each: count for each, count in counts.items() if each.is_minor},
             "kind": kind,
             "page": page,
             "flawed": flawed_cases(job, list(page), kind),

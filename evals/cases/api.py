@@ -18,6 +18,7 @@ from evals.cases.queries import Filter, Suite
 from evals.runs.target import find_version
 from workspaces.cases.from_trace import case_from_trace
 from workspaces.cases.services import (
+    Saved,
     add_case,
     change_case,
     delete_cases,
@@ -59,9 +60,9 @@ class CasesRoute(WorkspaceEndpoint):
         )
 
     @operation(Role.EDITOR, status=201, starts_work=True)
-    def post(self, body: Case) -> wire.StoredCase:
+    def post(self, body: Case) -> wire.SavedCase:
         """Add a case to the draft, once its reference has run."""
-        return _stored(add_case(self.workspace, body, by=self.by).case)
+        return _saved(add_case(self.workspace, body, by=self.by))
 
 
 class CaseRoute(WorkspaceEndpoint):
@@ -71,11 +72,11 @@ class CaseRoute(WorkspaceEndpoint):
         return _stored(find_case(self.workspace, self.kwargs["key"])[0])
 
     @operation(Role.EDITOR)
-    def put(self, body: wire.CaseEdit) -> wire.StoredCase:
+    def put(self, body: wire.CaseEdit) -> wire.SavedCase:
         """Replace a case, unless someone has changed it since it was read."""
         key = find_case(self.workspace, self.kwargs["key"])[0].key
         case = body.case.replace(key=key)
-        return _stored(change_case(self.workspace, case, seen=body.seen, by=self.by).case)
+        return _saved(change_case(self.workspace, case, seen=body.seen, by=self.by))
 
     @operation(Role.EDITOR, status=204)
     def delete(self, query: SeenCase) -> None:
@@ -116,6 +117,11 @@ def _stored(case: Case) -> wire.StoredCase:
     return wire.StoredCase(
         **dict(case), digest=digest_of(Kind.CASE.named(case.key), case.as_json())
     )
+
+
+def _saved(saved: Saved) -> wire.SavedCase:
+    warnings = [saved.warning] if saved.warning else []
+    return wire.SavedCase(**dict(_stored(saved.case)), warnings=warnings)
 
 
 TAG = "Cases"

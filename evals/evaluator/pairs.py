@@ -12,9 +12,11 @@ from assay.core.verdicts import Outcome
 from assay.files.documents import read_file
 from assay.files.json_reader import load_json
 from assay.files.parsed import decode
-from assay.sql.compare import Reference, compare_queries, order_required
+from assay.sql.compare import Comparison, Reference, compare_queries, order_required
 from assay.sql.engines import kinds
 from assay.sql.misreadings import misread_reference
+from assay.sql.reference_flaws import doubted
+from assay.sql.rows import RunQuery
 from assay.sql.warehouse import Reader
 from evals.insights.reports import probe_keys
 from workspaces.runtime.warehouses import open_warehouse
@@ -44,18 +46,22 @@ def prober_for(reader: Reader) -> "Prober":
 def compare_pair(pair: Pair, reader: Reader, prober: "Prober | None" = None) -> dict[str, Any]:
     ordered = order_required(pair.question or "", pair.reference_sql, reader.dialect)
     reference = Reference(sql=pair.reference_sql, ordered=ordered)
+
+    def compare(run: RunQuery, reference: Reference) -> Comparison:
+        return compare_queries(run, reader.dialect, reference, pair.answer_sql)
+
     with reader.snapshot() as run:
-        comparison = misread_reference(reference, run, reader.catalog) or compare_queries(
-            run, reader.dialect, reference, pair.answer_sql
-        )
+        today = misread_reference(reference, run, reader.catalog) or compare(run, reference)
+    comparison = doubted(today, reference, compare, reader, lambda sql: True)
     probe = None
     if prober and comparison.match:
         probe = prober.probe(pair.reference_sql, pair.answer_sql, ordered=ordered)
     return {
         "id": pair.id,
-        "match": _MATCH[comparison.reason.outcome],
+        "match": _MATCH[today.reason.outcome],
         "reason": comparison.reason,
         "detail": comparison.detail,
+        **({"reference_flaw": comparison.reference_flaw} if comparison.reference_flaw else {}),
         **probe_keys(probe.model_dump(mode="json") if probe else None),
     }
 

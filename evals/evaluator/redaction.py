@@ -8,6 +8,7 @@ from assay.core.cases import Case
 from assay.core.verdicts import Reason
 from assay.sql.literals import without_unknown_literals
 from assay.sql.masking import Masks
+from assay.sql.reference_flaws import ReferenceFlaw
 from assay.sql.rows import withheld
 from evals.evaluator.judge import decide
 from evals.evaluator.rubric import DEFAULT_RUBRIC
@@ -69,6 +70,8 @@ def has_unknown_literals(case: Case, sql: str, runtime: AgentRuntime) -> bool:
 
 def without_rows(evidence: dict[str, Any]) -> dict[str, Any]:
     samples = {side: evidence[side] and withheld(evidence[side]) for side in _SIDES}
+    if flaw := evidence.get("reference_flaw"):
+        samples["reference_flaw"] = ReferenceFlaw.without_values(flaw)
     return (
         evidence
         | samples

@@ -5,10 +5,12 @@ from dataclasses import replace
 from assay.agents.base import Answer
 from assay.core.cases import Case
 from assay.core.verdicts import Outcome, Reason
-from assay.sql.compare import Reference, compare_queries
+from assay.sql.compare import Comparison, Reference, compare_queries
 from assay.sql.errors import QueryError, QueryFailed, ResultTooLarge
 from assay.sql.misreadings import misread_reference
+from assay.sql.reference_flaws import doubted
 from assay.sql.row_security.leaks import check_for_leak
+from assay.sql.rows import RunQuery
 from assay.sql.warehouse import Reader
 from evals.evaluator.redaction import masked
 from evals.evaluator.verdict import Mark, Verdict
@@ -18,14 +20,25 @@ from workspaces.settings.end_users import Profile
 
 def execute(case: Case, answer: Answer, runtime: AgentRuntime, user: Profile | None) -> Verdict:
     reader = runtime.reader(user)
-    verdict = _compare(case, answer, reader, expects_empty=case.expects_empty)
-    if (
-        verdict.reason is Reason.EMPTY_REFERENCE
-        and user
-        and _has_values(case, runtime.reader(None))
-    ):
+    reference = Reference(
+        sql=case.sql,
+        alternatives=case.alternatives,
+        ordered=case.order is not False,
+        expects_empty=case.expects_empty,
+        chart=case.chart,
+    )
+
+    def compare(run: RunQuery, reference: Reference) -> Comparison:
+        return compare_queries(run, reader.dialect, reference, answer.sql, answer.chart)
+
+    with reader.snapshot() as run:
+        found = misread_reference(reference, run, reader.catalog) or compare(run, reference)
+    if found.reason is Reason.EMPTY_REFERENCE and user and _has_values(case, runtime.reader(None)):
         # Only the user's filter emptied it, so this is a real test: the answer must be empty too.
-        verdict = _compare(case, answer, reader, expects_empty=True)
+        with reader.snapshot() as run:
+            found = compare(run, replace(reference, expects_empty=True))
+    found = doubted(found, reference, compare, reader, runtime.may_quote)
+    verdict = Verdict(reason=found.reason, detail=found.detail, evidence=found.as_json())
     return masked(verdict, answer.sql, masks) if (masks := runtime.masks) else verdict
 
 
@@ -69,23 +82,6 @@ def _fails_as_written(sql: str, reader: Reader) -> bool:
     return False
 
 
-def _compare(case: Case, answer: Answer, reader: Reader, *, expects_empty: bool) -> Verdict:
-    reference = Reference(
-        sql=case.sql,
-        alternatives=case.alternatives,
-        ordered=case.order is not False,
-        expects_empty=expects_empty,
-        chart=case.chart,
-    )
-    with reader.snapshot() as run:
-        comparison = misread_reference(reference, run, reader.catalog) or compare_queries(
-            run, reader.dialect, reference, answer.sql, answer.chart
-        )
-    return Verdict(
-        reason=comparison.reason, detail=comparison.detail, evidence=comparison.as_json()
-    )
-
-
 def _has_values(case: Case, reader: Reader) -> bool:
     try:
         return not reader.query(case.sql).is_blank
@@ -96,4 +92,5 @@ def _has_values(case: Case, reader: Reader) -> bool:
 def is_beyond_judging(verdict: Verdict) -> bool:
     """No rubric can rescue a query that does not run, or grade against a broken reference."""
     broken = (Reason.ANSWER_ERROR, Reason.ANSWER_REFUSED, Reason.ANSWER_TIMEOUT, Reason.NO_QUERY)
-    return verdict.outcome is Outcome.ERROR or verdict.reason in broken
+    is_suspect = verdict.reason is Reason.SUSPECT_REFERENCE
+    return verdict.outcome is Outcome.ERROR or verdict.reason in broken or is_suspect

@@ -1,16 +1,21 @@
 """What a case must go through before it is saved."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from assay.core.cases import Case
 from assay.core.errors import InvalidInput
-from assay.sql.compare import order_required
+from assay.core.formatting import counted
+from assay.sql.compare import Reference, order_required
 from assay.sql.errors import QueryError
 from assay.sql.misreadings import misreading
+from assay.sql.reference_flaws import flaws_of
 from assay.sql.rows import Rows
 from workspaces.cases.files import CaseRow, Problem
 from workspaces.runtime.agent import AgentRuntime, NoWarehouse
+
+FLAW_SECONDS = 15.0  # For all the cases that are saved at once.
 
 
 class BadCases(InvalidInput):
@@ -38,7 +43,7 @@ def check_references(
     rows: Sequence[CaseRow], known: Mapping[str, Case], runtime: AgentRuntime
 ) -> CheckedReferences:
     """Runs the references that are new or changed."""
-    checked = CheckedReferences()
+    checked, ran = CheckedReferences(), []
     for row in rows:
         case, before = row.case, known.get(row.case.key)
         if not case.sql or (before and _what_runs(before) == _what_runs(case)):
@@ -50,9 +55,40 @@ def check_references(
                     f"{'only NULL' if result.rows else 'no rows'}. "
                     "The case will end in an error unless it sets expects_empty."
                 )
+            ran.append(row)
         except (BadReference, NoWarehouse) as error:
             checked.problems.append(Problem(row.line, error.message))
+    if not checked.problems:
+        checked.warnings += _flaws_in_time(ran, runtime)
     return checked
+
+
+def flaw_warning(case: Case, runtime: AgentRuntime, seconds: float = FLAW_SECONDS) -> str | None:
+    """What is wrong with a reference that runs, and its mend. None if the time ran out."""
+    reader = runtime.reader(None)
+    is_ordered = bool(with_order_decided(case, reader.dialect).order)
+    reference = Reference(sql=case.sql, ordered=is_ordered)
+    flaws = flaws_of(reader, reference, runtime.may_quote, seconds=seconds)
+    if flaws is None:
+        return None
+    mends = dict.fromkeys(f"Mended: {flaw.mended_sql}" for flaw in flaws if flaw.mended_sql)
+    return " ".join([*(flaw.detail for flaw in flaws), *mends])
+
+
+def _flaws_in_time(rows: Sequence[CaseRow], runtime: AgentRuntime) -> list[str]:
+    deadline, warnings, unchecked = time.monotonic() + FLAW_SECONDS, [], 0
+    for row in rows:
+        left = min(deadline - time.monotonic(), FLAW_SECONDS / min(len(rows), 3))
+        warning = flaw_warning(row.case, runtime, left) if left > 0 else None
+        unchecked += warning is None
+        if warning:
+            warnings.append(f"line {row.line}: '{row.case.key}' may be wrong. {warning}")
+    if unchecked:
+        warnings.append(
+            f"there was no time to check {counted(unchecked, 'reference')} for common flaws. "
+            "An audit checks them all."
+        )
+    return warnings
 
 
 class BadReference(InvalidInput):

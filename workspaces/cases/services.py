@@ -19,6 +19,7 @@ from workspaces.cases.references import (
     BadCases,
     BadReference,
     check_references,
+    flaw_warning,
     run_references,
     with_order_decided,
 )
@@ -36,6 +37,7 @@ from workspaces.models import Role, Version, Workspace
 from workspaces.runtime.agent import AgentRuntime
 from workspaces.settings.store import read_connections
 
+NOT_CHECKED = "There was no time to check its query for common flaws."
 NO_ROWS = (
     "Its query returns no rows or only NULL, so the case will end in an error. "
     "If that is the right answer, say so in the case."
@@ -105,7 +107,9 @@ def _save(workspace: Workspace, case: Case, before: Case | None, seen: str, by: 
                 is_blank = run_references(case, runtime).is_blank
             except BadReference as error:
                 raise BadReference(f"Nothing was saved, because {error.message}") from None
-            warning = NO_ROWS if is_blank and not case.expects_empty else ""
+            flaws = flaw_warning(case, runtime)
+            warning = flaws or (NO_ROWS if is_blank and not case.expects_empty else "")
+            warning = f"{warning} {NOT_CHECKED}".strip() if flaws is None else warning
         case = with_order_decided(case, runtime.connections.warehouse.dialect)
     edit_items(workspace, case_items([case]), seen={Kind.CASE.named(case.key): seen}, by=by)
     return Saved(case, warning)

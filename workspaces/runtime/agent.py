@@ -136,6 +136,11 @@ class AgentRuntime:
             return None
         return Masks(self.warehouse.lineage, labels, self.connections.masked_before)
 
+    def may_quote(self, sql: str) -> bool:
+        """Whether values of the query's result may be shown and stored."""
+        masks = self.masks
+        return self.connections.store_values and not (masks and masks.shows(sql))
+
     def may_quote_masked(self, sql: str) -> bool:
         """An outside agent can look a masked value up, and paste it into its query."""
         masked = (label.rpartition(".")[2].casefold() for label in self.connections.masked_columns)

@@ -1,5 +1,6 @@
 from argparse import Namespace
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from django.core.management.base import CommandParser
 
@@ -10,7 +11,15 @@ from assay.cli.server import Server
 from assay.core.formatting import counted, money
 from assay.core.values import validated
 from evals.audit.queries import report_of
-from evals.audit.schemas import AuditEstimate, AuditOptions, AuditReport, EvaluatorAudit, Truth
+from evals.audit.schemas import (
+    AuditEstimate,
+    AuditFinding,
+    AuditOptions,
+    AuditReport,
+    EvaluatorAudit,
+    FlawKind,
+    Truth,
+)
 from evals.audit.services import estimate_audit, start_audit
 from workspaces.accounts.access import LOCAL
 from workspaces.models import Workspace
@@ -24,13 +33,14 @@ class Command(WorkspaceCommand):
     def add_own_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
         add("--as", dest="user", metavar="USER", help="examine the rows of this end user")
+        add("--all", action="store_true", help="also list the minor findings")
         add("--evaluator", action="store_true", help="try it on answers known wrong or right")
         add("--sample", metavar="N", type=int, help="the cases to try it on (default 20)")
         add("--max-cost", dest="max_cost_usd", metavar="USD", type=float, help="stop at this cost")
         add("--estimate", action="store_true", help="say what it would cost, and do nothing")
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
-        options = _options(args)
+        options, self._lists_all = _options(args), args.all
         estimate = _told(estimate_audit(workspace, options, by=LOCAL), args)
         if args.estimate:
             return estimate
@@ -41,7 +51,7 @@ class Command(WorkspaceCommand):
         return {"id": job.pk, **report.model_dump(mode="json")}
 
     def perform_on(self, server: Server, args: Namespace) -> Document:
-        options = _options(args).as_json()
+        options, self._lists_all = _options(args).as_json(), args.all
         estimate = _told(AuditEstimate(**server.post("audits", "estimate", **options)), args)
         return estimate if args.estimate else perform_there(server, "audits", options)
 
@@ -49,7 +59,7 @@ class Command(WorkspaceCommand):
         if "findings" not in document:
             return
         report = AuditReport(**{name: document[name] for name in AuditReport.model_fields})
-        _show_findings(report)
+        _show_findings(report, with_minor=self._lists_all)
         if report.evaluator:
             _show_evaluator(report.evaluator)
 
@@ -73,23 +83,38 @@ def _told(estimate: AuditEstimate, args: Namespace) -> Document:
     return {"estimate": estimate.model_dump()}
 
 
-def _show_findings(report: AuditReport) -> None:
+def _show_findings(report: AuditReport, *, with_minor: bool) -> None:
     by_case = defaultdict(list)
     for finding in report.findings:
-        by_case[finding.key].append(finding)
+        if with_minor or not finding.is_minor:
+            by_case[finding.key].append(finding)
     for key, findings in by_case.items():
         say(text(key, "bold"))
         for each in findings[:LINES_FOR_A_CASE]:
             say("  ", text(each.kind, "red" if each.kind.is_grave else "yellow"), "  ", each.detail)
         if len(findings) > LINES_FOR_A_CASE:
             say(f"  and {len(findings) - LINES_FOR_A_CASE} more, which --json lists")
-    kinds = Counter(kind for kind, _ in dict.fromkeys((f.kind, f.key) for f in report.findings))
-    counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
-    flawed = f"Findings in {report.flawed_cases:,} of {counted(report.cases, 'case')}: {counts}."
-    say(f"\n{flawed}" if counts else f"Nothing found in {counted(report.cases, 'case')}.")
+        mends = (each.sql for each in findings if each.kind is FlawKind.SUSPECT_REFERENCE)
+        for sql in dict.fromkeys(filter(None, mends)):
+            say("  Mended: ", sql)
+    cases = counted(report.cases, "case")
+    if by_case:
+        say()
+    if counts := _counts(each for each in report.findings if not each.is_minor):
+        say(f"Findings to act on in {report.flawed_cases:,} of {cases}: {counts}.")
+    else:
+        say(f"Nothing {'to act on' if report.findings else 'found'} in {cases}.")
+    if counts := _counts(each for each in report.findings if each.is_minor):
+        say(f"Minor findings{'' if with_minor else ', which --all lists'}: {counts}.")
     if report.mistakes_tried:
         tried = counted(report.mistakes_tried, "mistake")
         say(f"The cases notice {report.mistakes_noticed:,} of the {tried} tried.")
+
+
+def _counts(findings: Iterable[AuditFinding]) -> str:
+    """How many cases have each kind."""
+    kinds = Counter(kind for kind, _ in dict.fromkeys((each.kind, each.key) for each in findings))
+    return ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
 
 
 def _show_evaluator(tried: EvaluatorAudit) -> None:

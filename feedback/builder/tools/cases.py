@@ -30,7 +30,8 @@ Question: the question, in the words of a user who does not know the tables
 the one query that answers it
 ```"""
 _QUESTION = re.compile(r"^[\W\d]{0,10}question[ \d*_]{0,6}:[\s*_]*(.+)$", re.I | re.MULTILINE)
-_TOLERABLE = {Kind.CLOCK, Kind.TIE_AT_LIMIT}  # A person may want such a case all the same.
+# A person may want such a case all the same.
+_TOLERABLE = {Kind.CLOCK, Kind.TIE_AT_LIMIT, Kind.SUSPECT_REFERENCE}
 _FOUND_IN_THE_TEXT = {Kind.CLOCK, Kind.SCHEMA_CHANGE}  # The others tell of the rows.
 
 

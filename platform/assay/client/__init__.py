@@ -59,6 +59,7 @@ from assay.schemas.traces import (
 from assay.schemas.workspaces import (
     Imported,
     Pushed,
+    SavedCase,
     Schedule,
     StoredCase,
     TestExampleItem,
@@ -116,6 +117,7 @@ __all__ = [
     "RunOptions",
     "RunProgress",
     "RunSummary",
+    "SavedCase",
     "SavedVersion",
     "Schedule",
     "ServerUnreachable",

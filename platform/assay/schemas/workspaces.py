@@ -37,6 +37,10 @@ class StoredCase(Case):
         return Case(**self.model_dump(include=set(Case.model_fields)))
 
 
+class SavedCase(StoredCase):
+    warnings: list[str] = Field(default=[], description="What looks wrong with its reference.")
+
+
 class CaseEdit(Request):
     case: Case
     seen: str = Field(description="The case's `digest` when it was read.")

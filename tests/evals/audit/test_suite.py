@@ -28,7 +28,10 @@ def test_each_flaw_of_a_reference_is_reported(push_shop, tmp_path):
     }
     [unnoticed] = (each for each in report["findings"] if each["key"] == "large")
     assert unnoticed["sql"] == "SELECT COUNT(*) FROM orders WHERE total > 100"
-    assert unnoticed["detail"] in assay("audit", "shop").out
+    assert unnoticed["detail"] in assay("audit", "shop", "--all").out
+    assert unnoticed["detail"] not in assay("audit", "shop").out
+    assert unnoticed["is_minor"]
+    assert (report["flawed_cases"], report["minor_cases"]) == (6, 4)
 
 
 def test_a_case_that_never_passes_is_reported_until_it_is_edited(push_shop):

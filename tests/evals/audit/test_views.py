@@ -19,8 +19,10 @@ def test_findings_show_on_the_audit_the_case_and_its_result(
     audit = Visitor(cast.vera, "audit", "shop")
     assert audit.post(action="start").status_code == 403
     do_queued_work()
-    for words in (MISSED, "Reads the clock", "Lucky answers passed"):
+    for words in ("Nothing to act on", "Reads the clock 1", "Lucky answers passed"):
         assert words in audit.get().text
+    assert MISSED not in audit.get().text
+    assert MISSED in audit.get(kind="unnoticed_mistake").text
     assert MISSED not in audit.get(kind="clock").text
     own = Visitor(cast.vera, "case", "shop", "large")
     result = Visitor(cast.vera, "result", "shop", run_shop().json["results"][0]["id"])
@@ -29,4 +31,4 @@ def test_findings_show_on_the_audit_the_case_and_its_result(
 
     push_shop(cases=[{**LARGE, "sql": LARGE["sql"].replace("100", "400")}, CLOCK])
     assert MISSED not in own.get().text
-    assert "Edited since" in audit.get().text
+    assert "Edited since" in audit.get(kind="unnoticed_mistake").text

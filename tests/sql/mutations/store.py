@@ -44,11 +44,11 @@ def store():
         yield cache(lambda engine: stack.enter_context(open_warehouse(engine, STORE)).reader())
 
 
-def rule_cases(beside, name):
+def rule_cases(beside, name, engines=ENGINES):
     """Each case of a TOML file on each engine, unless it names its own."""
     cases = tomllib.loads(Path(beside).with_name(name).read_text("utf-8"))["cases"]
     return [
         pytest.param(engine, case, id=f"{engine}: {case['name']}")
         for case in cases
-        for engine in case.get("engines", ENGINES)
+        for engine in case.get("engines", engines)
     ]

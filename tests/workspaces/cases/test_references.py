@@ -18,7 +18,7 @@ MISREAD = {
     "SELECT COUNT(*) FROM orders -- only paid WHERE status = 'paid'": "inside a comment",
     """SELECT COUNT(*) FROM orders WHERE "stauts" <> 'open'""": 'Write "status"',
 }
-NOTHING = "SELECT SUM(total) FROM orders WHERE status = 'Paid'"
+NOTHING = "SELECT SUM(total) FROM orders WHERE status = 'lost'"
 
 
 def compare(folder, reference, answer):

@@ -32,6 +32,7 @@ class Comparison:
     column_map: Mapping[int, int] = field(default_factory=dict)  # Reference to answer column.
     missing_positions: Sequence[int] = ()  # Of every missing row, ascending.
     extra_positions: Sequence[int] = ()
+    reference_flaw: dict[str, Any] | None = None  # With SUSPECT_REFERENCE.
 
     @property
     def match(self) -> bool:
@@ -50,6 +51,7 @@ class Comparison:
             "extra": sample_rows(self.extra),
             "extra_total": len(self.extra_positions),
             "column_map": {str(ours): theirs for ours, theirs in self.column_map.items()},
+            **({"reference_flaw": self.reference_flaw} if self.reference_flaw else {}),
         }
 
 

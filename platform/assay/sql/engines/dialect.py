@@ -155,9 +155,13 @@ class DialectRules:
     # Grouping and sorting.
 
     shows_ungrouped_columns: bool = False
+    bare_columns_follow_extreme: bool = False  # Beside one MIN or MAX, they are from its row.
     groups_by_primary_key: bool = False  # A table's key in GROUP BY stands for its other columns.
     distinct_sorts_by_selected_only: bool = False
     nulls_always_last: bool = False  # In either direction.
+    has_nulls_last: bool = True  # ORDER BY takes those words.
+    # The number that the text `{}` starts with. It must not fail on other text.
+    leading_number: str = "CAST(REGEXP_SUBSTR({}, '^-?[0-9]+[.]?[0-9]*') AS DECIMAL(38, 10))"
     sorts_json: bool = True
     # After a column in ORDER BY: two orders, each the exact reverse of the other.
     tie_breaks: tuple[str, str] = ("ASC NULLS FIRST", "DESC NULLS LAST")

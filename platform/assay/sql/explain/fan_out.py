@@ -27,7 +27,7 @@ def repeated_by_join(query: SignedQuery, joined: Source) -> FanOut | None:
 def repeated_in_aggregate(query: SignedQuery, node: exp.Expr, new: str) -> FanOut | None:
     """For a move that replaces `node` with `new`, which is as a sentence shows it."""
     for call in clauses.own_nodes(node):
-        source = _repeatable_source(query, call)
+        source = keys.repeatable_source(query, call)
         if source and (evidence := _evidence(query, [source])):
             finding = _counted_twice(query, source, [call])
             return FanOut(evidence, _change(query, source, finding, f"with {new} in its place"))
@@ -37,26 +37,13 @@ def repeated_in_aggregate(query: SignedQuery, node: exp.Expr, new: str) -> FanOu
 def count_once_moves(query: SignedQuery, select: exp.Select) -> Iterator[Move]:
     """For a reference that avoids the fan-out by being built in another way altogether."""
     for source in query.sources(select):
-        calls = [c for c in clauses.aggregates(select) if _repeatable_source(query, c) is source]
+        calls = [
+            c for c in clauses.aggregates(select) if keys.repeatable_source(query, c) is source
+        ]
         if calls and source.table and source.table.primary_key:
             finding = _counted_twice(query, source, calls)
             change = _change(query, source, finding, "with each row taken once")
             yield Move(change, partial(_count_once, query, source, calls), BROAD, is_main=False)
-
-
-def _repeatable_source(query: SignedQuery, call: exp.Expr) -> Source | None:
-    """The one source that an aggregate adds up, unless keys rule out that its rows repeat."""
-    if not isinstance(call, exp.Sum | exp.Avg | exp.Count) or isinstance(call.this, exp.Distinct):
-        return None
-    owners = query.owners(call)
-    if len(owners) != 1 or len(query.sources((source := owners.pop()).select)) < 2:
-        return None
-    read = [
-        column for column in source.select.find_all(exp.Column) if query.owner(column) is source
-    ]
-    key = {name.casefold() for name in source.table.primary_key} if source.table else set()
-    by_key = [column for column in read if column.name.casefold() in key]
-    return None if keys.pick_one_row(query, source.select, by_key) else source
 
 
 def _counted_twice(query: SignedQuery, source: Source, calls: list[exp.Expr]) -> str:
@@ -69,15 +56,6 @@ def _change(query: SignedQuery, repeated: Source, finding: str, remedy: str) -> 
     return Change.of(Clause.FAN_OUT, finding, remedy, [name], f"A join repeats rows of {name}")
 
 
-def _identity(source: Source) -> list[exp.Expr]:
-    """The columns that tell the source's rows apart: its key, or else all of them."""
-    table = source.table
-    names = (
-        table.primary_key or [c.name for c in table.columns if c.can_be_grouped] if table else []
-    )
-    return [source.fields[name.casefold()].column() for name in names or source.fields]
-
-
 def _joined_rows(select: exp.Select, grouped_by: list[exp.Expr]) -> exp.Select:
     parts = {name: select.copy().args.get(name) for name in ("from_", "joins", "where")}
     return exp.Select(**parts, group=exp.Group(expressions=[key.copy() for key in grouped_by]))
@@ -86,7 +64,7 @@ def _joined_rows(select: exp.Select, grouped_by: list[exp.Expr]) -> exp.Select:
 def _evidence(query: SignedQuery, sources: list[Source]) -> str:
     if not all(source.fields for source in sources):
         return ""
-    rows = _joined_rows(sources[0].select, [key for each in sources for key in _identity(each)])
+    rows = _joined_rows(sources[0].select, [key for each in sources for key in keys.identity(each)])
     rows = rows.select("1").having("COUNT(*) > 1").limit(1)
     if ctes := query.tree.args.get("with_"):
         rows.set("with_", ctes.copy())
@@ -96,7 +74,7 @@ def _evidence(query: SignedQuery, sources: list[Source]) -> str:
 def _count_once(query: SignedQuery, source: Source, calls: list[exp.Expr], draft: Draft) -> None:
     """Gives each copy of a row its share: one over the number of copies in its group."""
     query.qualify(draft, source.select)
-    select, identity = draft[source.select], _identity(source)
+    select, identity = draft[source.select], keys.identity(source)
     grouped = [draft[query.meaning(key)] for key in clauses.group_keys(source.select)]
     named = {f"copy_key_{n}": key for n, key in enumerate([*identity, *grouped], start=1)}
     copies = _joined_rows(select, list(named.values()))

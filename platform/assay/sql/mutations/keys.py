@@ -84,6 +84,30 @@ def duplicates_matter(node: exp.Expr) -> bool:
     return not isinstance(parent, exp.In | exp.Exists | exp.Any | exp.All)
 
 
+def repeatable_source(query: Query, call: exp.Expr) -> Source | None:
+    """The one source that an aggregate adds up, unless keys rule out that its rows repeat."""
+    if not isinstance(call, exp.Sum | exp.Avg | exp.Count) or isinstance(call.this, exp.Distinct):
+        return None
+    owners = query.owners(call)
+    if len(owners) != 1 or len(query.sources((source := owners.pop()).select)) < 2:
+        return None
+    read = [
+        column for column in source.select.find_all(exp.Column) if query.owner(column) is source
+    ]
+    key = {name.casefold() for name in source.table.primary_key} if source.table else set()
+    by_key = [column for column in read if column.name.casefold() in key]
+    return None if pick_one_row(query, source.select, by_key) else source
+
+
+def identity(source: Source) -> list[exp.Expr]:
+    """The columns that tell the source's rows apart: its key, or else all of them."""
+    table = source.table
+    names = (
+        table.primary_key or [c.name for c in table.columns if c.can_be_grouped] if table else []
+    )
+    return [source.fields[name.casefold()].column() for name in names or source.fields]
+
+
 def _reads_only(query: Query, call: exp.Expr, source: Source) -> bool:
     value = clauses.argument(call)
     return isinstance(value, exp.Column) and query.owner(value) is source

@@ -68,10 +68,10 @@ class Link:
 
 
 class Query:
-    def __init__(self, sql: str, catalog: Catalog) -> None:
+    def __init__(self, sql: str, catalog: Catalog, *, with_spans: bool = False) -> None:
         self.catalog, self.dialect = catalog, catalog.dialect
         self.rules = rules_of(self.dialect)
-        self.tree = trees.read(sql, self.dialect)
+        self.tree = trees.read(sql, self.dialect, with_spans=with_spans)
         self.selects = list(self.tree.find_all(exp.Select, bfs=False))
         self._names = Names(catalog)
         self._sources: dict[int, list[Source]] = {}
@@ -231,7 +231,9 @@ class Query:
                 continue
             all_known = all(s.fields for select in scopes(column) for s in self.sources(select))
             if all_known and not self.owner(column) and not self._labelled(column):
-                self.quoted_strings.append(column.replace(exp.Literal.string(column.name)))
+                text = exp.Literal.string(column.name)
+                text.meta.update(column.meta)
+                self.quoted_strings.append(column.replace(text))
         self._sources.clear()
 
 

@@ -13,14 +13,28 @@ Node = TypeVar("Node", bound=exp.Expr)
 SHOWN_CHARACTERS = 160
 # Other calls stay as written: sqlglot would rename them, and drop arguments it does not know.
 _UNDERSTOOD_CALLS = ("COUNT", "SUM", "AVG", "MIN", "MAX")
+_SPANNED = (
+    *("unary", "bitwise", "range", "equality", "disjunction", "expression", "ordered", "table"),
+    *("lambda", "null", "with", "from", "join", "where", "order", "limit", "offset"),
+)
 # Words that the writer adds or leaves out with no change of meaning.
 _OPTIONAL_WORDS = {"as", "asc", "(", ")", "cast", "::", "nulls", "first", "last", "<>", "!="}
 
 
-def read(sql: str, dialect: str) -> exp.Expression:
+def read(sql: str, dialect: str, *, with_spans: bool = False) -> exp.Expression:
     """A tree of the caller's own, or QueryRefused."""
     text, tokens = one_statement(sql, dialect)
-    return build_tree(text, tokens, dialect, _parser(dialect))
+    return build_tree(text, tokens, dialect, (_span_parser if with_spans else _parser)(dialect))
+
+
+def span(node: exp.Expr) -> tuple[int, int]:
+    """Where an expression or a clause stands in the text, if that was read `with_spans`."""
+    if "span" in node.meta:
+        return cast(tuple[int, int], node.meta["span"])
+    if isinstance(node, exp.Identifier | exp.Literal):
+        return node.meta["start"], node.meta["end"] + 1
+    starts, ends = zip(*map(span, node.iter_expressions()), strict=True)
+    return min(starts), max(ends)
 
 
 def write(node: exp.Expr, dialect: str) -> str:
@@ -30,7 +44,10 @@ def write(node: exp.Expr, dialect: str) -> str:
 
 def quoted(node: exp.Expr, dialect: str) -> str:
     """The node as a sentence shows it."""
-    text = write(node, dialect).strip()
+    return shown(write(node, dialect).strip())
+
+
+def shown(text: str) -> str:
     return f"`{text if len(text) <= SHOWN_CHARACTERS else text[:SHOWN_CHARACTERS] + '…'}`"
 
 
@@ -96,6 +113,27 @@ def _parser(dialect: str) -> type[Parser]:
         "_parse_types": parse_types,
     }
     return type("FaithfulParser", (base,), members)
+
+
+@cache
+def _span_parser(dialect: str) -> type[Parser]:
+    """sqlglot notes only where names and literals stand."""
+    base = _parser(dialect)
+
+    def noting(parse: Callable[..., Any]) -> Callable[..., Any]:
+        def parse_and_note(self: Any, *arguments: Any, **options: Any) -> Any:
+            first, index = self._curr, self._index
+            node = parse(self, *arguments, **options)
+            if isinstance(node, exp.Expr) and self._index > index:
+                operands = [each for each in arguments if isinstance(each, exp.Expr)]
+                start = span(operands[0])[0] if operands else first.start  # Read before the call.
+                node.meta.setdefault("span", (start, self._prev.end + 1))
+            return node
+
+        return parse_and_note
+
+    names = (f"_parse_{name}" for name in _SPANNED)
+    return type("SpanParser", (base,), {name: noting(getattr(base, name)) for name in names})
 
 
 @cache

@@ -8,7 +8,7 @@ from typing import cast
 
 from assay.sql.compare import Comparison, Reference, compare_queries
 from assay.sql.errors import QueryTimeout
-from assay.sql.rows import Rows
+from assay.sql.rows import Rows, RunQuery
 from assay.sql.warehouse import Reader
 
 # An edit can turn a join into a product, which must not use up the time of all the others.
@@ -31,7 +31,9 @@ class Trials:
         reference: Reference,
         seconds: float,
         is_cancelled: Callable[[], bool],
+        unfiltered: RunQuery | None = None,
     ) -> None:
+        self.unfiltered = unfiltered  # Runs without the row rules, where any apply.
         self._run, self._dialect, self._is_cancelled = run, dialect, is_cancelled
         self._reference = replace(reference, chart=None)
         self._deadline = time.monotonic() + seconds
@@ -82,6 +84,7 @@ def never() -> bool:
 def trials_of(
     reader: Reader, reference: Reference, seconds: float, is_cancelled: Callable[[], bool]
 ) -> Iterator[Trials]:
-    with reader.snapshot() as run:
+    with reader.unfiltered_snapshot() as (run, unfiltered):
         timed = cast(Callable[..., Rows], run)  # It takes `seconds`, as Reader.query does.
-        yield Trials(timed, reader.dialect, reference, seconds, is_cancelled)
+        whole = unfiltered if reader.is_filtered else None
+        yield Trials(timed, reader.dialect, reference, seconds, is_cancelled, whole)

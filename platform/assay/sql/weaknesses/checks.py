@@ -14,6 +14,7 @@ from assay.sql.mutations import Mutant, mutants
 from assay.sql.mutations.mutant import LONGEST_SQL
 from assay.sql.mutations.query import Query
 from assay.sql.mutations.trials import Interrupted, Trials, never, trials_of
+from assay.sql.reference_flaws import MayQuote, find_flaws, never_quote
 from assay.sql.warehouse import Reader
 from assay.sql.weaknesses.clock import clock_dependence
 from assay.sql.weaknesses.names import lost_names
@@ -36,6 +37,7 @@ def examine(
     *,
     seconds: float = SECONDS,
     is_cancelled: Callable[[], bool] = never,
+    may_quote: MayQuote = never_quote,
 ) -> Report:
     """Raises only WarehouseUnavailable. If interrupted, it returns what it has found so far."""
     report, query = Report(), None
@@ -45,7 +47,7 @@ def examine(
         with trials_of(
             reader, replace(reference, alternatives=()), seconds, is_cancelled
         ) as trials:
-            for weakness in _weaknesses(trials, reference, query, reader.catalog):
+            for weakness in _weaknesses(trials, reference, query, reader.catalog, may_quote):
                 report.weaknesses += [weakness] if weakness else []
             if query and len(reference.sql) <= LONGEST_SQL and _can_be_edited(trials, query):
                 _try_mutants(trials, reference, mutants(reference.sql, reader.catalog), report)
@@ -55,7 +57,7 @@ def examine(
 
 
 def _weaknesses(
-    trials: Trials, reference: Reference, query: Query | None, catalog: Catalog
+    trials: Trials, reference: Reference, query: Query | None, catalog: Catalog, may_quote: MayQuote
 ) -> Iterator[Weakness | None]:
     yield _from_text(lambda query: clock_dependence(reference.sql, query), query)
     try:
@@ -68,6 +70,8 @@ def _weaknesses(
     if fault := misreading(reference.sql, trials.run, catalog):
         kind = Kind.SCHEMA_CHANGE if query and query.quoted_strings else Kind.BROKEN
         yield Weakness(kind, f"The reference {fault}")
+    for flaw in find_flaws(trials, reference.sql, catalog, may_quote):
+        yield Weakness(Kind.SUSPECT_REFERENCE, flaw.finding, flaw)
     if not result.rows and not reference.expects_empty:
         yield Weakness(Kind.EMPTY, "The reference returns no rows, so it can grade no answer.")
     elif result.is_blank and not reference.expects_empty:

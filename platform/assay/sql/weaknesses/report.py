@@ -5,12 +5,14 @@ from enum import StrEnum
 from typing import Any
 
 from assay.sql.mutations import Mutant
+from assay.sql.reference_flaws import ReferenceFlaw
 from assay.sql.rows import storable
 
 
 class Kind(StrEnum):
     SCHEMA_CHANGE = "schema_change"
     BROKEN = "broken"
+    SUSPECT_REFERENCE = "suspect_reference"
     EMPTY = "empty"
     ALL_NULL = "all_null"
     CLOCK = "clock"
@@ -21,6 +23,7 @@ class Kind(StrEnum):
 class Weakness:
     kind: Kind
     sentence: str  # It quotes the query, and never a row or an engine's message.
+    flaw: ReferenceFlaw | None = None  # With SUSPECT_REFERENCE.
 
 
 @dataclass(kw_only=True)

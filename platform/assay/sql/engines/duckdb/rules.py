@@ -38,6 +38,7 @@ RULES = DialectRules(
     into_always_writes=False,
     placeholders_are_parameters=False,
     nulls_always_last=True,
+    leading_number="TRY_CAST(regexp_extract({}, '^-?[0-9]+[.]?[0-9]*') AS DOUBLE)",
     pushdown=None,  # It casts late, so even a constant can fail only once a row reaches it.
     reads_any_text_as_number=False,
     keyword_calls={

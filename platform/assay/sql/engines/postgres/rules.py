@@ -50,6 +50,7 @@ RULES = DialectRules(
     into_always_writes=False,
     placeholders_are_parameters=False,
     groups_by_primary_key=True,
+    leading_number="CAST(SUBSTRING({} FROM '^-?[0-9]+[.]?[0-9]*') AS numeric)",
     distinct_sorts_by_selected_only=True,
     sorts_json=False,
     moment_literals={**STANDARD.moment_literals, "instant": "CAST('{}' AS TIMESTAMPTZ)"},

@@ -1,0 +1,112 @@
+"""A flawed reference is pointed out when it is saved, audited, and when it decides a result."""
+
+import json
+from threading import Event
+
+import pytest
+
+from assay.agents.base import Answer
+from assay.core.cases import Case
+from evals.evaluator.evaluator import Evaluator
+from evals.evaluator.redaction import without_rows
+from evals.runs.target import draft_target
+from tests.evals.audit.scenes import audit
+from tests.support.api import Api
+from tests.support.commands import assay
+from tests.support.shop import REGIONS, REVENUE, make_shop, write_workspace_file
+from tests.support.visitor import Visitor
+from workspaces.runtime.agent import AgentRuntime
+
+RIGHT = REVENUE["sql"]
+FLAWED = RIGHT.replace("'paid'", "'Paid'")
+COUNT = "SELECT COUNT(*) FROM orders WHERE status = '{}'"
+JOINED = "SELECT SUM(o.total) FROM orders o JOIN customers c ON c.region = o.region"
+
+
+def grade(shop, sql, answer, user="", **fields):
+    target = draft_target(shop)
+    with AgentRuntime(target.context, target.connections) as runtime:
+        evaluator = Evaluator(runtime, target.context.evaluator.replace(probe="off"), lambda: False)
+        case = Case(question="How much?", sql=sql, **fields)
+        return evaluator.grade(case, Answer(sql=answer), target.profiles.get(user), Event())
+
+
+@pytest.mark.parametrize(
+    ("sql", "answer", "reason"),
+    [
+        (FLAWED, RIGHT, "suspect_reference"),
+        (FLAWED, "SELECT 1", "suspect_reference"),  # The flaw leaves nothing to compare with.
+        (COUNT.format("Paid"), COUNT.format("paid"), "suspect_reference"),
+        (COUNT.format("Paid"), COUNT.format("open"), "different_values"),
+        (COUNT.format("Paid"), COUNT.format("PAID"), "suspect_reference"),
+        (COUNT.format("Paid"), "SELECT nothing FROM orders", "answer_error"),
+        (COUNT.format("lost"), COUNT.format("lost"), "match"),
+        (JOINED, "SELECT SUM(total) FROM orders", "suspect_reference"),
+        (JOINED, RIGHT, "different_values"),
+        (JOINED, JOINED, "match"),  # Such repeats can be meant.
+    ],
+)
+def test_only_a_flaw_that_accounts_for_the_result_holds_it(shop, sql, answer, reason):
+    verdict = grade(shop, sql, answer)
+    assert verdict.reason == reason
+    if reason == "suspect_reference":
+        assert verdict.outcome == "needs_review"
+        mended = verdict.evidence["reference_flaw"]["mended_sql"]
+        meant = "SELECT SUM(total) FROM orders" if sql == JOINED else sql.replace("Paid", "paid")
+        assert grade(shop, mended, meant).reason == "match"
+
+
+def test_an_alternative_confirms_the_result_of_a_flawed_reference(shop):
+    sql = COUNT.format("Paid")
+    assert grade(shop, sql, sql, alternatives=["SELECT 0"]).reason == "match"
+
+
+def test_no_value_comes_from_another_end_users_rows(push_shop):
+    shop, sql = push_shop(**REGIONS), COUNT.format("Refunded")
+    assert grade(shop, sql, sql, "sol").reason == "suspect_reference"
+    assert grade(shop, sql, sql, "nora").reason == "match"
+
+
+def test_a_value_that_only_other_end_users_have_is_not_misspelt(push_shop, tmp_path):
+    shop, sql = push_shop(**REGIONS), COUNT.format("refunded")
+    make_shop(tmp_path / "shop.sqlite", "UPDATE orders SET status = 'refunder' WHERE id = 1")
+    assert grade(shop, sql, COUNT.format("refunder"), "nora").reason == "different_values"
+
+
+@pytest.mark.parametrize(
+    "privacy", [{"store_values": False}, {"masked_columns": ["orders.status"]}, {}]
+)
+def test_a_value_that_may_not_be_kept_is_in_no_verdict_or_audit(privacy, push_shop):
+    sql = COUNT.format("refundet")
+    shop = push_shop(cases=[{**REVENUE, "sql": sql}], **privacy)
+    verdict = grade(shop, sql, "SELECT 1")
+    assert verdict.reason == "suspect_reference"
+    for kept in ([verdict.detail, verdict.evidence], audit()["findings"]):
+        assert ("refunded" in json.dumps(kept)) == (not privacy)
+    assert "refunded" not in json.dumps(without_rows(verdict.evidence))
+
+
+def test_each_way_of_saving_warns_and_gives_the_mend(cast, shop, tmp_path):
+    case = {"question": "Paid?", "sql": COUNT.format("Paid")}
+    mend = f"Mended: {COUNT.format('paid')}"
+    assert mend in Api(cast.ed)("POST", "cases/", case)["warnings"][0]
+    (tmp_path / "more.jsonl").write_text(json.dumps({**case, "question": "Settled?"}))
+    imported = assay("import_cases", "shop", tmp_path / "more.jsonl", "--json")
+    assert mend in imported.json["warnings"][0]
+    pushed = assay("push", write_workspace_file(tmp_path, workspace="b", cases=[case]), "--json")
+    assert mend in " ".join(pushed.json["warnings"])
+
+
+def test_references_that_there_was_no_time_for_are_counted(db, tmp_path, monkeypatch):
+    monkeypatch.setattr("workspaces.cases.references.FLAW_SECONDS", 0)
+    pushed = assay("push", write_workspace_file(tmp_path), "--json")
+    assert "no time to check 2 references" in " ".join(pushed.json["warnings"])
+
+
+def test_the_audit_leads_with_it(cast, push_shop):
+    empty = {"key": "a", "question": "Lost?", "sql": "SELECT id FROM orders WHERE id > 99"}
+    push_shop(cases=[empty, {**REVENUE, "sql": FLAWED}])
+    first = audit()["findings"][0]
+    assert (first["key"], first["kind"], first["sql"]) == ("revenue", "suspect_reference", RIGHT)
+    assert f"Mended: {RIGHT}" in assay("audit", "shop").out
+    assert "The mended reference" in Visitor(cast.vera, "audit", "shop").get().text
