@@ -5,13 +5,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from assay.agents.builtin.plain import read_plain, written_calls
+from assay.agents.builtin.plain import written_calls
 from assay.agents.trace import shortened
 from assay.core.errors import Cancelled, InvalidInput
 from assay.core.sanitize import storable_json
 from assay.core.values import explain
 from assay.llm.replies import Reply, ToolCall
 from assay.llm.structured import as_material
+from assay.replies.queries import read_plain
 from feedback.builder import requests
 from feedback.builder.prompt import opening
 from feedback.builder.requests import case_wanted

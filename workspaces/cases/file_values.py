@@ -50,6 +50,9 @@ ANSWER_COLUMNS = Columns(
         "answer_text": ["agent_text"],
         "answer_chart": ["agent_chart"],
         "action": [],
+        "queries": [],
+        "columns": [],
+        "rows": [],
     },
     required="question",
 )
@@ -60,7 +63,7 @@ _TRUTHS = {
 }
 _ORDERS = {**_TRUTHS, "required": True, "any": False}
 _LOSSES = {
-    **dict.fromkeys(["sql", "alternatives", "answer_sql"], lost_sql),
+    **dict.fromkeys(["sql", "alternatives", "answer_sql", "queries"], lost_sql),
     **dict.fromkeys(["question", "instructions", "text", "answer_text"], lost_words),
 }
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -171,6 +174,13 @@ def _history(value: object) -> object:
     return turns
 
 
+def _rows(value: object) -> object:
+    rows = _json(value)
+    if not isinstance(rows, list | None):
+        raise BadValue('must be a list such as [["north", 12], ["south", 7]]')
+    return rows
+
+
 def _mapping(value: object, example: str) -> object:
     mapping = _json(value)
     if not isinstance(mapping, dict | None):
@@ -190,6 +200,9 @@ _READERS: dict[str, Callable[[object], object]] = {
     "answer_chart": _chart,
     "about": lambda value: _mapping(value, '{"input_description": "..."}'),
     "alternatives": lambda value: _list_of_text(value, lambda query: [query]),
+    "queries": lambda value: _list_of_text(value, lambda query: [query]),
+    "columns": lambda value: _list_of_text(value, _split_tags),
+    "rows": _rows,
     "tags": lambda value: _list_of_text(value, _split_tags),
     "order": _order,
     "expects_empty": _truth,

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from assay.agents.base import RecordedAnswer
+from assay.agents.protocol import NotTheProtocol, read_queries, read_table
 from assay.core.cases import Case
 from assay.core.errors import InvalidInput
 from assay.core.formatting import misspelt
@@ -104,7 +105,7 @@ def read_answers(name: str, data: bytes) -> list[RecordedAnswer]:
             problems.append(f"  line {bad.problem.line}: {bad.problem.cause}")
     if problems:
         raise InvalidInput("\n".join([f"{name} has answers that cannot be read:", *problems]))
-    if records and not fields & {"sql", "text", "answer_sql", "answer_text"}:
+    if records and not fields & {"sql", "text", "answer_sql", "answer_text", "queries", "rows"}:
         raise InvalidInput(f"{name} has no column 'sql' or 'text'. It has {_listed(columns)}.")
     return answers
 
@@ -139,7 +140,12 @@ def _answer(record: Record, *, has_references: bool) -> RecordedAnswer:
     for field, own_name in _OWN_NAMES.items():
         if own_name in fields or has_references:
             fields[field] = fields.pop(own_name, None)
-    return _build(RecordedAnswer, fields, record)
+    try:
+        read_queries(fields.get("queries"))
+        columns, rows = read_table(fields.get("columns"), fields.get("rows"))
+    except NotTheProtocol as fault:
+        raise _BadRow(record, [str(fault)]) from None
+    return _build(RecordedAnswer, fields | {"columns": columns, "rows": rows}, record)
 
 
 def _fields(record: Record, columns: Columns, *, refuse_unknown: bool) -> dict[str, Any]:

@@ -27,6 +27,9 @@ class RecordedAnswer(Value):
     sql: str = ""
     text: str = ""
     chart: Chart | None = None
+    queries: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    rows: list[Any] | None = None
     action: Literal["answer", "clarify", "refuse"] | None = None
 
 
@@ -124,10 +127,25 @@ class Answer:
     seconds: float = 0.0
     model: str = ""
     build: str = ""
+    # As the agent gave it, where masks took its text or rows away. Only grading reads it.
+    unmasked: "Answer | None" = None
 
     @property
     def is_empty(self) -> bool:
-        return not (self.sql.strip() or self.text.strip() or self.chart)
+        return not (self.all_queries or self.text.strip() or self.chart) and self.rows is None
+
+    @property
+    def all_queries(self) -> list[str]:
+        """Each once, with `sql` last."""
+        earlier = dict.fromkeys(sql for sql in self.queries if sql != self.sql)
+        return [sql for sql in (*earlier, self.sql) if sql.strip()]
+
+    @property
+    def table(self) -> Rows | None:
+        """The rows that it showed."""
+        if self.rows is None:
+            return None
+        return Rows(tuple(self.columns), [tuple(row) for row in self.rows])
 
 
 class AgentUnavailable(Unavailable):

@@ -132,5 +132,9 @@ class ValidatedAgent:
         chart = answer.chart and json.dumps(answer.chart.as_json())
         if chart and (objection := exits.objection("draw_chart", text=chart)):
             return objection
-        is_secret = bool(self._shows_masked and answer.sql and self._shows_masked(answer.sql))
+        is_secret = bool(self._shows_masked and any(map(self._shows_masked, answer.all_queries)))
+        if answer.rows:  # The customer reads these too.
+            is_secret |= has_masks and not answer.sql
+            table = json.dumps([answer.columns, *answer.rows], ensure_ascii=False)
+            answer = replace(answer, text=f"{answer.text}\n\n{table}".strip())
         return exits.objection_to(answer, is_secret=is_secret)

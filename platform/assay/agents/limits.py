@@ -2,6 +2,8 @@
 
 STEP_CHARACTERS = 8000  # For each of a step's input, output and error.
 REPORTED_STEPS = 200  # From an HTTP agent.
+REPORTED_QUERIES = 200  # Each is checked for a leak, so none can be dropped.
+SHOWN_CELLS = 100_000  # In the table that a reply shows.
 NAME_CHARACTERS = 200  # A step's name, a build or a model, from an HTTP agent.
 
 # The built-in agent's prompt

@@ -16,9 +16,10 @@ from assay.core.charts import Chart
 from assay.core.values import explain
 from assay.llm.prices import reported_tokens
 from assay.llm.usage import Usage
-from assay.sql.rows import storable
+from assay.replies.queries import read_plain, unwrapped_query
+from assay.sql.rows import json_cell, storable
 
-ANSWER_KEYS = ("sql", "text", "chart", "action")
+ANSWER_KEYS = ("sql", "text", "chart", "action", "queries", "rows")
 KEYS = (*ANSWER_KEYS, "usage", "steps", "build")
 HIGHEST_COST = 1_000_000  # More is no real cost, and would not fit a decimal column.
 
@@ -60,9 +61,13 @@ def read_answer(reply: Mapping[str, Any], scrub: Callable[[str], str]) -> Answer
     sql = reply.get("sql") or ""
     if scrub(sql) != sql:
         steps.append(Step(name="secrets", error="The SQL held a secret setting, now hidden."))
-    return Answer(
+    columns, rows = read_table(reply.get("columns"), reply.get("rows"))
+    answer = Answer(
         sql=clean(sql).strip(),
         text=clean(reply.get("text")).strip(),
+        queries=[clean(query) for query in read_queries(reply.get("queries"))],
+        columns=[clean(name) for name in columns],
+        rows=rows and [[_cell(cell, clean) for cell in row] for row in rows],
         chart=chart,
         action=_action(reply.get("action")),
         steps=steps,
@@ -70,6 +75,56 @@ def read_answer(reply: Mapping[str, Any], scrub: Callable[[str], str]) -> Answer
         model=shortened(clean(reply.get("model")), limits.NAME_CHARACTERS),
         build=shortened(clean(reply.get("build")), limits.NAME_CHARACTERS),
     )
+    return with_query_found(answer)
+
+
+def with_query_found(answer: Answer) -> Answer:
+    """The answer with only SQL in `sql`: its own, else its last query, else the one in its text."""
+    queries = tuple(filter(None, map(unwrapped_query, answer.queries)))
+    sql = unwrapped_query(answer.sql) or (queries[-1] if queries else "")
+    if not sql and answer.action in (None, Action.ANSWER):
+        sql = read_plain(answer.text).sql
+    return replace(answer, sql=sql, queries=queries)
+
+
+def read_queries(reported: Any) -> list[str]:
+    if reported is None:
+        return []
+    if not isinstance(reported, list | tuple) or not all(isinstance(q, str) for q in reported):
+        raise NotTheProtocol("'queries' must be a list of strings")
+    if len(reported) > limits.REPORTED_QUERIES:
+        raise NotTheProtocol(f"'queries' may hold at most {limits.REPORTED_QUERIES} queries")
+    return list(reported)
+
+
+def read_table(columns: Any, rows: Any) -> tuple[list[str], list[list[Any]] | None]:
+    """The table that a reply shows. Each row is a list, or an object keyed by column."""
+    if rows is None or not (rows or columns):
+        return [], None
+    if not isinstance(rows, list | tuple) or not isinstance(columns or [], list | tuple):
+        raise NotTheProtocol("'columns' and 'rows' must be lists")
+    names = list(columns or [])
+    if not all(isinstance(name, str) for name in names):
+        raise NotTheProtocol("'columns' must be a list of strings")
+    are_objects = all(isinstance(row, Mapping) for row in rows)
+    if are_objects:
+        names = names or list(dict.fromkeys(str(name) for row in rows for name in row))
+    elif not all(isinstance(row, list | tuple) for row in rows):
+        raise NotTheProtocol("each of 'rows' must be a list, or each an object")
+    else:
+        names = names or [""] * len(rows[0])
+    if len(rows) * max(len(names), 1) > limits.SHOWN_CELLS:
+        raise NotTheProtocol(f"'rows' may hold at most {limits.SHOWN_CELLS:,} values")
+    if are_objects:
+        return names, [[row.get(name) for name in names] for row in rows]
+    if any(len(row) != len(names) for row in rows):
+        raise NotTheProtocol("each of 'rows' must have one value for each of 'columns'")
+    return names, [list(row) for row in rows]
+
+
+def _cell(cell: Any, clean: Callable[[Any], str]) -> Any:
+    cell = json_cell(cell)
+    return clean(cell) if isinstance(cell, str | list | dict) else cell
 
 
 def _check(reply: Mapping[str, Any]) -> None:

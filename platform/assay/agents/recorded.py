@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from assay.agents.base import Action, Answer, Question, RecordedAnswer, question_identity
+from assay.agents.base import Answer, Question, RecordedAnswer, question_identity
+from assay.agents.protocol import read_answer
 from assay.agents.trace import Trace
 
 
@@ -24,8 +25,7 @@ class RecordedAgent:
             return trace.close(Answer())
         row = rows[(question.attempt - 1) % len(rows)]
         trace.add("recorded", input=question.text, output=row.sql or row.text)
-        action = Action(row.action) if row.action else None
-        return trace.close(Answer(sql=row.sql, text=row.text, chart=row.chart, action=action))
+        return trace.close(read_answer(row.model_dump(mode="json"), scrub=str))
 
     def _rows_for(self, question: Question) -> list[RecordedAnswer]:
         if question.case_key in self._by_key:

@@ -11,6 +11,16 @@ from assay.llm.usage import Usage
 _LANDMARK = re.compile(r"""</?think>|\{(?=\s*(?:["'}]|\w+\s*:))""")
 _BRACE_OR_STRING = re.compile(r'[{}]|"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
+_REASONING_TAG = (
+    r"(?:[a-z]{1,12}[_:-]){0,2}(?:think|thought|reasoning|reflect|scratch|analysis|monologue"
+    r"|deliberat|rationale|(?:plan|planning|draft|reason|cot)\b)[a-z_]{0,12}"
+)
+_REASONING = re.compile(
+    rf"<({_REASONING_TAG})(?: [^<>]{{0,100}})?>.*?(?:</\1>|\Z)|\[THINK\].*?(?:\[/THINK\]|\Z)"
+    r"|<\|begin_of_thought\|>.*?(?:<\|end_of_thought\|>|\Z)",
+    re.DOTALL | re.IGNORECASE,
+)
+_END_OF_REASONING = re.compile(rf"</{_REASONING_TAG}>|\[/THINK\]", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -35,8 +45,9 @@ class Embeddings:
 
 
 def without_thinking(text: str) -> str:
+    """The reply without the reasoning that a model wrote in <think> or any such tag."""
     # Some chat templates open the block themselves, so the reply holds only its end.
-    return _THINKING.sub("", text).rpartition("</think>")[2].strip()
+    return _END_OF_REASONING.split(_REASONING.sub("", text))[-1].strip()
 
 
 def json_objects(text: str) -> list[dict[str, Any]]:

@@ -14,6 +14,7 @@ from assay.agents.exits import Exits, Withheld
 from assay.agents.trace import Trace, shortened
 from assay.llm.client import Model
 from assay.llm.replies import Reply, ToolCall, without_thinking
+from assay.replies.queries import PlainReply, read_plain
 
 LAST_STEP = "\n\nYour next reply is your last, so give your final answer in it."
 STEP_NAMES = {"clarify": "ask_back", "refuse": "decline"}
@@ -94,8 +95,8 @@ class Conversation:
             self._tell(reply, "\n\n".join(self._results(calls)))
             return self._bench.ending
         if self._has_warehouse:
-            return self._take_as_final(reply, plain.read_plain(reply.text))
-        return self._take_as_final(reply, plain.PlainReply(text=reply.text))
+            return self._take_as_final(reply, read_plain(reply.text))
+        return self._take_as_final(reply, PlainReply(text=reply.text))
 
     def _use_tools(self, reply: Reply) -> Answer | None:
         calls = reply.tool_calls[: limits.TOOL_CALLS_PER_REPLY]
@@ -118,7 +119,7 @@ class Conversation:
         self._pending_text = ""
         return [self._bench.call(call) for call in calls[: limits.TOOL_CALLS_PER_REPLY]]
 
-    def _take_as_final(self, reply: Reply, said: plain.PlainReply) -> Answer | None:
+    def _take_as_final(self, reply: Reply, said: PlainReply) -> Answer | None:
         # Half a query can still run, and would be graded as if the model had meant it.
         if not reply.text or (reply.truncated and not said.is_fenced):
             self._unusable += 1
