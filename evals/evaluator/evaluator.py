@@ -12,7 +12,7 @@ from assay.core.verdicts import Reason
 from assay.llm.rubrics import EVALUATOR_PLACEHOLDERS, placeholder_fault
 from assay.llm.structured import Messages
 from evals.evaluator.judge import decide, judge
-from evals.evaluator.probes import apply_probe_result, follow_up_for
+from evals.evaluator.probes import CaseProber, apply_probe_result, follow_up_for, needs_probe
 from evals.evaluator.prompt import Submission, messages_for
 from evals.evaluator.redaction import has_unknown_literals, without_values
 from evals.evaluator.sql_cases import execute, find_leak, is_beyond_judging, with_failed_leak_check
@@ -45,9 +45,7 @@ class Evaluator:
         self._is_confidential = is_confidential  # Asked each time: it can change during a run.
         self._model = runtime.evaluator_model() if settings.kind == "model" else None
         self._prober = None
-        if settings.probe == "fail":
-            from evals.evaluator.probes import CaseProber  # Late: it is slow to import.
-
+        if settings.probe_decides:
             self._prober = CaseProber(runtime, settings.constraints, (known_probes or {}).get)
 
     def grade(self, case: Case, answer: Answer, user: Profile | None, cancel: Event) -> Verdict:
@@ -55,12 +53,12 @@ class Evaluator:
         if self.needs_model(case, answer, verdict):
             verdict = self._by_model(self.messages(case, answer, verdict), verdict, cancel)
         verdict = replace(verdict, awaits=follow_up_for(verdict, case, answer.sql))
-        if self._prober and verdict.evidence and verdict.awaits is FollowUp.PROBE:
+        if self._prober and verdict.evidence and needs_probe(verdict, case, answer.sql):
             matched, seconds = verdict.evidence["reference_sql"], limits.DECIDING_PROBE_SECONDS
             probed = self._prober.probe(
                 case, matched, answer.sql, user, seconds=seconds, cancel=cancel
             )
-            verdict = apply_probe_result(verdict, probed)
+            verdict = apply_probe_result(verdict, probed, self.settings)
         if not self.runtime.connections.store_values:
             verdict = without_values(verdict, self.settings)
         if has_unknown_literals(case, answer.sql, self.runtime):

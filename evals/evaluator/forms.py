@@ -27,6 +27,7 @@ class EvaluatorForm(forms.Form):
         label="When an answer is right by luck",
         widget=forms.RadioSelect,
         choices={
+            "review": "Hold it for review, unless that takes data unlike today's",
             "mark": "Mark it: the result passes, and is probed after the run",
             "fail": "Fail it: runs and the gate wait for the probe",
             "off": "Probe only on request",

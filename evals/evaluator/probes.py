@@ -16,6 +16,7 @@ from assay.sql.probe import ProbeOutcome, Prober, parse_constraint
 from assay.sql.warehouse import Reader
 from evals.evaluator.redaction import has_unknown_literals, without_rows_found
 from evals.evaluator.verdict import FollowUp, Mark, Probed, Verdict
+from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.runtime.agent import AgentRuntime
 from workspaces.settings.end_users import Profile
 
@@ -82,7 +83,7 @@ class CaseProber:
             ):
                 content = without_rows_found(content)
             if probe.is_cut_short or probe.outcome is ProbeOutcome.COULD_NOT_RUN:
-                return Probed(key="", content=content, is_cut_short=probe.is_cut_short)
+                return Probed(key="", content=content)
             return self._made.setdefault(key, Probed(key=key, content=content))
 
     def _prober(self, reader: Reader) -> tuple[Prober, list[str]]:
@@ -109,24 +110,38 @@ def follow_up_for(verdict: Verdict, case: Case, answer_sql: str) -> FollowUp:
     compared = verdict.evidence["reason"] if verdict.evidence else None
     if verdict.outcome is Outcome.FAILED and compared in _EXPLAINABLE:
         return FollowUp.EXPLANATION
-    if verdict.outcome is Outcome.PASSED and compared == Reason.MATCH:
-        is_own_query = _bare(answer_sql) in map(_bare, case.references)
-        return FollowUp.NOTHING if is_own_query else FollowUp.PROBE
+    if verdict.outcome is Outcome.PASSED and needs_probe(verdict, case, answer_sql):
+        return FollowUp.PROBE
     return FollowUp.NOTHING
 
 
-def apply_probe_result(passed: Verdict, probed: Probed) -> Verdict:
-    """The verdict where the workspace has made a find a failure."""
-    verdict = replace(passed, probe=probed, awaits=FollowUp.NOTHING)
-    outcome, summary = probed.content["outcome"], probed.content["summary"]
-    if outcome == "found":
-        return replace(verdict, reason=Reason.RIGHT_BY_LUCK, detail=summary, doubt_fails=True)
-    if probed.is_cut_short:
+def needs_probe(verdict: Verdict, case: Case, answer_sql: str) -> bool:
+    """Whether the answer matches with a query of its own, and passes or has a score.
+
+    A score that fails today may pass under a later threshold.
+    """
+    may_pass = verdict.outcome is Outcome.PASSED or verdict.score is not None
+    matches = bool(verdict.evidence and verdict.evidence["reason"] == Reason.MATCH)
+    return may_pass and matches and _bare(answer_sql) not in map(_bare, case.references)
+
+
+def apply_probe_result(given: Verdict, probed: Probed, settings: EvaluatorSettings) -> Verdict:
+    """The verdict under `probe: review` or `probe: fail`."""
+    marks = [mark for mark in given.marks if mark not in (Mark.RIGHT_BY_LUCK, Mark.NOT_PROBED)]
+    verdict = replace(given, probe=probed, marks=marks, awaits=FollowUp.NOTHING)
+    if given.outcome is not Outcome.PASSED:
+        return verdict
+    content, fails = probed.content, settings.probe == "fail"
+    is_find, summary = content["outcome"] == "found", content["summary"]
+    if is_find and (fails or content["strength"] == "strong"):
+        return replace(verdict, reason=Reason.RIGHT_BY_LUCK, detail=summary, doubt_fails=fails)
+    is_unprobed = content["timed_out"] or content["outcome"] == "could_not_run"
+    if content["lost_warehouse"] or (is_unprobed and fails):
         detail = f"The results match, but the probe did not finish. {summary}"
-        return replace(verdict, reason=Reason.EVALUATOR_COULD_NOT_RUN, detail=detail)
-    if outcome == "could_not_run":
-        return replace(verdict, marks=[*verdict.marks, Mark.NOT_PROBED])
-    return verdict
+        marks = [*marks, Mark.NOT_PROBED]
+        return replace(verdict, reason=Reason.EVALUATOR_COULD_NOT_RUN, detail=detail, marks=marks)
+    notes = [Mark.RIGHT_BY_LUCK] * is_find + [Mark.NOT_PROBED] * is_unprobed
+    return replace(verdict, marks=[*marks, *notes])
 
 
 def _bare(sql: str) -> str:

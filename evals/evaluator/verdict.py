@@ -19,7 +19,7 @@ class Mark(StrEnum):
     UNMET_CRITERION = "unmet_criterion"
     UNSTABLE = "unstable"
     RIGHT_BY_LUCK = "right_by_luck"
-    NOT_PROBED = "not_probed"  # Only where a find would have failed it.
+    NOT_PROBED = "not_probed"  # Only where a find would have held or failed it.
     SQL_ONLY = "graded_on_sql_only"
     MAY_LEAK = "not_checked_for_leak"
 
@@ -54,7 +54,6 @@ class FollowUp(StrEnum):
 class Probed:
     key: str  # Names all that the probe depends on. Empty where it must not be used again.
     content: dict[str, Any]  # A Probe's fields, and the stated constraints that were `ignored`.
-    is_cut_short: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -76,7 +75,7 @@ class Verdict:
     report: Sequence[Section] = ()
     score: float | None = None
     usage: Usage = field(default_factory=Usage)
-    probe: Probed | None = None  # Only where a find fails the case.
+    probe: Probed | None = None  # Only where the probe comes before the verdict.
     awaits: FollowUp = FollowUp.NOTHING
     doubt_fails: bool = False  # The workspace has made this reason for review a failure.
 

@@ -66,9 +66,12 @@ def eased_tests(before: Context, after: Context) -> list[str]:
     was, now = before.evaluator, after.evaluator
     if was.probe == "fail" != now.probe:
         found.append("stopped failing answers that are right by luck")
-    if "fail" in (was.probe, now.probe):
+    elif was.probe_decides and not now.probe_decides:
+        found.append("stopped holding answers that are right by luck for review")
+    if was.probe_decides or now.probe_decides:
+        effect = "fails" if "fail" in (was.probe, now.probe) else "holds"
         stated = [each for each in now.constraints if each not in was.constraints]
-        found += [f"stated `{each}`, so no find that breaks it fails a case" for each in stated]
+        found += [f"stated `{each}`, so no find that breaks it {effect} a case" for each in stated]
     return list(filter(None, found))
 
 

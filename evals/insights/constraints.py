@@ -11,6 +11,7 @@ from django.db import transaction
 
 from assay.core import limits
 from assay.core.errors import InvalidInput, NotFound
+from assay.core.verdicts import Reason
 from assay.sql.errors import QueryError
 from assay.sql.probe import Constraint, parse_constraint
 from evals.evaluator.verdict import FollowUp
@@ -40,7 +41,10 @@ def state_constraint(workspace: Workspace, text: str, *, by: Actor) -> str:
 
 
 def dismiss_find(result: Result, text: str, *, by: Actor) -> Result:
-    """States the constraint, and probes again where the find was only a mark. A failure stands."""
+    """States the constraint and probes again, which can clear a mark or a result that is held.
+
+    A failure stands. So does what holds a gate, which a constraint reaches only in a version.
+    """
     workspace, run = result.workspace, result.run
     require(by, Role.EDITOR, workspace, to="dismiss a find")
     found = result.attempts.filter(probe__outcome=StoredProbe.FOUND)
@@ -53,6 +57,8 @@ def dismiss_find(result: Result, text: str, *, by: Actor) -> Result:
         raise InvalidInput(f"The rows shown obey `{constraint}`, so it does not rule them out.")
     summary = f"Stated `{constraint}`, to dismiss a find on '{result.case_key}' in run {run.pk}"
     _add(workspace, str(constraint), summary, by)
+    if run.is_gate:
+        found = found.exclude(reason=Reason.RIGHT_BY_LUCK)
     if not run.finds_fail:
         with Examiner(run, connections, Event()) as examiner:
             examiner.examine(found, FollowUp.PROBE)

@@ -3,10 +3,11 @@
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from math import inf
 from threading import Event
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -15,27 +16,35 @@ from assay.core import limits
 from assay.core.cases import Case
 from assay.core.errors import AssayError, Cancelled, Unavailable
 from assay.core.sanitize import storable_json
+from assay.core.verdicts import Reason
 from assay.sql.compare import Reference
-from evals.evaluator.verdict import FollowUp, Mark
+from evals.evaluator.probes import CaseProber, apply_probe_result
+from evals.evaluator.verdict import EXECUTION, FollowUp, Mark, Probed
 from evals.insights.cache import keep_probe, recall_probe
 from evals.insights.queue import waiting
 from evals.models import Attempt, Result, Run
-from evals.runs.results import deciding_attempt, gather_findings
+from evals.models.runs import PENDING
+from evals.runs.results import (
+    deciding_attempt,
+    finalize_result,
+    gather_findings,
+    read_verdict,
+    recount,
+    write_verdict,
+)
 from workspaces.drafts.context import Kind
+from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.drafts.services import read_draft_items
 from workspaces.drafts.snapshots import read_snapshot
 from workspaces.runtime.agent import AgentRuntime
 from workspaces.settings.connections import Connections
 from workspaces.settings.end_users import Profile
 
-if TYPE_CHECKING:
-    from evals.evaluator.probes import CaseProber
-
 logger = logging.getLogger(__name__)
 
 
 class Examiner:
-    """It stores each finding as it comes, and never changes an outcome."""
+    """It stores each finding as it comes. The only outcome that it changes is a probe's hold."""
 
     def __init__(self, run: Run, connections: Connections, cancel: Event) -> None:
         self._run, self._cancel = run, cancel
@@ -116,17 +125,43 @@ class Examiner:
     def _probe(self, attempt: Attempt) -> None:
         assert attempt.trace
         assert attempt.evidence
+        is_held = attempt.reason == Reason.RIGHT_BY_LUCK
         probed = self._prober.probe(
             Case(**attempt.result.case.content),
             attempt.evidence["reference_sql"],
             attempt.trace.sql,
             self._user(attempt),
-            seconds=limits.PROBE_SECONDS,
+            seconds=limits.DECIDING_PROBE_SECONDS if is_held else limits.PROBE_SECONDS,
             cancel=self._cancel,
         )
         if probed.content["lost_warehouse"]:
             raise Unavailable(probed.content["summary"])
-        self._store(attempt, probe=keep_probe(self._run.workspace_id, probed))
+        if not is_held:
+            self._store(attempt, probe=keep_probe(self._run.workspace_id, probed))
+        elif probed.key:  # A probe that did not finish clears nothing.
+            self._decide_again(attempt, probed)
+
+    @transaction.atomic
+    def _decide_again(self, held: Attempt, probed: Probed) -> None:
+        run = self._run.locked()
+        result = Result.objects.get(pk=held.result_id)
+        attempts = list(result.attempts.select_related("trace").defer("trace__steps"))
+        (attempt,) = (each for each in attempts if each.pk == held.pk)
+        if attempt.reason != Reason.RIGHT_BY_LUCK or not attempt.evidence:
+            return
+        passed = replace(
+            read_verdict(attempt),
+            reason=Reason.MATCH if attempt.graded_by == EXECUTION else Reason.RUBRIC_MET,
+            detail=attempt.evidence["detail"],
+        )
+        settings = EvaluatorSettings(**run.evaluator)
+        write_verdict(attempt, apply_probe_result(passed, probed, settings))
+        attempt.probe = keep_probe(run.workspace_id, probed)
+        attempt.save()
+        if sum(each.outcome != PENDING for each in attempts) == result.attempts_wanted:
+            finalize_result(result, attempts)
+            recount(run)
+            run.save()
 
     @transaction.atomic
     def _store(self, attempt: Attempt, **found: Any) -> None:
@@ -148,10 +183,8 @@ class Examiner:
         return self._profiles[attempt.result.end_user] if attempt.result.end_user else None
 
     @cached_property
-    def _prober(self) -> "CaseProber":
-        from evals.evaluator.probes import CaseProber
-
-        # A mark decides nothing, so what has been stated since the run was pinned applies too.
+    def _prober(self) -> CaseProber:
+        # No gate rests on these probes, so what has been stated since the run began applies too.
         draft = read_draft_items(self._run.workspace, [Kind.EVALUATOR])
         stated = {*self._runtime.context.evaluator.constraints, *draft.evaluator.constraints}
         return CaseProber(

@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+from django.db.models import Count, Q
+
 from assay.core.formatting import counted
-from assay.core.verdicts import Outcome
-from evals.evaluator.verdict import FollowUp
+from assay.core.verdicts import Outcome, Reason
+from evals.evaluator.verdict import FollowUp, Mark
 from evals.insights.queue import activity, count_waiting
 from evals.models import Run, StoredProbe
 
+_NOT_PROBED = Q(marks__icontains=Mark.NOT_PROBED.value)
 _OF_EVERY_PROBE = ("outcome", "summary", "assumed", "databases_tried", "timed_out")
 _OF_A_FIND = ("tables", "reference_result", "answer_result", "suggestions", "holds_real_values")
 
@@ -21,8 +24,14 @@ def probe_keys(content: Mapping[str, Any] | None) -> dict[str, Any]:
     facts = {name: content[name] for name in _OF_EVERY_PROBE}
     return {
         "probe": {**facts, "ignored": content.get("ignored", [])},
-        "counterexample": {name: content[name] for name in _OF_A_FIND} if is_find else None,
+        "counterexample": _counterexample(content) if is_find else None,
     }
+
+
+def _counterexample(content: Mapping[str, Any]) -> dict[str, Any]:
+    # A find that an earlier release stored has no strength.
+    judged = {"strength": content.get("strength"), "weakness": content.get("weakness") or None}
+    return {name: content[name] for name in _OF_A_FIND} | judged
 
 
 def insights_document(run: Run) -> dict[str, Any]:
@@ -31,9 +40,19 @@ def insights_document(run: Run) -> dict[str, Any]:
         "activity": activity(run),
         "to_explain": counts.get(FollowUp.EXPLANATION, 0),
         "to_probe": counts.get(FollowUp.PROBE, 0),
-        "finds": run.results.filter(probe__outcome=StoredProbe.FOUND).count(),
+        **run.results.aggregate(
+            finds=Count("pk", filter=Q(probe__outcome=StoredProbe.FOUND)),
+            held=Count("pk", filter=Q(reason=Reason.RIGHT_BY_LUCK, outcome=Outcome.NEEDS_REVIEW)),
+            not_probed=Count("pk", filter=_NOT_PROBED),
+        ),
         "problem": (job.problem or None) if job and counts else None,
     }
+
+
+def unprobed_warnings(run: Run) -> list[str]:
+    if not (count := run.results.filter(_NOT_PROBED).count()):
+        return []
+    return [f"{counted(count, 'matching answer')} could not be probed, and may be right by luck."]
 
 
 def work_left(insights: Mapping[str, Any]) -> str:

@@ -92,10 +92,9 @@ class RunExecutor:
             coverage=known_coverage(run.workspace, run.version),
         )
         profiles = {each["name"]: Profile(**each) for each in run.end_users}
-        self._bench = AttemptRunner(
-            runtime, EvaluatorSettings(**run.evaluator), profiles, self._reports.put
-        )
-        if run.finds_fail:
+        settings = EvaluatorSettings(**run.evaluator)
+        self._bench = AttemptRunner(runtime, settings, profiles, self._reports.put)
+        if settings.probe_decides:
             self._bench.known_probes = recent_probes(run.workspace_id)
 
     def stop(self, reason: str) -> None:

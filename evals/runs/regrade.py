@@ -12,6 +12,8 @@ from assay.core.errors import InvalidInput
 from assay.core.formatting import some_of
 from assay.core.verdicts import Outcome, Reason
 from evals.evaluator.judge import decide
+from evals.evaluator.probes import apply_probe_result
+from evals.evaluator.verdict import Probed
 from evals.models import Attempt, Result, Run
 from evals.models.runs import PENDING
 from evals.runs.creation import check_can_run
@@ -204,12 +206,16 @@ def apply_threshold(workspace: Workspace, settings: EvaluatorSettings) -> None:
 
 
 def _regrade(run: Run, settings: EvaluatorSettings) -> None:
-    stored = Attempt.objects.filter(result__run=run).select_related("result", "trace")
+    stored = Attempt.objects.filter(result__run=run).select_related("result", "trace", "probe")
     for result, group in groupby(stored.order_by("result", "number"), lambda each: each.result):
         attempts = list(group)
         scored = [attempt for attempt in attempts if attempt.score is not None]
         for attempt in scored:
-            write_verdict(attempt, decide(read_verdict(attempt), settings))
+            verdict = decide(read_verdict(attempt), settings)
+            if settings.probe_decides and (probe := attempt.probe):
+                probed = Probed(key=probe.key, content=probe.content)
+                verdict = apply_probe_result(verdict, probed, settings)
+            write_verdict(attempt, verdict)
             attempt.save(update_fields=["outcome", "reason", "detail", "marks"])
         is_complete = (
             sum(attempt.outcome != PENDING for attempt in attempts) == result.attempts_wanted

@@ -122,7 +122,8 @@ def gather_findings(result: Result, attempts: Sequence[Attempt]) -> None:
     deciding = deciding_attempt(attempts)
     result.marks, result.explanation = list(dict.fromkeys(marks)), deciding.explanation
     lucky = (attempt for attempt in attempts if Mark.RIGHT_BY_LUCK in attempt.marks)
-    result.probe_id = next(lucky, deciding).probe_id
+    is_held = deciding.reason == Reason.RIGHT_BY_LUCK
+    result.probe_id = (deciding if is_held else next(lucky, deciding)).probe_id
 
 
 def add_to_totals(run: Run, result: Result) -> None:

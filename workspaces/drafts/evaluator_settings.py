@@ -24,7 +24,7 @@ class EvaluatorSettings(Value):
     allow: tuple[Form, ...] = ()
     forbid: tuple[Form, ...] = ()
     tolerance: float | str | None = None
-    probe: Literal["mark", "fail", "off"] = "mark"  # What a find does to a passing result.
+    probe: Literal["review", "mark", "fail", "off"] = "mark"  # What a find does to a pass.
     constraints: tuple[str, ...] = Field(default=(), max_length=limits.CONSTRAINTS)
 
     @field_validator("probe", mode="before")
@@ -65,6 +65,11 @@ class EvaluatorSettings(Value):
             forbid=frozenset(self.forbid).difference(case.allow).union(case.forbid),
             tolerance=self.tolerance if case.tolerance is None else case.tolerance,
         )
+
+    @property
+    def probe_decides(self) -> bool:
+        """Whether an answer is probed before its verdict, and not after the run."""
+        return self.probe in ("review", "fail")
 
     @property
     def is_scored(self) -> bool:

@@ -8,6 +8,7 @@ from django.http import HttpResponse
 
 from assay.core import limits
 from assay.core.cases import Case
+from assay.core.verdicts import Reason
 from assay.web.forms import number_in
 from assay.web.screen import WorkspaceScreen
 from evals.insights.constraints import dismiss_find
@@ -99,8 +100,12 @@ class ResultScreen(WorkspaceScreen):
         result = dismiss_find(self.result, self.request.POST.get("constraint", ""), by=self.user)
         if result.run.finds_fail:
             outcome = "This failure stands until the case runs again."
+        elif result.reason == Reason.RIGHT_BY_LUCK and result.run.is_gate:
+            outcome = "The gate keeps this result. Save a new version to test with it."
         elif result.probe and result.probe.is_find:
             outcome = "The probe ran again, and found rows that obey it."
+        elif self.result.reason == Reason.RIGHT_BY_LUCK:
+            outcome = "The probe ran again, and the result is no longer held."
         else:
             outcome = "The probe ran again, and the mark is gone."
         return self.go(self.request.get_full_path(), f"The constraint is in the draft. {outcome}")

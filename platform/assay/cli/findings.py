@@ -21,6 +21,8 @@ def counterexample_lines(counterexample: dict[str, Any]) -> list[str]:
             lines.append(f"{table}: " + ", ".join(f"{n} = {_cell(v)}" for n, v in row.items()))
         if len(rows) > ROWS_SHOWN:
             lines.append(f"{table}: and {counted(len(rows) - ROWS_SHOWN, 'more row')}")
+    if weakness := counterexample.get("weakness"):
+        lines.append(f"This find is weak, because it needs {weakness}.")
     if suggestions := counterexample["suggestions"]:
         listed = ", ".join(f"`{each}`" for each in suggestions)
         lines.append(f"These rows break what today's data obeys: {listed}.")
@@ -46,7 +48,8 @@ def show_insights(run: dict[str, Any]) -> None:
     if probes:
         unable = sum(probe["outcome"] == "could_not_run" for probe in probes)
         found = text(f"{insights['finds']:,} right by luck", "yellow" if insights["finds"] else "")
-        ending = f", {unable:,} that the probe could not run on." if unable else "."
+        ending = f" ({held:,} held for review)" if (held := insights.get("held")) else ""
+        ending += f", {unable:,} that the probe could not run on." if unable else "."
         say(f"Probed {counted(len(probes), 'matching answer')}: ", found, ending)
     for ignored in dict.fromkeys(each for probe in probes for each in probe["ignored"]):
         say(text("Constraint ignored: ", "yellow"), f"the data does not bear out `{ignored}`.")

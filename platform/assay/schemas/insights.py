@@ -24,6 +24,10 @@ class Counterexample(Reply):
     answer_result: Rows
     suggestions: list[str] = Field(description="The real data obeys these, and the rows do not.")
     holds_real_values: bool
+    strength: Literal["strong", "weak"] | None = Field(
+        default=None, description="Strong where the rows need nothing unlike today's data."
+    )
+    weakness: str | None = Field(default=None, description="What a weak find needs, such as a tie.")
 
 
 class Departure(Reply):
@@ -67,6 +71,8 @@ class Insights(Reply):
     to_explain: int
     to_probe: int
     finds: int
+    held: int = Field(default=0, description="The finds that hold a result for review.")
+    not_probed: int = Field(default=0, description="Where a required probe could not finish.")
     problem: str | None = Field(description="Why the last try ended early.")
 
 

@@ -33,9 +33,9 @@ def test_a_probe_that_runs_out_of_time_is_no_pass_and_is_not_kept(push_shop, mon
     assert reasons(run_shop()) == ["right_by_luck"]
 
 
-def test_an_answer_that_cannot_be_probed_passes_and_says_so(push_shop):
+def test_an_answer_that_cannot_be_probed_is_no_pass(push_shop):
     random = {**LARGE, "sql": f"{LARGE['sql']} AND random() IS NOT NULL"}
     push_shop(cases=[LARGE], agent=recorded(random), **probing("fail"))
     [result] = run_shop().json["results"]
-    assert (result["outcome"], result["marks"]) == ("passed", ["not_probed"])
+    assert (result["outcome"], result["marks"]) == ("error", ["not_probed"])
     assert "random" in result["probe"]["summary"]

@@ -2,7 +2,7 @@
 
 from assay.sql.probe.constraint_parser import parse_constraint
 from assay.sql.probe.constraints import Constraint
-from assay.sql.probe.outcome import Probe, ProbeOutcome
+from assay.sql.probe.outcome import Probe, ProbeOutcome, Strength
 from assay.sql.probe.prober import Prober
 
-__all__ = ["Constraint", "Probe", "ProbeOutcome", "Prober", "parse_constraint"]
+__all__ = ["Constraint", "Probe", "ProbeOutcome", "Prober", "Strength", "parse_constraint"]

@@ -27,7 +27,11 @@ class Budget:
         if time.monotonic() >= self._deadline:
             raise OutOfTime
 
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
     def for_query(self) -> float:
         """Short, for made-up rows can send a recursive query round for ever."""
         self.check()
-        return max(min(_QUERY_SECONDS, self._deadline - time.monotonic()), 0.01)
+        return max(min(_QUERY_SECONDS, self.seconds_left), 0.01)

@@ -55,6 +55,22 @@ class Constraint:
         return f"{_name(self.table)}: {self.condition}"
 
     @property
+    def breach(self) -> str:
+        """What rows that break it have, in words that name no value."""
+        subject = _written(self.table, self.columns)
+        match self.rule:
+            case Rule.NOT_NULL:
+                return f"a NULL in {subject}"
+            case Rule.UNIQUE:
+                return f"a repeated value in {subject}"
+            case Rule.REFERENCES:
+                return f"a value of {subject} that {_name(self.parent)} lacks"
+        kind = (
+            "time of day" if self.at_midnight else "new value" if self.values else "negative number"
+        )
+        return f"a {kind} in {subject}"
+
+    @property
     def pairs(self) -> list[tuple[Spot, Spot]]:
         """Each column of a foreign key, with the one that it refers to."""
         names = zip(self.columns, self.references, strict=False)

@@ -16,6 +16,7 @@ from assay.sql.warehouse import Reader
 PLAIN_ROWS = 1_000  # What holds of this many rows is taken for a rule, and of fewer, for a habit.
 _SAMPLE_SECONDS = 2.0
 _CHECK_SECONDS = 0.5
+_LONG_CHECK_SECONDS = 15.0
 _SHAPE_VALUES = 100
 
 
@@ -26,7 +27,8 @@ class Facts:
         self.reader = reader
         self._samples: dict[str, list[Record]] = {}
         self._values: dict[Spot, list[Any]] = {}
-        self._holds: dict[Constraint, bool] = {}
+        self._holds: dict[Constraint, bool | None] = {}
+        self._checked_at_length: set[Constraint] = set()
         self._lock = Lock()
 
     def sample(self, table: Table) -> list[Record]:
@@ -54,13 +56,22 @@ class Facts:
                 return replace(shape, choices=tuple(label for (label,) in rows))
         return shape
 
-    def holds(self, constraint: Constraint, budget: Budget) -> bool:
+    def holds(self, constraint: Constraint, budget: Budget) -> bool | None:
+        """None where the sample obeys it, and a short check of the rest ran out of time."""
         if constraint not in self._holds:
             budget.check()
-            self._holds[constraint] = self._check(constraint)
+            self._holds[constraint] = self._check(constraint, _CHECK_SECONDS)
         return self._holds[constraint]
 
-    def _check(self, constraint: Constraint) -> bool:
+    def verify(self, constraint: Constraint, budget: Budget) -> bool:
+        """Whether it holds, by a longer check. That is worth its time only for a find."""
+        seconds = min(_LONG_CHECK_SECONDS, budget.seconds_left / 3)
+        if constraint not in self._checked_at_length and seconds > _CHECK_SECONDS:
+            self._holds[constraint] = self._check(constraint, seconds)
+            self._checked_at_length.add(constraint)
+        return bool(self._holds[constraint])
+
+    def _check(self, constraint: Constraint, seconds: float) -> bool | None:
         tables = filter(None, map(self.reader.catalog.table, (constraint.table, constraint.parent)))
         samples = {table.label: self.sample(table) for table in tables}
         if not samples[constraint.table]:
@@ -72,9 +83,9 @@ class Facts:
             return True
         try:
             sql = f"{constraint.violations(self.reader)} LIMIT 1"
-            return not self.reader.query(sql, seconds=_CHECK_SECONDS).rows
+            return not self.reader.query(sql, seconds=seconds).rows
         except QueryError as error:
-            return isinstance(error, QueryTimeout)  # The sample obeys it, and so did all it read.
+            return None if isinstance(error, QueryTimeout) else False
 
     def _read_sample(self, table: Table) -> list[Record]:
         sql = f"SELECT * FROM {self.reader.lineage.names.qualified(table)} LIMIT {PLAIN_ROWS}"

@@ -1,6 +1,6 @@
 """Decides whether one database is a counterexample."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -12,8 +12,10 @@ from assay.sql.compare.ranking import Sort
 from assay.sql.errors import QueryError
 from assay.sql.parsing import parse
 from assay.sql.probe.constraints import Constraint, Database, Record
+from assay.sql.probe.excuses import Excuses
 from assay.sql.probe.sandbox import Sandbox
 from assay.sql.probe.schema_model import SchemaModel
+from assay.sql.probe.search_plan import SearchPlan
 from assay.sql.rows import Rows
 from assay.sql.warehouse import Reader
 
@@ -33,6 +35,7 @@ class Counterexample:
     expected: Rows
     actual: Rows
     reason: Reason
+    weakness: str  # What it needs that is unlike today's data. Empty where it is strong.
 
     @property
     def size(self) -> int:
@@ -44,18 +47,18 @@ class Judge:
         self,
         reader: Reader,
         sandbox: Sandbox,
-        reference: str,
+        reference: Reference,
         answer: str,
-        alternatives: Sequence[str],
-        *,
-        ordered: bool,
+        plan: SearchPlan,
     ) -> None:
         self.gave_rows = False  # Whether, on the last database, some row reached a result.
         self.ran = 0  # On how many databases both queries ran.
         self.failure = ""  # Why they last did not.
         self._reader, self._sandbox, self._answer = reader, sandbox, answer
-        self._reference = Reference(sql=reference, ordered=ordered, expects_empty=True)
-        self._alternatives = [replace(self._reference, sql=sql) for sql in alternatives]
+        self._reference = replace(reference, alternatives=(), expects_empty=True, chart=None)
+        self._alternatives = [replace(self._reference, sql=sql) for sql in reference.alternatives]
+        self._plan = plan
+        self._excuses = Excuses(plan.inputs, reference.sql, answer, plan.filled)
         self._meets: dict[tuple[object, ...], bool] = {}
 
     def find(self, database: Database, schema: SchemaModel) -> Counterexample | None:
@@ -78,20 +81,25 @@ class Judge:
         self.gave_rows = any(any(row) for result in (expected, actual) for row in result.rows)
         if expected.rows == actual.rows or not schema.is_valid(database):
             return None
-        if len(expected.rows) == len(actual.rows):
-            reason = compare_queries(run, self._reader.dialect, reference, self._answer).reason
-        else:
-            reason = (
-                Reason.MISSING_ROWS if len(expected.rows) > len(actual.rows) else Reason.EXTRA_ROWS
-            )
+        if len(expected.rows) + len(actual.rows) == 1 and expected.is_blank and actual.is_blank:
+            return None  # One row of NULL and no rows both say that there is nothing.
+        reason = compare_queries(run, self._reader.dialect, reference, self._answer).reason
         if reason not in _DIFFERENCES:
             return None
         for other in self._alternatives:
             if compare_queries(run, self._reader.dialect, other, self._answer).match:
                 return None
-        if self._is_left_open(database, expected, actual):
+
+        def agree(ours: str, theirs: str) -> bool:
+            other = replace(reference, sql=ours)
+            return compare_queries(run, self._reader.dialect, other, theirs).match
+
+        weakness = self._plan.unusual(database) or self._excuses.needed(
+            database, (expected, actual), run, agree
+        )
+        if self._is_left_open(database, expected, actual):  # Last, for it reloads the rows.
             return None
-        return Counterexample(database, expected, actual, reason)
+        return Counterexample(database, expected, actual, reason, weakness)
 
     def _is_left_open(self, database: Database, expected: Rows, actual: Rows) -> bool:
         """Whether the reference could as well give other rows, by a tie or the order of a scan."""

@@ -2,6 +2,7 @@
 
 import operator
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,7 +14,15 @@ from assay.sql.catalog import Table
 from assay.sql.engines import rules_of
 from assay.sql.guard.names import quote
 from assay.sql.probe.budget import Budget
-from assay.sql.probe.constraints import Constraint, Rule, Spot, one_of
+from assay.sql.probe.constraints import (
+    Constraint,
+    Rule,
+    Spot,
+    declared_checks,
+    declared_keys,
+    key_of,
+    one_of,
+)
 from assay.sql.probe.facts import PLAIN_ROWS, Facts
 from assay.sql.probe.query_inputs import QueryInputs
 from assay.sql.probe.shapes import Kind, Shape
@@ -23,6 +32,7 @@ from assay.sql.rows import json_cell
 _FLAGS = ({"0", "1"}, {"t", "f"}, {"y", "n"}, {"yes", "no"}, {"true", "false"})
 _FLAG_NAME = re.compile(r"^([Ii]s|[Hh]as)[_A-Z]|([Ff]lag|_yn)$")
 _KEY_NAME = re.compile(r"(id|ID|Id|_key|_code)$")
+_RARE = 0.1  # The share of rows with a value of their own, below which a list looks complete.
 
 
 @dataclass
@@ -36,6 +46,7 @@ class Learner:
     real_values: bool
     rules: list[Constraint] = field(default_factory=list)  # No counterexample breaks these.
     habits: list[Constraint] = field(default_factory=list)  # Broken only where it must be.
+    unverified: list[Constraint] = field(default_factory=list)  # Never assumed.
 
     def learn(self, shapes: dict[Spot, Shape]) -> None:
         for table in self.inputs.tables.values():
@@ -43,17 +54,31 @@ class Learner:
         for a, b in dict.fromkeys(self.targets.joins):
             self._learn_reference(a, b)
             self._learn_reference(b, a)
+        for a, b in dict.fromkeys(self.targets.joins):
+            self._learn_join(a, b)
         for (label, name), shape in shapes.items():
             self._learn_column(self.inputs.tables[label], name, shape)
-        for group in self.inputs.find(exp.Group):
-            spots = self.inputs.spots(group)
-            if len(spots) > 1 and len({label for label, _ in spots}) == 1:
-                names = tuple(name for _, name in spots)
-                self._keep(self.habits, Constraint(Rule.UNIQUE, spots[0][0], names))
+        lists = [select for select in self.inputs.find(exp.Select) if select.args.get("distinct")]
+        for node in (*self.inputs.find(exp.Group, exp.SetOperation), *lists):
+            self._learn_full_name(self.inputs.spots(node), shapes)
+
+    def _learn_full_name(self, spots: Sequence[Spot], shapes: dict[Spot, Shape]) -> None:
+        """Several texts that tell rows apart only together, as a first and a last name do."""
+        texts = [s for s in spots if s in shapes and shapes[s].kind is Kind.TEXT]
+        texts = [spot for spot in texts if not self._refers(spot)]
+        if len(texts) > 1 and len({label for label, _ in texts}) == 1:
+            names = tuple(name for _, name in texts)
+            self._keep(self.habits, Constraint(Rule.UNIQUE, texts[0][0], names))
+
+    def _holds(self, candidate: Constraint) -> bool:
+        holds = self.facts.holds(candidate, self.budget)
+        if holds is None and candidate not in self.unverified:
+            self.unverified.append(candidate)
+        return bool(holds)
 
     def _keep(self, kept: list[Constraint], *candidates: Constraint) -> None:
         for candidate in candidates:
-            if candidate not in kept and self.facts.holds(candidate, self.budget):
+            if candidate not in kept and self._holds(candidate):
                 kept.append(candidate)
 
     def _undeclared_keys(self, table: Table) -> Iterator[Constraint]:
@@ -64,7 +89,7 @@ class Learner:
             yield Constraint(Rule.UNIQUE, table.label, keys)
         elif not table.primary_key and names[0] in keys and names[0] not in linking:
             own = Constraint(Rule.UNIQUE, table.label, keys[:1])
-            if self.facts.holds(own, self.budget):
+            if self._holds(own):
                 yield from (own, replace(own, rule=Rule.NOT_NULL))
         if self._is_lookup(table):
             for name in names:
@@ -86,6 +111,23 @@ class Learner:
             reference = Constraint(Rule.REFERENCES, child[0], child[1:], parent[0], parent[1:])
             self._keep(self.rules, reference)
 
+    def _learn_join(self, a: Spot, b: Spot) -> None:
+        """Where no key explains a join: that its rows each have one partner, if they do today."""
+        if a[0] == b[0] or self._refers(a) or self._refers(b):
+            return
+        # A column that is named for a table is likelier to be that table's own key.
+        for child, parent in sorted([(a, b), (b, a)], key=lambda pair: not _names_table(*pair)):
+            key = Constraint(Rule.UNIQUE, parent[0], parent[1:])
+            link = Constraint(Rule.REFERENCES, child[0], child[1:], parent[0], parent[1:])
+            if self._holds(key) and self._holds(link):
+                self._keep(self.habits, key, link)
+                return
+
+    def _refers(self, spot: Spot) -> bool:
+        """Whether the column is a foreign key, declared or learned."""
+        known = declared_keys(self.inputs.tables[spot[0]]) + self.rules + self.habits
+        return any(spot == child for each in known for child, _ in each.pairs)
+
     def _is_key(self, table: Table, name: str) -> bool:
         is_learned = Constraint(Rule.UNIQUE, table.label, (name,)) in self.rules
         return is_learned or (name,) in (table.primary_key, *table.unique_keys)
@@ -98,7 +140,7 @@ class Learner:
         if column and column.nullable and name not in table.primary_key:
             self._keep(by_evidence, Constraint(Rule.NOT_NULL, table.label, (name,)))
         if name in self.facts.reader.rule_columns(table):
-            self._learn_own_values(spot, shape, values)
+            self._learn_own_values(spot, shape, values, is_whole=size < PLAIN_ROWS)
         elif shape.kind is Kind.MOMENT:
             if "%H" in shape.pattern and values:
                 self._learn_midnight(spot, by_evidence)
@@ -113,29 +155,41 @@ class Learner:
     def _learn_values(self, table: Table, name: str, shape: Shape, kept: list[Constraint]) -> None:
         spot, values = (table.label, name), self.facts.values(table, name)
         size = len(self.facts.sample(table))
-        is_flag = {str(value).lower() for value in values} in _FLAGS
-        is_short_list = len(values) <= min(limits.DISTINCT_VALUES, size / 2)
-        is_listed = shape.kind is Kind.TEXT and (is_short_list or self._is_lookup(table))
-        if self.real_values and values and (is_flag or is_listed):
-            listed = one_of(spot, map(json_cell, values), self.inputs.dialect)
-            if self.facts.holds(listed, self.budget):
-                # Whoever wrote a query expects its values to occur, if not today.
-                allowed = [*listed.values, *self._named(spot, shape)]
-                # A count can happen to be 0 or 1 in every row.
-                is_plain = is_flag and (shape.kind is Kind.TEXT or _FLAG_NAME.search(name))
-                (self.rules if is_plain else kept).append(
-                    one_of(spot, allowed, self.inputs.dialect)
-                )
-        elif shape.kind is Kind.TEXT and size > 1:
+        # Whoever wrote a query expects its values to occur, if not today.
+        allowed = {*map(json_cell, values), *self._named(spot, shape)}
+        is_flag = any({str(v).lower() for v in each} in _FLAGS for each in (values, allowed))
+        is_listed = shape.kind is Kind.TEXT and len(allowed) > 1 and self._is_closed(table, name)
+        may_list = self.real_values and values and (is_flag or is_listed)
+        if may_list and self._holds(one_of(spot, map(json_cell, values), self.inputs.dialect)):
+            # A count can happen to be 0 or 1 in every row.
+            is_plain = is_flag and (shape.kind is Kind.TEXT or _FLAG_NAME.search(name))
+            (self.rules if is_plain else kept).append(one_of(spot, allowed, self.inputs.dialect))
+        if shape.kind is Kind.TEXT and size > 1 and not self._refers(spot):
             self._keep(self.habits, Constraint(Rule.UNIQUE, table.label, (name,)))
 
-    def _learn_own_values(self, spot: Spot, shape: Shape, values: Sequence[Any]) -> None:
+    def _is_closed(self, table: Table, name: str) -> bool:
+        """Whether a new value would be a surprise. It is none where many occur only once."""
+        counts = Counter(key_of(row, [name]) for row in self.facts.sample(table))
+        del counts[None]
+        once = sum(count == 1 for count in counts.values())
+        if len(counts) > limits.DISTINCT_VALUES or once > counts.total() * _RARE:
+            return False
+        # A CHECK that lists the column's values says what else may occur.
+        listing = re.compile(rf"\b{re.escape(name)}\b\S*\s*(IN\b|= ANY)", re.IGNORECASE)
+        return not any(map(listing.search, declared_checks(table, self.inputs.dialect)))
+
+    def _learn_own_values(
+        self, spot: Spot, shape: Shape, values: Sequence[Any], *, is_whole: bool
+    ) -> None:
         """Under row security, a row with any other value here would never reach the queries."""
         own = [shape.fit(json_cell(value)) for value in values]
         named = [value for value in self._named(spot, shape) if value in own]
         allowed = named + own[: limits.DISTINCT_VALUES] if self.real_values else named
         allowed = [value for value in allowed or [shape.nth(1)] if value is not None]
-        if allowed:
+        # The first rows of a large table may all have one of the user's several values.
+        is_sure = is_whole or len(own) >= limits.DISTINCT_VALUES
+        seen = one_of(spot, map(json_cell, values), self.inputs.dialect)
+        if allowed and (is_sure or not values or self._holds(seen)):
             self.rules.append(one_of(spot, allowed, self.inputs.dialect))
         self._keep(self.rules, Constraint(Rule.NOT_NULL, spot[0], spot[1:]))
 
@@ -154,3 +208,7 @@ class Learner:
             t for t in self.targets.tests.get(spot, ()) if t.relation in (operator.eq, operator.ne)
         )
         return [value for test in tests if (value := shape.fit(test.value)) is not None]
+
+
+def _names_table(child: Spot, parent: Spot) -> bool:
+    return parent[0].rpartition(".")[2].casefold().rstrip("s") in child[1].casefold()

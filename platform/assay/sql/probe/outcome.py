@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import Any
 
 from assay.core.values import Value
-from assay.sql.rows import Rows, sample_rows, without_noise
+from assay.sql.rows import Rows, sample_rows, storable, without_noise
 
 _LONGEST_QUOTE = 60
 
@@ -13,6 +13,11 @@ class ProbeOutcome(StrEnum):
     FOUND = "found"
     NONE_FOUND = "none_found"  # No proof that the two are equivalent.
     COULD_NOT_RUN = "could_not_run"
+
+
+class Strength(StrEnum):
+    STRONG = "strong"  # The rows found need nothing unlike today's data.
+    WEAK = "weak"
 
 
 class Probe(Value):
@@ -25,6 +30,8 @@ class Probe(Value):
     answer_result: dict[str, Any] | None = None
     assumed: tuple[str, ...] = ()  # What was stated or learned, beyond what the schema declares.
     suggestions: tuple[str, ...] = ()  # The real data obeys these, and the rows found do not.
+    strength: Strength | None = None  # Of a find.
+    weakness: str = ""  # What a weak find needs, such as "a tie". It names no value.
     holds_real_values: bool = False  # Whether any field shows a value read from the warehouse.
     databases_tried: int = 0
     timed_out: bool = False  # Then another try may end otherwise, so it should not be cached.
@@ -37,6 +44,11 @@ class Probe(Value):
     @property
     def is_cut_short(self) -> bool:
         return self.timed_out or self.lost_warehouse
+
+
+def could_not_run(why: str, *, timed_out: bool = False) -> Probe:
+    summary = storable(f"The probe could not run: {' '.join(why.split()).rstrip('.')}.")
+    return Probe(outcome=ProbeOutcome.COULD_NOT_RUN, summary=summary, timed_out=timed_out)
 
 
 def summary_of_counterexample(size: int, expected: Rows, actual: Rows, *, only_order: bool) -> str:

@@ -11,22 +11,23 @@ from sqlglot import exp
 
 from assay.core import limits
 from assay.core.errors import InvalidInput
+from assay.sql.compare import Reference
 from assay.sql.errors import QueryError, QueryRefused, WarehouseUnavailable
 from assay.sql.guard.statement import refusing_surprises
 from assay.sql.probe.budget import Budget, CannotProbe, OutOfTime
 from assay.sql.probe.constraint_parser import parse_constraint
 from assay.sql.probe.constraints import Constraint
+from assay.sql.probe.equivalence import is_same_query
 from assay.sql.probe.facts import Facts
 from assay.sql.probe.judge import Judge
-from assay.sql.probe.outcome import Probe, ProbeOutcome
+from assay.sql.probe.outcome import Probe, ProbeOutcome, could_not_run
 from assay.sql.probe.query_inputs import QueryInputs
 from assay.sql.probe.sandbox import open_sandbox
 from assay.sql.probe.search import Search
 from assay.sql.probe.search_plan import SearchPlan
-from assay.sql.rows import storable
 from assay.sql.warehouse import Reader
 
-_METHOD = 1  # Raised when the search changes, so that cached probes are made again.
+_METHOD = 2  # Raised when the search changes, so that cached probes are made again.
 
 
 class Prober:
@@ -60,27 +61,44 @@ class Prober:
             budget.check()
             reference, answer = self._reader.checked(reference), self._reader.checked(answer)
             others = [self._reader.checked(sql) for sql in alternatives if self._reader.allows(sql)]
-            if answer.strip() in map(str.strip, (reference, *others)):
-                summary = "The answer is the case's own query, word for word."
-                return Probe(outcome=ProbeOutcome.NONE_FOUND, summary=summary)
             with refusing_surprises():
+                names = self._reader.lineage.names
+                if any(is_same_query(sql, answer, names) for sql in (reference, *others)):
+                    summary = "The answer is the case's own query, however it is spelled."
+                    return Probe(outcome=ProbeOutcome.NONE_FOUND, summary=summary)
                 inputs = QueryInputs(self._reader, reference, answer, *others)
             self._require_probeable(inputs)
-            with open_sandbox(self._reader, inputs, budget) as sandbox:
-                constraints, real = self._applicable(stated), self._real_values
-                plan = SearchPlan(
-                    self._facts, inputs, sandbox, constraints, budget, real_values=real
-                )
-                judge = Judge(self._reader, sandbox, reference, answer, others, ordered=ordered)
-                return Search(plan, judge, budget, seed).run()
+            expected = Reference(sql=reference, alternatives=tuple(others), ordered=ordered)
+            return self._search(expected, answer, inputs, self._applicable(stated), budget, seed)
         except OutOfTime:
-            return _could_not_run(f"its limit of {seconds:g} s ran out", timed_out=True)
+            return could_not_run(f"its limit of {seconds:g} s ran out", timed_out=True)
         except QueryRefused as error:
-            return _could_not_run(f"a query was refused ({error.message.rstrip('.')})")
+            return could_not_run(f"a query was refused ({error.message.rstrip('.')})")
         except WarehouseUnavailable as error:
-            return _could_not_run(str(error)).replace(lost_warehouse=True)
+            return could_not_run(str(error)).replace(lost_warehouse=True)
         except (CannotProbe, QueryError) as error:
-            return _could_not_run(str(error))
+            return could_not_run(str(error))
+
+    def _search(
+        self,
+        reference: Reference,
+        answer: str,
+        inputs: QueryInputs,
+        stated: list[Constraint],
+        budget: Budget,
+        seed: int,
+    ) -> Probe:
+        """It starts again where a find breaks what a longer check then shows the data to obey."""
+        facts, real = self._facts, self._real_values
+        while True:
+            with open_sandbox(self._reader, inputs, budget) as sandbox:
+                plan = SearchPlan(facts, inputs, sandbox, stated, budget, real_values=real)
+                judge = Judge(self._reader, sandbox, reference, answer, plan)
+                search = Search(plan, judge, budget, seed)
+                probe = search.run()
+            rows = search.found.database if search.found else {}
+            if not any(facts.verify(c, budget) for c in plan.unverified if c.is_broken_by(rows)):
+                return probe
 
     def cache_key(
         self,
@@ -117,11 +135,6 @@ class Prober:
             for above in self._reader.lineage.ancestors(table):
                 if above.label in inputs.tables:
                     raise CannotProbe(f"'{above.label}' and '{table.label}' share their rows")
-
-
-def _could_not_run(why: str, *, timed_out: bool = False) -> Probe:
-    summary = storable(f"The probe could not run: {' '.join(why.split()).rstrip('.')}.")
-    return Probe(outcome=ProbeOutcome.COULD_NOT_RUN, summary=summary, timed_out=timed_out)
 
 
 def _digest(text: str) -> str:

@@ -3,19 +3,25 @@
 from random import Random
 
 from assay.core.verdicts import Reason
-from assay.sql.probe.budget import Budget, CannotProbe, OutOfTime
+from assay.sql.probe.budget import Budget, OutOfTime
 from assay.sql.probe.constraints import text_of
 from assay.sql.probe.generator import Generator
 from assay.sql.probe.judge import Counterexample, Judge
-from assay.sql.probe.outcome import Probe, ProbeOutcome, summary_of_counterexample
+from assay.sql.probe.outcome import (
+    Probe,
+    ProbeOutcome,
+    Strength,
+    could_not_run,
+    summary_of_counterexample,
+)
 from assay.sql.probe.schema_model import SchemaModel
 from assay.sql.probe.search_plan import SearchPlan
 from assay.sql.probe.shrinker import Shrinker
 from assay.sql.rows import json_cell
 
 # Effort is counted in small databases, not in seconds, so that a seed decides the outcome.
-EFFORT_WITH_HABITS = 70
-EFFORT_WITHOUT = 330
+EFFORT_WITH_HABITS = 300
+EFFORT_WITHOUT = 150
 _ROWS_PER_EFFORT = 25
 _MOST_EFFORT_FOR_ONE = 30
 _FAILURES_BEFORE_GIVING_UP = 40
@@ -25,22 +31,31 @@ class Search:
     def __init__(self, plan: SearchPlan, judge: Judge, budget: Budget, seed: int) -> None:
         self._plan, self._judge, self._budget = plan, judge, budget
         self._random = Random(seed)
+        self._weak: Counterexample | None = None  # The first that was met.
+        self.found: Counterexample | None = None
 
     def run(self) -> Probe:
+        plan, timed_out = self._plan, False
         try:
-            found = self._search(self._plan.schema(with_habits=True), EFFORT_WITH_HABITS)
-            found = found or self._search(self._plan.schema(with_habits=False), EFFORT_WITHOUT)
+            found = self._search(plan.schema(with_habits=True), EFFORT_WITH_HABITS)
+            if not found and not self._weak:
+                found = self._search(plan.schema(with_habits=False), EFFORT_WITHOUT, until_any=True)
         except OutOfTime:
             if not self._judge.ran:
                 raise
-            return self._none_found(timed_out=True)
+            found, timed_out = None, True
         if not self._judge.ran:
-            raise CannotProbe(
-                f"the queries fail on made-up rows ({self._judge.failure.rstrip('.')})"
-            )
-        return self._found(found) if found else self._none_found(timed_out=False)
+            # The engine's error can quote a value that the rows borrowed.
+            why = f"the queries fail on made-up rows ({self._judge.failure.rstrip('.')})"
+            return could_not_run(why).replace(holds_real_values=bool(plan.real_texts()))
+        self.found = found or self._weak
+        probe = self._found(self.found) if self.found else self._none_found(timed_out=timed_out)
+        return probe.replace(timed_out=timed_out)
 
-    def _search(self, schema: SchemaModel, effort: float) -> Counterexample | None:
+    def _search(
+        self, schema: SchemaModel, effort: float, *, until_any: bool = False
+    ) -> Counterexample | None:
+        """It goes on past a weak find, for a strong one, unless `until_any`."""
         if not schema.read:
             return self._judge.find({}, schema)
         plan, judge = self._plan, self._judge
@@ -49,10 +64,14 @@ class Search:
         while effort > 0 and (judge.ran or tried < _FAILURES_BEFORE_GIVING_UP):
             self._budget.check()
             database = generator.next()
-            if found := judge.find(database, schema):
-                return Shrinker(found, judge, schema, self._budget).shrink(plan.habits)
+            found = judge.find(database, schema)
             if judge.gave_rows:
                 generator.keep(database)
+            if found and not (found.weakness and self._weak):
+                found = Shrinker(found, judge, schema, self._budget).shrink(plan.habits)
+                if until_any or not found.weakness:
+                    return found
+                self._weak = found
             size = sum(map(len, database.values()))
             effort -= min(max(1, size / _ROWS_PER_EFFORT), _MOST_EFFORT_FOR_ONE)
             tried += 1
@@ -67,7 +86,6 @@ class Search:
             assumed=tuple(map(str, self._plan.assumed)),
             holds_real_values=self._plan.lists_real_values(self._plan.assumed),
             databases_tried=tried,
-            timed_out=timed_out,
         )
 
     def _found(self, found: Counterexample) -> Probe:
@@ -80,6 +98,8 @@ class Search:
             summary=summary_of_counterexample(
                 found.size, found.expected, found.actual, only_order=only_order
             ),
+            strength=Strength.WEAK if found.weakness else Strength.STRONG,
+            weakness=found.weakness,
             tables={label: json_cell(rows) for label, rows in found.database.items() if rows},
             reference_result=found.expected.sample(),
             answer_result=found.actual.sample(),

@@ -10,6 +10,7 @@ from assay.sql.probe.budget import Budget, CannotProbe
 from assay.sql.probe.constraint_parser import row_condition
 from assay.sql.probe.constraints import (
     Constraint,
+    Database,
     Rule,
     Spot,
     declared_checks,
@@ -45,7 +46,9 @@ class SearchPlan:
         self._stated = list(stated)
         self._unshown: list[Constraint] = []
         self._real_values = real_values
+        self.inputs = inputs
         self._read = list(inputs.tables)
+        self.filled = [label for label, table in inputs.tables.items() if facts.sample(table)]
         self._tables: dict[str, Table] = {}
         self._known: list[Constraint] = []
         self._shapes: dict[Spot, Shape] = {}
@@ -59,6 +62,7 @@ class SearchPlan:
         self.assumed = [c for c in self._stated if c in self._known and c not in self._unshown]
         self.assumed += learned
         self.habits = [habit for habit in learner.habits if habit not in self._known + learned]
+        self.unverified = learner.unverified
         self.boundaries = boundaries(inputs, self.targets, self._shapes)
         self._known += learned
         self._varied |= {(c.table, name): None for c in learned for name in c.columns}
@@ -72,7 +76,18 @@ class SearchPlan:
         wanted = self._known + (self.habits if with_habits else [])
         usable = [c for c in wanted if all((c.table, name) in self._pools for name in c.columns)]
         checks = [c for c in wanted if c.needs_engine and c not in usable]
-        return SchemaModel(self._pools, self._varied, self._read, usable + checks)
+        pools = {spot: p.as_usual() if with_habits else p for spot, p in self._pools.items()}
+        return SchemaModel(pools, self._varied, self._read, usable + checks)
+
+    def unusual(self, database: Database) -> str:
+        """What these rows have that today's data never has, in words that name no value."""
+        for habit in self.habits:
+            if habit.is_broken_by(database):
+                return habit.breach
+        for (label, name), pool in self._pools.items():
+            if pool.recased and any(row[name] in pool.recased for row in database.get(label, ())):
+                return f"a value of {label}.{name} in another letter case"
+        return ""
 
     def lists_real_values(self, shown: Sequence[Constraint]) -> bool:
         """A stated list counts, since it is as a rule one that a probe suggested."""
@@ -166,7 +181,11 @@ class SearchPlan:
         for spot, shape in self._shapes.items():
             tests = self.targets.tests
             shared = [t for other in families[spot] if other != spot for t in tests.get(other, ())]
-            pools[spot] = pool_for(shape, tests.get(spot, ()), shared, self._real(spot, shape))
+            pool = pool_for(shape, tests.get(spot, ()), shared, self._real(spot, shape))
+            if shape.kind is Kind.TEXT and pool.edges:
+                today = self._facts.values(self._tables[spot[0]], spot[1])
+                pool = pool.noting_case([*tests.get(spot, ()), *shared], today)
+            pools[spot] = pool
         return pools
 
     def _real(self, spot: Spot, shape: Shape) -> list[Any]:

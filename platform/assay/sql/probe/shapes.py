@@ -49,6 +49,7 @@ class Shape:
     unsigned: bool = False
     as_text: bool = False  # A number that is stored as text.
     length: int = 1000
+    is_capitalized: bool = False  # Whether no text starts with a small letter.
     pattern: str = ""  # For `strftime` where it is a moment, else for `format` with a number.
     is_array: bool = False
     choices: tuple[Any, ...] = ()  # All that the type has.
@@ -67,7 +68,8 @@ class Shape:
             case Kind.MOMENT:
                 return self.fit(FIRST_DAY + timedelta(days=n * (1 if "%d" in self.pattern else 31)))
             case Kind.TEXT:
-                return _letters(n)[-self.length :]
+                text = _letters(n)[-self.length :]
+                return text.capitalize() if self.is_capitalized else text
         return self.pattern.format(n, *divmod(n * 67 % 1440, 60)) if self.pattern else None
 
     def fit(self, value: Any) -> Any:
@@ -121,7 +123,12 @@ def shape_of(column: Column, sample: Sequence[Any], rules: DialectRules) -> Shap
     if template := next((t for name, t in _TEMPLATES.items() if declared.startswith(name)), None):
         return Shape(Kind.OTHER, pattern=template)
     if _TEXT_TYPE.search(declared) or not rules.enforces_types:
-        return Shape(Kind.TEXT, length=sizes[0] if sizes and rules.enforces_text_length else 1000)
+        initials = "".join(str(value)[:1] for value in sample)
+        return Shape(
+            Kind.TEXT,
+            length=sizes[0] if sizes and rules.enforces_text_length else 1000,
+            is_capitalized=initials.isupper(),
+        )
     return Shape(Kind.OTHER)
 
 

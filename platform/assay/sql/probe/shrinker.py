@@ -38,8 +38,10 @@ class Shrinker:
             raise OutOfTime
         # Empty tables show less than one row does.
         found = self._judge.find(database, self._schema) if any(database.values()) else None
-        self._best = found or self._best
-        return found is not None
+        if found is None or (found.weakness and not self._best.weakness):
+            return False
+        self._best = found
+        return True
 
     def _drop_rows(self) -> None:
         for label in reversed(self._schema.layouts):

@@ -27,6 +27,7 @@ class ValuePool:
     real: frozenset[str]  # The text of those that only the warehouse supplied.
     is_closed: bool = False  # Then `plain` is all that it may hold.
     least: float | None = None
+    recased: frozenset[str] = frozenset()  # Texts in a letter case that the data does not use.
 
     def fit(self, value: Any) -> Any:
         value = self.shape.fit(value)
@@ -61,6 +62,31 @@ class ValuePool:
             return random.choice(self.edges)
         return random.choice(self.plain[:spread]) if self.plain else None
 
+    def noting_case(self, tests: Sequence[Test], today: Sequence[Any]) -> "ValuePool":
+        """Notes the texts that are in another letter case than the data, or else the query, has."""
+        real = set(map(str, today))
+        folded = {text.casefold() for text in real}
+        if len(folded) < len(real):
+            return self
+        named = {_text_named(test) for test in tests}
+        # The sample may lack a value. Of its spellings, one like the sample's is then the likelier.
+        styles = set(map(_style, real))
+        likely = {text for text in named if _style(text) in styles}
+        usual = set(real)
+        for spellings in (likely, named):
+            usual |= {text for text in spellings if text.casefold() not in folded}
+            folded |= {text.casefold() for text in spellings}
+        recased = {text for text in (*self.edges, *self.plain) if text.casefold() in folded} - usual
+        return replace(self, recased=frozenset(recased))
+
+    def as_usual(self) -> "ValuePool":
+        """Without the texts that only a change in how values are written would bring."""
+        plain, edges, aimed = (
+            [value for value in old if value not in self.recased]
+            for old in (self.plain, self.edges, self.aimed)
+        )
+        return replace(self, plain=plain, edges=edges, aimed=aimed)
+
     def under(self, constraint: Constraint) -> "ValuePool":
         pool = self
         if constraint.values:
@@ -91,6 +117,16 @@ def pool_for(
     wanted = (t.value for t in tests if t.relation is operator.eq and not t.is_negated)
     aimed = _fitted(shape, [*aimed, *wanted])
     return ValuePool(shape, plain, edges, aimed, frozenset(map(text_of, borrowed)))
+
+
+def _style(text: str) -> tuple[bool, bool]:
+    return text.islower(), text.isupper()
+
+
+def _text_named(test: Test) -> str:
+    if test.relation is not None:
+        return text_of(test.value)
+    return _ANY_TEXT.sub("", str(test.value).strip("^$").replace("_", "x"))
 
 
 def _fitted(form: Shape | ValuePool, values: Iterable[Any]) -> list[Any]:

@@ -1,0 +1,152 @@
+"""Differences that show no mistake in meaning: those made by an empty table, a tie or rounding."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+from sqlglot import exp
+
+from assay.sql.errors import QueryError
+from assay.sql.parsing import parse
+from assay.sql.probe.constraints import Database, key_of
+from assay.sql.probe.query_inputs import QueryInputs
+from assay.sql.rows import Rows, RunQuery, without_noise
+
+
+class Excuses:
+    """The queries that it writes anew from a tree can only weaken a find, never make one."""
+
+    def __init__(
+        self, inputs: QueryInputs, reference: str, answer: str, filled: Sequence[str]
+    ) -> None:
+        self._inputs, self._dialect = inputs, inputs.dialect
+        self._trees = [parse(sql, inputs.dialect) for sql in (reference, answer)]
+        self._filled = filled  # The tables that the queries read and that have rows today.
+
+    def needed(
+        self,
+        database: Database,
+        results: Sequence[Rows],
+        run: RunQuery,
+        agree: Callable[[str, str], bool],
+    ) -> str:
+        """What the difference between the `results` rests on, in words. Empty if none of these."""
+        if not all(database.get(label) for label in self._filled):
+            return "an empty table"
+        if all(map(_is_nothing, results)):
+            return "a question that has no answer on these rows"
+        if any(self._is_tied(ranking, database, run) for ranking in self._rankings):
+            return "a tie"
+        if any(tree.find(exp.Round) for tree in self._trees) and agree(*self._unrounded):
+            return "rounding"
+        return ""
+
+    @cached_property
+    def _unrounded(self) -> list[str]:
+        trees = [tree.copy() for tree in self._trees]
+        for tree in trees:
+            for rounding in reversed(list(tree.find_all(exp.Round))):
+                rounding.replace(exp.paren(rounding.this))
+        return [tree.sql(self._dialect) for tree in trees]
+
+    @cached_property
+    def _rankings(self) -> list[exp.Expr]:
+        """The parts that choose among rows by their order."""
+        ours, theirs = (list(_rankings_in(tree)) for tree in self._trees)
+        # A long LIMIT that the other query has nothing like is a difference, tie or no tie.
+        return [each for each in ours + theirs if (ours and theirs) or _cuts(each) in ([], [1])]
+
+    def _is_tied(self, ranking: exp.Expr, database: Database, run: RunQuery) -> bool:
+        if not isinstance(ranking, exp.AggFunc):
+            try:
+                return self._has_equal_keys(ranking, run)
+            except QueryError:  # Such as a subquery that cannot run by itself.
+                pass
+        spots = [spot for key in _keys(ranking) for spot in self._inputs.spots(key)]
+        for label in {label for label, _ in spots}:
+            names = [name for table, name in spots if table == label]
+            keys = [key_of(row, names) for row in database.get(label, ())]
+            if len(set(keys)) < len(keys):
+                return True
+        return False
+
+    def _has_equal_keys(self, ranking: exp.Expr, run: RunQuery) -> bool:
+        query = ranking if isinstance(ranking, exp.Query) else ranking.parent_select
+        if query is None:
+            return False
+        listing = query.copy()
+        listing.set("limit", None)
+        listing.set("offset", None)
+        listing.set("qualify", None)
+        keys = _keys(ranking)
+        if not isinstance(listing, exp.Select):
+            listing = exp.select("*").from_(listing.subquery("ranked"))
+            listing.set("order", query.args["order"].copy())
+        listing.select(*(key.copy().as_(f"key_{n}") for n, key in enumerate(keys)), copy=False)
+        listing.set("with_", _visible_ctes(query))
+        rows = run(listing.sql(self._dialect)).rows
+        values = [tuple(map(without_noise, row[-len(keys) :])) for row in rows]
+        if isinstance(ranking, exp.Window):
+            return len(set(map(repr, values))) < len(values)
+        return any(0 < n < len(values) and values[n - 1] == values[n] for n in _cuts(ranking))
+
+
+def _rankings_in(tree: exp.Expr) -> Iterator[exp.Expr]:
+    for node in tree.walk():
+        if (node.args.get("order") and (isinstance(node, exp.Window) or _cuts(node))) or isinstance(
+            node, exp.ArgMax | exp.ArgMin
+        ):
+            yield node
+        elif isinstance(node, exp.Select):
+            # MAX or MIN chooses rows that are compared or joined with it, or stand beside it.
+            outputs = [output.unalias() for output in node.expressions]
+            is_compared = node.find_ancestor(exp.Predicate) is not None
+            is_bare = not node.args.get("group") and any(isinstance(o, exp.Column) for o in outputs)
+            if is_compared or is_bare or node.find_ancestor(exp.Join, exp.CTE):
+                yield from (each for each in outputs if isinstance(each, exp.Max | exp.Min))
+
+
+def _cuts(node: exp.Expr) -> list[int]:
+    """After how many rows a query's OFFSET and LIMIT fall."""
+    clauses = (node.args.get(name) for name in ("offset", "limit") if isinstance(node, exp.Query))
+    places: list[int] = []
+    for clause in filter(None, clauses):
+        count = clause.find(exp.Literal)
+        places.append(sum(places) + (int(count.name) if count and count.is_int else 1))
+    return places
+
+
+def _keys(ranking: exp.Expr) -> list[exp.Expr]:
+    if isinstance(ranking, exp.AggFunc):
+        return [ranking.args.get("expression") or ranking.this]
+    keys = [each.this for each in ranking.args["order"].expressions]
+    if isinstance(ranking, exp.Window):
+        return [*(ranking.args.get("partition_by") or ()), *keys]
+    if not isinstance(ranking, exp.Select):
+        return keys
+    outputs = {str(n): output for n, output in enumerate(ranking.expressions, 1)}
+    outputs |= {output.alias.casefold(): output for output in ranking.expressions if output.alias}
+    return [
+        outputs.get(key.name.casefold(), key).unalias()
+        if key.is_int or (isinstance(key, exp.Column) and not key.table)
+        else key
+        for key in keys
+    ]
+
+
+def _visible_ctes(query: exp.Expr) -> exp.With | None:
+    ctes: list[exp.Expr] = []
+    is_recursive, path = False, [query]
+    while path[-1].parent:
+        path.append(path[-1].parent)
+    for clause in filter(None, (node.args.get("with_") for node in reversed(path))):
+        is_recursive |= bool(clause.args.get("recursive"))
+        for cte in clause.expressions:
+            if any(cte is node for node in path):
+                break
+            ctes.append(cte.copy())
+    return exp.With(expressions=ctes, recursive=is_recursive) if ctes else None
+
+
+def _is_nothing(result: Rows) -> bool:
+    """No rows, or what an aggregate gives over none."""
+    return len(result.rows) <= 1 and all(cell in (None, 0) for row in result.rows for cell in row)
