@@ -41,7 +41,7 @@ def graded(lines: list[dict[str, Any]], warehouses: Path) -> Iterator[Any]:
     from workspaces.cases.references import with_order_decided
     from workspaces.drafts.context import Context
     from workspaces.runtime.agent import AgentRuntime
-    from workspaces.settings.connections import Connections, WarehouseLink
+    from workspaces.runtime.connections import Connections, WarehouseLink
 
     with ExitStack() as opened:
 

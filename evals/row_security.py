@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from assay.agents.base import EndUserSnapshot
 from assay.core.errors import AssayError
 from assay.sql.errors import QueryError
 from assay.sql.row_security import RuleCheck, check_rules
@@ -12,11 +13,11 @@ from assay.sql.row_security.native_check import check_native
 from assay.sql.warehouse import Reader
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.context import Context
-from workspaces.drafts.coverage import known_coverage
 from workspaces.drafts.snapshots import read_snapshot
 from workspaces.models import Environment, Role, Version, Workspace
 from workspaces.runtime.agent import AgentRuntime
-from workspaces.settings.end_users import Profile, find_profile
+from workspaces.runtime.coverage import known_coverage
+from workspaces.settings.end_users import find_end_user
 from workspaces.settings.store import environment_connections, read_connections, read_settings
 
 TABLES_COUNTED = 25
@@ -67,7 +68,7 @@ def count_visible_rows(
 ) -> VisibleRows:
     """How much of each protected table an end user sees."""
     require(by, Role.EDITOR, workspace, to="run queries")
-    user = find_profile(workspace, as_user) if as_user else None
+    user = find_end_user(workspace, as_user) if as_user else None
     with AgentRuntime(
         context, read_connections(workspace), coverage=known_coverage(workspace)
     ) as runtime:
@@ -90,14 +91,14 @@ def _count(reader: Reader, label: str, sql: str) -> TableCount:
     return TableCount(label=label, visible=visible, total=total)
 
 
-def check_runtime(runtime: AgentRuntime, profiles: Mapping[str, Profile]) -> dict[str, Any]:
+def check_runtime(runtime: AgentRuntime, profiles: Mapping[str, EndUserSnapshot]) -> dict[str, Any]:
     checks = list(_checks(runtime, profiles))
     problems = [problem for check in checks for problem in check.problems]
     warnings = [warning for check in checks for warning in check.warnings]
     return {"passed": not problems, "problems": problems, "warnings": warnings}
 
 
-def _checks(runtime: AgentRuntime, profiles: Mapping[str, Profile]) -> Iterator[RuleCheck]:
+def _checks(runtime: AgentRuntime, profiles: Mapping[str, EndUserSnapshot]) -> Iterator[RuleCheck]:
     context = runtime.context
     if masks := runtime.masks:
         yield RuleCheck([lost.message for lost in masks.lost])

@@ -55,9 +55,8 @@ def shop(push_shop):
 def cast(shop, django_user_model):
     """Olga administers the shop, Ed edits it, Vera views it, and Sam runs another organization."""
     from workspaces.accounts.access import LOCAL
-    from workspaces.accounts.members import add_staff, set_role
+    from workspaces.accounts.members import add_staff, ensure_organization, set_role
     from workspaces.models import Role
-    from workspaces.services import ensure_organization
 
     for name, role in {"olga": Role.ADMIN, "ed": Role.EDITOR, "vera": Role.VIEWER}.items():
         add_staff(shop.organization, name, admin=False, by=LOCAL)

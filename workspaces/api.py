@@ -15,9 +15,10 @@ from evals.deletion import delete_workspace
 from evals.overview.queries import read_overview
 from evals.runs.api.runs import present_summary
 from workspaces.accounts.access import Actor, role_in
+from workspaces.accounts.members import ensure_organization
 from workspaces.catalog.services import catalog_document, run_query
 from workspaces.models import Role, Workspace
-from workspaces.services import create_workspace, ensure_organization
+from workspaces.services import create_workspace
 
 
 def present_workspace(workspace: Workspace, by: Actor) -> wire.Workspace:

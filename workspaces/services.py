@@ -2,30 +2,17 @@
 
 from django.db import IntegrityError, transaction
 
-from assay.core.errors import InvalidInput, NotFound
+from assay.core.errors import InvalidInput
 from assay.core.values import validated
 from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, require, require_organization_admin
+from workspaces.accounts.members import ensure_organization
 from workspaces.drafts.context import Context, Kind
 from workspaces.drafts.services import edit_draft, read_draft_items, sample_data_off
 from workspaces.models import Environment, Organization, Role, Workspace
 from workspaces.names import Name
+from workspaces.runtime.connections import Connections
 from workspaces.runtime.providers import has_model
-from workspaces.settings.connections import Connections
-
-DEFAULT_ORGANIZATION = "default"
-
-
-@transaction.atomic
-def ensure_organization(name: str, *, by: Actor) -> Organization:
-    """The organization of this name. Only a superuser makes a new one."""
-    validated(Name, name, what="The organization's name")
-    if not by.is_superuser and not Organization.objects.filter(name=name).exists():
-        raise NotFound(f"There is no organization named '{name}'.")
-    organization, created = Organization.objects.get_or_create(name=name)
-    if created:
-        audit_log.record(organization, by.username, "organization.made", f"Made '{name}'")
-    return organization
 
 
 @transaction.atomic

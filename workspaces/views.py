@@ -10,7 +10,8 @@ from assay.web.forms import cleaned
 from assay.web.screen import Screen, workspace_url
 from evals.overview.queries import workspace_statuses
 from workspaces.accounts.access import Forbidden, administered_organizations, visible_workspaces
-from workspaces.services import DEFAULT_ORGANIZATION, create_workspace, ensure_organization
+from workspaces.accounts.members import DEFAULT_ORGANIZATION, ensure_organization
+from workspaces.services import create_workspace
 
 
 class WorkspaceForm(forms.Form):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from random import Random
 from threading import Event, Lock
 
-from assay.agents.base import Answer
+from assay.agents.base import Answer, EndUserSnapshot
 from assay.core.cases import Case
 from assay.core.errors import Cancelled
 from assay.core.verdicts import Outcome, Reason
@@ -20,7 +20,6 @@ from evals.audit.schemas import EvaluatorAudit, Misgrade, Tally, Truth
 from evals.evaluator.evaluator import Evaluator
 from evals.evaluator.verdict import EXECUTION, Verdict
 from workspaces.runtime.agent import AgentRuntime
-from workspaces.settings.end_users import Profile
 from workspaces.traces.store import dollars
 
 SECONDS = 20.0
@@ -86,7 +85,11 @@ class EvaluatorCheck:
     """Grades as a run does, so the same rule decides what its model is sent."""
 
     def __init__(
-        self, runtime: AgentRuntime, user: Profile | None, cap_usd: float | None, cancel: Event
+        self,
+        runtime: AgentRuntime,
+        user: EndUserSnapshot | None,
+        cap_usd: float | None,
+        cancel: Event,
     ) -> None:
         self._user = user
         self._evaluator = Evaluator(runtime, runtime.context.evaluator, runtime.is_confidential)

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from django.db.models import Max, QuerySet
 
+from assay.agents.base import EndUserSnapshot
 from assay.core.errors import InvalidInput
 from assay.core.verdicts import Outcome
 from evals.blame.edits import Edits, Reach, questions_for_one_cause
@@ -15,9 +16,9 @@ from evals.gate.rules import testers
 from evals.models import Result, Run
 from evals.runs.creation import check_can_run, check_limits
 from evals.runs.target import draft_target, find_version, version_target
-from workspaces.drafts.services import changes_between
 from workspaces.models import Snapshot, Version, Workspace
-from workspaces.settings.end_users import Profile, unknown_end_user
+from workspaces.queries import changes_between
+from workspaces.settings.end_users import unknown_end_user
 
 RUNS_SEARCHED = 20
 REPEATS = 4  # Of the two trials that convict an edit, taken in turn.
@@ -29,7 +30,7 @@ class Candidate:
     """A case that may have regressed, for one end user."""
 
     key: str
-    user: Profile | None
+    user: EndUserSnapshot | None
     edits: list[str]
     passed: Result | None  # In the version. None where it has no verdict there.
     latest: Result | None  # In the draft as it stands.

@@ -5,7 +5,7 @@ from dataclasses import replace
 from threading import Event
 from typing import Any
 
-from assay.agents.base import Action, Answer
+from assay.agents.base import Action, Answer, EndUserSnapshot
 from assay.core import limits
 from assay.core.cases import Case, CaseKind
 from assay.core.verdicts import Reason
@@ -20,7 +20,6 @@ from evals.evaluator.text_cases import grade_written
 from evals.evaluator.verdict import FollowUp, Mark, Verdict
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.runtime.agent import AgentRuntime
-from workspaces.settings.end_users import Profile
 
 _NEVER_JUDGED = (
     Reason.EMPTY_ANSWER,
@@ -48,7 +47,9 @@ class Evaluator:
         if settings.probe_decides:
             self._prober = CaseProber(runtime, settings.constraints, (known_probes or {}).get)
 
-    def grade(self, case: Case, answer: Answer, user: Profile | None, cancel: Event) -> Verdict:
+    def grade(
+        self, case: Case, answer: Answer, user: EndUserSnapshot | None, cancel: Event
+    ) -> Verdict:
         verdict = self._without_model(case, answer, user)
         if self.needs_model(case, answer, verdict):
             verdict = self._by_model(self.messages(case, answer, verdict), verdict, cancel)
@@ -86,7 +87,7 @@ class Evaluator:
         )
         return messages_for(submission, self.settings, confidential=self._is_confidential())
 
-    def _without_model(self, case: Case, answer: Answer, user: Profile | None) -> Verdict:
+    def _without_model(self, case: Case, answer: Answer, user: EndUserSnapshot | None) -> Verdict:
         if answer.action is Action.WITHHOLD:
             detail = "The answer was withheld, because it did not pass validation."
             return Verdict(reason=Reason.ANSWER_WITHHELD, detail=detail)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from threading import Event, Lock, Semaphore
 from typing import Any
 
+from assay.agents.base import EndUserSnapshot
 from assay.core import limits
 from assay.core.cases import Case
 from assay.core.errors import InvalidInput
@@ -18,7 +19,6 @@ from evals.evaluator.redaction import has_unknown_literals, without_rows_found
 from evals.evaluator.verdict import FollowUp, Mark, Probed, Verdict
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.runtime.agent import AgentRuntime
-from workspaces.settings.end_users import Profile
 
 Recall = Callable[[str], dict[str, Any] | None]  # An earlier probe's content, by its key.
 _EXPLAINABLE = (
@@ -46,7 +46,7 @@ class CaseProber:
         case: Case,
         matched: str,
         answer: str,
-        user: Profile | None,
+        user: EndUserSnapshot | None,
         *,
         seconds: float,
         cancel: Event,

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from assay.agents.base import Answer
+from assay.agents.base import Answer, EndUserSnapshot
 from assay.core.cases import Case
 from assay.core.verdicts import Outcome, Reason
 from assay.sql.compare import Comparison, Reference, compare_queries
@@ -15,10 +15,11 @@ from assay.sql.warehouse import Reader
 from evals.evaluator.redaction import masked
 from evals.evaluator.verdict import Mark, Verdict
 from workspaces.runtime.agent import AgentRuntime
-from workspaces.settings.end_users import Profile
 
 
-def execute(case: Case, answer: Answer, runtime: AgentRuntime, user: Profile | None) -> Verdict:
+def execute(
+    case: Case, answer: Answer, runtime: AgentRuntime, user: EndUserSnapshot | None
+) -> Verdict:
     reader = runtime.reader(user)
     reference = Reference(
         sql=case.sql,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from threading import Event
 from typing import Any
 
-from assay.agents.base import AgentUnavailable, Answer, Question
+from assay.agents.base import AgentUnavailable, Answer, EndUserSnapshot, Question
 from assay.core.cases import Case
 from assay.core.errors import AssayError, Cancelled
 from assay.core.logs import log_fault
@@ -21,7 +21,6 @@ from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.runtime.agent import AgentRuntime
 from workspaces.runtime.privacy import NO_ANSWER
 from workspaces.runtime.warehouses import OwnDatabase
-from workspaces.settings.end_users import Profile
 
 logger = logging.getLogger(__name__)
 RECONNECT_PAUSES = (0, 0.5, 1.5)  # Seconds, for a warehouse that was there when the run began.
@@ -33,7 +32,7 @@ class PendingResult:
 
     result_id: int
     case: Case
-    user: Profile | None
+    user: EndUserSnapshot | None
     open_attempts: Mapping[int, Answer | None]  # By number, with the answer if one is stored.
 
 
@@ -76,7 +75,7 @@ class AttemptRunner:
         self,
         runtime: AgentRuntime,
         settings: EvaluatorSettings,
-        profiles: Mapping[str, Profile],
+        profiles: Mapping[str, EndUserSnapshot],
         report: Callable[[Report], None],
     ) -> None:
         self.runtime, self.profiles = runtime, profiles

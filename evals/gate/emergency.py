@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from assay.core import limits
 from assay.core.errors import InvalidInput, NotFound, Refused
+from assay.core.sanitize import storable
 from assay.core.verdicts import Outcome
-from assay.sql.rows import storable
 from evals import notifications
 from evals.gate.decision import check_requester, end_deployment, go_live, tally
 from evals.gate.rules import (

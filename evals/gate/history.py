@@ -12,7 +12,7 @@ from evals.gate.live_tests import LiveTests, live_tests
 from evals.gate.services import previous_version
 from evals.models import Deployment, Result, Run
 from workspaces.models import Checks, Environment, Version, Workspace
-from workspaces.settings.connections import WarehouseLink
+from workspaces.runtime.connections import WarehouseLink
 
 DEPLOYMENTS_LISTED = 50
 _RUN_BULK = ("sealed_connections", "end_users", "evaluator")

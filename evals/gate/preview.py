@@ -12,9 +12,10 @@ from evals.runs.creation import check_can_run
 from evals.runs.target import draft_target
 from workspaces.drafts.context import Context, Kind
 from workspaces.drafts.diff import Change, diff
-from workspaces.drafts.services import changes_between, read_draft
+from workspaces.drafts.services import read_draft
 from workspaces.drafts.snapshots import read_snapshot
 from workspaces.models import Checks, Environment, Version, Workspace
+from workspaces.queries import changes_between
 from workspaces.settings.waivers import Leniency
 
 

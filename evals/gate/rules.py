@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import F, Q
 
+from assay.agents.base import EndUserSnapshot
 from assay.core.errors import Refused
 from assay.core.verdicts import MAY_LEAK, Outcome, Reason
 from evals.evaluator.verdict import Mark
@@ -17,7 +18,6 @@ from workspaces.drafts.snapshots import read_snapshot
 from workspaces.encryption import digest
 from workspaces.models import Checks, Environment, Version
 from workspaces.runtime.providers import agent_provider_address
-from workspaces.settings.end_users import Profile
 from workspaces.settings.store import environment_connections, read_settings
 from workspaces.settings.waivers import Leniency
 
@@ -116,13 +116,15 @@ def check_rows_are_safe(run: Run) -> None:
     raise Refused(f"{run.version} {problem}, and nothing excuses that.", code="row_security")
 
 
-def testers(context: Context, chosen: Sequence[str], profiles: Mapping[str, Profile]) -> list[str]:
+def testers(
+    context: Context, chosen: Sequence[str], profiles: Mapping[str, EndUserSnapshot]
+) -> list[str]:
     """An agent that filters rows itself can only leak to someone: by default, try everyone."""
     return list(chosen or (profiles if context.agent_filters_rows else ()))
 
 
 def testers_in(
-    environment: Environment, context: Context, profiles: Mapping[str, Profile]
+    environment: Environment, context: Context, profiles: Mapping[str, EndUserSnapshot]
 ) -> list[str]:
     is_implicit = environment.state == Environment.State.IMPLICIT
     chosen = environment.workspace.test_as if is_implicit else environment.test_as

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import Max
 
 from assay.core.errors import Refused
-from assay.sql.rows import storable
+from assay.core.sanitize import storable
 from evals.gate.rules import testers
 from evals.gate.weakened_checks import cautions_on_saving
 from evals.models import Run

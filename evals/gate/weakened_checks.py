@@ -13,7 +13,7 @@ from workspaces.drafts.context import EVERY_TABLE, Context, Kind, key_of, kind_o
 from workspaces.drafts.diff import Change, diff
 from workspaces.drafts.snapshots import read_snapshot, snapshots_of
 from workspaces.models import Version, Workspace
-from workspaces.settings.connections import Connections
+from workspaces.runtime.connections import Connections
 
 EARLIER_FAILURES_LISTED = 10
 _NOT_GRADED = {"example", "golden", "tags"}

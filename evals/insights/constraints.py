@@ -24,7 +24,7 @@ from workspaces.drafts.context import Kind
 from workspaces.drafts.services import edit_draft, read_draft, read_draft_items
 from workspaces.models import Role, Workspace
 from workspaces.runtime.agent import AgentRuntime
-from workspaces.settings.connections import Connections
+from workspaces.runtime.connections import Connections
 from workspaces.settings.store import read_connections
 
 

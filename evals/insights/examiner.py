@@ -12,6 +12,7 @@ from typing import Any, Self
 from django.db import transaction
 from django.db.models import QuerySet
 
+from assay.agents.base import EndUserSnapshot
 from assay.core import limits
 from assay.core.cases import Case
 from assay.core.errors import AssayError, Cancelled, Unavailable
@@ -37,8 +38,7 @@ from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.drafts.services import read_draft_items
 from workspaces.drafts.snapshots import read_snapshot
 from workspaces.runtime.agent import AgentRuntime
-from workspaces.settings.connections import Connections
-from workspaces.settings.end_users import Profile
+from workspaces.runtime.connections import Connections
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Examiner:
         self._run, self._cancel = run, cancel
         context = read_snapshot(run.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER])
         self._runtime = AgentRuntime(context, connections)
-        self._profiles = {each["name"]: Profile(**each) for each in run.end_users}
+        self._profiles = {each["name"]: EndUserSnapshot(**each) for each in run.end_users}
         self._explained: dict[tuple[int, str], dict[str, Any]] = {}
 
     def __enter__(self) -> Self:
@@ -179,7 +179,7 @@ class Examiner:
         result.answer_sql = shown.sql if shown else ""
         result.save(update_fields=["marks", "probe", "explanation", "answer_sql"])
 
-    def _user(self, attempt: Attempt) -> Profile | None:
+    def _user(self, attempt: Attempt) -> EndUserSnapshot | None:
         return self._profiles[attempt.result.end_user] if attempt.result.end_user else None
 
     @cached_property

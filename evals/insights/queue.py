@@ -10,7 +10,7 @@ from evals.models.runs import PENDING
 from workspaces.accounts.access import Actor, require
 from workspaces.jobs.queue import enqueue_job
 from workspaces.models import Job, Role
-from workspaces.settings.connections import Connections
+from workspaces.runtime.connections import Connections
 from workspaces.settings.store import environment_connections, read_connections
 
 KIND = "insights"

@@ -11,7 +11,7 @@ from evals.insights.queue import count_waiting, queue_insights
 from evals.runs.completion import find_run
 from workspaces.jobs.runner import Work
 from workspaces.models import Job
-from workspaces.settings.connections import Connections
+from workspaces.runtime.connections import Connections
 
 
 def perform_insights(work: Work) -> dict[str, Any]:

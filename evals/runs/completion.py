@@ -22,7 +22,7 @@ from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.snapshots import read_snapshot
 from workspaces.models import Role, Workspace
-from workspaces.settings.connections import Connections
+from workspaces.runtime.connections import Connections
 from workspaces.settings.store import read_connections
 
 

@@ -14,6 +14,7 @@ from threading import Thread
 
 from django.db import transaction
 
+from assay.agents.base import EndUserSnapshot
 from assay.core.verdicts import Reason
 from evals.evaluator.verdict import Verdict
 from evals.execution.attempts import (
@@ -39,13 +40,12 @@ from evals.runs.results import (
     store_answer,
     store_grade,
 )
-from workspaces.drafts.coverage import known_coverage, record_coverage
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.drafts.snapshots import read_snapshot
 from workspaces.models import Organization
 from workspaces.runtime.agent import AgentRuntime
-from workspaces.settings.connections import Connections
-from workspaces.settings.end_users import Profile
+from workspaces.runtime.connections import Connections
+from workspaces.runtime.coverage import known_coverage, record_coverage
 from workspaces.traces.store import answer_of
 
 POLL_SECONDS = 0.4
@@ -91,7 +91,7 @@ class RunExecutor:
             version=run.version.number if run.version else None,
             coverage=known_coverage(run.workspace, run.version),
         )
-        profiles = {each["name"]: Profile(**each) for each in run.end_users}
+        profiles = {each["name"]: EndUserSnapshot(**each) for each in run.end_users}
         settings = EvaluatorSettings(**run.evaluator)
         self._bench = AttemptRunner(runtime, settings, profiles, self._reports.put)
         if settings.probe_decides:

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from django.db import transaction
 
-from assay.agents.base import question_identity
+from assay.agents.base import EndUserSnapshot, question_identity
 from assay.core.cases import Case
 from assay.core.errors import InvalidInput
 from assay.core.formatting import some_of
@@ -26,7 +26,6 @@ from workspaces.drafts.services import read_draft_items
 from workspaces.drafts.snapshots import read_snapshot, take_snapshot
 from workspaces.models import Role, Workspace
 from workspaces.runtime.providers import with_models_in_force
-from workspaces.settings.end_users import Profile
 from workspaces.settings.store import environment_connections, read_connections
 
 
@@ -153,7 +152,7 @@ def grading_target(
     return RunTarget(
         context=tested.changed({**evaluator, Kind.MODELS.value: models.as_json() or None}),
         connections=connections,
-        profiles={each["name"]: Profile(**each) for each in run.end_users},
+        profiles={each["name"]: EndUserSnapshot(**each) for each in run.end_users},
         concurrency=workspace.concurrency,
         version=run.version,
         environment=run.environment,

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from threading import Event
 
-from assay.agents.base import Answer
+from assay.agents.base import Answer, EndUserSnapshot
 from assay.core.cases import Case
 from assay.core.errors import AssayError, InvalidInput
 from assay.core.verdicts import Outcome, Reason
@@ -25,7 +25,6 @@ from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.jobs.runner import Work
 from workspaces.models import Organization, Role, Workspace
 from workspaces.runtime.agent import AgentRuntime
-from workspaces.settings.end_users import Profile
 from workspaces.traces.store import answer_of, dollars
 
 POLL_SECONDS = 0.5
@@ -116,7 +115,7 @@ class _Stage:
         evaluator: Evaluator,
         case: Case,
         answers: list[Answer],
-        user: Profile | None,
+        user: EndUserSnapshot | None,
         spare: int,
     ) -> Verdict:
         """As in a run, all but `spare` attempts must pass, and a failure outranks an error."""

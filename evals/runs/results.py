@@ -6,9 +6,8 @@ from dataclasses import asdict
 from django.db.models import Count
 from django.utils import timezone
 
-from assay.core.sanitize import storable_json
+from assay.core.sanitize import storable, storable_json
 from assay.core.verdicts import MAY_LEAK, Outcome, Reason
-from assay.sql.rows import storable
 from evals.evaluator.verdict import Mark, Section, Verdict, may_leak
 from evals.execution.attempts import Answered, Graded
 from evals.insights.cache import keep_probe

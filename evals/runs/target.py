@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from assay.agents.base import EndUserSnapshot
 from assay.core.errors import InvalidInput, NotFound
 from assay.core.values import validated
 from workspaces.drafts.agent_settings import AgentSettings, HttpAgentSettings
@@ -11,9 +12,8 @@ from workspaces.drafts.services import read_draft
 from workspaces.drafts.snapshots import read_snapshot
 from workspaces.file.plan import PushPlan
 from workspaces.models import Environment, Version, Workspace
+from workspaces.runtime.connections import Connections
 from workspaces.runtime.providers import with_models_in_force
-from workspaces.settings.connections import Connections
-from workspaces.settings.end_users import Profile
 from workspaces.settings.store import environment_connections, read_settings
 from workspaces.settings.values import Settings
 from workspaces.settings.waivers import Leniency
@@ -23,7 +23,7 @@ from workspaces.settings.waivers import Leniency
 class RunTarget:
     context: Context  # With its models named.
     connections: Connections
-    profiles: Mapping[str, Profile]
+    profiles: Mapping[str, EndUserSnapshot]
     concurrency: int
     leniency: Leniency = field(default_factory=Leniency)
     version: Version | None = None

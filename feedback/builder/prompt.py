@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from assay.agents.builtin.tables import fitting
-from assay.agents.trace import shortened
+from assay.agents.steps import shortened
 from assay.llm.structured import Messages, as_material
 from feedback.builder.tools.history import last_run_in_brief
 from feedback.builder.turn import Tool, TurnContext

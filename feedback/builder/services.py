@@ -5,12 +5,12 @@ from django.db import transaction
 from django.db.models import QuerySet
 from pydantic import Field
 
-from assay.agents.trace import shortened
+from assay.agents.steps import shortened
 from assay.core import limits
 from assay.core.errors import InvalidInput, NotFound, Refused
+from assay.core.sanitize import storable
 from assay.core.values import Value
 from assay.llm.client import Model
-from assay.sql.rows import storable
 from evals.runs.creation import check_can_run, check_limits
 from evals.runs.target import draft_target
 from feedback.builder.requests import case_wanted

@@ -11,13 +11,13 @@ from pydantic import ConfigDict, Field
 
 from assay.agents.base import AgentContext
 from assay.agents.builtin.schema import Schema
-from assay.agents.trace import shortened
+from assay.agents.steps import shortened
 from assay.core.errors import Cancelled
 from assay.core.formatting import counted, money
-from assay.core.sanitize import storable_json
+from assay.core.sanitize import storable, storable_json
 from assay.core.values import Value
 from assay.llm.replies import Reply, without_thinking
-from assay.sql.rows import storable, withheld
+from assay.sql.rows import withheld
 from evals.models import Result
 from feedback.builder.services import builder_model
 from feedback.models import Proposal
@@ -124,12 +124,12 @@ class TurnContext:
     def schema(self) -> Schema:
         if self._schema is None:
             context = self.runtime.context
-            briefing = AgentContext(
+            known = AgentContext(
                 workspace=self.workspace.name,
                 descriptions=context.descriptions,
                 **self.unless_confidential(scanned=context.scanned),
             )
-            self._schema = Schema(briefing, self.runtime.viewer(None), self.work.cancel)
+            self._schema = Schema(known, self.runtime.viewer(None), self.work.cancel)
         return self._schema
 
     def record(self, name: str, **fields: Any) -> None:

@@ -7,8 +7,8 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from assay.core.errors import InvalidInput
+from assay.core.sanitize import storable
 from assay.core.verdicts import Outcome
-from assay.sql.rows import storable
 from evals.models import Result
 from evals.models.runs import PENDING
 from feedback.models import Label

@@ -8,10 +8,9 @@ from django.utils import timezone
 
 from assay.agents.validation import ExitValidator, Validation, ValidatorSet
 from assay.core.errors import AssayError, NotFound
-from assay.core.sanitize import storable_json
+from assay.core.sanitize import storable, storable_json
 from assay.llm.client import Model
 from assay.llm.grading import Output
-from assay.sql.rows import storable
 from feedback.graders.budget import budget_is_spent
 from feedback.graders.outputs import output_of, refuse_a_grading, validated_output
 from feedback.graders.services import primary_grader
@@ -86,7 +85,7 @@ def queue_gradings(
 def perform_gradings(work: Work) -> dict[str, Any]:
     workspace = work.job.workspace
     organization = Organization.objects.filter(workspaces=workspace)
-    checkpoint = ValidatorSet(
+    validator_set = ValidatorSet(
         validators=(),
         open_model=lambda: grader_model(workspace),
         is_confidential=lambda: organization.get().confidential,
@@ -98,7 +97,7 @@ def perform_gradings(work: Work) -> dict[str, Any]:
             grading.record.delete()  # It simply falls out of the sample.
             continue
         try:
-            store_validation(grading, _validate(grading, checkpoint, work))
+            store_validation(grading, _validate(grading, validator_set, work))
         except AssayError as error:
             store_validation(grading, Validation(problem=error.message))
     return {"graded": len(waiting)}
@@ -124,7 +123,7 @@ def store_validation(grading: Grading, found: Validation) -> None:
     )
 
 
-def _validate(grading: Grading, checkpoint: ValidatorSet, work: Work) -> Validation:
+def _validate(grading: Grading, validator_set: ValidatorSet, work: Work) -> Validation:
     trace = grading.trace
     if grading.rubric:
         validator, output = (
@@ -136,4 +135,4 @@ def _validate(grading: Grading, checkpoint: ValidatorSet, work: Work) -> Validat
             ExitValidator(**grading.validator or {}),
             validated_output(trace, grading.step),
         )
-    return checkpoint.check(validator, output or Output(question=trace.question), work.cancel)
+    return validator_set.check(validator, output or Output(question=trace.question), work.cancel)

@@ -43,10 +43,14 @@ def validate_step(
     context = read_snapshot(environment.live.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER])
     confidential = workspace.organization.confidential
     connections = environment_connections(environment)
-    checkpoint = AgentRuntime(context, connections, is_confidential=lambda: confidential).checkpoint
+    validator_set = AgentRuntime(
+        context, connections, is_confidential=lambda: confidential
+    ).validator_set
     if step == "run_sql" and output.sql:
         output = replace(output, text="")  # As for the built-in agent: the query, not its rows.
-    checks = {name: checkpoint.check(each, output) for name, each in checkpoint.blocking(step)}
+    checks = {
+        name: validator_set.check(each, output) for name, each in validator_set.blocking(step)
+    }
     objections = [found for found in checks.values() if found.rejects or found.problem]
     reason = " ".join(objection.reason for objection in objections)
     if not objections:

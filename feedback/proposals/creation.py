@@ -8,8 +8,8 @@ from django.db import transaction
 
 from assay.core import limits
 from assay.core.errors import NotFound
+from assay.core.sanitize import storable
 from assay.core.verdicts import Outcome
-from assay.sql.rows import storable
 from evals.models import Result
 from feedback.models import Proposal
 from feedback.proposals.cautions import cautions_for

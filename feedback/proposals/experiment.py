@@ -7,12 +7,12 @@ from functools import partial
 from threading import Event
 
 from assay.agents.base import question_identity
+from assay.core.sanitize import storable
 from assay.core.verdicts import Outcome
 from assay.llm.client import Model
 from assay.llm.replies import json_objects
 from assay.llm.structured import MATERIAL_NOTICE, Structured, Unusable, as_material, ask_for
 from assay.llm.usage import Usage
-from assay.sql.rows import storable
 from evals.evaluator.verdict import Mark
 from evals.models import Result
 from evals.runs.creation import check_can_run

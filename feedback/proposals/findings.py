@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from assay.core import limits
 from assay.core.errors import Refused
-from assay.sql.rows import storable
+from assay.core.sanitize import storable
 from evals.models import Result
 from feedback.models import Finding
 from workspaces.accounts import audit_log

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from assay.agents.base import question_identity
-from assay.agents.trace import shortened
+from assay.agents.steps import shortened
 from assay.core.cases import Case
 from assay.sql.catalog import Catalog
 from assay.sql.parsing import columns_read

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from assay.core import limits
 from assay.core.errors import InvalidInput, Refused
-from assay.sql.rows import storable
+from assay.core.sanitize import storable
 from feedback.graders.services import create_grader, primary_grader
 from feedback.models import BuilderTurn, Proposal
 from feedback.proposals.cautions import cautions_for

@@ -14,7 +14,7 @@ from feedback.models import Problem
 from feedback.reviews.groups import Group
 from workspaces.catalog.services import draft_runtime
 from workspaces.jobs.runner import Work
-from workspaces.settings.end_users import find_profile
+from workspaces.settings.end_users import find_end_user
 
 EXPLAINING_SECONDS = 120
 FAULTY_REFERENCES = (Reason.REFERENCE_ERROR, Reason.EMPTY_REFERENCE, Reason.UNSTABLE_REFERENCE)
@@ -103,7 +103,7 @@ def _explanations(results: Sequence[Result], work: Work) -> Mapping[Result, dict
                 expects_empty=case.expects_empty,
             )
             try:
-                user = find_profile(workspace, result.end_user) if result.end_user else None
+                user = find_end_user(workspace, result.end_user) if result.end_user else None
                 found[result] = explain(
                     runtime.reader(user),
                     reference,

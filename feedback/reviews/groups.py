@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from assay.agents.base import question_identity
 from assay.agents.builtin.lexical import words
-from assay.agents.trace import shortened
+from assay.agents.steps import shortened
 from evals.models import Result
 from workspaces.models import Trace
 

@@ -9,9 +9,9 @@ from django.utils import timezone
 
 from assay.agents.base import question_identity
 from assay.core.errors import NotFound
+from assay.core.sanitize import storable
 from assay.core.verdicts import Outcome
 from assay.schemas.reviews import ProblemSummary
-from assay.sql.rows import storable
 from evals.models import Result
 from feedback.models import Problem, Proposal, Sighting
 from feedback.ratings.queries import inbox

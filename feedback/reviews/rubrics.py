@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from assay.agents.trace import shortened
+from assay.agents.steps import shortened
 from assay.core import limits
 from assay.core.errors import AssayError
 from assay.core.formatting import counted

@@ -7,12 +7,12 @@ from assay.agents.base import (
     Action,
     AgentContext,
     AgentUnavailable,
-    Asker,
+    EndUserSnapshot,
     GoldenAsset,
     Question,
-    Turn,
 )
 from assay.agents.http import HttpAgent
+from assay.core.cases import Turn
 from assay.core.charts import Chart
 from assay.core.errors import InvalidInput
 from assay.http import limits
@@ -34,18 +34,18 @@ def ask(*script, **options):
 
 def test_the_request_follows_the_protocol_and_withholds_the_case():
     asked = {"own": "Revenue?", "twin": "revenue", "other": "Orders?"}
-    briefing = AgentContext(
+    context = AgentContext(
         workspace="shop",
         version=3,
         prompt="P",
         skills={"s": "S"},
         descriptions={"t": "D"},
         golden=[GoldenAsset(key=key, question=text, sql="S") for key, text in asked.items()],
-        asker=Asker(name="nora", tenant="globex", attributes={"region": "north"}),
+        end_user=EndUserSnapshot(name="nora", tenant="globex", attributes={"region": "north"}),
     )
     history = [Turn(role="user", content="Hi")]
     with AgentServer([{}]) as server:
-        agent = HttpAgent(briefing, server.url)
+        agent = HttpAgent(context, server.url)
         agent.ask(Question(text="Revenue?", instructions="Net.", history=history, case_key="own"))
         agent.ask(Question(text="Revenue?"))
     assert server.requests[0] == {

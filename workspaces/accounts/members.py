@@ -6,6 +6,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from assay.core.errors import InvalidInput, NotFound, Refused
+from assay.core.values import validated
 from workspaces.accounts import audit_log
 from workspaces.accounts.access import (
     Actor,
@@ -16,7 +17,10 @@ from workspaces.accounts.access import (
 )
 from workspaces.accounts.sponsors import Deed, record_sponsor
 from workspaces.models import Organization, Role, Staff, Workspace
+from workspaces.names import Name
 from workspaces.signals import roles_changed
+
+DEFAULT_ORGANIZATION = "default"
 
 
 def is_valid_username(username: str) -> bool:
@@ -100,3 +104,15 @@ def _staff_named(organization: Organization, username: str) -> Staff:
 def _keep_own_admin_place(user: User, by: Actor) -> None:
     if user == by and not by.is_superuser:
         raise Refused("Ask another admin to do that, so that the organization always has one.")
+
+
+@transaction.atomic
+def ensure_organization(name: str, *, by: Actor) -> Organization:
+    """The organization of this name. Only a superuser makes a new one."""
+    validated(Name, name, what="The organization's name")
+    if not by.is_superuser and not Organization.objects.filter(name=name).exists():
+        raise NotFound(f"There is no organization named '{name}'.")
+    organization, created = Organization.objects.get_or_create(name=name)
+    if created:
+        audit_log.record(organization, by.username, "organization.made", f"Made '{name}'")
+    return organization

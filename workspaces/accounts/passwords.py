@@ -16,10 +16,9 @@ from workspaces.accounts.access import (
     administered_organizations,
     require_organization_admin,
 )
-from workspaces.accounts.members import add_staff
+from workspaces.accounts.members import DEFAULT_ORGANIZATION, add_staff, ensure_organization
 from workspaces.accounts.sponsors import Deed, note_new_password, record_sponsor
 from workspaces.models import Organization, Staff
-from workspaces.services import DEFAULT_ORGANIZATION, ensure_organization
 
 SETUP_KEY_SECONDS = 24 * 3600
 

@@ -4,20 +4,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from assay.agents.base import EndUserSnapshot
 from assay.core.formatting import counted
+from assay.core.sanitize import storable
 from assay.sql.catalog import Catalog, Column, Table
 from assay.sql.errors import QueryError
 from assay.sql.literals import without_unknown_literals
 from assay.sql.masking import MaskedReader
-from assay.sql.rows import Rows, json_cell, sample_rows, storable
+from assay.sql.rows import Rows, json_cell, sample_rows
 from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.context import EVERY_TABLE, Context, Kind
-from workspaces.drafts.coverage import known_coverage
 from workspaces.drafts.services import read_draft
 from workspaces.models import Role, Workspace
 from workspaces.runtime.agent import AgentRuntime
-from workspaces.settings.end_users import Profile, find_profile
+from workspaces.runtime.coverage import known_coverage
+from workspaces.settings.end_users import find_end_user
 from workspaces.settings.store import read_connections
 
 LOGGED_CHARACTERS = 10_000
@@ -30,7 +32,12 @@ def draft_runtime(workspace: Workspace) -> AgentRuntime:
 
 
 def audited_query(
-    workspace: Workspace, runtime: AgentRuntime, sql: str, user: Profile | None, *, by: Actor
+    workspace: Workspace,
+    runtime: AgentRuntime,
+    sql: str,
+    user: EndUserSnapshot | None,
+    *,
+    by: Actor,
 ) -> Rows:
     """Records the query, whether or not it runs, and never a row."""
     outcome = "which did not run"
@@ -48,7 +55,7 @@ def audited_query(
 
 def run_query(workspace: Workspace, sql: str, *, as_user: str | None = None, by: Actor) -> Rows:
     require(by, Role.EDITOR, workspace, to="run queries")
-    user = None if as_user is None else find_profile(workspace, as_user)
+    user = None if as_user is None else find_end_user(workspace, as_user)
     with draft_runtime(workspace) as runtime:
         return audited_query(workspace, runtime, sql, user, by=by)
 
@@ -57,7 +64,7 @@ def catalog_document(
     workspace: Workspace, *, as_user: str | None = None, by: Actor
 ) -> dict[str, Any]:
     require(by, Role.EDITOR, workspace, to="scan the warehouse")
-    user = None if as_user is None else find_profile(workspace, as_user)
+    user = None if as_user is None else find_end_user(workspace, as_user)
     with draft_runtime(workspace) as runtime:
         reader, context = runtime.viewer(user), runtime.context
         described = {label.casefold(): text for label, text in context.descriptions.items()}
@@ -141,9 +148,9 @@ def column_values(
 @contextmanager
 def _reading(
     workspace: Workspace, context: Context, as_user: str, by: Actor
-) -> Iterator[tuple[AgentRuntime, Profile | None]]:
+) -> Iterator[tuple[AgentRuntime, EndUserSnapshot | None]]:
     require(by, Role.EDITOR, workspace, to="run queries")
-    user = find_profile(workspace, as_user) if as_user else None
+    user = find_end_user(workspace, as_user) if as_user else None
     with AgentRuntime(
         context, read_connections(workspace), coverage=known_coverage(workspace)
     ) as runtime:

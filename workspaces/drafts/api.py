@@ -14,7 +14,6 @@ from assay.web.api.endpoint import WorkspaceEndpoint, operation
 from evals.gate.versions import draft_digest
 from evals.row_security import check_row_security
 from evals.runs.target import find_version
-from workspaces.catalog.labels import check_labels
 from workspaces.drafts import diff
 from workspaces.drafts.agent_settings import AgentSettings
 from workspaces.drafts.context import Context, Kind
@@ -24,6 +23,7 @@ from workspaces.drafts.snapshots import read_snapshot
 from workspaces.models import Role, Workspace
 from workspaces.runtime.agent import AgentRuntime
 from workspaces.runtime.providers import with_models_in_force
+from workspaces.settings.labels import check_labels
 from workspaces.settings.services import save_public_tables
 from workspaces.settings.store import read_connections
 

@@ -13,7 +13,7 @@ from assay.agents.validation import ExitValidator
 from assay.core.cases import Case, Shortfall
 from assay.core.clock import Clock
 from assay.core.values import Value
-from assay.sql.row_security import NativeMapping
+from assay.sql.row_security import NativeMapping, Rule
 from workspaces.drafts.agent_settings import AGENT_KINDS, AgentSettings
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 
@@ -191,3 +191,11 @@ class Context:
     def answers(self) -> list[RecordedAnswer]:
         groups = self.of_kind(Kind.ANSWER).values()
         return [RecordedAnswer(**content) for group in groups for content in group]
+
+
+def rules_of(context: Context) -> tuple[Rule, ...]:
+    return tuple(
+        Rule(table="" if table == EVERY_TABLE else table, filter=text)
+        for table, filters in context.filters.items()
+        for text in filters
+    )

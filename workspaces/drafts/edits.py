@@ -9,11 +9,10 @@ from assay.core.errors import InvalidInput
 from assay.sql.catalog import Table
 from assay.sql.row_security import Rule
 from workspaces.accounts.access import Actor, require
-from workspaces.drafts.context import EVERY_TABLE, Context, Items, Kind, digest_of
+from workspaces.drafts.context import EVERY_TABLE, Context, Items, Kind, digest_of, rules_of
 from workspaces.drafts.diff import Change
 from workspaces.drafts.services import EditConflict, edit_draft, read_draft, read_draft_items
 from workspaces.models import Role, Workspace
-from workspaces.runtime.agent import rules_of
 
 
 class StaleEdit(EditConflict):

@@ -22,7 +22,7 @@ from assay.sql.urls import anchored
 from workspaces.cases.files import CaseFile, Problem, cases_from_yaml, read_answers, read_cases
 from workspaces.cases.lost_text import lost_sql
 from workspaces.file.schema import WorkspaceFile
-from workspaces.settings.connections import WarehouseLink
+from workspaces.runtime.connections import WarehouseLink
 
 FILE_ENDINGS = (".yaml", ".yml", ".json")
 VARIABLE = re.compile(r"\$\{(\w+)\}")

@@ -9,6 +9,7 @@ from assay.core.errors import InvalidInput
 from assay.core.formatting import counted
 from assay.core.values import explain
 from workspaces.accounts.access import Actor, require, visible_workspaces
+from workspaces.accounts.members import DEFAULT_ORGANIZATION
 from workspaces.cases.files import CaseRow, Problem
 from workspaces.cases.keys import with_keys
 from workspaces.drafts.context import Context, Kind, kind_of
@@ -20,7 +21,7 @@ from workspaces.file.merge import UNSURE, Base, Merge, merge
 from workspaces.file.resolve import checked_settings, context_from, settings_from
 from workspaces.file.statements import amendments, states, without_amendments
 from workspaces.models import Role, Workspace
-from workspaces.services import DEFAULT_ORGANIZATION, check_may_create
+from workspaces.services import check_may_create
 from workspaces.settings.store import check_may_change, check_warehouses, read_settings
 from workspaces.settings.values import Settings
 

@@ -11,7 +11,7 @@ from workspaces.accounts.access import Actor, require
 from workspaces.drafts.context import EVERY_TABLE, Context, kind_of
 from workspaces.file.plan import State
 from workspaces.models import Role, Workspace
-from workspaces.settings.connections import WarehouseLink
+from workspaces.runtime.connections import WarehouseLink
 from workspaces.settings.values import Settings
 
 _SECRET = ("webhook", "headers")

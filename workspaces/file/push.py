@@ -9,8 +9,8 @@ from django.db import transaction
 
 from assay.core.errors import InvalidInput
 from workspaces.accounts.access import Actor
+from workspaces.accounts.members import DEFAULT_ORGANIZATION, ensure_organization
 from workspaces.cases.references import BadCases, check_references
-from workspaces.catalog.labels import check_labels, check_masks, remember_masked_columns
 from workspaces.drafts.context import Kind
 from workspaces.drafts.diff import Change, diff
 from workspaces.drafts.services import read_draft, replace_draft
@@ -20,12 +20,8 @@ from workspaces.file.plan import PushPlan, State, make_merged_plan, make_plan
 from workspaces.file.statements import amendments
 from workspaces.models import Workspace
 from workspaces.runtime.agent import AgentRuntime
-from workspaces.services import (
-    DEFAULT_ORGANIZATION,
-    create_workspace,
-    ensure_organization,
-    move_workspace,
-)
+from workspaces.services import create_workspace, move_workspace
+from workspaces.settings.labels import check_labels, check_masks, remember_masked_columns
 from workspaces.settings.store import change_settings
 
 

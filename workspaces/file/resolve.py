@@ -14,8 +14,8 @@ from workspaces.drafts.agent_settings import AGENT_KINDS
 from workspaces.drafts.context import Context, Kind, answer_items, case_items, shortfall_items
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.file.loader import LoadedFile
+from workspaces.runtime.connections import Connections
 from workspaces.services import starting_context
-from workspaces.settings.connections import Connections
 from workspaces.settings.values import EnvironmentSettings, Settings
 from workspaces.settings.waivers import Leniency
 

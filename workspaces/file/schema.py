@@ -12,7 +12,7 @@ from assay.llm.usage import Price
 from assay.sql.row_security import NativeMapping
 from workspaces.drafts.context import EVERY_TABLE
 from workspaces.names import Name
-from workspaces.settings.connections import Provider, Webhook
+from workspaces.runtime.connections import Provider, Webhook
 from workspaces.settings.waivers import Quorum, Waiver
 
 

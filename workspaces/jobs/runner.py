@@ -15,8 +15,7 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from assay.core.errors import AssayError, Cancelled
-from assay.core.sanitize import storable_json
-from assay.sql.rows import storable
+from assay.core.sanitize import storable, storable_json
 from workspaces.models import Job
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from threading import Lock, RLock
 from types import TracebackType
 from typing import Self
 
-from assay.agents.base import Agent, AgentContext, GoldenAsset
+from assay.agents.base import Agent, AgentContext, EndUserSnapshot, GoldenAsset
 from assay.agents.builtin import BuiltinAgent
 from assay.agents.exits import ValidatedAgent
 from assay.agents.http import HttpAgent
@@ -18,7 +18,6 @@ from assay.llm.client import Model
 from assay.sql.access import Access
 from assay.sql.examples import ExampleFilter, Mentions, prose_of
 from assay.sql.masking import MaskedReader, Masks
-from assay.sql.row_security import Rule
 from assay.sql.row_security.rules import Coverage
 from assay.sql.warehouse import Reader, Warehouse
 from workspaces.drafts.agent_settings import (
@@ -26,13 +25,12 @@ from workspaces.drafts.agent_settings import (
     HttpAgentSettings,
     PythonAgentSettings,
 )
-from workspaces.drafts.context import EVERY_TABLE, Context
+from workspaces.drafts.context import Context, rules_of
 from workspaces.models import Trace
+from workspaces.runtime.connections import Connections
 from workspaces.runtime.privacy import MaskingAgent, abridge, hide_literals
 from workspaces.runtime.providers import open_model
 from workspaces.runtime.warehouses import open_warehouse
-from workspaces.settings.connections import Connections
-from workspaces.settings.end_users import Profile
 
 
 class NoWarehouse(InvalidInput):
@@ -40,14 +38,6 @@ class NoWarehouse(InvalidInput):
 
     def __init__(self) -> None:
         super().__init__("The workspace has no warehouse, so SQL cannot run. Connect one first.")
-
-
-def rules_of(context: Context) -> tuple[Rule, ...]:
-    return tuple(
-        Rule(table="" if table == EVERY_TABLE else table, filter=text)
-        for table, filters in context.filters.items()
-        for text in filters
-    )
 
 
 class AgentRuntime:
@@ -73,7 +63,7 @@ class AgentRuntime:
         self._warehouse: Warehouse | None = None
         self._readers: dict[str, Reader] = {}
         self._agents: dict[str, Agent] = {}
-        self._opening, self._briefing = RLock(), Lock()
+        self._opening, self._building = RLock(), Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -105,7 +95,7 @@ class AgentRuntime:
         if self.has_warehouse:
             self.reader(None)
 
-    def reader(self, user: Profile | None) -> Reader:
+    def reader(self, user: EndUserSnapshot | None) -> Reader:
         """The warehouse as this end user may see it; with None, unfiltered."""
         with self._opening:
             key = _cache_key(user)
@@ -113,7 +103,7 @@ class AgentRuntime:
                 self._readers[key] = self.warehouse.reader(self.access(user))
             return self._readers[key]
 
-    def access(self, user: Profile | None) -> Access:
+    def access(self, user: EndUserSnapshot | None) -> Access:
         return Access(
             hidden=frozenset(self.context.hidden_tables),
             rules=self.rules,
@@ -125,7 +115,7 @@ class AgentRuntime:
             withholds_messages=self.connections.withholds_values,
         )
 
-    def viewer(self, user: Profile | None) -> MaskedReader:
+    def viewer(self, user: EndUserSnapshot | None) -> MaskedReader:
         """The same for rows that are shown or sent to a model. Only grading sees past a mask."""
         return MaskedReader(self.reader(user), self.masks)
 
@@ -168,8 +158,8 @@ class AgentRuntime:
                 texts += [table.label, *(column.name for column in table.columns)]
         return "\n".join(texts).casefold()
 
-    def agent(self, user: Profile | None) -> Agent:
-        with self._briefing:
+    def agent(self, user: EndUserSnapshot | None) -> Agent:
+        with self._building:
             key = _cache_key(user)
             if key not in self._agents:
                 self._agents[key] = self._new_agent(user)
@@ -193,42 +183,42 @@ class AgentRuntime:
         return open_model(self.context.models.grader, self.connections, user="An exit validator")
 
     @property
-    def checkpoint(self) -> ValidatorSet:
+    def validator_set(self) -> ValidatorSet:
         return ValidatorSet(
             validators=list(self.context.validators.items()),
             open_model=self.grader_model,
             is_confidential=lambda: self.is_confidential(),
         )
 
-    def _new_agent(self, user: Profile | None) -> Agent:
+    def _new_agent(self, user: EndUserSnapshot | None) -> Agent:
         settings = self.context.agent
         if isinstance(settings, BuiltinAgentSettings):
             return BuiltinAgent(
-                self._brief(user),
+                self._agent_context(user),
                 self.agent_model(),
                 max_steps=settings.max_steps,
                 embedder=self.embedding_model(),
-                checkpoint=self.checkpoint,
+                validator_set=self.validator_set,
             )
         agent, masks = self._outside_agent(user), self.masks
         shows_masked = masks.shows if masks else None
         if any(each.blocking for each in self.context.validators.values()):
-            agent = ValidatedAgent(agent, self.checkpoint, shows_masked)
+            agent = ValidatedAgent(agent, self.validator_set, shows_masked)
         return MaskingAgent(agent, shows_masked) if shows_masked else agent
 
-    def _outside_agent(self, user: Profile | None) -> Agent:
+    def _outside_agent(self, user: EndUserSnapshot | None) -> Agent:
         settings = self.context.agent
         if isinstance(settings, PythonAgentSettings):
             from assay.agents.python import PythonAgent  # Late: asyncio is slow to import.
 
-            return PythonAgent(self._brief(user), settings.call, timeout=settings.timeout)
+            return PythonAgent(self._agent_context(user), settings.call, timeout=settings.timeout)
         if isinstance(settings, HttpAgentSettings):
             headers = self.connections.agent_headers.get(settings.url, {})
-            briefing = self._brief(user)
-            return HttpAgent(briefing, settings.url, headers=headers, timeout=settings.timeout)
+            context = self._agent_context(user)
+            return HttpAgent(context, settings.url, headers=headers, timeout=settings.timeout)
         return RecordedAgent(self.context.answers)
 
-    def _brief(self, user: Profile | None) -> AgentContext:
+    def _agent_context(self, user: EndUserSnapshot | None) -> AgentContext:
         reader = self.reader(user) if self.has_warehouse else None
         hidden = {table.casefold() for table in self.context.hidden_tables}
         if reader:
@@ -247,7 +237,7 @@ class AgentRuntime:
             },
             golden=self._golden_assets(reader) if reader else (),
             scanned=self.context.scanned,
-            asker=user.asker if user else None,
+            end_user=user,
             data=self.viewer(user) if reader else None,
             now=self.now,
         )
@@ -271,5 +261,5 @@ class AgentRuntime:
         ]
 
 
-def _cache_key(user: Profile | None) -> str:
+def _cache_key(user: EndUserSnapshot | None) -> str:
     return user.model_dump_json() if user else ""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from assay.agents.base import Agent, AgentUnavailable, Answer, Question
 from assay.sql.literals import without_unknown_literals
 from workspaces.models import Trace, Workspace
-from workspaces.settings.connections import Connections
+from workspaces.runtime.connections import Connections
 
 NOT_KEPT = "Not kept, since it may quote the warehouse."
 CAUSE_NOT_KEPT = "The cause is not kept, since it may quote the warehouse."

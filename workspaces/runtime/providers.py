@@ -6,7 +6,7 @@ from assay.core.errors import InvalidInput
 from assay.llm.client import Endpoint, Model
 from workspaces.drafts.agent_settings import BuiltinAgentSettings
 from workspaces.drafts.context import Context, Kind, ModelChoice, Models
-from workspaces.settings.connections import DEFAULT_PROVIDER, Connections
+from workspaces.runtime.connections import DEFAULT_PROVIDER, Connections
 
 
 class NoModel(InvalidInput):

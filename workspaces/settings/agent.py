@@ -15,7 +15,7 @@ from workspaces.drafts.context import Context, Kind, answer_items
 from workspaces.drafts.services import EditConflict, edit_draft, read_draft
 from workspaces.encryption import fingerprint
 from workspaces.models import Role, Workspace
-from workspaces.settings.connections import Connections
+from workspaces.runtime.connections import Connections
 from workspaces.settings.store import change_settings, read_connections
 from workspaces.settings.values import Settings
 

@@ -11,9 +11,9 @@ from workspaces.accounts.access import Actor, require
 from workspaces.drafts.context import Kind, ModelChoice
 from workspaces.drafts.services import read_draft_items
 from workspaces.models import Role, Workspace
+from workspaces.runtime.connections import WarehouseLink
 from workspaces.runtime.providers import open_model, workspace_model
 from workspaces.runtime.warehouses import check_warehouse_url, open_warehouse
-from workspaces.settings.connections import WarehouseLink
 from workspaces.settings.store import read_connections
 
 MODEL_SECONDS = 30

@@ -5,11 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from assay.agents.base import Asker
+from assay.agents.base import EndUserSnapshot
 from assay.core.errors import NotFound
-from assay.core.values import Value
-from assay.sql.row_security import Identity
-from assay.sql.rows import storable
+from assay.core.sanitize import storable
 from workspaces.models import EndUser, Tenant, Workspace
 
 
@@ -29,40 +27,18 @@ def _checked_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
 Attributes = Annotated[dict[str, Any], AfterValidator(_checked_attributes)]
 
 
-class Profile(Value):
-    """An end user as they are at one moment, so that a run can pin them."""
-
-    name: str
-    tenant: str | None = None
-    attributes: dict[str, Any] = {}
-    tenant_attributes: dict[str, Any] = {}
-
-    @property
-    def asker(self) -> Asker:
-        return Asker(name=self.name, tenant=self.tenant, attributes=self.attributes)
-
-    @property
-    def identity(self) -> Identity:
-        if self.tenant is None:
-            return Identity(user={"name": self.name, **self.attributes}, tenant={})
-        return Identity(
-            user={"name": self.name, "tenant": self.tenant, **self.attributes},
-            tenant={"name": self.tenant, **self.tenant_attributes},
-        )
-
-
-def profiles_from(
+def end_users_from(
     users: Mapping[str, Mapping[str, Any]], tenants: Mapping[str, Mapping[str, Any]]
-) -> dict[str, Profile]:
-    return {name: _profile(name, attributes, tenants) for name, attributes in users.items()}
+) -> dict[str, EndUserSnapshot]:
+    return {name: _snapshot(name, attributes, tenants) for name, attributes in users.items()}
 
 
-def find_profile(workspace: Workspace, name: str) -> Profile:
+def find_end_user(workspace: Workspace, name: str) -> EndUserSnapshot:
     user = workspace.end_users.select_related("tenant").filter(name=name).first()
     if user is None:
         raise unknown_end_user(name)
     tenants = {user.tenant.name: user.tenant.attributes} if user.tenant else {}
-    return _profile(name, _with_tenant(user), tenants)
+    return _snapshot(name, _with_tenant(user), tenants)
 
 
 def unknown_end_user(name: str) -> NotFound:
@@ -95,7 +71,7 @@ def write_end_users(
                 tenant=by_name[profile.tenant] if profile.tenant else None,
                 attributes=profile.attributes,
             )
-            for profile in profiles_from(users, tenants).values()
+            for profile in end_users_from(users, tenants).values()
         ),
         batch_size=1000,
     )
@@ -105,12 +81,12 @@ def _with_tenant(user: EndUser) -> dict[str, Any]:
     return {"tenant": user.tenant.name, **user.attributes} if user.tenant else dict(user.attributes)
 
 
-def _profile(
+def _snapshot(
     name: str, attributes: Mapping[str, Any], tenants: Mapping[str, Mapping[str, Any]]
-) -> Profile:
+) -> EndUserSnapshot:
     own = dict(attributes)
     tenant = own.pop("tenant", None)
-    return Profile(
+    return EndUserSnapshot(
         name=name,
         tenant=tenant,
         attributes=own,

@@ -6,8 +6,8 @@ from assay.core.errors import NotFound, Refused
 from assay.sql.catalog import Catalog
 from workspaces.accounts.access import Actor, require
 from workspaces.models import Environment, Role, Version, Workspace
+from workspaces.runtime.connections import WarehouseLink
 from workspaces.settings.connection_tests import try_warehouse
-from workspaces.settings.connections import WarehouseLink
 from workspaces.settings.end_user_edits import check_unchanged, without
 from workspaces.settings.store import change_settings, read_settings
 from workspaces.settings.values import EnvironmentSettings, Settings

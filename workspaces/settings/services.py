@@ -10,7 +10,6 @@ from assay.core.errors import InvalidInput, Refused
 from assay.core.values import validated
 from assay.llm.usage import Price
 from workspaces.accounts.access import Actor, require
-from workspaces.catalog.labels import check_masks, remember_masked_columns
 from workspaces.drafts.context import Context, Kind
 from workspaces.drafts.services import EditConflict, read_draft_items
 from workspaces.drafts.snapshots import read_snapshot
@@ -18,8 +17,9 @@ from workspaces.encryption import fingerprint
 from workspaces.models import Role, Workspace
 from workspaces.names import Name
 from workspaces.runtime.agent import AgentRuntime
-from workspaces.settings.connections import DEFAULT_PROVIDER, Connections, Provider, WarehouseLink
+from workspaces.runtime.connections import DEFAULT_PROVIDER, Connections, Provider, WarehouseLink
 from workspaces.settings.end_user_edits import check_unchanged, without
+from workspaces.settings.labels import check_masks, remember_masked_columns
 from workspaces.settings.store import change_settings, read_connections
 from workspaces.settings.values import Settings
 from workspaces.settings.waivers import Leniency, Waiver

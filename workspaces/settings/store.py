@@ -11,8 +11,8 @@ from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.diff import Change, diff
 from workspaces.models import Environment, Role, Workspace
+from workspaces.runtime.connections import Connections, WarehouseLink
 from workspaces.runtime.warehouses import check_warehouse_url
-from workspaces.settings.connections import Connections, WarehouseLink
 from workspaces.settings.end_users import read_tenants, read_users, write_end_users
 from workspaces.settings.values import EnvironmentSettings, Settings
 from workspaces.settings.waivers import Leniency

@@ -5,12 +5,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from assay.agents.base import EndUserSnapshot
 from assay.core import limits
 from assay.core.values import Value
 from workspaces.encryption import fingerprint
 from workspaces.names import Name
-from workspaces.settings.connections import Connections, WarehouseLink
-from workspaces.settings.end_users import Attributes, Profile, profiles_from
+from workspaces.runtime.connections import Connections, WarehouseLink
+from workspaces.settings.end_users import Attributes, end_users_from
 from workspaces.settings.waivers import Leniency
 
 EndUserName = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
@@ -55,8 +56,8 @@ class Settings(Value):
         return self
 
     @property
-    def profiles(self) -> dict[str, Profile]:
-        return profiles_from(self.users, self.tenants)
+    def profiles(self) -> dict[str, EndUserSnapshot]:
+        return end_users_from(self.users, self.tenants)
 
     @property
     def items(self) -> dict[str, str]:

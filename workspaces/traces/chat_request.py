@@ -12,8 +12,8 @@ from uuid import UUID
 
 from django.db import transaction
 
-from assay.agents.base import Action, AgentUnavailable, Answer, Question, Step
-from assay.agents.trace import Trace as Steps
+from assay.agents.base import Action, AgentUnavailable, Answer, EndUserSnapshot, Question, Step
+from assay.agents.steps import StepRecorder as Steps
 from assay.core.errors import AssayError, Cancelled
 from assay.core.formatting import counted
 from assay.core.logs import log_fault
@@ -23,7 +23,6 @@ from assay.sql.row_security.leaks import check_for_leak
 from workspaces.models import Trace, Workspace
 from workspaces.runtime.agent import AgentRuntime
 from workspaces.runtime.privacy import hide_literals
-from workspaces.settings.end_users import Profile
 from workspaces.signals import traces_recorded
 from workspaces.traces.store import new_trace
 
@@ -50,7 +49,7 @@ class ChatRequest:
     workspace: Workspace
     runtime: AgentRuntime
     question: Question
-    user: Profile | None
+    user: EndUserSnapshot | None
     conversation: UUID
     filed_under: Mapping[str, Any]
 

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
-from assay.agents.base import Turn
+from assay.core.cases import Turn
 from assay.core.errors import NotFound
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.context import Context, Kind

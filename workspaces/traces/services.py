@@ -8,17 +8,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from uuid import UUID, uuid4
 
-from assay.agents.base import Question, Turn
+from assay.agents.base import Question
+from assay.core.cases import Turn
 from assay.core.errors import InvalidInput, Refused
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.context import Context, Kind
-from workspaces.drafts.coverage import known_coverage
 from workspaces.drafts.services import read_draft
 from workspaces.drafts.snapshots import read_snapshot
 from workspaces.models import Environment, Role, Trace, Version, Workspace
 from workspaces.runtime.agent import AgentRuntime
+from workspaces.runtime.coverage import known_coverage
 from workspaces.runtime.providers import with_models_in_force
-from workspaces.settings.end_users import find_profile
+from workspaces.settings.end_users import find_end_user
 from workspaces.settings.store import environment_connections, read_connections
 from workspaces.traces.chat_request import ChatRequest
 from workspaces.traces.queries import traces_of, turns_of
@@ -39,12 +40,12 @@ class Message:
 def ask_draft(workspace: Workspace, message: Message, *, by: Actor) -> ChatRequest:
     require(by, Role.EDITOR, workspace, to="ask its agent")
     context = with_models_in_force(read_draft(workspace), read_connections(workspace))
-    return _inquiry(workspace, context, message, by)
+    return _chat_request(workspace, context, message, by)
 
 
 def ask_version(version: Version, message: Message, *, by: Actor) -> ChatRequest:
     require(by, Role.EDITOR, version.workspace, to="ask its agent")
-    return _inquiry(version.workspace, read_snapshot(version.snapshot), message, by, version)
+    return _chat_request(version.workspace, read_snapshot(version.snapshot), message, by, version)
 
 
 def ask_live(environment: Environment, message: Message, *, by: Actor) -> ChatRequest:
@@ -58,10 +59,10 @@ def ask_live(environment: Environment, message: Message, *, by: Actor) -> ChatRe
             f"{version} has row security, so a live question must name its end user.",
             code="end_user_required",
         )
-    return _inquiry(workspace, context, message, by, version, environment)
+    return _chat_request(workspace, context, message, by, version, environment)
 
 
-def _inquiry(
+def _chat_request(
     workspace: Workspace,
     context: Context,
     message: Message,
@@ -70,7 +71,7 @@ def _inquiry(
     environment: Environment | None = None,
 ) -> ChatRequest:
     _check_size(message)
-    user = find_profile(workspace, message.as_user) if message.as_user else None
+    user = find_end_user(workspace, message.as_user) if message.as_user else None
     environment_name = environment.name if environment else ""
     source = Trace.Source.LIVE if environment else Trace.Source.PLAYGROUND
     history = _history(workspace, message, source, environment_name)

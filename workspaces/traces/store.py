@@ -10,21 +10,19 @@ from uuid import uuid4
 from django.db import transaction
 from django.utils import timezone
 
-from assay.agents.base import Action, Answer, Question, Step
+from assay.agents.base import Action, Answer, EndUserSnapshot, Question, Step
 from assay.agents.limits import STEP_CHARACTERS
-from assay.agents.trace import shortened
+from assay.agents.steps import shortened
 from assay.core.charts import Chart
 from assay.core.errors import InvalidInput
-from assay.core.sanitize import storable_json
+from assay.core.sanitize import storable, storable_json
 from assay.llm.usage import Usage
 from assay.schemas.traces import NewTrace, TraceStep
-from assay.sql.rows import storable
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.context import Kind
 from workspaces.drafts.snapshots import read_snapshot
 from workspaces.models import Environment, Role, Trace, Version, Workspace
 from workspaces.runtime.privacy import abridge
-from workspaces.settings.end_users import Profile
 from workspaces.settings.store import read_connections
 from workspaces.signals import traces_recorded
 
@@ -34,7 +32,12 @@ def dollars(usage: Usage) -> float | None:
 
 
 def new_trace(
-    question: Question, answer: Answer, user: Profile | None, *, error: str = "", **fields: Any
+    question: Question,
+    answer: Answer,
+    user: EndUserSnapshot | None,
+    *,
+    error: str = "",
+    **fields: Any,
 ) -> Trace:
     """An unsaved trace. `fields` say where it belongs: its workspace, source and version."""
     asked = "\n\n".join(filter(None, [question.text, question.instructions]))

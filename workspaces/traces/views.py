@@ -9,7 +9,7 @@ from typing import Any
 from django import forms
 from django.http import Http404, HttpResponseBase, JsonResponse, StreamingHttpResponse
 
-from assay.agents.trace import shortened
+from assay.agents.steps import shortened
 from assay.core.errors import AssayError, InvalidInput
 from assay.core.formatting import duration
 from assay.web.forms import LongText, search_in
@@ -72,19 +72,19 @@ class Playground(WorkspaceScreen):
         return {**page, "examples": examples[:SHOWN_EXAMPLES]}
 
     def on_submit(self) -> HttpResponseBase:
-        return self.go(self.url("conversation", self._inquiry().answer().conversation))
+        return self.go(self.url("conversation", self._chat_request().answer().conversation))
 
     def on_stream(self) -> HttpResponseBase:
         """A line of JSON for each step, then one that says where the conversation is."""
         try:
-            inquiry = self._inquiry()
+            chat = self._chat_request()
         except AssayError as error:
             return JsonResponse({"refusal": error.message})
-        lines = (f"{json.dumps(event)}\n" for event in self._events(inquiry))
+        lines = (f"{json.dumps(event)}\n" for event in self._events(chat))
         headers = {"X-Accel-Buffering": "no"}  # Or a proxy holds the steps back.
         return StreamingHttpResponse(lines, content_type="application/x-ndjson", headers=headers)
 
-    def _inquiry(self) -> ChatRequest:
+    def _chat_request(self) -> ChatRequest:
         form = self.ask_form
         if not form.is_valid():
             raise InvalidInput(" ".join(str(e[0]) for e in form.errors.values()))
@@ -97,8 +97,8 @@ class Playground(WorkspaceScreen):
             return ask_version(self.version, message, by=self.user)
         return ask_draft(self.workspace, message, by=self.user)
 
-    def _events(self, inquiry: ChatRequest) -> Iterator[dict[str, Any]]:
-        with closing(inquiry.stream()) as events:
+    def _events(self, chat: ChatRequest) -> Iterator[dict[str, Any]]:
+        with closing(chat.stream()) as events:
             for event in events:
                 if isinstance(event, Trace):
                     yield {"address": self.url("conversation", event.conversation)}

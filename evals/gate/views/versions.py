@@ -14,8 +14,8 @@ from evals.gate.versions import restore_version, save_version
 from evals.gate.views.base import DRAFT, NOTHING, DeploymentScreen, Dialog, bulk_last, side
 from evals.runs.completion import stop_run
 from evals.runs.tasks import enqueue
-from workspaces.drafts.services import Side, changes_between
 from workspaces.models import Environment, Role, Version
+from workspaces.queries import Side, changes_between
 
 DEPLOYMENTS_SHOWN = 20
 

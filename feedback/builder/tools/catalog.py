@@ -6,12 +6,12 @@ from pydantic import Field
 
 from assay.agents.builtin.lexical import LexicalIndex
 from assay.agents.builtin.tables import fitting
-from assay.agents.trace import shortened
+from assay.agents.steps import shortened
 from assay.core.cases import Case
 from assay.sql.errors import QueryError, QueryRefused
 from assay.sql.rows import Rows
 from feedback.builder.turn import SHOWN_ROWS, Tool, ToolFault, TurnContext, as_lines
-from workspaces.settings.end_users import find_profile
+from workspaces.settings.end_users import find_end_user
 
 LISTED_CASES = 30
 ROWS_CHARACTERS = 4000
@@ -84,7 +84,7 @@ class RunSql(Tool):
     as_user: str = ""
 
     def use(self, desk: TurnContext) -> str:
-        user = find_profile(desk.workspace, self.as_user) if self.as_user else None
+        user = find_end_user(desk.workspace, self.as_user) if self.as_user else None
         asked = f"As {self.as_user}" if user else ""
         try:
             rows = desk.runtime.viewer(user).query(self.sql)

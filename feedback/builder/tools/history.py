@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from pydantic import Field
 
 from assay.agents.builtin.tables import fitting
-from assay.agents.trace import shortened
+from assay.agents.steps import shortened
 from assay.core.cases import Case
 from assay.core.errors import NotFound
 from assay.core.verdicts import Outcome
@@ -21,7 +21,7 @@ from feedback.builder.tools.catalog import describe_case
 from feedback.builder.turn import Tool, ToolFault, TurnContext, as_lines
 from feedback.proposals.prompt import Hint
 from workspaces.models import Trace, Workspace
-from workspaces.settings.end_users import find_profile
+from workspaces.settings.end_users import find_end_user
 
 HINTED_CASES = 20  # More than the proposer is shown, with those that are held out.
 EXPLAINING_SECONDS = 30
@@ -48,7 +48,7 @@ def _explanation(desk: TurnContext, result: Result) -> str:
     if not (result.outcome == Outcome.FAILED and case.sql and result.answer_sql):
         return ""
     try:
-        user = find_profile(desk.workspace, result.end_user) if result.end_user else None
+        user = find_end_user(desk.workspace, result.end_user) if result.end_user else None
     except NotFound:
         return ""
     reference = Reference(

@@ -8,17 +8,14 @@ from enum import StrEnum
 from threading import Event
 from typing import Any, Literal, Protocol
 
+from assay.core.cases import Turn
 from assay.core.charts import Chart
 from assay.core.errors import Unavailable
 from assay.core.values import Value
 from assay.llm.usage import Usage
 from assay.sql.catalog import Catalog
+from assay.sql.row_security import Identity
 from assay.sql.rows import Rows
-
-
-class Turn(Value):
-    role: Literal["user", "assistant"]
-    content: str
 
 
 class RecordedAnswer(Value):
@@ -48,17 +45,26 @@ class GoldenAsset:
         )
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Asker:
-    """The end user for whom a question is answered."""
+class EndUserSnapshot(Value):
+    """An end user as they are at one moment, so that a run can pin them."""
 
     name: str
-    tenant: str | None
-    attributes: Mapping[str, Any]
+    tenant: str | None = None
+    attributes: dict[str, Any] = {}
+    tenant_attributes: dict[str, Any] = {}
+
+    @property
+    def identity(self) -> Identity:
+        if self.tenant is None:
+            return Identity(user={"name": self.name, **self.attributes}, tenant={})
+        return Identity(
+            user={"name": self.name, "tenant": self.tenant, **self.attributes},
+            tenant={"name": self.tenant, **self.tenant_attributes},
+        )
 
 
 class DataSource(Protocol):
-    """A warehouse as the asker may see it. Every query passes the guard."""
+    """A warehouse as the end user may see it. Every query passes the guard."""
 
     @property
     def catalog(self) -> Catalog: ...
@@ -71,7 +77,7 @@ class DataSource(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class AgentContext:
-    """What an agent is told for every question of one asker."""
+    """What an agent is told for every question of one end user."""
 
     workspace: str
     version: int | None = None
@@ -80,7 +86,7 @@ class AgentContext:
     descriptions: Mapping[str, str] = field(default_factory=dict)  # "orders", "orders.status"
     golden: Sequence[GoldenAsset] = ()
     scanned: Sequence[str] = ()  # "*", tables or columns whose distinct values are shown.
-    asker: Asker | None = None
+    end_user: EndUserSnapshot | None = None
     data: DataSource | None = None
     now: datetime | None = None  # Where the workspace has fixed the date or the time zone.
 
@@ -159,7 +165,7 @@ class AgentUnavailable(Unavailable):
 
 
 class Agent(Protocol):
-    """Made once for a briefing, then asked from many threads at once."""
+    """Made once for a context, then asked from many threads at once."""
 
     def ask(self, question: Question) -> Answer: ...
 

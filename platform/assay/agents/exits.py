@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from assay.agents import limits
 from assay.agents.base import Action, Agent, AgentUnavailable, Answer, Question
-from assay.agents.trace import Trace
+from assay.agents.steps import StepRecorder
 from assay.agents.validation import BUILTIN_STEPS, RETRIES, UNSEEN, WITHHELD_TEXT, ValidatorSet
 from assay.core.errors import Unavailable
 from assay.llm.grading import Output
@@ -18,8 +18,10 @@ class Withheld(Exception):
 
 
 class Exits:
-    def __init__(self, checkpoint: ValidatorSet | None, question: Question, trace: Trace) -> None:
-        self._checkpoint, self._question, self._trace = checkpoint, question, trace
+    def __init__(
+        self, validator_set: ValidatorSet | None, question: Question, recorder: StepRecorder
+    ) -> None:
+        self._validator_set, self._question, self._recorder = validator_set, question, recorder
         self._rejections: Counter[str] = Counter()
         # An output is judged once, or repeating it would give a lenient grade four chances.
         self._objections: dict[tuple[str, Output], str] = {}
@@ -29,12 +31,12 @@ class Exits:
         return self._rejections.total()
 
     def withhold(self) -> Answer:
-        self._trace.add("withhold", error=WITHHELD_TEXT)
+        self._recorder.add("withhold", error=WITHHELD_TEXT)
         return Answer(text=WITHHELD_TEXT, action=Action.WITHHOLD)
 
     def own_steps(self) -> dict[str, str]:
         """The blocked steps that the built-in agent does not take, each with a validator's name."""
-        validators = self._checkpoint.validators if self._checkpoint else ()
+        validators = self._validator_set.validators if self._validator_set else ()
         return {
             v.step: name for name, v in validators if v.blocking and v.step not in BUILTIN_STEPS
         }
@@ -50,24 +52,24 @@ class Exits:
         self, step: str, *, sql: str = "", text: str = "", is_secret: bool = False
     ) -> str:
         """Why the step must be done again; empty if it may stand. No model sees a secret text."""
-        if self._checkpoint is None:
+        if self._validator_set is None:
             return ""
         output = Output(question=self._question.text, sql=sql, text=text)
         if (step, output) not in self._objections:
-            checkpoint = self._checkpoint
+            validator_set = self._validator_set
             if is_secret:
-                checkpoint = replace(checkpoint, is_confidential=lambda: True)
-            self._objections[step, output] = self._judge(checkpoint, step, output)
+                validator_set = replace(validator_set, is_confidential=lambda: True)
+            self._objections[step, output] = self._judge(validator_set, step, output)
         if objection := self._objections[step, output]:
             self._rejections[step] += 1
             if self._rejections[step] > RETRIES:
                 raise Withheld
         return objection
 
-    def _judge(self, checkpoint: ValidatorSet, step: str, output: Output) -> str:
-        for name, validator in checkpoint.blocking(step):
-            found = checkpoint.check(validator, output, self._question.cancel)
-            self._trace.add(
+    def _judge(self, validator_set: ValidatorSet, step: str, output: Output) -> str:
+        for name, validator in validator_set.blocking(step):
+            found = validator_set.check(validator, output, self._question.cancel)
+            self._recorder.add(
                 "validate",
                 input=f"{name} on {step}",
                 output=found.grade.model_dump_json() if found.grade else "Not graded.",
@@ -94,14 +96,14 @@ class ValidatedAgent:
     """
 
     def __init__(
-        self, agent: Agent, checkpoint: ValidatorSet, shows_masked: Callable[[str], bool] | None
+        self, agent: Agent, validator_set: ValidatorSet, shows_masked: Callable[[str], bool] | None
     ) -> None:
-        self._agent, self._checkpoint, self._shows_masked = agent, checkpoint, shows_masked
+        self._agent, self._validator_set, self._shows_masked = agent, validator_set, shows_masked
 
     def ask(self, question: Question) -> Answer:
-        trace = Trace(question)
-        exits = Exits(self._checkpoint, question, trace)
-        asked, answer = replace(question, on_step=trace.include), Answer()
+        recorder = StepRecorder(question)
+        exits = Exits(self._validator_set, question, recorder)
+        asked, answer = replace(question, on_step=recorder.include), Answer()
         try:
             while objection := self._objection(answer := self._agent.ask(asked), exits):
                 again = f"Your last answer was not accepted. {objection}\nAnswer again."
@@ -110,9 +112,9 @@ class ValidatedAgent:
             answer = replace(exits.withhold(), model=answer.model, build=answer.build)
         except Unavailable as outage:
             if not isinstance(outage, AgentUnavailable):
-                trace.add(outage.code, error=outage.message)
-            raise AgentUnavailable(outage.message, trace.close(Answer())) from outage
-        return trace.close(answer)
+                recorder.add(outage.code, error=outage.message)
+            raise AgentUnavailable(outage.message, recorder.close(Answer())) from outage
+        return recorder.close(answer)
 
     def _objection(self, answer: Answer, exits: Exits) -> str:
         if answer.is_empty:

@@ -1,12 +1,19 @@
-"""What the agents of a team's own share: one request, and one way to trace the reply."""
+"""What the agents of a team's own share: one request, and one way to record the reply."""
 
 from abc import ABC, abstractmethod
 from typing import Any
 
 from assay.agents.asking import OwnAnswers, with_instructions
-from assay.agents.base import AgentContext, AgentUnavailable, Answer, Asker, GoldenAsset, Question
+from assay.agents.base import (
+    AgentContext,
+    AgentUnavailable,
+    Answer,
+    EndUserSnapshot,
+    GoldenAsset,
+    Question,
+)
 from assay.agents.protocol import ANSWER_KEYS, NotTheProtocol, read_answer
-from assay.agents.trace import Trace
+from assay.agents.steps import StepRecorder
 from assay.http import transport
 from assay.http.retries import CallFailed
 from assay.http.secrets import Scrubber
@@ -14,34 +21,34 @@ from assay.llm.usage import Usage
 
 
 class ExternalAgent(ABC):
-    def __init__(self, briefing: AgentContext, scrub: Scrubber) -> None:
-        self._briefing, self._scrub = briefing, scrub
-        self._golden = [_golden_json(asset) for asset in briefing.golden]
-        self._own_answers = OwnAnswers(briefing.golden)
+    def __init__(self, context: AgentContext, scrub: Scrubber) -> None:
+        self._context, self._scrub = context, scrub
+        self._golden = [_golden_json(asset) for asset in context.golden]
+        self._own_answers = OwnAnswers(context.golden)
 
     @abstractmethod
     def _reply_to(self, request: dict[str, Any], question: Question) -> dict[str, Any]:
         """Raises CallFailed, whose message follows "The agent"."""
 
     def ask(self, question: Question) -> Answer:
-        trace = Trace(question)
+        recorder = StepRecorder(question)
         asked = with_instructions(question)
         try:
             answer = self._answer(question)
         except CallFailed as failure:
             message = f"The agent {str(failure).rstrip('.')}."
-            trace.add("request", input=asked, error=message, usage=Usage(cost=None))
-            raise AgentUnavailable(message, trace.close(Answer())) from None
-        trace.add("request", input=asked, output=answer.sql or answer.text, usage=answer.usage)
+            recorder.add("request", input=asked, error=message, usage=Usage(cost=None))
+            raise AgentUnavailable(message, recorder.close(Answer())) from None
+        recorder.add("request", input=asked, output=answer.sql or answer.text, usage=answer.usage)
         for step in answer.steps:
-            trace.add(
+            recorder.add(
                 step.name,
                 input=step.input,
                 output=step.output,
                 error=step.error,
                 seconds=step.seconds,
             )
-        return trace.close(answer)
+        return recorder.close(answer)
 
     def _answer(self, question: Question) -> Answer:
         reply = self._reply_to(self._request(question), question)
@@ -53,26 +60,30 @@ class ExternalAgent(ABC):
             raise CallFailed(f"sent a reply that Assay cannot use: {fault}") from None
 
     def _request(self, question: Question) -> dict[str, Any]:
-        briefing, now = self._briefing, self._briefing.now
+        context, now = self._context, self._context.now
         withheld = self._own_answers.positions(question)
         return {
             "question": with_instructions(question),
             "history": [turn.as_json() for turn in question.history],
-            "workspace": briefing.workspace,
-            "version": briefing.version,
-            "user": _user_json(briefing.asker) if briefing.asker else None,
+            "workspace": context.workspace,
+            "version": context.version,
+            "user": _user_json(context.end_user) if context.end_user else None,
             "context": {
-                "prompt": briefing.prompt,
-                "skills": dict(briefing.skills),
-                "descriptions": dict(briefing.descriptions),
+                "prompt": context.prompt,
+                "skills": dict(context.skills),
+                "descriptions": dict(context.descriptions),
                 "golden": [asset for n, asset in enumerate(self._golden) if n not in withheld],
             },
             **({"today": now.date().isoformat(), "time_zone": str(now.tzinfo)} if now else {}),
         }
 
 
-def _user_json(asker: Asker) -> dict[str, Any]:
-    return {"name": asker.name, "tenant": asker.tenant, "attributes": dict(asker.attributes)}
+def _user_json(end_user: EndUserSnapshot) -> dict[str, Any]:
+    return {
+        "name": end_user.name,
+        "tenant": end_user.tenant,
+        "attributes": dict(end_user.attributes),
+    }
 
 
 def _golden_json(asset: GoldenAsset) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from assay.http.secrets import Scrubber, header_secrets, url_secrets
 class HttpAgent(ExternalAgent):
     def __init__(
         self,
-        briefing: AgentContext,
+        context: AgentContext,
         url: str,
         *,
         headers: Mapping[str, str] = MappingProxyType({}),
@@ -26,7 +26,7 @@ class HttpAgent(ExternalAgent):
         headers = {name: value.strip() for name, value in headers.items()}
         transport.check_address(url, "the agent")
         transport.check_headers(headers, "the agent")
-        super().__init__(briefing, Scrubber([*header_secrets(headers), *url_secrets(url)]))
+        super().__init__(context, Scrubber([*header_secrets(headers), *url_secrets(url)]))
         self._url = url
         self._headers = httpx2.Headers(transport.JSON_HEADERS)
         self._headers.update(headers)

@@ -11,13 +11,14 @@ from pydantic import ValidationError
 
 from assay.agents import limits
 from assay.agents.base import Action, Answer, Step
-from assay.agents.trace import shortened
+from assay.agents.steps import shortened
 from assay.core.charts import Chart
+from assay.core.sanitize import storable
 from assay.core.values import explain
 from assay.llm.prices import reported_tokens
 from assay.llm.usage import Usage
 from assay.replies.queries import read_plain, unwrapped_query
-from assay.sql.rows import json_cell, storable
+from assay.sql.rows import json_cell
 
 ANSWER_KEYS = ("sql", "text", "chart", "action", "queries", "rows")
 KEYS = (*ANSWER_KEYS, "usage", "steps", "build")

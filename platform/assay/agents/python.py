@@ -25,8 +25,8 @@ _IS_A_QUERY = re.compile(r"[\s(]*(select\b|with\b.*\bas\s*\()", re.IGNORECASE | 
 
 
 class PythonAgent(ExternalAgent):
-    def __init__(self, briefing: AgentContext, call: str, *, timeout: float = 120) -> None:
-        super().__init__(briefing, Scrubber([]))
+    def __init__(self, context: AgentContext, call: str, *, timeout: float = 120) -> None:
+        super().__init__(context, Scrubber([]))
         self._function, self._timeout = load_function(call), timeout
         self._parameters = inspect.signature(self._function).parameters
         self._loop = _event_loop()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from assay.agents.base import Answer, Question, RecordedAnswer, question_identity
 from assay.agents.protocol import read_answer
-from assay.agents.trace import Trace
+from assay.agents.steps import StepRecorder
 
 
 class RecordedAgent:
@@ -18,14 +18,14 @@ class RecordedAgent:
                 self._by_key[answer.key].append(answer)
 
     def ask(self, question: Question) -> Answer:
-        trace = Trace(question)
+        recorder = StepRecorder(question)
         rows = self._rows_for(question)
         if not rows:
-            trace.add("recorded", input=question.text, error="No answer is recorded for this.")
-            return trace.close(Answer())
+            recorder.add("recorded", input=question.text, error="No answer is recorded for this.")
+            return recorder.close(Answer())
         row = rows[(question.attempt - 1) % len(rows)]
-        trace.add("recorded", input=question.text, output=row.sql or row.text)
-        return trace.close(read_answer(row.model_dump(mode="json"), scrub=str))
+        recorder.add("recorded", input=question.text, output=row.sql or row.text)
+        return recorder.close(read_answer(row.model_dump(mode="json"), scrub=str))
 
     def _rows_for(self, question: Question) -> list[RecordedAnswer]:
         if question.case_key in self._by_key:

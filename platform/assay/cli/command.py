@@ -14,8 +14,8 @@ from assay.agents.local import local_command
 from assay.cli.output import fail, print_json, warn
 from assay.cli.server import Server
 from assay.core.errors import AssayError, InvalidInput, Unavailable
+from assay.core.sanitize import storable
 from assay.ops.database import ensure_migrated
-from assay.sql.rows import storable
 from workspaces.accounts.access import LOCAL, find_workspace
 from workspaces.models import Workspace
 

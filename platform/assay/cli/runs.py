@@ -18,7 +18,7 @@ from evals.models import Run
 from evals.runs.executor import RunExecutor
 from evals.runs.leases import any_worker_is_alive
 from workspaces.models import Workspace
-from workspaces.settings.connections import Connections
+from workspaces.runtime.connections import Connections
 
 
 def examine_here(run: Run, connections: Connections | None, *, probe: bool) -> Run:

@@ -1,9 +1,8 @@
 """The Python client. docs/client.md describes it. It needs no Django set-up."""
 
-from assay.agents.base import Turn
 from assay.client.clients import AssayClient, AsyncAssayClient
 from assay.client.errors import ApiError, ServerUnreachable
-from assay.core.cases import Case, CaseKind
+from assay.core.cases import Case, CaseKind, Turn
 from assay.core.charts import Chart
 from assay.core.errors import AssayError
 from assay.core.grades import GraderOutputResult

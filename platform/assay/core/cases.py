@@ -2,15 +2,19 @@
 
 import re
 from enum import StrEnum
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from assay.agents.base import Turn
 from assay.core.charts import Chart
 from assay.core.grades import Tier
 from assay.core.values import Value
 from assay.core.verdicts import Form
+
+
+class Turn(Value):
+    role: Literal["user", "assistant"]
+    content: str
 
 
 class CaseKind(StrEnum):

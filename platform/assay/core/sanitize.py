@@ -2,7 +2,10 @@
 
 from typing import Any
 
-from assay.sql.rows import storable
+
+def storable(text: str) -> str:
+    """The text without what no database or JSON reader takes: NUL and lone surrogates."""
+    return text.encode(errors="replace").decode().replace("\x00", "\ufffd")
 
 
 def storable_json(value: Any) -> Any:

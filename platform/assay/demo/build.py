@@ -25,8 +25,8 @@ from workspaces.drafts.services import edit_draft, read_draft
 from workspaces.file.loader import LoadedFile, load_workspace_file
 from workspaces.file.push import push
 from workspaces.models import Version, Workspace
+from workspaces.runtime.connections import WarehouseLink
 from workspaces.runtime.providers import has_model
-from workspaces.settings.connections import WarehouseLink
 from workspaces.settings.store import read_connections
 
 # The recorded agent gets these wrong. They come with the second version, which the gate stops.

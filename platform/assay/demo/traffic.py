@@ -16,7 +16,7 @@ from feedback.ratings.services import Opinion, save_feedback
 from workspaces.accounts.access import LOCAL
 from workspaces.catalog.services import draft_runtime
 from workspaces.models import Workspace
-from workspaces.settings.end_users import find_profile
+from workspaces.settings.end_users import find_end_user
 from workspaces.traces.store import record_traces
 
 SPEAKERS = {"says": Feedback.Source.USER, "staff_says": Feedback.Source.ADMIN}
@@ -29,7 +29,7 @@ def add_sample_traffic(workspace: Workspace) -> None:
     entries = samples["traces"]
     with draft_runtime(workspace) as runtime:
         results = [
-            runtime.reader(find_profile(workspace, entry["user"])).query(entry["sql"]).sample()
+            runtime.reader(find_end_user(workspace, entry["user"])).query(entry["sql"]).sample()
             if "sql" in entry
             else None
             for entry in entries

@@ -16,10 +16,10 @@ from urllib.parse import urlsplit
 import httpx2
 
 from assay.core.errors import Cancelled, InvalidInput
+from assay.core.sanitize import storable
 from assay.http import limits
 from assay.http.retries import CANCEL_POLL_SECONDS, CallFailed, RateLimited, retry_after
 from assay.http.secrets import HIDDEN, Scrubber
-from assay.sql.rows import storable
 
 # At INFO it logs each address, with any credentials in it.
 logging.getLogger("httpx2").setLevel(logging.WARNING)

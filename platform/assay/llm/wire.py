@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
+from assay.core.sanitize import storable
 from assay.core.values import explain
 from assay.http import limits
 from assay.http.retries import CallFailed
 from assay.llm.replies import Reply, ToolCall, as_object
 from assay.llm.usage import Usage
-from assay.sql.rows import storable
 
 _TOKEN_LIMIT = re.compile(r"max_(completion_|new_)?tokens|context (length|window)", re.I)
 # Each optional field, and how a server names it when it refuses it.

@@ -6,8 +6,8 @@ from uuid import UUID
 
 from pydantic import AwareDatetime, Field
 
-from assay.agents.base import Turn
 from assay.core import limits
+from assay.core.cases import Turn
 from assay.core.charts import Chart
 from assay.core.grades import GraderOutputResult
 from assay.schemas.base import Identifier, Label, Reply, Request, Rows, ShortText, Text

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from assay.core import limits
+from assay.core.sanitize import storable
 
 Row = tuple[Any, ...]
 LARGEST_EXACT_JSON_INTEGER = 2**53
@@ -72,11 +73,6 @@ def json_cell(cell: Any) -> Any:
 def without_noise(cell: Any) -> Any:
     """A float with the digits that are worth quoting. Summing leaves noise in the rest."""
     return float(f"{cell:.13g}") if isinstance(cell, float) else cell
-
-
-def storable(text: str) -> str:
-    """The text without what no database or JSON reader takes: NUL and lone surrogates."""
-    return text.encode(errors="replace").decode().replace("\x00", "\ufffd")
 
 
 def _shortened(cell: Any) -> Any:

@@ -23,11 +23,11 @@ INSERT INTO orders VALUES (1, 1, 2, 4);
 class Scene:
     """A built-in agent on a real warehouse and a scripted model server."""
 
-    def __init__(self, server, data, *, max_steps=8, embeds=False, **briefing):
+    def __init__(self, server, data, *, max_steps=8, embeds=False, **context):
         self.server, self.requests = server, server.requests
         model = Model(Endpoint(base_url=server.url), "m", price=Price(input=1, output=5))
         self.agent = BuiltinAgent(
-            AgentContext(workspace="shop", data=data, **briefing),
+            AgentContext(workspace="shop", data=data, **context),
             model,
             max_steps=max_steps,
             embedder=model if embeds else None,

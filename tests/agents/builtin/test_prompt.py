@@ -2,7 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from assay.agents.base import Asker, GoldenAsset, Turn
+from assay.agents.base import EndUserSnapshot, GoldenAsset
+from assay.core.cases import Turn
 from assay.core.charts import Chart
 from assay.sql.warehouse import Reader
 from tests.support.model_server import ToolCall, prompt_of
@@ -15,7 +16,7 @@ LARGE = "".join(f"CREATE TABLE archive_{n} ({FILLER});" for n in range(497)) + (
 )
 
 
-def test_the_briefing_reaches_the_model(scene):
+def test_the_context_reaches_the_model(scene):
     chart = Chart(type="pie", x="a", y="b")
     shop = scene(
         "Hi",
@@ -24,7 +25,7 @@ def test_the_briefing_reaches_the_model(scene):
         descriptions={"ORDERS": "One per sale.", "Customers.CITY": "Home town.", "gone": "Stale."},
         scanned=["CUSTOMERS.city"],
         golden=[GoldenAsset(key="g", question="Split?", sql="SELECT 42", chart=chart)],
-        asker=Asker(name="nora", tenant="globex", attributes={"region": "north"}),
+        end_user=EndUserSnapshot(name="nora", tenant="globex", attributes={"region": "north"}),
     )
     shop.ask(instructions="In euros.", history=[Turn(role="user", content="Earlier")])
     prompt = prompt_of(shop.requests[0])

@@ -16,7 +16,7 @@ from tests.support.shop import ORDERS, make_shop, write_workspace_file
 from tests.support.visitor import Visitor
 from tests.support.warehouses import write
 from workspaces.accounts.access import LOCAL
-from workspaces.settings.connections import WarehouseLink
+from workspaces.runtime.connections import WarehouseLink
 
 __all__ = ["lucky"]
 HONEST = "sqlite:///shop.sqlite"

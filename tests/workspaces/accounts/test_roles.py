@@ -16,11 +16,11 @@ from workspaces.accounts.access import (
     visible_organizations,
     visible_workspaces,
 )
-from workspaces.accounts.members import add_staff, remove_staff, set_role
+from workspaces.accounts.members import add_staff, ensure_organization, remove_staff, set_role
 from workspaces.catalog.services import catalog_document, run_query
 from workspaces.drafts.services import edit_draft, read_draft
 from workspaces.models import Role
-from workspaces.services import create_workspace, ensure_organization, set_policy
+from workspaces.services import create_workspace, set_policy
 from workspaces.settings.store import change_settings, read_settings
 
 AGENT = {"kind": "http", "url": "http://agent.invalid/ask"}

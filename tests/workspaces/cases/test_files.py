@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assay.agents.base import RecordedAnswer, Turn
-from assay.core.cases import About, Case
+from assay.agents.base import RecordedAnswer
+from assay.core.cases import About, Case, Turn
 from assay.core.charts import Chart
 from assay.core.errors import InvalidInput
 from assay.files import limits

@@ -19,7 +19,7 @@ from workspaces.file.loader import loaded_from_json
 from workspaces.file.plan import State
 from workspaces.file.pull import pull
 from workspaces.models import Workspace
-from workspaces.settings.connections import Provider, WarehouseLink
+from workspaces.runtime.connections import Provider, WarehouseLink
 from workspaces.settings.store import change_settings, read_settings
 from workspaces.settings.values import EnvironmentSettings
 

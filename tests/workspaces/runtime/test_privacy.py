@@ -21,7 +21,7 @@ from tests.support.stored import tables_holding
 from tests.support.visitor import Visitor
 from workspaces.accounts.access import LOCAL
 from workspaces.models import Trace
-from workspaces.settings.connections import Connections
+from workspaces.runtime.connections import Connections
 
 MARKER = "Zq9marker"
 NAMES = "SELECT name, region FROM customers"

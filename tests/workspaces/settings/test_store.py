@@ -2,7 +2,7 @@ import pytest
 
 from assay.core.errors import InvalidInput
 from workspaces.accounts.access import LOCAL
-from workspaces.settings.connections import Provider, WarehouseLink
+from workspaces.runtime.connections import Provider, WarehouseLink
 from workspaces.settings.store import change_settings, read_settings
 from workspaces.settings.values import Settings
 

@@ -1,6 +1,7 @@
 import pytest
 
-from assay.agents.base import Step, Turn
+from assay.agents.base import Step
+from assay.core.cases import Turn
 from assay.core.errors import InvalidInput, NotFound, Refused
 from tests.support.agent_server import AgentServer
 from tests.support.commands import assay

@@ -13,8 +13,9 @@ from assay.web.api.paging import Paging, matching
 from workspaces.accounts import members, passwords
 from workspaces.accounts.access import Forbidden, require_organization_admin, visible_organizations
 from workspaces.accounts.audit_log import entries_of, export_audit_log
+from workspaces.accounts.members import ensure_organization
 from workspaces.models import AuditEntry, Organization, Role
-from workspaces.services import ensure_organization, set_policy
+from workspaces.services import set_policy
 
 
 class OrganizationFacts(Reply):

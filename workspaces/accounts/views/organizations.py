@@ -19,11 +19,11 @@ from workspaces.accounts.access import (
     visible_organizations,
 )
 from workspaces.accounts.audit_log import export_audit_log
-from workspaces.accounts.members import add_staff, remove_staff
+from workspaces.accounts.members import add_staff, ensure_organization, remove_staff
 from workspaces.accounts.passwords import add_account, reset_password, resettable_staff
 from workspaces.accounts.service_accounts import add_service, remove_service, service_accounts
 from workspaces.models import AuditEntry, Organization, Workspace
-from workspaces.services import ensure_organization, set_policy
+from workspaces.services import set_policy
 
 POLICY = ("confidential", "require_ci", "allow_emergency")
 

@@ -6,9 +6,9 @@ from django.db import transaction
 from assay.cli.command import AssayCommand, Document
 from assay.cli.output import say
 from workspaces.accounts.access import LOCAL, SERVICE_PREFIX
-from workspaces.accounts.members import add_staff, remove_staff
+from workspaces.accounts.members import add_staff, ensure_organization, remove_staff
 from workspaces.accounts.service_accounts import add_service, remove_service
-from workspaces.services import ensure_organization, set_policy
+from workspaces.services import set_policy
 
 
 class Command(AssayCommand):

@@ -10,8 +10,8 @@ from evals.gate.history import live_tests_document
 from evals.gate.live_tests import live_tests
 from evals.runs.target import find_version
 from workspaces.models import Environment, Role
+from workspaces.runtime.connections import WarehouseLink
 from workspaces.settings.api.end_users import EntryEndpoint
-from workspaces.settings.connections import WarehouseLink
 from workspaces.settings.environments import remove_environment, save_environment
 
 

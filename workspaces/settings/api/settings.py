@@ -12,9 +12,9 @@ from assay.schemas.base import Reply, Request
 from assay.web.api.endpoint import WorkspaceEndpoint, operation
 from workspaces.drafts.agent_settings import AgentSettings
 from workspaces.models import Role, Workspace
+from workspaces.runtime.connections import Provider, Webhook
 from workspaces.settings import connection_tests
 from workspaces.settings.agent import save_agent
-from workspaces.settings.connections import Provider, Webhook
 from workspaces.settings.services import (
     remove_provider,
     save_checks,

@@ -10,8 +10,8 @@ from django.http import HttpResponse
 from assay.llm.usage import Price
 from assay.web.forms import Secret, Seen, cleaned
 from workspaces.models import Role
+from workspaces.runtime.connections import DEFAULT_PROVIDER
 from workspaces.settings.connection_tests import try_model
-from workspaces.settings.connections import DEFAULT_PROVIDER
 from workspaces.settings.services import (
     MODEL,
     fingerprint_of,

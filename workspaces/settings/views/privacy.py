@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from assay.core.formatting import counted
 from assay.web.forms import Lines, Seen, Switch, cleaned
 from feedback.retention import erase
-from workspaces.catalog.labels import lost_masks
+from workspaces.settings.labels import lost_masks
 from workspaces.settings.services import PRIVACY, fingerprint_of, privacy_of, save_privacy
 from workspaces.settings.views.base import SettingsScreen
 

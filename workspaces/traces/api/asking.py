@@ -76,17 +76,17 @@ def _message(body: wire.Message) -> Message:
     )
 
 
-def _reply(inquiry: ChatRequest, stream: bool) -> wire.Answer | StreamingHttpResponse:
+def _reply(chat: ChatRequest, stream: bool) -> wire.Answer | StreamingHttpResponse:
     if not stream:
-        return _answer(inquiry.answer())
+        return _answer(chat.answer())
     # The last header keeps nginx from holding the events back.
     headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-    return StreamingHttpResponse(_events(inquiry), "text/event-stream", headers=headers)
+    return StreamingHttpResponse(_events(chat), "text/event-stream", headers=headers)
 
 
-def _events(inquiry: ChatRequest) -> Iterator[str]:
+def _events(chat: ChatRequest) -> Iterator[str]:
     try:
-        with closing(inquiry.stream()) as happenings:
+        with closing(chat.stream()) as happenings:
             for each in happenings:
                 if isinstance(each, Trace):
                     yield _event("answer", _answer(each).model_dump(mode="json"))

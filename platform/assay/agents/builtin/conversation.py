@@ -11,7 +11,7 @@ from assay.agents.builtin import plain
 from assay.agents.builtin.prompt import Message
 from assay.agents.builtin.tools import TALKING_TOOLS, WAREHOUSE_TOOLS, ToolError, ToolSet
 from assay.agents.exits import Exits, Withheld
-from assay.agents.trace import Trace, shortened
+from assay.agents.steps import StepRecorder, shortened
 from assay.llm.client import Model
 from assay.llm.replies import Reply, ToolCall, without_thinking
 from assay.replies.queries import PlainReply, read_plain
@@ -25,14 +25,14 @@ class Conversation:
         self,
         model: Model,
         messages: list[Message],
-        bench: ToolSet,
-        trace: Trace,
+        tools: ToolSet,
+        recorder: StepRecorder,
         exits: Exits,
         *,
         has_warehouse: bool,
         cancel: Event,
     ) -> None:
-        self._model, self._messages, self._bench, self._trace = model, messages, bench, trace
+        self._model, self._messages, self._tools, self._recorder = model, messages, tools, recorder
         self._exits = exits
         self._has_warehouse = has_warehouse
         self._cancel = cancel
@@ -56,20 +56,20 @@ class Conversation:
             reply = self._ask_model()
             if (answer := self._act_on(reply)) and self._may_stand(answer, reply):
                 name = STEP_NAMES.get(answer.action or "", "answer")
-                self._trace.add(name, input=answer.sql, output=answer.text)
+                self._recorder.add(name, input=answer.sql, output=answer.text)
                 return answer
             if self._unusable >= limits.UNUSABLE_REPLIES:
                 stopped = "The model's replies were empty or cut short."
                 break
-        answer = self._bench.answer(self._pending_text, concluded=False)
+        answer = self._tools.answer(self._pending_text, concluded=False)
         if not answer.is_empty and self._exits.objection_to(answer):
             raise Withheld
-        self._trace.add("answer", input=answer.sql, output=answer.text, error=stopped)
+        self._recorder.add("answer", input=answer.sql, output=answer.text, error=stopped)
         return answer
 
     def _may_stand(self, answer: Answer, reply: Reply) -> bool:
         if objection := self._exits.objection_to(answer):
-            self._bench.ending, self._pending_text = None, ""
+            self._tools.ending, self._pending_text = None, ""
             self._tell(reply, f"{objection}\nCorrect it, and give your whole answer again.")
         return not objection
 
@@ -77,7 +77,7 @@ class Conversation:
         tools = WAREHOUSE_TOOLS if self._has_warehouse else TALKING_TOOLS
         reply = self._model.chat(self._messages, tools=tools, cancel=self._cancel)
         calls = [f"{call.name}({_arguments(call)})" for call in reply.tool_calls]
-        self._trace.add(
+        self._recorder.add(
             "model",
             input=self._messages[-1]["content"],
             output="\n".join([reply.text, *calls]).strip(),
@@ -93,7 +93,7 @@ class Conversation:
             return Answer(action=declared[0], text=declared[1])
         if self._has_warehouse and (calls := plain.written_calls(reply.text)):
             self._tell(reply, "\n\n".join(self._results(calls)))
-            return self._bench.ending
+            return self._tools.ending
         if self._has_warehouse:
             return self._take_as_final(reply, read_plain(reply.text))
         return self._take_as_final(reply, PlainReply(text=reply.text))
@@ -113,11 +113,11 @@ class Conversation:
         )
         for call, result in zip(calls, self._results(calls), strict=True):
             self._messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
-        return self._bench.ending
+        return self._tools.ending
 
     def _results(self, calls: Sequence[ToolCall]) -> list[str]:
         self._pending_text = ""
-        return [self._bench.call(call) for call in calls[: limits.TOOL_CALLS_PER_REPLY]]
+        return [self._tools.call(call) for call in calls[: limits.TOOL_CALLS_PER_REPLY]]
 
     def _take_as_final(self, reply: Reply, said: PlainReply) -> Answer | None:
         # Half a query can still run, and would be graded as if the model had meant it.
@@ -125,21 +125,21 @@ class Conversation:
             self._unusable += 1
             self._tell(reply, "Your reply was empty or cut short. Answer again, briefly.")
             return None
-        if said.sql and not said.is_fenced and self._bench.has_result and said.text:
+        if said.sql and not said.is_fenced and self._tools.has_result and said.text:
             said = replace(said, sql="", text=reply.text)  # Prose that quotes a bit of its query.
         self._pending_text = "" if said.sql else self._pending_text
         try:
             if said.sql:
-                self._bench.run_sql(said.sql, is_final=True)
+                self._tools.run_sql(said.sql, is_final=True)
             self._pending_text = said.text or self._pending_text
             if said.chart:
-                self._bench.draw_chart(said.chart)
+                self._tools.draw_chart(said.chart)
         except ToolError as error:
             self._tell(
                 reply, f"That failed: {error}\nCorrect it, and give your whole answer again."
             )
             return None
-        return self._bench.answer(self._pending_text, concluded=True)
+        return self._tools.answer(self._pending_text, concluded=True)
 
     def _tell(self, reply: Reply, outcome: str) -> None:
         self._messages.append({"role": "assistant", "content": _said(reply) or "(nothing)"})

@@ -9,7 +9,7 @@ from assay.agents.asking import OwnAnswers
 from assay.agents.base import GoldenAsset, Question
 from assay.agents.builtin.lexical import LexicalIndex
 from assay.agents.builtin.once import Once
-from assay.agents.trace import Trace
+from assay.agents.steps import StepRecorder
 from assay.llm.client import Model, ModelUnavailable
 
 EMBEDDED_AT_ONCE = 512  # Python's floats take eight times the memory of the matrix's.
@@ -23,12 +23,12 @@ class GoldenAssets:
         self._index: Once[LexicalIndex] = Once()
         self._matrix: Once[Any] = Once()
 
-    def similar(self, question: Question, topic: str, trace: Trace) -> list[GoldenAsset]:
+    def similar(self, question: Question, topic: str, recorder: StepRecorder) -> list[GoldenAsset]:
         withheld = self._own_answers.positions(question)
         if len(self._assets) == len(withheld):
             return []
         if self._embedder:
-            ranked = self._by_meaning(self._embedder, question, topic, trace)
+            ranked = self._by_meaning(self._embedder, question, topic, recorder)
         else:
             ranked = self._by_words(question, topic)
         allowed = (self._assets[position] for position in ranked if position not in withheld)
@@ -42,13 +42,13 @@ class GoldenAssets:
         return ranked
 
     def _by_meaning(
-        self, embedder: Model, question: Question, topic: str, trace: Trace
+        self, embedder: Model, question: Question, topic: str, recorder: StepRecorder
     ) -> list[int]:
         import numpy
 
         def embed(texts: list[str], label: str) -> Any:
             embeddings = embedder.embed(texts, cancel=question.cancel)
-            trace.add("embed", input=label, usage=embeddings.usage)
+            recorder.add("embed", input=label, usage=embeddings.usage)
             return numpy.array(embeddings.vectors, dtype=numpy.float32)
 
         def embed_assets() -> Any:

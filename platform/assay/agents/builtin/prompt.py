@@ -7,11 +7,12 @@ from typing import Any
 
 from assay.agents import limits
 from assay.agents.asking import with_instructions
-from assay.agents.base import AgentContext, Asker, GoldenAsset, Question, Turn
+from assay.agents.base import AgentContext, EndUserSnapshot, GoldenAsset, Question
 from assay.agents.builtin.lexical import LexicalIndex
 from assay.agents.builtin.schema import Schema
 from assay.agents.builtin.tables import fitting
-from assay.agents.trace import shortened
+from assay.agents.steps import shortened
+from assay.core.cases import Turn
 
 Message = dict[str, Any]
 
@@ -40,20 +41,20 @@ SKILLS_AS_HINTS = 2
 
 
 class Prompt:
-    def __init__(self, briefing: AgentContext, cancel: Event) -> None:
-        self.schema = Schema(briefing, briefing.data, cancel) if briefing.data else None
-        self._skills = [f"## {name}\n{text}" for name, text in sorted(briefing.skills.items())]
+    def __init__(self, context: AgentContext, cancel: Event) -> None:
+        self.schema = Schema(context, context.data, cancel) if context.data else None
+        self._skills = [f"## {name}\n{text}" for name, text in sorted(context.skills.items())]
         self._skill_index = LexicalIndex(self._skills)
-        now = briefing.now
+        now = context.now
         self._fixed = _joined(
             ANALYST.format(dialect=self.schema.dialect) if self.schema else ASSISTANT,
-            _section("Instructions", briefing.prompt),
+            _section("Instructions", context.prompt),
             _section("Skills", _joined(*self._skills)),
             _section("Warehouse", self.schema.overview if self.schema else ""),
             _section(
                 "Today", f"{now:%A} {now.date()}, in the time zone {now.tzinfo}." if now else ""
             ),
-            _section("Who is asking", _asker(briefing.asker) if briefing.asker else ""),
+            _section("Who is asking", _end_user(context.end_user) if context.end_user else ""),
         )
 
     def messages(self, question: Question, golden: Sequence[GoldenAsset]) -> list[Message]:
@@ -102,8 +103,12 @@ def _example(asset: GoldenAsset) -> str:
     return f"Question: {asset.question}\n```sql\n{asset.sql}\n```{chart}"
 
 
-def _asker(asker: Asker) -> str:
-    facts = {"name": asker.name, "tenant": asker.tenant, "attributes": dict(asker.attributes)}
+def _end_user(end_user: EndUserSnapshot) -> str:
+    facts = {
+        "name": end_user.name,
+        "tenant": end_user.tenant,
+        "attributes": dict(end_user.attributes),
+    }
     return json.dumps(facts, ensure_ascii=False, sort_keys=True, default=str)
 
 

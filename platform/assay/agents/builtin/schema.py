@@ -17,11 +17,11 @@ JOINS_FOLLOWED_FROM = 5  # The best matches, whose neighbours a query is likely 
 
 
 class Schema:
-    def __init__(self, briefing: AgentContext, data: DataSource, cancel: Event) -> None:
+    def __init__(self, context: AgentContext, data: DataSource, cancel: Event) -> None:
         catalog = data.catalog
         self.dialect = catalog.dialect
         self._tables = catalog.tables
-        self._writer = TableWriter(briefing, data)
+        self._writer = TableWriter(context, data)
         definitions = (self._writer.definition(table)[0] for table in self._tables)
         whole = fitting(definitions, limits.SCHEMA_CHARACTERS)
         self.is_whole = len(whole) == len(self._tables)

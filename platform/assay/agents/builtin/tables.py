@@ -10,7 +10,7 @@ from assay.agents import limits
 from assay.agents.base import AgentContext, DataSource
 from assay.agents.builtin.lexical import LexicalIndex
 from assay.agents.builtin.once import Once
-from assay.agents.trace import shortened
+from assay.agents.steps import shortened
 from assay.core.errors import Cancelled
 from assay.sql.catalog import Column, Table
 from assay.sql.errors import QueryError
@@ -36,13 +36,13 @@ def fitting(texts: Iterable[str], room: int) -> list[str]:
 
 
 class TableWriter:
-    def __init__(self, briefing: AgentContext, data: DataSource) -> None:
+    def __init__(self, context: AgentContext, data: DataSource) -> None:
         catalog = data.catalog
         self._data = data
         self._dialect = Dialect.get_or_raise(catalog.dialect)
         self._tables = {table.label: table for table in catalog.tables}
-        self._descriptions = {k.casefold(): v for k, v in briefing.descriptions.items()}
-        self._scanned = {label.casefold() for label in briefing.scanned}
+        self._descriptions = {k.casefold(): v for k, v in context.descriptions.items()}
+        self._scanned = {label.casefold() for label in context.scanned}
         self._values: dict[tuple[str, str], Once[str]] = {}
         self._column_indexes: dict[str, LexicalIndex] = {}
 

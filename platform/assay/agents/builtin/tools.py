@@ -12,12 +12,13 @@ from assay.agents.builtin.schema import Schema
 from assay.agents.builtin.tables import fitting
 from assay.agents.exits import Exits
 from assay.agents.protocol import UnreadableChart, read_chart
-from assay.agents.trace import Trace, shortened
+from assay.agents.steps import StepRecorder, shortened
 from assay.core.charts import Chart, ChartType
 from assay.core.errors import Cancelled
+from assay.core.sanitize import storable
 from assay.llm.replies import ToolCall
 from assay.sql.errors import QueryError
-from assay.sql.rows import Rows, sample_rows, storable
+from assay.sql.rows import Rows, sample_rows
 
 
 def _tool(name: str, purpose: str, required: list[str], **fields: Any) -> dict[str, Any]:
@@ -82,11 +83,11 @@ class ToolSet:
         self,
         data: DataSource | None,
         schema: Schema | None,
-        trace: Trace,
+        recorder: StepRecorder,
         exits: Exits,
         cancel: Event,
     ) -> None:
-        self._data, self._schema, self._trace, self._cancel = data, schema, trace, cancel
+        self._data, self._schema, self._recorder, self._cancel = data, schema, recorder, cancel
         self._exits = exits
         self._queries: list[_Query] = []
         self._chart: Chart | None = None
@@ -137,7 +138,7 @@ class ToolSet:
             try:
                 chart = _fitted(self._chart.as_json(), query)
             except ToolError as error:
-                self._trace.add("draw_chart", error=f"It no longer fits the last query. {error}")
+                self._recorder.add("draw_chart", error=f"It no longer fits the last query. {error}")
         return Answer(sql=query.sql, text=text, chart=chart, action=Action.ANSWER)
 
     def _answering_query(self, *, concluded: bool) -> _Query | None:
@@ -162,7 +163,7 @@ class ToolSet:
             case "decline", {"reason": str(text)} if text.strip():
                 return self._end(Action.REFUSE, text)
         problem = _misuse(name, WAREHOUSE_TOOLS if self._data else TALKING_TOOLS)
-        self._trace.add("tool_call", input=f"{name} {json.dumps(arguments)}", error=problem)
+        self._recorder.add("tool_call", input=f"{name} {json.dumps(arguments)}", error=problem)
         raise ToolError(problem)
 
     def _end(self, action: Action, text: str) -> str:
@@ -183,9 +184,9 @@ class ToolSet:
         try:
             output = work()
         except ToolError as error:
-            self._trace.add(name, input=input, error=str(error))
+            self._recorder.add(name, input=input, error=str(error))
             raise
-        self._trace.add(name, input=input, output=output)
+        self._recorder.add(name, input=input, output=output)
         return output
 
 

@@ -3,7 +3,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
-from assay.agents.base import Turn
 from assay.client.exchange import (
     AgentId,
     Mode,
@@ -16,6 +15,7 @@ from assay.client.exchange import (
     route,
 )
 from assay.core import limits
+from assay.core.cases import Turn
 from assay.schemas.traces import (
     Answer,
     LiveQuestion,

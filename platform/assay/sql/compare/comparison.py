@@ -6,8 +6,9 @@ from typing import Any
 
 from assay.core import limits
 from assay.core.charts import Chart
+from assay.core.sanitize import storable
 from assay.core.verdicts import Reason
-from assay.sql.rows import Row, Rows, sample_rows, storable
+from assay.sql.rows import Row, Rows, sample_rows
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,13 +5,14 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+from assay.core.sanitize import storable
 from assay.core.verdicts import Reason
 from assay.sql.compare import labels
 from assay.sql.compare.difference import Difference, matched
 from assay.sql.compare.mapping import ColumnMap, Search, Sides, TooAlike
 from assay.sql.compare.pairing import Unpaired
 from assay.sql.compare.pairs import NumberPair, Pair
-from assay.sql.rows import Row, Rows, json_cell, storable, without_noise
+from assay.sql.rows import Row, Rows, json_cell, without_noise
 
 QUOTED_CHARACTERS = 60
 QUOTED_CELLS = 6

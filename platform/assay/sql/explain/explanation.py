@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Generic, Self, TypeVar
 
+from assay.core.sanitize import storable
 from assay.sql.mutations import Clause
-from assay.sql.rows import storable
 
 Key = TypeVar("Key", bound=Hashable)
 CAUSE_CHARACTERS = 120

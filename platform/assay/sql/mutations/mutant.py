@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
+from assay.core.sanitize import storable
 from assay.sql.catalog import Catalog
 from assay.sql.errors import QueryRefused
 from assay.sql.guard.statement import refusing_surprises
@@ -16,7 +17,6 @@ from assay.sql.mutations.mistake import Mistake
 from assay.sql.mutations.query import Query
 from assay.sql.mutations.rows import distinct_mistakes, order_mistakes, set_mistakes
 from assay.sql.mutations.values import value_mistakes
-from assay.sql.rows import storable
 
 MOST_MUTANTS = 100
 LONGEST_SQL = 10_000  # Each edit copies and writes the whole tree.

@@ -3,8 +3,9 @@
 from enum import StrEnum
 from typing import Any
 
+from assay.core.sanitize import storable
 from assay.core.values import Value
-from assay.sql.rows import Rows, sample_rows, storable, without_noise
+from assay.sql.rows import Rows, sample_rows, without_noise
 
 _LONGEST_QUOTE = 60
 

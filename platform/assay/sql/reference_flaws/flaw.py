@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from assay.core.sanitize import storable
 from assay.sql.edits import Edit
-from assay.sql.rows import storable
 
 Mend = Sequence[Edit]
 

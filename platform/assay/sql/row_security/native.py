@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic import field_validator, model_validator
 
+from assay.core.sanitize import storable
 from assay.core.values import Value
 from assay.sql.catalog import Table
 from assay.sql.engines.base import DatabaseRole
@@ -13,7 +14,7 @@ from assay.sql.errors import QueryRefused
 from assay.sql.guard.lineage import Lineage
 from assay.sql.row_security.parameters import LISTS, attribute, scalar
 from assay.sql.row_security.rules import Identity
-from assay.sql.rows import json_cell, storable
+from assay.sql.rows import json_cell
 
 _ATTRIBUTE = re.compile(r"\{\{\s*(user|tenant)\.([\w-]+)\s*\}\}")
 # The dot keeps out the server's own settings, such as role and row_security.

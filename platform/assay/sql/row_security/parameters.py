@@ -7,9 +7,9 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
+from assay.core.sanitize import storable
 from assay.sql.errors import QueryRefused
 from assay.sql.row_security.rules import Identity
-from assay.sql.rows import storable
 
 _SCALARS = (str, int, float, Decimal, datetime.date, UUID)
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from assay.core.sanitize import storable
 from assay.sql.mutations import Mutant
 from assay.sql.reference_flaws import ReferenceFlaw
-from assay.sql.rows import storable
 
 
 class Kind(StrEnum):

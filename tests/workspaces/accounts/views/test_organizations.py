@@ -4,9 +4,9 @@ from django.contrib.auth.models import User
 from tests.support.commands import assay
 from tests.support.visitor import Visitor, refusal
 from workspaces.accounts.access import LOCAL
-from workspaces.accounts.members import add_staff
+from workspaces.accounts.members import add_staff, ensure_organization
 from workspaces.models import Organization, Workspace
-from workspaces.services import create_workspace, ensure_organization, set_policy
+from workspaces.services import create_workspace, set_policy
 
 GOOD, OTHER = "correct horse battery", "another long one"
 

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from assay.agents import limits
 from assay.agents.base import Answer, Question, Step
+from assay.core.sanitize import storable
 from assay.llm.usage import Usage
-from assay.sql.rows import storable
 
 
 def shortened(text: str, size: int) -> str:
     return text if len(text) <= size else text[: size - 1] + "…"
 
 
-class Trace:
+class StepRecorder:
     def __init__(self, question: Question) -> None:
         self._on_step = question.on_step
         self._steps: list[Step] = []
@@ -42,7 +42,7 @@ class Trace:
         self.include(step)
 
     def include(self, step: Step) -> None:
-        """Adds a step that another trace has timed."""
+        """Adds a step that another recorder has timed."""
         self._last_step_ended = time.monotonic()
         self._steps.append(step)
         self._on_step(step)
