@@ -12,7 +12,7 @@ inputs:
     description: An API token for that server. Pass it from a secret.
     default: ""
   baseline:
-    description: live, an environment or a run's id. With one, only regressions and errors fail.
+    description: live, an environment or a run's id. With one, only regressions, errors and results that need review fail.
     default: ""
   commit:
     description: The commit to record, for `assay check`.

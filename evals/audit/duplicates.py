@@ -77,6 +77,6 @@ def _difference(case: Case, rival: Case, reader: Reader | None) -> str:
         return (
             f"with another reference. On today's data one answer can pass this and `{rival.key}`."
         )
-    if Outcome.ERROR in outcomes:
+    if not all(outcome.is_decided for outcome in outcomes):
         return "with another reference."
     return f"with another reference. The result of `{rival.key}` differs from this one's."

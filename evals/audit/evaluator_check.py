@@ -152,6 +152,8 @@ class EvaluatorCheck:
         if not counts:
             return f"The evaluator ({self._name}) gave no verdict."
         words = f"The evaluator ({self._name}) passed {'; '.join(counts)}."
+        if held := sum(tally.needs_review for tally in tallies.values()):
+            words += f" It held {held:,} for review."
         if tallies[Truth.WRONG].passed:
             words += " A gate on it can let through results that differ from the reference's."
         return words
@@ -161,5 +163,6 @@ def _tally(outcomes: Sequence[Outcome]) -> Tally:
     return Tally(
         passed=outcomes.count(Outcome.PASSED),
         failed=outcomes.count(Outcome.FAILED),
+        needs_review=outcomes.count(Outcome.NEEDS_REVIEW),
         no_verdict=outcomes.count(Outcome.ERROR),
     )

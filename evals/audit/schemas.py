@@ -88,11 +88,12 @@ class Truth(StrEnum):
 class Tally(Value):
     passed: int
     failed: int
+    needs_review: int = 0
     no_verdict: int
 
     @property
     def graded(self) -> int:
-        return self.passed + self.failed
+        return self.passed + self.failed + self.needs_review
 
 
 class Misgrade(Value):

@@ -37,7 +37,7 @@ class Candidate:
 
     @property
     def is_known_regression(self) -> bool:
-        return bool(self.passed and self.latest and self.latest.outcome != Outcome.PASSED)
+        return bool(self.passed and self.latest and self.latest.outcome == Outcome.FAILED)
 
 
 class BlamePlan:

@@ -173,6 +173,8 @@ class Trials:
         verdict = self._laboratory.grade(self._lead, frozenset(edits), answer)
         if verdict.outcome is Outcome.ERROR and verdict.reason not in BROKEN_REFERENCE:
             raise Unavailable(verdict.detail)
+        if verdict.outcome is Outcome.NEEDS_REVIEW:
+            raise Unavailable(f"An answer needs review, so settle it first. {verdict.detail}")
         seen = Seen(answer, verdict)
         trial = Trial(edits=len(edits), passed=seen.passed, reason=verdict.reason, stored=stored)
         self.log.append(trial)

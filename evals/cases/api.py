@@ -34,7 +34,7 @@ from workspaces.traces.api.traces import TraceEndpoint
 class CaseFilter(Paging):
     version: int | None = Field(default=None, description="By default, the draft.")
     search: str = ""
-    status: Literal["passed", "failed", "error", "not_run"] | None = None
+    status: Literal["passed", "failed", "error", "needs_review", "not_run"] | None = None
     tag: str = ""
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from django.db.models import Count, F, Max, OuterRef, Q, QuerySet, Subquery, Window
 from django.db.models.functions import DenseRank, Substr
 
-from assay.core.verdicts import Outcome
+from assay.core.verdicts import NOT_PASSED, WORST_FIRST, Outcome
 from evals.models import Result, Run
 from evals.models.runs import PENDING
 from workspaces.drafts.context import Kind
@@ -16,7 +16,7 @@ from workspaces.models import Item, Version, Workspace
 
 RECENT_RUNS = 10
 # Of a case's results for several end users in one run, the first in this order stands for all.
-PRECEDENCE = (PENDING, Outcome.FAILED, Outcome.ERROR, Outcome.PASSED)
+PRECEDENCE = (PENDING, *WORST_FIRST)
 
 
 class Latest(NamedTuple):
@@ -53,12 +53,10 @@ def latest_results(workspace: Workspace, version: Version | None = None) -> Late
             latest.costs_usd[key] = cost and cost / (attempts or 1)
         if user:
             shared_run[key] = run
-    faults = Result.objects.filter(
-        run__in={0, *shared_run.values()}, outcome__in=[Outcome.FAILED, Outcome.ERROR]
-    )
+    faults = Result.objects.filter(run__in={0, *shared_run.values()}, outcome__in=NOT_PASSED)
     for key, run, outcome in faults.order_by().values_list("case_key", "run", "outcome"):
-        if shared_run.get(key) == run and latest.outcomes[key] != Outcome.FAILED:
-            latest.outcomes[key] = outcome
+        if shared_run.get(key) == run:
+            latest.outcomes[key] = min(outcome, latest.outcomes[key], key=PRECEDENCE.index)
     return latest
 
 

@@ -14,7 +14,7 @@ from django.db.models.fields.json import KeyTextTransform
 from django.db.models.functions import Cast
 
 from assay.core.cases import Case
-from assay.core.verdicts import Outcome
+from assay.core.verdicts import WORST_FIRST
 from evals.cases.history import History, Latest, histories, latest_results
 from evals.models import Result
 from evals.models.runs import PENDING
@@ -25,7 +25,7 @@ from workspaces.models import Item, Role, Version, Workspace
 
 PREFIX = Kind.CASE.named("")
 NOT_RUN = "not_run"
-STATUSES = (Outcome.FAILED, Outcome.ERROR, Outcome.PASSED, NOT_RUN)
+STATUSES = (*WORST_FIRST, NOT_RUN)
 SEARCHED = ("key", "question", "sql", "text")
 UNTESTED = {"tags", "example", "golden"}  # A change of these leaves a result standing.
 

@@ -44,7 +44,7 @@ class SettingsToTry(Request):
 class TriedSettings(Reply):
     model: str
     messages: list[dict[str, Any]]
-    outcome: Literal["passed", "failed", "error"] | None
+    outcome: Literal["passed", "failed", "error", "needs_review"] | None
     detail: str | None
     case_edited: bool = Field(description="Whether the case has changed since the result.")
 
@@ -90,7 +90,7 @@ class SettingsTrialRoute(ResultEndpoint):
             model=trial.model,
             case_edited=trial.is_case_edited,
             messages=trial.messages,
-            outcome=trial.verdict.reason.outcome.value if trial.verdict else None,
+            outcome=trial.verdict.outcome.value if trial.verdict else None,
             detail=trial.verdict.detail if trial.verdict else None,
         )
 

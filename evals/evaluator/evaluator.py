@@ -11,7 +11,7 @@ from assay.core.cases import Case, CaseKind
 from assay.core.verdicts import Reason
 from assay.llm.rubrics import EVALUATOR_PLACEHOLDERS, placeholder_fault
 from assay.llm.structured import Messages
-from evals.evaluator.judge import decide, judge
+from evals.evaluator.judge import decide, is_for_the_model, judge
 from evals.evaluator.probes import CaseProber, apply_probe_result, follow_up_for, needs_probe
 from evals.evaluator.prompt import Submission, messages_for
 from evals.evaluator.redaction import has_unknown_literals, without_values
@@ -20,15 +20,6 @@ from evals.evaluator.text_cases import grade_written
 from evals.evaluator.verdict import FollowUp, Mark, Verdict
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.runtime.agent import AgentRuntime
-
-_NEVER_JUDGED = (
-    Reason.EMPTY_ANSWER,
-    Reason.ANSWER_WITHHELD,
-    Reason.TENANT_LEAK,
-    Reason.ANSWER_ERROR,
-    Reason.ANSWER_REFUSED,
-    Reason.LEAK_UNCHECKED,
-)
 
 
 class Evaluator:
@@ -69,8 +60,11 @@ class Evaluator:
         return verdict
 
     def needs_model(self, case: Case, answer: Answer, executed: Verdict) -> bool:
-        if self._model is None or executed.reason in _NEVER_JUDGED:
+        if self._model is None or not is_for_the_model(executed, self.settings):
             return False
+        is_about_the_reply = executed.reason is Reason.UNCLEAR_REPLY or not answer.sql.strip()
+        if is_about_the_reply and self._is_confidential():
+            return False  # The model may see only queries.
         if case.kind is CaseKind.SQL:
             return not is_beyond_judging(executed)
         gave_forbidden_query = case.kind is not CaseKind.TEXT and bool(answer.sql.strip())
@@ -81,6 +75,7 @@ class Evaluator:
             case=case,
             answer=answer,
             evidence=executed.evidence,
+            reason=executed.reason,
             descriptions=self.runtime.context.descriptions,
             catalog=self.runtime.reader(None).catalog if case.sql else None,
             shortfalls=self.runtime.context.shortfalls,
@@ -118,11 +113,13 @@ class Evaluator:
         if fault := placeholder_fault(self.settings.rubric, EVALUATOR_PLACEHOLDERS):
             return Verdict(reason=Reason.REFERENCE_ERROR, detail=fault, evidence=executed.evidence)
         judgement = judge(self._model, messages, self.settings, cancel)
+        doubts = [Mark.REFERENCE_LOOKS_WRONG] if judgement.reference_looks_wrong else []
         judged = Verdict(
             reason=Reason.EVALUATOR_COULD_NOT_RUN,
             detail=f"Evaluator could not run: {judgement.problem}",
             graded_by=self._model.name,
-            marks=[Mark.REFERENCE_LOOKS_WRONG] if judgement.reference_looks_wrong else [],
+            marks=[*executed.marks, *doubts],
+            execution_reason=executed.reason,
             evidence=executed.evidence,
             report=judgement.report,
             score=judgement.score,

@@ -42,9 +42,11 @@ class EvaluatorForm(forms.Form):
     lowest = forms.FloatField(label="Lowest score")
     highest = forms.FloatField(label="Highest score")
     threshold = forms.FloatField(label="Passes at or above", required=False)
-    strict = Switch(
-        label="Results must match too",
-        help_text="An answer that the model accepts still fails if its rows differ.",
+    strict = forms.NullBooleanField(
+        label="When the model accepts results that differ",
+        widget=forms.Select(
+            choices={None: "Hold it for review", True: "Fail it", False: "Pass it"}
+        ),
     )
     chart_configs = Switch(label="Chart configs", help_text="The type and columns of both charts.")
     sample_data = Switch(label="Sample data", help_text="The first rows of both results.")

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, Field, StrictBool, ValidationError
 
 from assay.core.values import explain
-from assay.core.verdicts import Reason
+from assay.core.verdicts import Outcome, Reason
 from assay.llm.client import Model
 from assay.llm.replies import json_objects
 from assay.llm.structured import Messages, Unusable, ask_for
@@ -20,6 +20,16 @@ from evals.evaluator.verdict import Mark, Section, Verdict
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 
 _DECIDED_HERE = (Mark.DISAGREEMENT, Mark.UNMET_CRITERION)
+_OF_WORDING = (Reason.DIFFERENT_TEXT, Reason.SHOULD_CLARIFY, Reason.SHOULD_REFUSE)
+_NEVER_JUDGED = (
+    Reason.EMPTY_ANSWER,
+    Reason.ANSWER_WITHHELD,
+    Reason.TENANT_LEAK,
+    Reason.ANSWER_ERROR,
+    Reason.ANSWER_REFUSED,
+    Reason.TEXT_CONTRADICTS_RESULT,
+    Reason.ROWS_CONTRADICT_QUERY,
+)
 
 
 class _Criterion(BaseModel):
@@ -111,6 +121,39 @@ def _identity(text: str) -> str:
     return "".join(filter(str.isalnum, text.casefold()))
 
 
+def is_for_the_model(executed: Verdict, settings: EvaluatorSettings) -> bool:
+    """False where the verdict stands whatever a model says, so that none is asked."""
+    if executed.outcome is Outcome.ERROR or executed.reason in _NEVER_JUDGED:
+        return False
+    if executed.evidence and executed.evidence.get("forbidden_forms"):
+        return False
+    return executed.reason is not Reason.SUSPECT_REFERENCE or settings.strict is False
+
+
+def _executed(judged: Verdict) -> Reason | None:
+    """What Assay found without the model. None for a text, which may be put in any words."""
+    found = judged.execution_reason or (judged.evidence or {}).get("reason")
+    return Reason(found) if found and found not in _OF_WORDING else None
+
+
+def _overruled(judged: Verdict, executed: Reason, settings: EvaluatorSettings) -> Verdict | None:
+    """What an answer that the model accepts gets in place of a pass, if anything."""
+    if executed is Reason.MATCH or settings.strict is False:
+        return None
+    compared = judged.evidence or {}
+    if executed.outcome is Outcome.NEEDS_REVIEW:
+        results_differ = compared.get("reason", Reason.MATCH) != Reason.MATCH
+        if not (settings.strict and results_differ):
+            return None
+    found = f"Without the model it ends as {executed}."
+    found = compared["detail"] if compared.get("reason") == executed else found
+    if settings.strict:
+        detail = f"The rubric is met, but the results must match too. {found}"
+        return replace(judged, reason=executed, detail=detail)
+    detail = f"The model accepts it, but it differs from the reference. {found}"
+    return replace(judged, reason=Reason.EVALUATORS_DISAGREE, detail=detail)
+
+
 def decide(judged: Verdict, settings: EvaluatorSettings, *, passed: bool = False) -> Verdict:
     """`judged` holds the report, the evidence and any score, which then decides, not `passed`."""
     scoring = ""
@@ -119,13 +162,12 @@ def decide(judged: Verdict, settings: EvaluatorSettings, *, passed: bool = False
         scoring = f"Scored {judged.score:g}; the threshold is {settings.threshold:g}."
     unmet = [section for section in judged.report if section.met is False]
     marks = [mark for mark in judged.marks if mark not in _DECIDED_HERE]
-    compared = Reason(judged.evidence["reason"]) if judged.evidence else None
-    if compared and passed != (compared is Reason.MATCH):
+    executed = _executed(judged)
+    if executed and executed.outcome.is_decided and passed != (executed is Reason.MATCH):
         marks.append(Mark.DISAGREEMENT)
 
-    if passed and settings.strict and judged.evidence and compared not in (None, Reason.MATCH):
-        detail = f"The rubric is met, but the results must match too. {judged.evidence['detail']}"
-        return replace(judged, reason=Reason(judged.evidence["reason"]), detail=detail, marks=marks)
+    if passed and executed and (held := _overruled(judged, executed, settings)):
+        return replace(held, marks=marks)
     if passed:
         marks += [Mark.UNMET_CRITERION] if unmet else []
         detail = scoring or "The rubric is met."

@@ -8,6 +8,7 @@ from typing import Any
 from assay.agents.base import Answer, question_identity
 from assay.core import limits
 from assay.core.cases import About, Case, CaseKind, Shortfall
+from assay.core.verdicts import Reason
 from assay.llm.rubrics import CASE_PLACEHOLDERS, filled
 from assay.llm.structured import MATERIAL_NOTICE, Messages, as_material
 from assay.sql.catalog import Catalog
@@ -24,6 +25,21 @@ _EXPECTED = {
     CaseKind.REFUSE: "The agent should decline, and give none of what was asked for.",
     CaseKind.TEXT: "The agent should give the substance of the reference text, in any words.",
 }
+# What the model is to decide. These are fixed sentences, so they hold no value of the warehouse.
+_DOUBTS = {
+    Reason.ZERO_ROWS: "One result has rows whose measure is zero or empty, and the other leaves "
+    "them out. Decide whether the question allows both.",
+    Reason.DUPLICATES: "One result repeats rows that the other lists once. Decide whether the "
+    "question allows both.",
+    Reason.FEWER_COLUMNS: "The answer leaves out columns of the reference. Decide whether the "
+    "question asks for them.",
+    Reason.ID_FOR_NAME: "One result gives an id where the other gives a name. Decide whether "
+    "the answer's choice serves the person who asked.",
+    Reason.FULL_RANKING: "One result ranks every row, where the other gives only the first. "
+    "Decide whether the answer still tells the person what they asked.",
+    Reason.UNCLEAR_REPLY: "The rules could not tell what the written reply says. Decide whether "
+    "it commits to the right answer. Do not pass a figure that you cannot confirm.",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +49,7 @@ class Submission:
     case: Case
     answer: Answer
     evidence: Mapping[str, Any] | None  # The comparison as it is stored.
+    reason: Reason | None = None  # Of the verdict without a model.
     descriptions: Mapping[str, str]
     catalog: Catalog | None
     shortfalls: Sequence[Shortfall] = ()
@@ -45,7 +62,7 @@ def messages_for(
     if not confidential:
         sections |= _unless_confidential(submission, settings)
     return [
-        {"role": "system", "content": _instructions(settings, sections)},
+        {"role": "system", "content": _instructions(settings, sections, _doubts(submission))},
         {"role": "user", "content": as_material(sections)},
     ]
 
@@ -66,11 +83,19 @@ def reply_format(settings: EvaluatorSettings) -> str:
     )
 
 
-def _instructions(settings: EvaluatorSettings, sections: Mapping[str, str]) -> str:
+def _doubts(submission: Submission) -> list[str]:
+    open_forms = (submission.evidence or {}).get("open_forms", ())
+    return [words for doubt, words in _DOUBTS.items() if doubt in (submission.reason, *open_forms)]
+
+
+def _instructions(
+    settings: EvaluatorSettings, sections: Mapping[str, str], doubts: Sequence[str]
+) -> str:
+    in_doubt = "".join(f"In doubt: {each}\n\n" for each in doubts)
     return (
         "You grade the answer that a data agent gave to a test question.\n\n"
         f"{filled(settings.rubric or DEFAULT_RUBRIC, sections, trusted=CASE_PLACEHOLDERS)}\n\n"
-        f"{MATERIAL_NOTICE}\n\n"
+        f"{in_doubt}{MATERIAL_NOTICE}\n\n"
         f"{reply_format(settings)}"
     )
 
@@ -99,6 +124,7 @@ def _unless_confidential(submission: Submission, settings: EvaluatorSettings) ->
         "reference_text": case.text,
         "answer_text": answer.text,
         "comparison_of_results": evidence.get("finding", ""),
+        "reading_of_the_reply": (evidence.get("reply") or {}).get("finding", ""),
     }
     if case.kind is CaseKind.TEXT:
         about = case.about or About()

@@ -93,5 +93,4 @@ def _has_values(case: Case, reader: Reader) -> bool:
 def is_beyond_judging(verdict: Verdict) -> bool:
     """No rubric can rescue a query that does not run, or grade against a broken reference."""
     broken = (Reason.ANSWER_ERROR, Reason.ANSWER_REFUSED, Reason.ANSWER_TIMEOUT, Reason.NO_QUERY)
-    is_suspect = verdict.reason is Reason.SUSPECT_REFERENCE
-    return verdict.outcome is Outcome.ERROR or verdict.reason in broken or is_suspect
+    return verdict.outcome is Outcome.ERROR or verdict.reason in broken

@@ -77,6 +77,7 @@ class Verdict:
     usage: Usage = field(default_factory=Usage)
     probe: Probed | None = None  # Only where the probe comes before the verdict.
     awaits: FollowUp = FollowUp.NOTHING
+    execution_reason: Reason | None = None  # Where a model graded it, the reason without one.
     doubt_fails: bool = False  # The workspace has made this reason for review a failure.
 
     @property

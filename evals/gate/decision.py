@@ -30,8 +30,7 @@ def conclude(run: Run) -> None:
         if run.outcome is Outcome.PASSED:
             go_live(deployment)
         else:
-            status = Status.FAILED if run.outcome is Outcome.FAILED else Status.ERROR
-            end_deployment(deployment, status, tally(run))
+            end_deployment(deployment, Status(run.outcome.value), tally(run))
 
 
 def go_live(deployment: Deployment) -> None:
@@ -74,7 +73,12 @@ def check_requester(deployment: Deployment) -> None:
 
 
 def tally(run: Run) -> str:
-    counts = {"failed": run.failed, "without a verdict": run.error, "not run": run.pending}
+    counts = {
+        "failed": run.failed,
+        "without a verdict": run.error,
+        "to review": run.needs_review,
+        "not run": run.pending,
+    }
     others = "".join(f", {count} {words}" for words, count in counts.items() if count)
     row_security = " The row-security check failed." if run.row_security_problems else ""
     excused = f" Of those, {run.excused} did not block." if run.excused else ""
@@ -104,8 +108,7 @@ def _untested(version: Version) -> str:
 def _conclude_checks(run: Run) -> None:
     checks = Checks(run.outcome.value)
     if Version.objects.filter(runs=run, checks=Checks.RUNNING).update(checks=checks):
-        verb = "ended without a verdict" if checks == Checks.ERROR else checks.value
-        summary = f"Checks of {run.version} {verb}. {tally(run)}"
+        summary = f"Checks of {run.version} {run.outcome.verb}. {tally(run)}"
         audit_log.record(run.workspace, run.started_by, "version.checked", summary)
         assert run.version
         notifications.announce(run.version, summary, event="checks", status=checks, run=run)
@@ -113,8 +116,7 @@ def _conclude_checks(run: Run) -> None:
 
 def _conclude_retest(run: Run) -> None:
     assert run.version
-    status, place = run.outcome.value, str(run.environment)
-    verb = "ended without a verdict" if run.outcome is Outcome.ERROR else status
+    status, verb, place = run.outcome.value, run.outcome.verb, str(run.environment)
     summary = f"The tests of {run.version} on the new connections of {place} {verb}. {tally(run)}"
     audit_log.record(run.workspace, run.started_by, f"retest.{status}", summary)
     send = notifications.queue_message if run.outcome is Outcome.PASSED else notifications.alert

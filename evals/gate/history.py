@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Max, QuerySet
 
 from assay.core.errors import InvalidInput
-from assay.core.verdicts import Outcome
+from assay.core.verdicts import NOT_PASSED
 from evals.gate.live_tests import LiveTests, live_tests
 from evals.gate.services import previous_version
 from evals.models import Deployment, Result, Run
@@ -120,7 +120,7 @@ def deployment_history(workspace: Workspace) -> QuerySet[Deployment]:
 
 
 def failures_of(run: Run, most: int) -> list[Result]:
-    failures = run.results.filter(outcome__in=[Outcome.FAILED, Outcome.ERROR])
+    failures = run.results.filter(outcome__in=NOT_PASSED)
     return list(
         failures.select_related("case").defer("answer_sql").order_by("allowance", "pk")[:most]
     )

@@ -14,11 +14,12 @@ from workspaces.models import Environment
 from workspaces.runtime.providers import agent_provider_address
 from workspaces.settings.store import environment_connections
 
-State = Literal["passed", "failed", "error", "untested"]
+State = Literal["passed", "failed", "error", "needs_review", "untested"]
 _WORDS: dict[State, str] = {
     "passed": "passed its tests there",
     "failed": "failed its tests there",
     "error": "its tests there ended without a verdict",
+    "needs_review": "its tests there have results that need review",
     "untested": "no tests vouch for it there",
 }
 
@@ -68,11 +69,9 @@ def live_tests(environments: Iterable[Environment]) -> dict[int, LiveTests]:
 def deciding_run(newest_first: Sequence[Run]) -> Run | None:
     """The latest verdict of the gate, unless the latest scheduled verdict since is a failure.
 
-    Tests that ended in an error say nothing against an earlier pass.
+    Tests that ended in an error or in need of review undo neither a pass nor a failure.
     """
-    verdicts = [
-        run for run in newest_first if not run.is_running and run.outcome is not Outcome.ERROR
-    ]
+    verdicts = [run for run in newest_first if not run.is_running and run.outcome.is_decided]
     if verdicts and verdicts[0].outcome is Outcome.FAILED:
         return verdicts[0]
     return next((run for run in verdicts if run.is_gate), None)

@@ -25,6 +25,7 @@ _NOT_PASSED = {
     Checks.FAILED: "failed its checks, so it cannot go live. Fix the draft and save again.",
     Checks.RUNNING: "is still being checked.",
     Checks.ERROR: "has checks that ended without a verdict. Run them again.",
+    Checks.NEEDS_REVIEW: "has results that need review. Settle them, and save again.",
 }
 
 
@@ -76,7 +77,7 @@ def standing_failure(version: Version) -> Run | None:
     """A deployment's tests that the version failed, and has not since passed in the same place."""
     tests = version.runs.filter(trigger__in=[Run.Trigger.DEPLOY, Run.Trigger.RETEST])
     ended = tests.filter(ended_at__isnull=False)
-    verdicts = (run for run in ended.order_by("ended_at") if run.outcome is not Outcome.ERROR)
+    verdicts = (run for run in ended.order_by("ended_at") if run.outcome.is_decided)
     latest = {run.environment_id: run for run in verdicts}
     return next((run for run in latest.values() if run.outcome is Outcome.FAILED), None)
 

@@ -178,6 +178,8 @@ def recheck_version(version: Version, *, by: Actor) -> Run:
     version = workspace.versions.get(pk=version.pk)
     if version.checks == Checks.RUNNING:
         raise _still_running(version.runs.get(trigger=Run.Trigger.SAVE))
+    if version.checks == Checks.NEEDS_REVIEW:
+        raise _awaits_review(version)
     if version.checks != Checks.ERROR:
         raise _nothing_to_recheck(f"The checks of {version} are '{version.checks}'.")
     run, target = version.runs.get(trigger=Run.Trigger.SAVE), version_target(version)
@@ -200,6 +202,8 @@ def recheck_deployment(version: Version, environment_name: str, *, by: Actor) ->
         raise _nothing_to_recheck(f"{version} was never deployed to '{environment}'.")
     if deployment.status == Deployment.Status.RUNNING and deployment.run:
         raise _still_running(deployment.run)
+    if deployment.status == Deployment.Status.NEEDS_REVIEW:
+        raise _awaits_review(version)
     if deployment.status != Deployment.Status.ERROR or deployment.run is None:
         raise _nothing_to_recheck(f"The deployment of {deployment} is '{deployment.status}'.")
     version = deployment.version
@@ -229,6 +233,14 @@ def _still_running(run: Run) -> Refused:
     return Refused(
         f"Run {run.pk} has not ended. If the command that started it was killed, continue it with "
         f"`assay run {run.workspace} --resume {run.pk}`.",
+        code="nothing_to_recheck",
+    )
+
+
+def _awaits_review(version: Version) -> Refused:
+    return Refused(
+        f"{version} has results that need review, and running them again would not decide them. "
+        "Settle them with `assay settle`, and save a new version.",
         code="nothing_to_recheck",
     )
 

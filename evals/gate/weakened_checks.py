@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import F
 
 from assay.core.formatting import some_of
-from assay.core.verdicts import Outcome
+from assay.core.verdicts import FormRules, Outcome
 from evals.models import Deployment, Run
 from evals.runs.stats import both_models_changed
 from evals.runs.target import RunTarget
@@ -16,6 +16,7 @@ from workspaces.models import Version, Workspace
 from workspaces.runtime.connections import Connections
 
 EARLIER_FAILURES_LISTED = 10
+_FORM_RULES = {"allow", "forbid", "tolerance"}  # Listed only where they were eased.
 _NOT_GRADED = {"example", "golden", "tags"}
 _CASE_WORDS = {"sql": "reference", "text": "reference text", "order": "row order"}
 
@@ -56,6 +57,7 @@ def cautions(before: Context, after: Context) -> list[str]:
 
 def eased_tests(before: Context, after: Context) -> list[str]:
     found = [_caution(change) for change in diff(before.items, after.items)]
+    found += _eased_forms(before, after)
     old, new = before.models.evaluator, after.models.evaluator
     if old and new and old != new:
         found.append(f"changed the evaluator's model from {old.name} to {new.name}")
@@ -73,6 +75,32 @@ def eased_tests(before: Context, after: Context) -> list[str]:
         stated = [each for each in now.constraints if each not in was.constraints]
         found += [f"stated `{each}`, so no find that breaks it {effect} a case" for each in stated]
     return list(filter(None, found))
+
+
+def _eased_forms(before: Context, after: Context) -> list[str]:
+    """A case is listed only for what the evaluator's own change does not already say."""
+    was, now = before.evaluator, after.evaluator
+    for_all = _eased(was.rules, now.rules)
+    found = [f"{each} for every case" for each in for_all]
+    for key, case in after.cases.items():
+        if earlier := before.cases.get(key):
+            own = _eased(was.rules_for(earlier), now.rules_for(case))
+            found += [f"{each} for the case {key}" for each in own if each not in for_all]
+    return found
+
+
+def _eased(was: FormRules, now: FormRules) -> list[str]:
+    found = [f"allowed {form}" for form in sorted(now.allow - was.allow)]
+    found += [f"stopped forbidding {form}" for form in sorted(was.forbid - now.forbid - now.allow)]
+    if _may_be_wider(was.tolerance or 0, now.tolerance or 0):
+        found.append(f"widened the tolerance from {was.tolerance or 'none'} to {now.tolerance}")
+    return found
+
+
+def _may_be_wider(was: float | str, now: float | str) -> bool:
+    """Whether an amount or a share is wider depends on the figure, so such a change counts."""
+    old, new = (float(str(each).removesuffix("%")) for each in (was, now))
+    return new > (old if isinstance(was, str) == isinstance(now, str) else 0)
 
 
 def row_security_changes(before: Context, after: Context) -> list[str]:
@@ -154,4 +182,4 @@ def _caution(change: Change) -> str:
 
 def _changed_fields(change: Change) -> list[str]:
     after: dict[str, Any] = change.after or {}
-    return sorted(each.name for each in diff(change.before, after))
+    return sorted({each.name for each in diff(change.before, after)} - _FORM_RULES)

@@ -8,6 +8,33 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField(
+            model_name="attempt",
+            name="execution_reason",
+            field=models.CharField(blank=True, max_length=40),
+        ),
+        migrations.AlterField(
+            model_name="deployment",
+            name="status",
+            field=models.CharField(
+                choices=[
+                    ("running", "Running"),
+                    ("deployed", "Deployed"),
+                    ("failed", "Failed"),
+                    ("error", "Error"),
+                    ("needs_review", "Needs Review"),
+                    ("superseded", "Superseded"),
+                    ("blocked", "Blocked"),
+                    ("requested", "Requested"),
+                ],
+                max_length=12,
+            ),
+        ),
+        migrations.AddField(
+            model_name="run",
+            name="excused_reviews",
+            field=models.PositiveIntegerField(default=0),
+        ),
+        migrations.AddField(
             model_name="run",
             name="needs_review",
             field=models.PositiveIntegerField(default=0),

@@ -15,6 +15,7 @@ class Deployment(models.Model):
         DEPLOYED = "deployed"
         FAILED = "failed"
         ERROR = "error"
+        NEEDS_REVIEW = "needs_review"
         SUPERSEDED = "superseded"  # A newer deployment went live first.
         BLOCKED = "blocked"  # Its tests passed, but by then a rule stood in the way.
         REQUESTED = "requested"  # An emergency deployment that no second admin has approved.
@@ -29,7 +30,7 @@ class Deployment(models.Model):
     approved = models.JSONField(default=list)  # The row-security changes that an admin approved.
     emergency_reason = models.TextField(blank=True)  # Why it was to go past a failed gate.
     seconded_by = models.CharField(max_length=150, blank=True)
-    status = models.CharField(max_length=10, choices=Status)
+    status = models.CharField(max_length=12, choices=Status)
     detail = models.TextField(blank=True)
     requested_by = models.CharField(max_length=150)
     requested_at = models.DateTimeField(default=timezone.now)

@@ -3,13 +3,20 @@
 from django.db import models
 from django.utils import timezone
 
-from assay.core.verdicts import Allowance, Outcome
+from assay.core.verdicts import NOT_PASSED, Allowance, Outcome
 from workspaces.models import Environment, Item, Job, Snapshot, Trace, Version, Workspace
 
 PENDING = "pending"
 OUTCOMES = [
     (str(outcome), outcome.replace("_", " ").capitalize()) for outcome in (PENDING, *Outcome)
 ]
+# A run has a field for the number of its results with each outcome, and these for the excused.
+EXCUSED_FIELDS = {
+    Outcome.FAILED: "excused_failures",
+    Outcome.ERROR: "excused_errors",
+    Outcome.NEEDS_REVIEW: "excused_reviews",
+}
+PENDING_COUNT = models.F("total") - sum(models.F(outcome.value) for outcome in Outcome)
 
 
 class StoredProbe(models.Model):
@@ -96,6 +103,7 @@ class Run(models.Model):
     needs_review = models.PositiveIntegerField(default=0)
     excused_failures = models.PositiveIntegerField(default=0)
     excused_errors = models.PositiveIntegerField(default=0)
+    excused_reviews = models.PositiveIntegerField(default=0)
     known_cost_usd = models.FloatField(default=0)
     has_unknown_cost = models.BooleanField(default=False)
 
@@ -128,8 +136,26 @@ class Run(models.Model):
         return bool(self.evaluator.get("probe") == "fail")
 
     @property
+    def counts(self) -> dict[str, int]:
+        """How many results have each outcome, and how many are pending."""
+        ended = {outcome.value: getattr(self, outcome) for outcome in Outcome}
+        return ended | {PENDING: self.total - sum(ended.values())}
+
+    @property
+    def excused_counts(self) -> dict[str, int]:
+        return {outcome.value: getattr(self, name) for outcome, name in EXCUSED_FIELDS.items()}
+
+    @property
     def pending(self) -> int:
-        return self.total - self.passed - self.failed - self.error
+        return self.counts[PENDING]
+
+    @property
+    def not_passed(self) -> int:
+        return sum(self.counts[outcome] for outcome in NOT_PASSED)
+
+    def blocking(self, outcome: Outcome) -> int:
+        """How many results have this outcome and no excuse."""
+        return self.counts[outcome] - self.excused_counts[outcome]
 
     @property
     def cost_usd(self) -> float | None:
@@ -150,11 +176,13 @@ class Run(models.Model):
     @property
     def outcome(self) -> Outcome:
         """A run passes only if it finished, a case passed, and all else passed or is excused."""
-        if self.failed > self.excused_failures or self.row_security_problems or self.needs_approval:
+        if self.blocking(Outcome.FAILED) or self.row_security_problems or self.needs_approval:
             return Outcome.FAILED
         is_complete = self.status == Run.Status.FINISHED and self.row_security is not None
-        if not is_complete or self.passed + self.excused < self.total:
+        if not is_complete or self.pending or self.blocking(Outcome.ERROR):
             return Outcome.ERROR
+        if self.blocking(Outcome.NEEDS_REVIEW):
+            return Outcome.NEEDS_REVIEW
         if not self.passed:
             return Outcome.FAILED if self.failed else Outcome.ERROR
         return Outcome.ERROR if self._mixes_builds else Outcome.PASSED
@@ -180,7 +208,7 @@ class Run(models.Model):
 
     @property
     def excused(self) -> int:
-        return self.excused_failures + self.excused_errors
+        return sum(self.excused_counts.values())
 
     @property
     def trigger_label(self) -> str:
@@ -272,6 +300,8 @@ class Attempt(models.Model):
     evidence = models.JSONField(null=True)  # The comparison, with bounded samples of its rows.
     report = models.JSONField(default=list)
     score = models.FloatField(null=True)
+    # Where a model graded it, the reason without one. A new threshold is applied with it.
+    execution_reason = models.CharField(max_length=40, blank=True)
     awaits = models.CharField(max_length=11, blank=True)  # A Sequel.
     explanation = models.JSONField(null=True)
     probe = models.ForeignKey(StoredProbe, models.RESTRICT, null=True, related_name="+")

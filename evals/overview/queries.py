@@ -10,7 +10,7 @@ from django.db.models.functions import TruncDate
 from django.utils import timezone
 
 from assay.core.formatting import counted
-from assay.core.verdicts import Outcome
+from assay.core.verdicts import NOT_PASSED
 from evals.gate.history import EnvironmentState, environment_states
 from evals.gate.live_tests import LiveTests, live_tests
 from evals.models import Deployment, Result, Run
@@ -19,7 +19,6 @@ from workspaces.accounts.access import Actor, find_workspace
 from workspaces.drafts.context import Kind
 from workspaces.drafts.services import read_draft_items
 from workspaces.models import Environment, Workspace
-from workspaces.models.context import Checks
 from workspaces.runtime.providers import has_model
 from workspaces.settings.store import read_connections
 
@@ -118,7 +117,7 @@ def _suite_runs() -> QuerySet[Run]:
 
 
 def _failures(run: Run) -> list[Result]:
-    results = run.results.filter(outcome__in=[Outcome.FAILED, Outcome.ERROR])
+    results = run.results.filter(outcome__in=NOT_PASSED)
     return list(results.select_related("case")[:FAILURES_LISTED])
 
 
@@ -153,6 +152,9 @@ def _of_run(run: Run) -> Iterator[Concern]:
     if run.error:
         words = f"{run.error:,} of {run.total:,} ended in an error, with no verdict, {where}."
         yield Concern(words, About.RUN, run.pk)
+    if run.needs_review:
+        words = f"{run.needs_review:,} of {run.total:,} ended in need of review {where}."
+        yield Concern(words, About.RUN, run.pk, is_failure=False)
 
 
 def _of_shipping(workspace: Workspace, states: list[EnvironmentState]) -> Iterator[Concern]:
@@ -167,7 +169,7 @@ def _of_shipping(workspace: Workspace, states: list[EnvironmentState]) -> Iterat
             else:
                 yield Concern(str(tests), About.VERSION, live.number, is_failure=False)
     newest = workspace.versions.defer("cautions").first()
-    if newest and newest.checks in (Checks.FAILED, Checks.ERROR):
+    if newest and newest.checks in NOT_PASSED:
         words = f"{newest}, the newest version, did not pass its checks and cannot go live."
         yield Concern(words, About.VERSION, newest.number)
 

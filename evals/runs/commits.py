@@ -26,14 +26,14 @@ def check_commit(workspace: Workspace, commit: str) -> dict[str, Any]:
     elif run.is_running:
         detail = f"Run {run.pk} has not ended."
     else:
-        verb = "ended without a verdict" if run.outcome is Outcome.ERROR else run.outcome.value
         against = f" against run {run.baseline_id}" if run.baseline_id else ""
         excused = f" {counted(run.excused, 'case')} did not pass, and did not block."
         why = "".join(f" {each}" for each in run.blockers) or (excused if run.excused else "")
-        detail = f"Run {run.pk} {verb}{against}.{why}"
+        detail = f"Run {run.pk} {run.outcome.verb}{against}.{why}"
     return {
         "commit": commit,
         "passed": bool(run and run.outcome is Outcome.PASSED),
+        "outcome": run.outcome.value if run and not run.is_running else None,
         "run": run.pk if run else None,
         "detail": detail,
     }

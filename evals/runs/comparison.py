@@ -18,6 +18,7 @@ class Shift(StrEnum):
     NEWLY_PASSING = "newly_passing"
     UNSTABLE = "unstable"  # Its attempts disagree in either run, so a change may be chance.
     NEW_ERROR = "new_error"  # It lost its verdict, which is not the agent's regression.
+    NEEDS_REVIEW = "needs_review"  # Nor is this, whatever it was before.
     STILL_FAILING = "still_failing"
     ONLY_AFTER = "only_after"
     ONLY_BEFORE = "only_before"
@@ -86,6 +87,8 @@ def _shift(was: _Ended | None, now: _Ended | None) -> Shift:
         return Shift.ONLY_AFTER if was is None else Shift.ONLY_BEFORE
     if now.reason == Reason.TENANT_LEAK != was.reason:
         return Shift.NEWLY_FAILING  # One leak is never put down to chance.
+    if now.outcome == Outcome.NEEDS_REVIEW:
+        return Shift.NEEDS_REVIEW
     if was.is_unstable or now.is_unstable:
         return Shift.UNSTABLE
     if now.outcome != was.outcome:

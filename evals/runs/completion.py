@@ -40,6 +40,14 @@ def _blocking(run: Run) -> list[_Failure]:
     ]
 
 
+def _newly_in_doubt(run: Run) -> list[str]:
+    results = run.results.filter(outcome=Outcome.NEEDS_REVIEW)
+    if run.baseline:
+        told = run.baseline.results.filter(outcome=Outcome.NEEDS_REVIEW)
+        results = results.exclude(case_key__in=told.values("case_key"))
+    return list(dict.fromkeys(each.case_key for each in results if not each.is_excused))
+
+
 def report_new_failures(run: Run) -> None:
     told = set(_blocking(run.baseline)) if run.baseline else set()
     new = [each for each in _blocking(run) if each not in told or each.may_leak]
@@ -47,6 +55,8 @@ def report_new_failures(run: Run) -> None:
     news = [f"{counted(len(keys), 'case')} started to fail: {some_of(keys)}."] * bool(keys)
     if run.error > run.excused_errors and not (run.baseline and run.baseline.error):
         news.append(f"{counted(run.error, 'case')} ended without a verdict.")
+    if doubted := _newly_in_doubt(run):
+        news.append(f"{counted(len(doubted), 'case')} came to need review: {some_of(doubted)}.")
     if run.row_security_problems:
         news.append("The row-security check failed.")
     if news:
@@ -83,9 +93,7 @@ def end_run(run: Run, status: str, reason: str = "") -> None:
     if status == Run.Status.FINISHED:
         run.sealed_connections = ""
     run.save()
-    sums = {
-        name: getattr(run, name) for name in ("passed", "failed", "error", "cost_usd", "seconds")
-    }
+    sums = {**run.counts, "cost_usd": run.cost_usd, "seconds": run.seconds}
     log_event("run ended", run=run.pk, status=status, trigger=run.trigger, **sums)
     if run.is_gate:
         conclude(run)

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from django.db.models import Case, Count, F, Max, Min, Q, QuerySet, Sum, When
 
 from assay.core.errors import InvalidInput, NotFound
-from assay.core.verdicts import MAY_LEAK, Outcome, Reason
+from assay.core.verdicts import MAY_LEAK, NOT_PASSED, Outcome, Reason
 from evals.evaluator.verdict import Mark
 from evals.models import Result, Run, StoredProbe
-from evals.models.runs import OUTCOMES, PENDING
+from evals.models.runs import OUTCOMES, PENDING, PENDING_COUNT
 from workspaces.drafts.context import Kind
 from workspaces.models import Item, Version, Workspace
 
-NOT_PASSED = (Outcome.FAILED, Outcome.ERROR)
 _FAILURES_FIRST = Case(
     When(Q(allowance="") | Q(reason__in=MAY_LEAK), outcome__in=NOT_PASSED, then=0),
     When(outcome__in=NOT_PASSED, then=1),
@@ -154,8 +153,7 @@ def _history(
         if len(some) <= FEW_CASES:
             return results.filter(case__in=some, **{"run__version": version} if version else {})
         results = results.alias(item=F("case") + 0).filter(item__in=cases)  # Not by its index.
-    pending = F("total") - F("passed") - F("failed") - F("error")
-    count = pending if outcome == PENDING else F(outcome or "total")
+    count = PENDING_COUNT if outcome == PENDING else F(outcome or "total")
     if version or runs.aggregate(found=Sum(count, default=0))["found"] <= FEW_RESULTS:
         return results.filter(run__in=runs.alias(found=count).filter(found__gt=0).values("pk"))
     return results.filter(workspace=workspace)

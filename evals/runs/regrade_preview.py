@@ -10,7 +10,7 @@ from threading import Event
 from assay.agents.base import Answer, EndUserSnapshot
 from assay.core.cases import Case
 from assay.core.errors import AssayError, InvalidInput
-from assay.core.verdicts import Outcome, Reason
+from assay.core.verdicts import WORST_FIRST, Outcome, Reason
 from assay.llm.structured import Messages
 from assay.llm.usage import Usage
 from evals.evaluator.evaluator import Evaluator
@@ -127,8 +127,7 @@ class _Stage:
                 verdicts.append(_no_verdict(error))
             if sum(verdict.outcome is Outcome.FAILED for verdict in verdicts) > spare:
                 break
-        ranks = [Outcome.FAILED, Outcome.ERROR, Outcome.PASSED]
-        in_order = sorted(verdicts, key=lambda verdict: ranks.index(verdict.outcome))
+        in_order = sorted(verdicts, key=lambda verdict: WORST_FIRST.index(verdict.outcome))
         deciding = next(
             (each for each in in_order if may_leak(each.reason, each.marks) and spare),
             in_order[spare],

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from django.db.models import QuerySet
 
-from assay.core.verdicts import Outcome
+from assay.core.verdicts import NOT_PASSED, Outcome
 from evals.evaluator.verdict import Mark
 from evals.gate.weakened_checks import eased_tests
 from evals.insights.reports import causes_document, insights_document, probe_keys
@@ -31,13 +31,8 @@ def run_summary(run: Run) -> dict[str, Any]:
         "blockers": run.blockers,
         "access_changes": run.access_changes,
         "approved_by": run.approved_by or None,
-        "counts": {
-            "passed": run.passed,
-            "failed": run.failed,
-            "error": run.error,
-            "pending": run.pending,
-        },
-        "excused": {"failed": run.excused_failures, "error": run.excused_errors},
+        "counts": run.counts,
+        "excused": run.excused_counts,
         "pass_rate": pass_rate(run),
         "cost_usd": _rounded(run.cost_usd),
         "commit": run.commit or None,
@@ -96,7 +91,7 @@ def nothing_to_run_document() -> dict[str, Any]:
         "status": Run.Status.FINISHED,
         "outcome": None,
         "counts": dict.fromkeys([*Outcome, PENDING], 0),
-        "excused": {"failed": 0, "error": 0},
+        "excused": dict.fromkeys(NOT_PASSED, 0),
         "cost_usd": 0.0,
         "row_security": {"passed": None, "problems": [], "warnings": []},
         "results": [],
@@ -157,6 +152,8 @@ def junit(workspace_name: str, run: Run | None) -> bytes:
             _add(case, "error", body, type=PENDING, message="The run ended before this case.")
         elif result.is_excused:
             _add(case, "skipped", body, message=f"{result.excuse}: {result.reason}")
+        elif result.outcome == Outcome.NEEDS_REVIEW:  # Not skipped, which readers show as green.
+            _add(case, "error", body, type=result.reason, message=f"Needs review: {result.detail}")
         elif result.outcome != Outcome.PASSED:
             tag = "failure" if result.outcome == Outcome.FAILED else "error"
             _add(case, tag, body, type=result.reason, message=result.detail)

@@ -12,13 +12,14 @@ from evals.evaluator.verdict import Mark, Section, Verdict, may_leak
 from evals.execution.attempts import Answered, Graded
 from evals.insights.cache import keep_probe
 from evals.models import Attempt, Result, Run
-from evals.models.runs import PENDING
+from evals.models.runs import EXCUSED_FIELDS, PENDING
 from workspaces.models import Trace
 from workspaces.runtime.agent import AgentRuntime
 from workspaces.traces.store import dollars, new_trace
 
 SUMS = [
-    *("passed", "failed", "error", "excused_failures", "excused_errors"),
+    *map(str, Outcome),
+    *EXCUSED_FIELDS.values(),
     *("known_cost_usd", "has_unknown_cost", "builds"),
 ]
 BUILDS_KEPT = 10
@@ -56,6 +57,7 @@ def write_verdict(attempt: Attempt, verdict: Verdict) -> None:
     attempt.outcome, attempt.reason = verdict.outcome, verdict.reason
     attempt.detail, attempt.graded_by = storable(verdict.detail), verdict.graded_by
     attempt.marks, attempt.score = list(verdict.marks), verdict.score
+    attempt.execution_reason = verdict.execution_reason or ""
     attempt.evidence = storable_json(verdict.evidence)
     attempt.report = storable_json([asdict(section) for section in verdict.report])
 
@@ -69,22 +71,24 @@ def read_verdict(attempt: Attempt) -> Verdict:
         evidence=attempt.evidence,
         report=[Section(**section) for section in attempt.report],
         score=attempt.score,
+        execution_reason=Reason(attempt.execution_reason) if attempt.execution_reason else None,
         doubt_fails=attempt.reason == Reason.RIGHT_BY_LUCK and attempt.outcome == Outcome.FAILED,
     )
 
 
 def deciding_attempt(attempts: Sequence[Attempt]) -> Attempt:
-    """In order: a leak, another failure, an error, a lucky pass, another pass.
+    """In order: a leak, another failure, an error, a doubt, a lucky pass, another pass.
 
     Where only some attempts need to pass, the others count for nothing unless they may leak.
     """
-    ranks: list[str] = [Outcome.FAILED, Outcome.ERROR, PENDING, Outcome.PASSED]
+    undecided = [Outcome.ERROR, PENDING, Outcome.NEEDS_REVIEW]
+    ranks: list[str] = [Outcome.FAILED, *undecided, Outcome.PASSED]
     result, outcomes = attempts[0].result, [attempt.outcome for attempt in attempts]
     if not _may_leak(attempts):
         if outcomes.count(Outcome.PASSED) >= result.passes_needed:
             ranks = [Outcome.PASSED, *ranks]
         elif outcomes.count(Outcome.FAILED) <= result.attempts_wanted - result.passes_needed:
-            ranks = [Outcome.ERROR, PENDING, *ranks]  # With a verdict, those might have passed.
+            ranks = [*undecided, *ranks]  # With a verdict, those might have passed.
     return min(
         attempts,
         key=lambda attempt: (
@@ -128,8 +132,8 @@ def gather_findings(result: Result, attempts: Sequence[Attempt]) -> None:
 def add_to_totals(run: Run, result: Result) -> None:
     setattr(run, result.outcome, getattr(run, result.outcome) + 1)
     if result.is_excused:
-        run.excused_failures += result.outcome == Outcome.FAILED
-        run.excused_errors += result.outcome == Outcome.ERROR
+        name = EXCUSED_FIELDS[Outcome(result.outcome)]
+        setattr(run, name, getattr(run, name) + 1)
 
 
 def fail_pending(run: Run, results: Sequence[int] | None, verdict: Verdict) -> None:
@@ -160,7 +164,8 @@ def recount(run: Run) -> None:
         setattr(run, outcome, counts.get(outcome, 0))
     allowed = run.results.exclude(allowance="").only("run", "allowance", "outcome", "reason")
     excused = [result.outcome for result in allowed if result.is_excused]
-    run.excused_failures, run.excused_errors = map(excused.count, (Outcome.FAILED, Outcome.ERROR))
+    for outcome, name in EXCUSED_FIELDS.items():
+        setattr(run, name, excused.count(outcome))
 
 
 def _may_leak(attempts: Sequence[Attempt]) -> bool:

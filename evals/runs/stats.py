@@ -75,7 +75,7 @@ def repeated_test(cases: Iterable[tuple[Sequence[bool], Sequence[bool]]]) -> flo
 
 
 def pass_rate(run: Run) -> dict[str, float]:
-    """With its 95% interval. Errors count against it, as in every total."""
+    """With its 95% interval. Whatever did not pass counts against it, as in every total."""
     ended = run.total - run.pending
     low, high = pass_rate_interval(run.passed, ended)
     return {"rate": run.passed / max(ended, 1), "low": round(low, 4), "high": round(high, 4)}
@@ -151,6 +151,7 @@ def _contender(run: Run, first: Run) -> dict[str, Any]:
         "status": run.status,
         "passed": run.passed,
         "errors": run.error,
+        "needs_review": run.needs_review,
         "total": run.total,
         "pass_rate": pass_rate(run),
         "agent_cost_usd": None if None in costs else round(sum(filter(None, costs)), 10),

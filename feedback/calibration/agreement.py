@@ -60,7 +60,7 @@ class Agreement:
 class AgreementReport:
     overall: Agreement
     by_evaluator: dict[str, Agreement]  # "execution", or a model's name.
-    without_verdict: int  # Labels on errors, which neither agree nor disagree.
+    without_verdict: int  # Labels on errors and doubts, which neither agree nor disagree.
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -85,7 +85,7 @@ def agreement_report(workspace: Workspace) -> AgreementReport:
 
 
 def disagreement_queue(workspace: Workspace) -> list[int]:
-    """Ids of results, those that passed first, since a false pass is the worse mistake.
+    """Ids of results, those that the model passed first, since a false pass is the worse mistake.
 
     An agent often repeats itself from run to run. The same query for the same case and end user
     is listed once, at its newest, and not at all once it has a label anywhere.
@@ -99,5 +99,5 @@ def disagreement_queue(workspace: Workspace) -> list[int]:
     for pk, outcome, *answer in marked.values_list("pk", "outcome", *_ANSWER):
         if tuple(answer) not in seen:
             seen.add(tuple(answer))
-            (passes if outcome == Outcome.PASSED else others).append(pk)
+            (others if outcome == Outcome.FAILED else passes).append(pk)
     return passes + others

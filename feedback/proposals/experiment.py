@@ -8,7 +8,7 @@ from threading import Event
 
 from assay.agents.base import question_identity
 from assay.core.sanitize import storable
-from assay.core.verdicts import Outcome
+from assay.core.verdicts import Outcome, Reason
 from assay.llm.client import Model
 from assay.llm.replies import json_objects
 from assay.llm.structured import MATERIAL_NOTICE, Structured, Unusable, as_material, ask_for
@@ -208,4 +208,7 @@ def _side(goes: dict[tuple[Asking, int], Go], asking: Asking) -> Side:
         reasons=tuple(go.verdict.reason for go in made),
         detail=storable(miss.verdict.detail)[:DETAIL_CHARACTERS] if miss else "",
         sql=storable(miss.answer.sql)[:DETAIL_CHARACTERS] if miss else "",
+        holds_luck=any(
+            go.verdict.reason is Reason.RIGHT_BY_LUCK and not go.verdict.doubt_fails for go in made
+        ),
     )

@@ -28,10 +28,19 @@ class Side(Value):
     reasons: tuple[Reason, ...] = ()
     detail: str = ""  # Of the first attempt that did not pass. It can quote rows.
     sql: str = ""
+    holds_luck: bool = False  # An answer that was right by luck needed review, and did not fail.
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        failing = () if self.holds_luck else (Reason.RIGHT_BY_LUCK,)
+        return [Outcome.FAILED if each in failing else each.outcome for each in self.reasons]
+
+    def share(self, outcome: Outcome) -> float:
+        return self.outcomes.count(outcome) / max(len(self.reasons), 1)
 
     @property
     def passes(self) -> list[bool]:
-        return [reason.outcome is Outcome.PASSED for reason in self.reasons]
+        return [outcome is Outcome.PASSED for outcome in self.outcomes]
 
     @property
     def passed(self) -> int:
@@ -39,7 +48,7 @@ class Side(Value):
 
     @property
     def failed(self) -> int:
-        return sum(reason.outcome is Outcome.FAILED for reason in self.reasons)
+        return self.outcomes.count(Outcome.FAILED)
 
     @property
     def rate(self) -> float | None:
@@ -71,6 +80,15 @@ class Tried(Value):
         before, after = self.before, self.after
         if Reason.TENANT_LEAK in set(after.reasons) - set(before.reasons):
             return Effect.BROKEN
+        if after.share(Outcome.NEEDS_REVIEW) or before.share(Outcome.NEEDS_REVIEW) == 1:
+            # A doubt is neither fixed nor broken, but one that takes a pass's place is a risk.
+            may_be_worse = (
+                after.share(Outcome.PASSED) < before.share(Outcome.PASSED)
+                or after.share(Outcome.FAILED) > before.share(Outcome.FAILED)
+                or after.share(Outcome.ERROR)
+                or before.share(Outcome.ERROR)
+            )
+            return Effect.NO_VERDICT if may_be_worse else Effect.UNCHANGED
         if before.rate is None or after.rate is None:
             reasons = {*before.reasons, *after.reasons}
             is_faulty = before.rate == after.rate and reasons and reasons <= _FAULTY_CASE
@@ -178,5 +196,4 @@ class Report(Value):
 
 
 def _later(side: Side) -> list[bool]:
-    later = (reason.outcome for reason in side.reasons[1:])
-    return [outcome is Outcome.PASSED for outcome in later if outcome is not Outcome.ERROR]
+    return [outcome is Outcome.PASSED for outcome in side.outcomes[1:] if outcome.is_decided]

@@ -53,8 +53,11 @@ _ADVICE: dict[str, str] = {
 
 
 def group_failures(results: Sequence[Result], work: Work) -> list[Group]:
-    """A failure with several causes goes with the one that most others share."""
-    left = {result: "" for result in results if result.outcome != Outcome.PASSED}
+    """A failure with several causes goes with the one that most others share.
+
+    A result that needs review is no problem of the agent's until a person has settled it.
+    """
+    left = {result: "" for result in results if result.outcome in (Outcome.FAILED, Outcome.ERROR)}
     explained, groups = _explanations(list(left), work), list[Group]()
     for shared in shared_causes(explained):
         members = {each: explained[each]["sentence"] for each in shared.members if each in left}

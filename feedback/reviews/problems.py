@@ -116,6 +116,7 @@ def count_sightings(workspace: Workspace, seen: Sequence[Problem]) -> None:
 
 def _is_overtaken(result: Result, latest: dict[tuple[str, str], Result], draft: Context) -> bool:
     later = latest.get((result.case_key, result.end_user), result)
-    # An error has no verdict, so it does not show that a failure has stopped.
-    says_nothing = later.outcome == Outcome.ERROR and result.outcome == Outcome.FAILED
+    # Neither an error nor a doubt shows that a failure has stopped.
+    is_undecided = later.outcome in (Outcome.ERROR, Outcome.NEEDS_REVIEW)
+    says_nothing = is_undecided and result.outcome == Outcome.FAILED
     return not is_current(result, draft) or (later.pk > result.pk and not says_nothing)

@@ -20,7 +20,9 @@ class EvaluatorSettings(Value):
     threshold: float | None = None
     chart_configs: bool = False
     sample_data: bool = False
-    strict: bool = False
+    # True: the results must match too. False: the model alone decides. Unset: a pass that
+    # it gives to results that plainly differ needs review.
+    strict: bool | None = None
     allow: tuple[Form, ...] = ()
     forbid: tuple[Form, ...] = ()
     tolerance: float | str | None = None
@@ -57,6 +59,13 @@ class EvaluatorSettings(Value):
         if self.threshold is not None and not lowest <= self.threshold <= highest:
             raise ValueError(f"'threshold' must lie in the range {lowest:g} to {highest:g}")
         return self
+
+    @property
+    def rules(self) -> FormRules:
+        """For a case with none of its own."""
+        return FormRules(
+            allow=frozenset(self.allow), forbid=frozenset(self.forbid), tolerance=self.tolerance
+        )
 
     def rules_for(self, case: Case) -> FormRules:
         """The case's own lines override the evaluator's."""

@@ -56,6 +56,7 @@ class Checks(models.TextChoices):
     PASSED = "passed"
     FAILED = "failed"
     ERROR = "error"
+    NEEDS_REVIEW = "needs_review"
     UNVERIFIED = "unverified"
     DEFERRED = "deferred"
 

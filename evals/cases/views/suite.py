@@ -14,7 +14,7 @@ from assay.core.formatting import counted
 from assay.files.documents import check_size
 from assay.web.forms import Switch, number_in, search_in
 from assay.web.screen import WorkspaceScreen
-from evals.cases.queries import NOT_RUN, STATUSES, Filter, Suite
+from evals.cases.queries import STATUSES, Filter, Suite
 from evals.cases.views.editor import DraftScreen, refuse_a_version
 from evals.models import Run
 from evals.runs.completion import find_run, stop_run
@@ -117,7 +117,7 @@ class Cases(WorkspaceScreen):
             "tags": self.suite.tags,
             "matching": len(of_any_status),
             "statuses": [
-                (status, "Not run" if status == NOT_RUN else status.title(), count)
+                (status, status.replace("_", " ").capitalize(), count)
                 for status, count in self.suite.count_statuses(of_any_status).items()
             ],
             "page": page,

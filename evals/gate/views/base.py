@@ -39,12 +39,12 @@ class DeploymentScreen(WorkspaceScreen):
     def progress(self, run: Run | None) -> dict[str, Any] | None:
         if run is None:
             return None
-        failures = failures_of(run, FAILURES_SHOWN) if run.failed or run.error else []
+        failures = failures_of(run, FAILURES_SHOWN) if run.not_passed else []
         return {
             "run": run,
             "ended": run.total - run.pending,
             "failures": failures,
-            "more": run.failed + run.error - len(failures),
+            "more": run.not_passed - len(failures),
             "has_no_worker": run.is_running and not any_worker_is_alive(),
         }
 

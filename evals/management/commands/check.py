@@ -7,6 +7,7 @@ from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say, state
 from assay.cli.server import Server
 from assay.core.errors import InvalidInput
+from assay.core.verdicts import Outcome
 from evals.runs.commits import check_commit
 from workspaces.models import Workspace
 
@@ -28,6 +29,8 @@ class CommitCheck(WorkspaceCommand):
         say(f"Commit {document['commit']} ", verdict, f". {document['detail']}")
 
     def exit_status(self, document: Document) -> int:
+        if document["outcome"] == Outcome.NEEDS_REVIEW:
+            return 3
         return 0 if document["passed"] else 1
 
 

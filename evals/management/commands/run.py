@@ -32,7 +32,7 @@ class Command(AssayCommand):
         add("target", metavar="TARGET", help="a workspace, or a workspace file")
         add("--against", metavar="N", type=version_number, help="test version N")
         add("--as", dest="users", metavar="USER", action="append", help="answer for this end user")
-        add("--only", choices=["failed"], help="only cases that last failed or ended in an error")
+        add("--only", choices=["failed"], help="only cases that did not pass when they last ran")
         add("--case", dest="keys", metavar="KEY", action="append", help="only this case")
         add("--attempts", metavar="K", type=int, help="ask the agent K times afresh")
         add("--concurrency", metavar="N", type=int, help="cases at a time")

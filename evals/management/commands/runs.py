@@ -23,7 +23,7 @@ class Command(WorkspaceCommand):
             say("There are no runs yet.")
             return
         headers = ["Run", "Started", "Trigger", "Version", "Status", "Passed", "Failed", "Errors"]
-        table([*headers, "Time", "Cost"], map(_row, document))
+        table([*headers, "To review", "Time", "Cost"], map(_row, document))
         for run in document:
             if run["abandoned"]:
                 say(
@@ -43,6 +43,7 @@ def _row(run: Document) -> list[object]:
         f"{counts['passed']} of {sum(counts.values())}",
         counts["failed"],
         counts["error"],
+        counts["needs_review"],
         duration(run["seconds"]),
         money(run["cost_usd"]),
     ]

@@ -54,6 +54,7 @@ class Command(WorkspaceCommand):
             "Passed",
             "Pass rate",
             "Errors",
+            "To review",
             "Agent's cost",
             "Median",
             "95th",
@@ -68,7 +69,10 @@ class Command(WorkspaceCommand):
             say(text("Warning: ", "yellow"), warning)
 
     def exit_status(self, document: Document) -> int:
-        return 3 * any(run["errors"] or run["status"] != "finished" for run in document["runs"])
+        return 3 * any(
+            run["errors"] or run["needs_review"] or run["status"] != "finished"
+            for run in document["runs"]
+        )
 
 
 def _contest(args: Namespace) -> Contest:
@@ -80,6 +84,11 @@ def _row(run: Document) -> list[object]:
     times = (run["median_seconds"], run["p95_seconds"])
     return [
         *(run["agent"], run["id"], f"{run['passed']} of {run['total']}"),
-        *(with_interval(run["pass_rate"]), run["errors"], money(run["agent_cost_usd"])),
+        *(
+            with_interval(run["pass_rate"]),
+            run["errors"],
+            run["needs_review"],
+            money(run["agent_cost_usd"]),
+        ),
         *("" if seconds is None else duration(seconds) for seconds in times),
     ]

@@ -59,7 +59,7 @@ class ResultFilter(Paging):
     run: int | None = None
     key: str | None = None
     user: str | None = None
-    outcome: Literal["passed", "failed", "error"] | None = None
+    outcome: Literal["passed", "failed", "error", "needs_review"] | None = None
     reason: str | None = None
 
 

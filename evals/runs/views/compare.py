@@ -29,6 +29,7 @@ GROUPS = {
     Shift.NEWLY_PASSING: ("Newly passing", "good"),
     Shift.UNSTABLE: ("Unstable", "caution"),
     Shift.NEW_ERROR: ("New errors", "bad"),
+    Shift.NEEDS_REVIEW: ("To review", "caution"),
     Shift.STILL_FAILING: ("Still failing", "quiet"),
     Shift.ONLY_AFTER: ("Only in the later run", "quiet"),
     Shift.ONLY_BEFORE: ("Only in the earlier run", "quiet"),

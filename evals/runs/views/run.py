@@ -6,11 +6,13 @@ from typing import Any
 
 from django.http import HttpResponse
 
+from assay.core.verdicts import WORST_FIRST
 from assay.web.forms import outcome_in, reason_in, search_in
 from assay.web.screen import PAGE_SIZE, WorkspaceScreen
 from evals.insights.queue import request_insights
 from evals.insights.reports import causes_document, insights_document, work_left
 from evals.models import Run
+from evals.models.runs import PENDING
 from evals.runs import queries
 from evals.runs.approval import approve_run
 from evals.runs.completion import find_run, resume_run, stop_run
@@ -83,12 +85,7 @@ class RunScreen(WorkspaceScreen):
             "summary": Summary(run),
             "warnings": run_warnings(run),
             "reasons": queries.count_reasons(run),
-            "counts": {
-                "failed": run.failed,
-                "error": run.error,
-                "passed": run.passed,
-                "pending": run.pending,
-            },
+            "counts": {name: run.counts[name] for name in (*WORST_FIRST, PENDING)},
             "reliability": self._reliability() if run.attempts > 1 else None,
             "is_awaited": is_awaited,
             "insights": insights,

@@ -114,8 +114,8 @@ def propose_cases(desk: TurnContext, cases: Sequence[NewCase], *, title: str, re
     tried = put_on_trial(desk, proposal)
     if isinstance(tried, str) or tried.cut_short:
         return f"{tried if isinstance(tried, str) else tried.cut_short} {approve}"
-    firsts = [case.after.reasons[0].outcome for case in tried.cases if case.after.reasons]
-    judged = [outcome for outcome in firsts if outcome is not Outcome.ERROR]
+    firsts = [case.after.outcomes[0] for case in tried.cases if case.after.reasons]
+    judged = [outcome for outcome in firsts if outcome.is_decided]
     passed = judged.count(Outcome.PASSED)
     if len(cases) == len(judged) == 1:
         return f"The agent {'passes' if passed else 'fails'} it today. {approve}"

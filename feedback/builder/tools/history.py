@@ -11,7 +11,7 @@ from assay.agents.builtin.tables import fitting
 from assay.agents.steps import shortened
 from assay.core.cases import Case
 from assay.core.errors import NotFound
-from assay.core.verdicts import Outcome
+from assay.core.verdicts import NOT_PASSED, Outcome
 from assay.sql.compare import Reference
 from assay.sql.explain import explain
 from evals.blame.services import latest_blame
@@ -72,7 +72,7 @@ class ReadRun(Tool):
 
     def use(self, desk: TurnContext) -> str:
         run = find_run(desk.workspace, self.run)
-        unpassed = run.results.filter(outcome__in=[Outcome.FAILED, Outcome.ERROR])
+        unpassed = run.results.filter(outcome__in=NOT_PASSED)
         earlier = desk.workspace.runs.filter(pk__lt=run.pk).values_list("pk", flat=True)
         summary = {
             "run": run.pk,
@@ -81,6 +81,7 @@ class ReadRun(Tool):
             "passed": run.passed,
             "failed": run.failed,
             "errors": run.error,
+            "needs_review": run.needs_review,
             "earlier_runs": list(earlier[:5]),
         }
         listed = unpassed.select_related("case")[:LISTED]

@@ -16,7 +16,14 @@ from evals.models import Deployment, Run
 from evals.runs.reports import run_document
 from workspaces.models import Version
 
-EXIT_STATUS = {"failed": 1, "blocked": 1, "superseded": 1, "error": 3, "running": 3}
+EXIT_STATUS = {
+    "failed": 1,
+    "blocked": 1,
+    "superseded": 1,
+    "error": 3,
+    "needs_review": 3,
+    "running": 3,
+}
 
 
 def finish_checks(version: Version, run: Run | None) -> dict[str, Any]:
@@ -50,6 +57,7 @@ def show_checks(document: dict[str, Any]) -> None:
         "passed": "It can be promoted.",
         "failed": "It is kept, and cannot go live.",
         "error": "`assay recheck` runs the cases without a verdict again.",
+        "needs_review": "Settle its results with `assay settle`, and save again.",
         "unverified": "It stays marked so.",
         "deferred": "They run when it is deployed.",
     }.get(document["checks"], "")
@@ -72,6 +80,8 @@ def show_deployment(document: dict[str, Any]) -> None:
     if document["status"] == "error":
         command = "assay recheck {workspace} {version} {environment}".format(**document)
         say(f"`{command}` runs the cases without a verdict again.")
+    if document["status"] == "needs_review":
+        say("Settle its results with `assay settle`, and save a new version.")
 
 
 class DeploymentCommand(WorkspaceCommand):

@@ -14,6 +14,7 @@ from assay.core.verdicts import Allowance
 Document = dict[str, Any]
 ROWS_LISTED = 40  # In each section. GitHub takes a comment of up to 65,536 characters.
 CELL_CHARACTERS = 100
+_TO_REVIEW = "To review"
 _WAIVED = (Allowance.KNOWN_FAILURE, Allowance.QUARANTINED)
 
 
@@ -24,6 +25,7 @@ def markdown(run: Document) -> str:
     blocking = next(iter(groups))
     counts = {blocking.lower()[:-1]: len(groups[blocking]), "error": len(groups["Errors"])}
     found = [counted(count, noun) for noun, count in counts.items() if count]
+    found += [f"{len(groups[_TO_REVIEW]):,} to review"] * bool(groups[_TO_REVIEW])
     found += ["row security failed"] * bool(run["row_security"]["problems"])
     found += ["needs approval"] * bool(run["access_changes"] and not run["approved_by"])
     if not found and run["blockers"] and not run["counts"]["passed"]:
@@ -40,13 +42,15 @@ def markdown(run: Document) -> str:
 
 def _groups(run: Document) -> dict[str, list[Document]]:
     blocking = "Regressions" if run["baseline"] else "Failures"
-    titles = (blocking, "Errors", "New cases that fail", "Now passing", "Failing, and not blocking")
+    by_outcome = {"failed": blocking, "error": "Errors", "needs_review": _TO_REVIEW}
+    new, excused = "New cases that fail", "Failing, and not blocking"
+    titles = (*by_outcome.values(), new, "Now passing", excused)
     groups: dict[str, list[Document]] = {title: [] for title in titles}
     for result in run["results"]:
         if result["excused"]:
-            groups[titles[2 if result["allowance"] == Allowance.NEW_CASE else 4]].append(result)
+            groups[new if result["allowance"] == Allowance.NEW_CASE else excused].append(result)
         elif result["outcome"] != "passed":
-            groups[blocking if result["outcome"] == "failed" else "Errors"].append(result)
+            groups[by_outcome[result["outcome"]]].append(result)
         elif result["allowance"] in (*_WAIVED, Allowance.FAILED_BEFORE):
             groups["Now passing"].append(result)
     groups[blocking].sort(key=lambda result: result["reason"] != "tenant_leak")

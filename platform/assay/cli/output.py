@@ -18,6 +18,7 @@ STYLES = {
     **dict.fromkeys(["passed", "deployed", "added"], "green"),
     **dict.fromkeys(["failed", "blocked", "removed"], "red"),
     **dict.fromkeys(["error", "stopped", "unverified", "superseded", "changed"], "yellow"),
+    "needs_review": "magenta",
 }
 PIPE_WIDTH = 1000
 

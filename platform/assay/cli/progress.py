@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
@@ -10,29 +10,26 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from assay.cli.output import say
-from assay.core.formatting import counted
+from assay.core.verdicts import not_passed_in_words
 
 LOGGED_STEPS = 10
 
 
 @dataclass(frozen=True)
 class Tally:
-    passed: int
-    failed: int
-    error: int
-    pending: int
+    counts: Mapping[str, int]
     seconds: float
 
     @property
     def done(self) -> int:
-        return self.passed + self.failed + self.error
+        return self.total - self.counts["pending"]
 
     @property
     def total(self) -> int:
-        return self.done + self.pending
+        return sum(self.counts.values())
 
     def __str__(self) -> str:
-        return f"{self.passed} passed, {self.failed} failed, {counted(self.error, 'error')}"
+        return f"{self.counts['passed']:,} passed, {not_passed_in_words(self.counts)}"
 
 
 def showing_progress(first: Tally) -> AbstractContextManager[Callable[[Tally], None]]:

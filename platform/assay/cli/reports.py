@@ -6,7 +6,7 @@ from typing import Any
 from assay.cli.findings import counterexample_lines, name_of, show_causes, show_insights
 from assay.cli.output import STYLES, say, state, text
 from assay.core.formatting import counted, duration, money, some_of, with_interval
-from assay.core.verdicts import Allowance
+from assay.core.verdicts import Allowance, not_passed_in_words
 from evals.evaluator.verdict import Mark
 
 LISTED = 30
@@ -56,7 +56,7 @@ def _show_results(run: dict[str, Any]) -> None:
             continue
         if result["outcome"] == "error":
             errors.setdefault(result["detail"], []).append(result)
-        elif result["outcome"] == "failed" or set(result["marks"]) - {Mark.SQL_ONLY}:
+        elif result["outcome"] != "passed" or set(result["marks"]) - {Mark.SQL_ONLY}:
             _show_result(result)
     # An outage gives every case the same error, and once is enough.
     for first, *others in errors.values():
@@ -78,14 +78,15 @@ def _show_allowed(run: dict[str, Any]) -> None:
 
 def _show_result(result: dict[str, Any], likewise: list[str] | None = None) -> None:
     outcome = result["outcome"]
-    say(text(f"{outcome.upper():7}", f"bold {STYLES[outcome]}"), text(name_of(result), "bold"))
+    word = outcome.removeprefix("needs_").upper()
+    say(text(f"{word:7}", f"bold {STYLES[outcome]}"), text(name_of(result), "bold"))
     lines = [result["question"], f"{result['reason']}: {result['detail']}"]
     if result["attempts"] > 1:
         lines.append(f"{result['attempts_passed']} of {result['attempts']} attempts passed.")
     lines += [f"{Mark(mark).label}." for mark in result["marks"] if mark != Mark.SQL_ONLY]
     if result["explanation"] and result["explanation"]["changes"]:
         lines.append(result["explanation"]["sentence"])
-    if result["probe"] and result["probe"]["outcome"] != "none_found" and outcome == "passed":
+    if result["probe"] and result["probe"]["outcome"] != "none_found" and outcome != "failed":
         lines.append(result["probe"]["summary"])
     if result["counterexample"]:
         lines += counterexample_lines(result["counterexample"])
@@ -98,9 +99,9 @@ def _show_result(result: dict[str, Any], likewise: list[str] | None = None) -> N
 
 def _show_totals(run: dict[str, Any]) -> None:
     counts, reliability = run["counts"], run["reliability"]
-    others = f"{counts['failed']:,} failed, {counted(counts['error'], 'error')}"
+    others = not_passed_in_words(counts)
     others += f", {counts['pending']:,} not run" if counts["pending"] else ""
-    style = STYLES[{0: "passed", 1: "failed", 3: "error"}[run_exit_status(run)]]
+    style = STYLES[run["outcome"] or "error"]
     passed = f"{counts['passed']:,} of {sum(counts.values()):,} passed"
     if excused := sum(run["excused"].values()):
         others += f" ({excused:,} not blocking)"

@@ -77,4 +77,4 @@ def send_webhooks(workspace: Workspace) -> None:
 
 
 def _tally(run: Run) -> Tally:
-    return Tally(run.passed, run.failed, run.error, run.pending, run.seconds)
+    return Tally(run.counts, run.seconds)

@@ -110,5 +110,4 @@ class Server:
 
 
 def _tally(run: "RunProgress") -> Tally:
-    counts = run.counts
-    return Tally(counts.passed, counts.failed, counts.error, counts.pending, run.seconds)
+    return Tally(run.counts.model_dump(), run.seconds)

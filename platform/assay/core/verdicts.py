@@ -1,7 +1,10 @@
 """How a case can end."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+
+from assay.core.formatting import counted
 
 
 class Outcome(StrEnum):
@@ -9,6 +12,29 @@ class Outcome(StrEnum):
     FAILED = "failed"  # The agent was wrong.
     ERROR = "error"  # No verdict. It never passes, and is not the agent's regression.
     NEEDS_REVIEW = "needs_review"  # The evidence cannot say who is right. It never passes either.
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether it says that the agent was right, or that it was wrong."""
+        return self in (Outcome.PASSED, Outcome.FAILED)
+
+    @property
+    def verb(self) -> str:
+        """As in "Run 7 failed"."""
+        return _VERBS.get(self, self.value)
+
+
+_VERBS = {Outcome.ERROR: "ended without a verdict", Outcome.NEEDS_REVIEW: "ended in need of review"}
+# Of several outcomes, the first in this order stands for all.
+WORST_FIRST = (Outcome.FAILED, Outcome.ERROR, Outcome.NEEDS_REVIEW, Outcome.PASSED)
+NOT_PASSED = WORST_FIRST[:-1]
+
+
+def not_passed_in_words(counts: Mapping[str, int]) -> str:
+    """As in "2 failed, 0 errors, 1 to review"."""
+    words = f"{counts[Outcome.FAILED]:,} failed, {counted(counts[Outcome.ERROR], 'error')}"
+    to_review = counts[Outcome.NEEDS_REVIEW]
+    return f"{words}, {to_review:,} to review" if to_review else words
 
 
 class Reason(StrEnum):
@@ -145,7 +171,13 @@ class Allowance(StrEnum):
         return self.replace("_", " ").capitalize()
 
     def excuses(self, outcome: str, reason: str) -> bool:
-        is_covered = outcome == Outcome.FAILED or (
-            outcome == Outcome.ERROR and self is Allowance.QUARANTINED
-        )
-        return is_covered and reason not in MAY_LEAK
+        return outcome in _EXCUSED[self] and reason not in MAY_LEAK
+
+
+# A baseline excuses only failures. It takes an admin's waiver to leave a doubt unsettled.
+_EXCUSED: dict[Allowance, tuple[Outcome, ...]] = {
+    Allowance.KNOWN_FAILURE: (Outcome.FAILED, Outcome.NEEDS_REVIEW),
+    Allowance.QUARANTINED: NOT_PASSED,
+    Allowance.FAILED_BEFORE: (Outcome.FAILED,),
+    Allowance.NEW_CASE: (Outcome.FAILED,),
+}

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from django.db import Error
-from django.db.models import Count, F, Min, QuerySet, Sum
+from django.db.models import Count, Min, QuerySet, Sum
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.utils import timezone
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, generate_latest
@@ -14,6 +14,7 @@ from prometheus_client.registry import Collector
 from assay.core.logs import log_event
 from assay.core.verdicts import Outcome, Reason
 from evals.models import Result, Run, Worker
+from evals.models.runs import PENDING_COUNT
 from evals.runs.leases import any_worker_is_alive, silent_since
 from workspaces.accounts.access import visible_workspaces
 from workspaces.accounts.tokens import token_for
@@ -66,8 +67,7 @@ class _Reading(Collector):
 
 def _of_the_queue() -> Iterator[Metric]:
     running = Run.objects.filter(status=Run.Status.RUNNING)
-    left = F("total") - F("passed") - F("failed") - F("error")
-    sums = running.aggregate(oldest=Min("started_at"), left=Sum(left, default=0))
+    sums = running.aggregate(oldest=Min("started_at"), left=Sum(PENDING_COUNT, default=0))
     waiting = (
         running.filter(drivers={}).count() + Job.objects.filter(status=Job.Status.QUEUED).count()
     )

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from assay.schemas.base import Reply, Request
 
-Checks = Literal["running", "passed", "failed", "error", "unverified", "deferred"]
+Checks = Literal["running", "passed", "failed", "error", "needs_review", "unverified", "deferred"]
 
 
 class NewVersion(Request):
@@ -55,7 +55,16 @@ class Deployment(Reply):
     id: int
     version: int
     environment: str
-    status: Literal["running", "deployed", "failed", "error", "superseded", "blocked", "requested"]
+    status: Literal[
+        "running",
+        "deployed",
+        "failed",
+        "error",
+        "needs_review",
+        "superseded",
+        "blocked",
+        "requested",
+    ]
     detail: str
     rollback: bool
     run: int | None
@@ -73,7 +82,7 @@ class ListedVersion(Version):
 class LiveTests(Reply):
     """How a live version has fared on what its environment is connected to now."""
 
-    state: Literal["passed", "failed", "error", "untested"]
+    state: Literal["passed", "failed", "error", "needs_review", "untested"]
     run: int | None = Field(description="That gave the state. If untested, the one under way.")
     detail: str
 

@@ -25,7 +25,7 @@ class TrialSide(Reply):
 
 class TriedRephrasing(Reply):
     question: str
-    outcome: Literal["passed", "failed", "error"]
+    outcome: Literal["passed", "failed", "error", "needs_review"]
 
 
 class TriedCase(Reply):

@@ -8,6 +8,7 @@ from assay.schemas.base import InlineFile, Label, Reply, Request
 from assay.schemas.insights import Cause, Examined, Insights
 
 COMMIT = r"^[0-9A-Za-z][0-9A-Za-z._-]{0,63}$"
+Outcome = Literal["passed", "failed", "error", "needs_review"]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 
 
@@ -49,14 +50,16 @@ class Counts(Reply):
     passed: int
     failed: int
     error: int
+    needs_review: int = 0
     pending: int
 
 
 class Excused(Reply):
-    """How many of the failures and errors do not block."""
+    """How many of the results with each outcome do not block."""
 
     failed: int = 0
     error: int = 0
+    needs_review: int = 0
 
 
 class PassRate(Reply):
@@ -77,6 +80,7 @@ class Difference(Reply):
 class CommitCheck(Reply):
     commit: str
     passed: bool
+    outcome: Outcome | None = Field(default=None, description="Of that run, once it has ended.")
     run: int | None
     detail: str
 
@@ -87,6 +91,7 @@ class Contender(Reply):
     status: str
     passed: int
     errors: int
+    needs_review: int = 0
     total: int
     pass_rate: PassRate
     agent_cost_usd: float | None
@@ -116,7 +121,7 @@ class RowSecurityCheck(Reply):
 class RunSummary(Reply):
     id: int | None = Field(description="Null where only failed cases were wanted, and none had.")
     status: Literal["running", "finished", "stopped"]
-    outcome: Literal["passed", "failed", "error"] | None = Field(
+    outcome: Outcome | None = Field(
         default=None, description="Null while it runs, and where there was nothing to run."
     )
     blockers: list[str] = Field(
@@ -158,7 +163,7 @@ class Result(Examined):
     key: str
     question: str
     user: str | None
-    outcome: Literal["passed", "failed", "error"]
+    outcome: Outcome
     reason: str
     detail: str
     graded_by: str | None
@@ -184,7 +189,7 @@ class Run(RunSummary):
 class Attempt(Examined):
     number: int
     task_id: int | None = Field(description="The trace of the agent's answer.")
-    outcome: Literal["passed", "failed", "error", "pending"]
+    outcome: Literal[Outcome, "pending"]
     reason: str
     detail: str
     score: float | None

@@ -19,6 +19,7 @@ from unfold.settings import get_config
 from assay.core import formatting
 from assay.core.cases import Case
 from assay.core.charts import Chart
+from assay.core.verdicts import not_passed_in_words
 from evals.audit.queries import flaws_of_case
 from evals.audit.schemas import FlawKind
 from evals.evaluator.verdict import Mark
@@ -29,6 +30,7 @@ register.filter("money", formatting.money)
 register.filter("duration", formatting.duration)
 register.filter("counted", formatting.counted)
 register.filter("with_interval", formatting.with_interval)
+register.filter("not_passed", not_passed_in_words)
 register.filter("json", json.dumps)
 LONGEST_COLOURED_SQL = 20_000
 # Each state's tone and icon. An error is shown as a failure, with a mark of its own.
@@ -36,6 +38,7 @@ STATES = {
     **dict.fromkeys(["passed", "deployed", "live", "added", "active"], ("good", "check_circle")),
     **dict.fromkeys(["failed", "blocked", "removed"], ("bad", "cancel")),
     "error": ("bad", "warning"),
+    "needs_review": ("caution", "help"),
     **dict.fromkeys(["unverified", "changed", "requested"], ("caution", "error")),
     **dict.fromkeys(["stopped", "superseded"], ("caution", "stop_circle")),
     "running": ("busy", "progress_activity"),
@@ -96,8 +99,13 @@ def icon(name: str) -> SafeString:
 @register.simple_tag
 def badge(state: str, label: str = "") -> SafeString:
     tone, symbol = STATES.get(state, ("quiet", ""))
-    shown = label or state.capitalize()
+    shown = label or state_label(state)
     return format_html('<span class="badge {}">{}{}</span>', tone, symbol and icon(symbol), shown)
+
+
+@register.filter
+def state_label(state: str) -> str:
+    return state.replace("_", " ").capitalize()
 
 
 @register.filter

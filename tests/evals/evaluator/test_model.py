@@ -80,9 +80,9 @@ def test_identical_sql_is_a_hint_and_the_model_still_decides(grade):
     assert (result["reason"], result["marks"]) == ("rubric_not_met", ["evaluators_disagree"])
 
 
-def test_it_can_pass_an_answer_and_say_that_the_reference_looks_wrong(grade):
+def test_its_pass_of_another_result_needs_review_even_if_the_reference_looks_wrong(grade):
     result, _ = grade([verdict(True, reference_looks_wrong=True)], WRONG_REVENUE)
-    assert result["reason"] == "rubric_met"
+    assert (result["outcome"], result["reason"]) == ("needs_review", "evaluators_disagree")
     assert set(result["marks"]) == {"evaluators_disagree", "reference_looks_wrong"}
 
 
@@ -194,7 +194,7 @@ def test_a_new_threshold_regrades_past_runs_with_no_model_call(push_shop):
         return run["counts"]["passed"], run["counts"]["failed"]
 
     with ModelServer([verdict(score=80)]) as model:
-        keys = {**on_model(model), "agent": recorded(WRONG_REVENUE), "cases": [REVENUE]}
+        keys = {**on_model(model), "agent": recorded(REVENUE), "cases": [REVENUE]}
         push_shop(evaluator={"kind": "model", **SCORED}, **keys)
         assert run_shop().status == 0
         push_shop(evaluator={"threshold": 81}, **keys)
