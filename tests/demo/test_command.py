@@ -21,7 +21,13 @@ def _small_demo(db, settings, tmp_path, monkeypatch):
 def test_the_demo_says_that_it_is_recorded_and_twice_is_harmless():
     first = assay("demo", "--no-serve", "--json")
     assert (first.status, first.json["evaluator"]) == (0, "execution")
-    assert first.json["counts"] == {"passed": 20, "failed": 6, "error": 0, "pending": 0}
+    assert first.json["counts"] == {
+        "passed": 20,
+        "failed": 6,
+        "error": 0,
+        "needs_review": 0,
+        "pending": 0,
+    }
     lucky = [each["key"] for each in first.json["results"] if each["counterexample"]]
     assert lucky == ["large-orders"]
     second = assay("demo", "--no-serve")

@@ -8,7 +8,9 @@ from tests.support.shop import REGIONS
 def passes(report):
     tried = report["evaluator"]
     tallies = (tried[truth] for truth in ("wrong", "lucky", "right"))
-    return [(each["passed"], each["passed"] + each["failed"]) for each in tallies]
+    return [
+        (each["passed"], each["passed"] + each["failed"] + each["needs_review"]) for each in tallies
+    ]
 
 
 def judged_by(model, **settings):
@@ -24,7 +26,7 @@ def test_execution_passes_a_lucky_answer_unless_a_find_fails_it(push_shop):
 
 def test_a_model_that_approves_anything_is_shown_up_and_asked_only_on_request(push_shop):
     with ModelServer(lambda body: verdict(True)) as model:
-        push_shop(cases=[LARGE], **judged_by(model))
+        push_shop(cases=[LARGE], **judged_by(model, strict=False, probe="mark"))
         assert audit()["evaluator"] is None
         assert audit("--evaluator", "--estimate")["estimate"]["model_calls"] == 3
         assert model.requests == []
@@ -32,6 +34,14 @@ def test_a_model_that_approves_anything_is_shown_up_and_asked_only_on_request(pu
     assert passes(report) == [(1, 1), (1, 1), (1, 1)]
     assert "can let through" in report["evaluator"]["summary"]
     assert [each["truth"] for each in report["evaluator"]["misgraded"]] == ["wrong", "lucky"]
+
+
+def test_what_is_held_for_review_is_counted_and_is_no_pass(push_shop):
+    with ModelServer(lambda body: verdict(True)) as model:
+        push_shop(cases=[LARGE], **judged_by(model, probe="mark"))
+        report = audit("--evaluator")
+    assert passes(report)[0] == (0, 1)
+    assert report["evaluator"]["summary"].endswith("It held 1 for review.")
 
 
 def test_a_model_that_is_down_is_not_counted_as_strict(push_shop):

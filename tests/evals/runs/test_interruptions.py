@@ -28,7 +28,13 @@ def test_stop_does_not_wait_for_a_hanging_model_and_keeps_what_is_done(how, inst
         assert time.monotonic() - asked < 2
         ran = install.finish(process)
     assert (ran.status, ran.json["status"]) == (3, "stopped")
-    assert ran.json["counts"] == {"passed": 1, "failed": 0, "error": 0, "pending": 1}
+    assert ran.json["counts"] == {
+        "passed": 1,
+        "failed": 0,
+        "error": 0,
+        "needs_review": 0,
+        "pending": 1,
+    }
 
 
 def test_a_killed_run_resumes_without_asking_for_any_answer_again(any_install, tmp_path):

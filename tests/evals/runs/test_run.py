@@ -36,7 +36,13 @@ def test_errors_stay_in_every_total_and_a_failure_decides_the_exit_status(push_s
         assert [run_shop("--case", key).status for key in ("c0", "c1", "c2")] == [0, 1, 3]
         assert "1 of 3 passed: 1 failed, 1 error." in assay("run", "shop").out
     assert (ran.status, ran.json["status"]) == (1, "finished")
-    assert ran.json["counts"] == {"passed": 1, "failed": 1, "error": 1, "pending": 0}
+    assert ran.json["counts"] == {
+        "passed": 1,
+        "failed": 1,
+        "error": 1,
+        "needs_review": 0,
+        "pending": 0,
+    }
     assert ran.json["row_security"].items() >= {"passed": True, "problems": []}.items()
     keys = "key question user outcome reason detail graded_by answer_sql attempts cost_usd"
     assert ran.json["results"][0].keys() >= set(keys.split())
@@ -159,7 +165,13 @@ def test_a_capped_run_has_no_verdict_and_can_be_resumed(push_shop, tmp_path):
         capped = run_shop("--max-cost", 0.003, "--junit", tmp_path / "junit.xml")
         assert (capped.status, capped.json["status"], len(model.requests)) == (3, "stopped", 2)
         resumed = run_shop("--resume", capped.json["id"])
-    assert capped.json["counts"] == {"passed": 2, "failed": 0, "error": 0, "pending": 4}
+    assert capped.json["counts"] == {
+        "passed": 2,
+        "failed": 0,
+        "error": 0,
+        "needs_review": 0,
+        "pending": 4,
+    }
     assert ElementTree.parse(tmp_path / "junit.xml").getroot().get("errors") == "4"
     assert (resumed.status, resumed.json["cost_usd"], len(model.requests)) == (0, 0.012, 6)
 
