@@ -1,5 +1,7 @@
 """Joins the apps' screens under /admin/, and their API routes under /api/v1/."""
 
+from importlib import import_module
+
 from django.conf import settings
 from django.urls import include, path, re_path
 from django.views.generic import RedirectView
@@ -14,6 +16,8 @@ from assay.web.site import site
 
 APP_URLS = (workspaces.urls, evals.urls, feedback.urls)
 
+for name in ("workspaces", "evals", "feedback"):
+    import_module(f"{name}.admin")  # Here, so that a command does not load the admin.
 site.add_screens("", workspaces.accounts.urls.urlpatterns)
 for app in APP_URLS:
     site.add_screens("w/<str:workspace>/", app.urlpatterns)

@@ -21,7 +21,7 @@ SHOW_FEEDBACK_FORMS = {*VIEWERS_MAY_POST, "trace", "trace_grades"}
 PLACES = {"workspace", "organization"}
 UNKNOWN = {"IntConverter": 1, "UUIDConverter": uuid.UUID(int=1)}
 ROUTES = [route for route in site.get_urls() if route.name not in OPEN_TO_ALL]
-SCREENS = [route for route in ROUTES if route.name != "search"]
+SCREENS = site.screens
 
 
 def actions_of(route):

@@ -41,14 +41,14 @@ def administered_organizations(actor: Actor) -> QuerySet[Organization]:
     return Organization.objects.filter(pk__in=places.values("organization"))
 
 
-def visible_workspaces(actor: Actor) -> QuerySet[Workspace]:
+def visible_workspaces(actor: Actor, role: Role = Role.VIEWER) -> QuerySet[Workspace]:
     """Start every read here, so that another's workspace looks like one that does not exist."""
     workspaces = Workspace.objects.select_related("organization")
     if _is_unrestricted(actor):
         return workspaces
     return workspaces.filter(
         Q(organization__in=administered_organizations(actor))
-        | Q(pk__in=_memberships(actor).values("workspace"))
+        | Q(pk__in=_memberships(actor).filter(role__gte=role).values("workspace"))
     )
 
 

@@ -1,8 +1,9 @@
-"""Assay's admin site. It registers no model: every page is a screen over the services."""
+"""Assay's admin site. It serves the screens, and of each registered model only the list."""
 
 from typing import Any
 
 from django.contrib.auth.views import LogoutView
+from django.db.models import Model
 from django.http import HttpRequest
 from django.urls import URLPattern, path
 from unfold.sites import UnfoldAdminSite
@@ -22,7 +23,22 @@ class AssaySite(UnfoldAdminSite):  # type: ignore[misc]
             path("logout/", LogoutView.as_view(next_page="admin:login"), name="logout"),
             path("search/", self.admin_view(self.search), name="search"),  # Unfold links to it.
             *self.screens,
+            *(
+                path(
+                    f"{model._meta.app_label}/{model._meta.model_name}/",
+                    self.admin_view(model_admin.changelist_view),
+                    name=_list_route(model),
+                )
+                for model, model_admin in self._registry.items()
+            ),
         ]
+
+    def each_context(self, request: HttpRequest) -> dict[str, Any]:
+        lists = [
+            {"route": _list_route(model), "icon": each.icon, "label": each.title}
+            for model, each in self._registry.items()
+        ]
+        return {**super().each_context(request), "lists": lists}
 
     def add_screens(self, prefix: str, routes: list[URLPattern]) -> None:
         self.screens += [
@@ -32,6 +48,10 @@ class AssaySite(UnfoldAdminSite):  # type: ignore[misc]
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
         return []
+
+
+def _list_route(model: type[Model]) -> str:
+    return f"{model._meta.app_label}_{model._meta.model_name}_changelist"
 
 
 site = AssaySite()

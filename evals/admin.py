@@ -1,0 +1,66 @@
+"""The admin's lists of runs and deployments."""
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from assay.web.admin import ReadOnlyAdmin, WorkspaceFilter
+from assay.web.screen import workspace_url
+from assay.web.site import site
+from assay.web.tags import badge
+from evals.models import Deployment, Run
+from evals.runs.completion import stop_run
+
+
+@admin.register(Run, site=site)
+class RunAdmin(ReadOnlyAdmin):
+    title = "Runs"
+    icon = "checklist"
+    list_display = ["__str__", "workspace", "cause", "state", "passes", "started_by", "started_at"]
+    list_filter = [WorkspaceFilter, "trigger", "status", "started_at"]
+    list_select_related = ["workspace", "version", "environment"]
+    search_fields = ["workspace__name", "commit", "started_by"]
+    search_help_text = "Search workspaces, commits and people"
+    actions = ["stop"]
+
+    def screen_url(self, row: Run) -> str:
+        return workspace_url(row.workspace, "run", row.pk)
+
+    @admin.display(description="trigger", ordering="trigger")
+    def cause(self, row: Run) -> str:
+        return row.trigger_label
+
+    @admin.display(description="outcome")
+    def state(self, row: Run) -> str:
+        return badge(row.outcome if row.status == Run.Status.FINISHED else row.status)
+
+    @admin.display(description="passed")
+    def passes(self, row: Run) -> str:
+        return f"{row.passed:,} of {row.total:,}"
+
+    @admin.action(description="Stop the ticked runs", permissions=["editor"])
+    def stop(self, request: HttpRequest, rows: QuerySet[Run]) -> None:
+        self.apply(request, rows.filter(status=Run.Status.RUNNING), stop_run, "is stopped")
+
+
+@admin.register(Deployment, site=site)
+class DeploymentAdmin(ReadOnlyAdmin):
+    title = "Deployments"
+    icon = "rocket_launch"
+    workspace_path = "environment__workspace"
+    list_display = ["__str__", "workspace", "state", "detail", "requested_by", "requested_at"]
+    list_filter = [WorkspaceFilter, "status", "is_rollback", "requested_at"]
+    list_select_related = ["environment__workspace", "version"]
+    search_fields = ["environment__workspace__name", "environment__name", "requested_by"]
+    search_help_text = "Search workspaces, environments and people"
+
+    def screen_url(self, row: Deployment) -> str:
+        return workspace_url(row.environment.workspace, "environments")
+
+    @admin.display(ordering="environment__workspace__name")
+    def workspace(self, row: Deployment) -> str:
+        return row.environment.workspace.name
+
+    @admin.display(description="status", ordering="status")
+    def state(self, row: Deployment) -> str:
+        return badge(row.status)

@@ -1,0 +1,120 @@
+"""The base of the admin's lists, which span all the workspaces that a person may see."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from django.contrib import admin, messages
+from django.contrib.admin.templatetags.admin_list import result_headers, results
+from django.contrib.admin.views.main import PAGE_VAR, SEARCH_VAR, ChangeList
+from django.contrib.auth.models import User
+from django.core.exceptions import BadRequest
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+
+from assay.core.errors import AssayError
+from assay.web.screen import CONTENT_SECURITY_POLICY, PAGE_SIZE
+from workspaces.accounts.access import visible_workspaces
+from workspaces.models import Role
+
+M = TypeVar("M", bound=Model)
+
+
+class WorkspaceFilter(admin.SimpleListFilter):
+    """Django's own filter for a relation would name every organization's workspaces."""
+
+    title = parameter_name = "workspace"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        self.path = model_admin.workspace_path
+        names = visible_workspaces(cast(User, request.user)).values_list("name", flat=True)
+        return [(name, name) for name in names]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(**{f"{self.path}__name": self.value()}) if self.value() else queryset
+
+
+class _ScreenLinks(ChangeList):
+    def url_for_result(self, result: Model) -> str:
+        return cast(ReadOnlyAdmin, self.model_admin).screen_url(result)
+
+
+class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    """A list whose rows link to the screens. It has no forms: every change is a service's."""
+
+    title = ""
+    icon = ""
+    workspace_path = "workspace"  # From the model to its workspace.
+    change_list_template = "web/admin_list.html"
+    list_per_page = list_max_show_all = PAGE_SIZE
+    show_facets = admin.ShowFacets.NEVER
+    show_full_result_count = False
+    preserve_filters = False
+    ordering = ["-pk"]
+
+    def screen_url(self, row: Any) -> str:
+        raise NotImplementedError
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        visible = visible_workspaces(cast(User, request.user))
+        return super().get_queryset(request).filter(**{f"{self.workspace_path}__in": visible})
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        # Django allows any column, which would let a viewer guess at one that is not shown.
+        filtered = [name for name in self.list_filter if isinstance(name, str)]
+        field, _, test = lookup.rpartition("__")
+        return lookup == WorkspaceFilter.parameter_name or (
+            field in filtered and test in ("exact", "isnull", "gte", "lt")
+        )
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return True
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_editor_permission(self, request: HttpRequest) -> bool:
+        """Whether to offer an action. Its service checks the role in each row's workspace."""
+        return visible_workspaces(cast(User, request.user), Role.EDITOR).exists()
+
+    def apply(
+        self, request: HttpRequest, rows: QuerySet[M], service: Callable[..., object], done: str
+    ) -> None:
+        """Calls a service on each ticked row, and says how each fared."""
+        if not rows:
+            self.message_user(request, "None of those is under way.", messages.WARNING)
+        for row in rows:
+            try:
+                service(row, by=request.user)
+                self.message_user(request, f"{row} {done}.", messages.SUCCESS)
+            except AssayError as error:
+                self.message_user(request, f"{row}: {error.message}", messages.ERROR)
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
+        return _ScreenLinks
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if any("\x00" in value for _, values in request.GET.lists() for value in values):
+            raise BadRequest
+        response = super().changelist_view(request, extra_context)
+        if isinstance(response, TemplateResponse) and response.context_data:
+            response.context_data |= self._page(request, response.context_data["cl"])
+        response["Content-Security-Policy"] = CONTENT_SECURITY_POLICY
+        return response
+
+    def _page(self, request: HttpRequest, rows: ChangeList) -> dict[str, Any]:
+        return {
+            "title": self.title,
+            "headers": list(result_headers(rows)),
+            "rows": list(results(rows)),
+            "page": rows.paginator.get_page(rows.page_num),
+            "filters": [(each.title, list(each.choices(rows))) for each in rows.filter_specs],
+            "kept": {k: v for k, v in request.GET.items() if k not in (SEARCH_VAR, PAGE_VAR)},
+            "buttons": self.get_action_choices(request, []),
+        }
