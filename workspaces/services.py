@@ -2,6 +2,7 @@
 
 from django.db import IntegrityError, transaction
 
+from assay.agents.kinds import DEFAULT_AGENT
 from assay.core.errors import InvalidInput
 from assay.core.values import validated
 from workspaces.accounts import audit_log
@@ -64,7 +65,7 @@ def create_workspace(name: str, organization: Organization, *, by: Actor) -> Wor
 def starting_context(given: Context, connections: Connections) -> Context:
     """Fills in the agent and the evaluator. Being stored, the evaluator never switches itself."""
     evaluator = "model" if has_model(given, connections) else "execution"
-    defaults = {Kind.AGENT: {"kind": "builtin"}, Kind.EVALUATOR: {"kind": evaluator}}
+    defaults = {Kind.AGENT: DEFAULT_AGENT.as_json(), Kind.EVALUATOR: {"kind": evaluator}}
     return Context({str(name): content for name, content in defaults.items()}).changed(given.items)
 
 

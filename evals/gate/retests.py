@@ -60,5 +60,5 @@ def _start(environment: Environment, by: Actor) -> None:
         return
     summary = f"Testing {target} again, in run {run.pk}"
     audit_log.record(run.workspace, by.username, "retest.started", summary)
-    if read_snapshot(run.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER]).agent.kind != "python":
+    if not read_snapshot(run.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER]).agent.is_local_only:
         enqueue(run)  # No worker runs a Python agent: the command that made the change does.

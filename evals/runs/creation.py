@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from django.db import transaction
 from django.db.models import Max
 
-from assay.agents.local import load_function
 from assay.core import limits
 from assay.core.errors import InvalidInput
 from assay.core.verdicts import Outcome
@@ -116,9 +115,9 @@ def check_can_run(target: RunTarget, *, capped: bool = False, asks_agent: bool =
     if not runtime.has_warehouse and any(case.sql for case in context.cases.values()):
         raise NoWarehouse
     models = [runtime.evaluator_model()] if context.evaluator.kind == "model" else []
-    if asks_agent and context.agent.kind == "python":
-        load_function(context.agent.call)
-    if asks_agent and context.agent.kind == "builtin":
+    if asks_agent:
+        context.agent.check_can_run()
+    if asks_agent and context.agent.uses_our_model:
         models += filter(None, [runtime.agent_model(), runtime.embedding_model()])
     if asks_agent and any(each.blocking and each.rubric for each in context.validators.values()):
         models.append(runtime.grader_model())

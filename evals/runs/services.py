@@ -84,7 +84,7 @@ def _as_asked(
     by: Actor,
 ) -> RunTarget:
     if url := asked.agent_url:
-        is_usual = url == getattr(target.context.agent, "url", None)
+        is_usual = url == target.context.agent.address
         if workspace and not (is_usual or target.connections.allows_preview(url)):
             require(by, Role.ADMIN, workspace, to="test an address that 'preview_agents' lacks")
         target = at_address(target, url, headers)

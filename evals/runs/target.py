@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from assay.agents.base import EndUserSnapshot
+from assay.agents.kinds import agent_at
+from assay.agents.settings import AgentSettings
 from assay.core.errors import InvalidInput, NotFound
-from assay.core.values import validated
-from workspaces.drafts.agent_settings import AgentSettings, HttpAgentSettings
 from workspaces.drafts.context import Context, Kind, ModelChoice
 from workspaces.drafts.services import read_draft
 from workspaces.drafts.snapshots import read_snapshot
@@ -53,21 +53,19 @@ def version_target(version: Version, environment: Environment | None = None) -> 
 
 def at_address(target: RunTarget, url: str, headers: Mapping[str, str] | None = None) -> RunTarget:
     """The target with its agent at another address. Stored headers do not follow it there."""
-    known = target.context.agent
-    given = (known.as_json() if known.kind == "http" else {}) | {"kind": "http", "url": url}
-    agent = validated(HttpAgentSettings, given, what="The agent's address")
+    agent = agent_at(url, like=target.context.agent)
     connections = target.connections
     if headers:
-        connections = connections.replace(agent_headers={agent.url: headers})
+        connections = connections.replace(agent_headers={agent.address: headers})
     return _with_agent(replace(target, connections=connections), agent, None)
 
 
 def on_model(target: RunTarget, name: str) -> RunTarget:
     """The target with its agent on another model. The evaluator keeps its own."""
     agent, choice = target.context.agent, target.context.models.agent
-    if agent.kind != "builtin":
+    if agent.model_names is None:
         raise InvalidInput(f"Only the built-in agent takes a model, and this one is {agent.kind}.")
-    provider = choice.provider if choice else agent.provider
+    provider = choice.provider if choice else agent.model_names.provider
     return _with_agent(target, agent.replace(model=name), ModelChoice(name=name, provider=provider))
 
 

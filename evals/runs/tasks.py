@@ -31,7 +31,7 @@ def drive_run(run_id: int) -> None:
     run = Run.objects.filter(pk=run_id, status=Run.Status.RUNNING).first()
     if run is None or is_complete(run):
         return
-    if read_snapshot(run.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER]).agent.kind == "python":
+    if read_snapshot(run.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER]).agent.is_local_only:
         _leave_to_a_command(run)
         return
     driver = RunExecutor(run, on_finish=queue_insights)

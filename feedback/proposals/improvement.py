@@ -71,7 +71,7 @@ def improve(
         raise InvalidInput(f"The number of rounds must be from 1 to {MOST_ROUNDS}.")
     purse, baseline = purse or Purse(), Baseline.of(workspace)
     results, traces = problem.results, problem.traces
-    if baseline.target.context.agent.kind == "recorded":
+    if baseline.target.context.agent.replays_answers:
         return Improvement(ending="The agent's answers are recorded, so no edit can change them.")
     if not insist and was_rejected(workspace, results=results, traces=traces):
         return Improvement(ending="A proposal for this was rejected, and there is no new evidence.")

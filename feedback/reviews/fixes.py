@@ -189,7 +189,7 @@ class Fixer:
             traces=traces,
             by=REVIEWER,
         )
-        if self.draft.agent.kind != "recorded" and not self.budget.is_empty:
+        if not self.draft.agent.replays_answers and not self.budget.is_empty:
             try_proposal(proposal, purse=self.budget, work=self.work, by=REVIEWER)
         return proposal
 

@@ -189,7 +189,7 @@ class Review:
     def _fix_problems(self) -> None:
         due = []
         for problem in self.workspace.problems.filter(occurrences__gt=0, kind__in=FIXABLE):
-            if problem.cases and self.draft.agent.kind == "recorded":
+            if problem.cases and self.draft.agent.replays_answers:
                 self.notes.append("The agent's answers are recorded, so no edit can change them.")
             elif self.fixer.evidence_to_work_on(problem):
                 due.append(problem)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from django.urls import path
 from pydantic import Field
 
+from assay.agents.kinds import AnyAgentSettings
 from assay.agents.validation import ExitValidator
 from assay.core.clock import Clock
 from assay.core.values import Value
@@ -15,7 +16,6 @@ from evals.gate.versions import draft_digest
 from evals.row_security import check_row_security
 from evals.runs.target import find_version
 from workspaces.drafts import diff
-from workspaces.drafts.agent_settings import AgentSettings
 from workspaces.drafts.context import Context, Kind
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.drafts.services import edit_draft, read_draft
@@ -50,7 +50,7 @@ class ContextEdit(Request):
     seen: dict[str, str] = Field(
         default={}, description="`digests` as they were read. A new item needs none."
     )
-    agent: Annotated[AgentSettings, Field(discriminator="kind")] | None = None
+    agent: Annotated[AnyAgentSettings, Field(discriminator="kind")] | None = None
     evaluator: EvaluatorSettings | None = None
     prompt: str | None = None
     row_security_by: Literal["assay", "agent"] | None = None

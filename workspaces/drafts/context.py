@@ -9,12 +9,13 @@ from functools import cached_property
 from typing import Any
 
 from assay.agents.base import RecordedAnswer, question_identity
+from assay.agents.kinds import DEFAULT_AGENT, agent_kind
+from assay.agents.settings import AgentSettings
 from assay.agents.validation import ExitValidator
 from assay.core.cases import Case, Shortfall
 from assay.core.clock import Clock
 from assay.core.values import Value
 from assay.sql.row_security import NativeMapping, Rule
-from workspaces.drafts.agent_settings import AGENT_KINDS, AgentSettings
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 
 Items = Mapping[str, Any]  # In a set of changes, None removes the item.
@@ -112,8 +113,8 @@ class Context:
 
     @cached_property
     def agent(self) -> AgentSettings:
-        stored = self.items.get(Kind.AGENT, {"kind": "builtin"})
-        return AGENT_KINDS[stored["kind"]](**stored)
+        stored = self.items.get(Kind.AGENT, DEFAULT_AGENT.as_json())
+        return agent_kind(stored["kind"])(**stored)
 
     @cached_property
     def evaluator(self) -> EvaluatorSettings:
@@ -126,10 +127,7 @@ class Context:
     @property
     def agent_name(self) -> str:
         """What tells this agent from another: its model, its address or its function."""
-        model, agent = self.models.agent, self.agent
-        return (
-            model.name if model else str(getattr(agent, "url", getattr(agent, "call", agent.kind)))
-        )
+        return self.models.agent.name if self.models.agent else self.agent.display_name
 
     @cached_property
     def clock(self) -> Clock:

@@ -11,7 +11,6 @@ from assay.core.errors import InvalidInput, Refused
 from assay.llm.rubrics import EVALUATOR_PLACEHOLDERS, GRADER_PLACEHOLDERS, check_placeholders
 from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, LocalCommand, require
-from workspaces.drafts.agent_settings import HttpAgentSettings
 from workspaces.drafts.context import Context, Items, Kind, digest_of
 from workspaces.drafts.diff import Change, diff
 from workspaces.drafts.signals import evaluator_changed
@@ -84,8 +83,8 @@ def check_may_use(
     """The parts of a context that an editor's role does not cover, or that cannot work."""
     _check_new_rubrics(context, instead_of)
     agent, known = context.agent, instead_of.agent
-    if isinstance(agent, HttpAgentSettings) and agent.url != getattr(known, "url", None):
-        require(by, Role.ADMIN, workspace, to="change the agent's address")
+    if changed := agent.admin_changes(known):
+        require(by, Role.ADMIN, workspace, to=f"change the agent's {' and '.join(changed)}")
     if agent != known:
         check_may_name_code(context, by=by)
     if context.evaluator.sample_data and workspace.organization.confidential:
@@ -97,7 +96,7 @@ def check_may_use(
 
 def check_may_name_code(context: Context, *, by: Actor) -> None:
     """Or anyone with a token could choose what the next local command imports and runs."""
-    if context.agent.kind == "python" and not isinstance(by, LocalCommand):
+    if context.agent.is_local_only and not isinstance(by, LocalCommand):
         raise InvalidInput(
             "Only a local command can name a Python agent, since a server never runs one.",
             code="python_agent",

@@ -148,7 +148,7 @@ def _keeping(plan: PushPlan, merged: Merge) -> PushPlan:
     own = {name: content for name, content in draft.items.items() if name in kept}
     context = plan.context.changed({**own, **dict.fromkeys(kept - set(own))})
     answers = [name for name in context.items if kind_of(name) == Kind.ANSWER]
-    if bool(answers) != (context.agent.kind == "recorded"):
+    if bool(answers) != context.agent.replays_answers:
         clashing = [name for name in merged.kept if kind_of(name) in (Kind.AGENT, Kind.ANSWER)]
         if clashing:
             raise _conflict(clashing, merged)

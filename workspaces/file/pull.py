@@ -71,7 +71,7 @@ def _written(link: WarehouseLink, folder: Path) -> str:
 
 def _context_keys(draft: Context) -> dict[str, Any]:
     agent = draft.agent.as_json()
-    if draft.agent.kind == "recorded":
+    if draft.agent.replays_answers:
         agent["answers"] = [answer.as_json() for answer in draft.answers]
     return {
         "agent": agent,

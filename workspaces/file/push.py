@@ -154,9 +154,7 @@ def _notes(plan: PushPlan) -> list[str]:
     if ignored := plan.file.cases.ignored_columns:
         notes.append(f"Ignored columns of {plan.file.cases_source}: {', '.join(ignored)}.")
     headers = plan.settings.connections.agent_headers
-    old, new = (
-        getattr(context.agent, "url", None) for context in (plan.before.draft, plan.context)
-    )
+    old, new = plan.before.draft.agent.address, plan.context.agent.address
     if new and old in headers and new not in headers:
         notes.append(
             "The agent's address changed, so it gets no headers until you give them again."

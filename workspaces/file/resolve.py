@@ -5,12 +5,12 @@ from typing import Any, Self
 
 from pydantic import ValidationError, model_validator
 
+from assay.agents.kinds import agent_kind
 from assay.core.clock import Clock
 from assay.core.errors import InvalidInput
 from assay.core.values import explain, validated
 from workspaces.cases.files import CaseRow
 from workspaces.cases.references import with_order_decided
-from workspaces.drafts.agent_settings import AGENT_KINDS
 from workspaces.drafts.context import Context, Kind, answer_items, case_items, shortfall_items
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.file.loader import LoadedFile
@@ -75,7 +75,7 @@ def context_from(
     items |= shortfall_items(keys.shortfalls if keys.has("shortfalls") else draft.shortfalls)
     dialect = connections.warehouse.dialect
     items |= case_items(with_order_decided(row.case, dialect) for row in rows)
-    if items[Kind.AGENT]["kind"] == "recorded":
+    if agent_kind(items[Kind.AGENT]["kind"]).replays_answers:
         items |= answer_items(draft.answers if file.answers is None else file.answers)
     return Context({}).changed({str(name): content for name, content in items.items()})
 
@@ -119,13 +119,15 @@ def _whole_or_amendment(given: dict[str, Any], current: dict[str, Any]) -> dict[
 
 def _agent(file: LoadedFile, draft: Context) -> dict[str, Any]:
     given = _whole_or_amendment(file.keys.agent, draft.agent.as_json())
-    kind = str(given["kind"])
-    if kind not in AGENT_KINDS:
-        raise InvalidInput(f"{file.name}: agent.kind is one of {', '.join(AGENT_KINDS)}.")
-    if kind == "recorded" and file.answers is None and not draft.of_kind(Kind.ANSWER):
+    kind = agent_kind(given["kind"], what=f"{file.name}: agent.kind")
+    if kind.replays_answers and file.answers is None and not draft.of_kind(Kind.ANSWER):
         raise InvalidInput(f"{file.name}: a recorded agent needs 'answers', the name of a file.")
-    given.pop({"http": "headers", "recorded": "answers"}.get(kind, ""), None)
-    return validated(AGENT_KINDS[kind], given, what=f"{file.name}: agent").as_json()
+    # These two are stored apart from the agent's settings.
+    if kind.takes_headers:
+        given.pop("headers", None)
+    if kind.replays_answers:
+        given.pop("answers", None)
+    return validated(kind, given, what=f"{file.name}: agent").as_json()
 
 
 def _evaluator(file: LoadedFile, draft: Context, connections: Connections) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
+from assay.agents.kinds import RECORDED_AGENT
 from assay.core.clock import Clock
 from assay.sql.urls import MASK
 from workspaces.drafts.context import Context, Kind, key_of, kind_of
@@ -26,9 +27,11 @@ def states(file: LoadedFile, name: str, meant: Context) -> bool:
     """Whether the file says what this item is, or that there is none. `meant` is its context."""
     keys, kind = file.keys, kind_of(name)
     if kind == Kind.ANSWER:
-        return file.answers is not None or keys.agent.get("kind", "recorded") != "recorded"
+        return file.answers is not None or (
+            "kind" in keys.agent and not meant.agent.replays_answers
+        )
     if kind == "headers":
-        return "headers" in keys.agent and key_of(name) == getattr(meant.agent, "url", None)
+        return "headers" in keys.agent and key_of(name) == meant.agent.address
     if kind == Kind.CLOCK:
         return any(map(keys.has, Clock.model_fields))
     return kind in _NONE_IF_LEFT_OUT or keys.has(_LISTS[kind] if key_of(name) else name)
@@ -41,7 +44,7 @@ def amendments(file: LoadedFile) -> dict[str, str]:
     for name, given in {"agent": keys.agent, "evaluator": keys.evaluator}.items():
         if keys.has(name) and "kind" not in given:
             said[name] = {key: str(value) for key, value in given.items() if key != "answers"}
-    if keys.agent == {"kind": "recorded"}:
+    if keys.agent == RECORDED_AGENT.as_json():
         said["agent"] = keys.agent
     if keys.has("today") != keys.has("time_zone"):
         said["clock"] = [str(keys.today), keys.time_zone]

@@ -8,10 +8,8 @@ from types import TracebackType
 from typing import Self
 
 from assay.agents.base import Agent, AgentContext, EndUserSnapshot, GoldenAsset
-from assay.agents.builtin import BuiltinAgent
 from assay.agents.exits import ValidatedAgent
-from assay.agents.http import HttpAgent
-from assay.agents.recorded import RecordedAgent
+from assay.agents.settings import AgentResources
 from assay.agents.validation import ValidatorSet
 from assay.core.errors import AssayError, InvalidInput
 from assay.llm.client import Model
@@ -20,11 +18,6 @@ from assay.sql.examples import ExampleFilter, Mentions, prose_of
 from assay.sql.masking import MaskedReader, Masks
 from assay.sql.row_security.rules import Coverage
 from assay.sql.warehouse import Reader, Warehouse
-from workspaces.drafts.agent_settings import (
-    BuiltinAgentSettings,
-    HttpAgentSettings,
-    PythonAgentSettings,
-)
 from workspaces.drafts.context import Context, rules_of
 from workspaces.models import Trace
 from workspaces.runtime.connections import Connections
@@ -134,7 +127,7 @@ class AgentRuntime:
     def may_quote_masked(self, sql: str) -> bool:
         """An outside agent can look a masked value up, and paste it into its query."""
         masked = (label.rpartition(".")[2].casefold() for label in self.connections.masked_columns)
-        return self.context.agent.kind != "builtin" and any(c in sql.casefold() for c in masked)
+        return self.context.agent.reads_data_itself and any(c in sql.casefold() for c in masked)
 
     def hides_literals_of(self, sql: str) -> bool:
         return self.may_quote_masked(sql) or not self.connections.store_values
@@ -173,10 +166,10 @@ class AgentRuntime:
         return open_model(choice, self.connections, user="The model evaluator")
 
     def embedding_model(self) -> Model | None:
-        agent, choice = self.context.agent, self.context.models.agent
-        if not (isinstance(agent, BuiltinAgentSettings) and agent.embedding_model and choice):
+        names, choice = self.context.agent.model_names, self.context.models.agent
+        if not (names and names.embedding_model and choice):
             return None
-        embedder = choice.replace(name=agent.embedding_model)
+        embedder = choice.replace(name=names.embedding_model)
         return open_model(embedder, self.connections, user="The built-in agent")
 
     def grader_model(self) -> Model:
@@ -192,31 +185,21 @@ class AgentRuntime:
 
     def _new_agent(self, user: EndUserSnapshot | None) -> Agent:
         settings = self.context.agent
-        if isinstance(settings, BuiltinAgentSettings):
-            return BuiltinAgent(
-                self._agent_context(user),
-                self.agent_model(),
-                max_steps=settings.max_steps,
-                embedder=self.embedding_model(),
-                validator_set=self.validator_set,
-            )
-        agent, masks = self._outside_agent(user), self.masks
+        resources = AgentResources(
+            context=lambda: self._agent_context(user),
+            model=self.agent_model,
+            embedder=self.embedding_model,
+            answers=lambda: self.context.answers,
+            validator_set=self.validator_set,
+            headers=self.connections.agent_headers.get(settings.address, {}),
+        )
+        agent = settings.build(resources)
+        masks = self.masks if settings.reads_data_itself else None
         shows_masked = masks.shows if masks else None
-        if any(each.blocking for each in self.context.validators.values()):
+        blocks = any(each.blocking for each in self.context.validators.values())
+        if blocks and not settings.validated_steps:
             agent = ValidatedAgent(agent, self.validator_set, shows_masked)
         return MaskingAgent(agent, shows_masked) if shows_masked else agent
-
-    def _outside_agent(self, user: EndUserSnapshot | None) -> Agent:
-        settings = self.context.agent
-        if isinstance(settings, PythonAgentSettings):
-            from assay.agents.python import PythonAgent  # Late: asyncio is slow to import.
-
-            return PythonAgent(self._agent_context(user), settings.call, timeout=settings.timeout)
-        if isinstance(settings, HttpAgentSettings):
-            headers = self.connections.agent_headers.get(settings.url, {})
-            context = self._agent_context(user)
-            return HttpAgent(context, settings.url, headers=headers, timeout=settings.timeout)
-        return RecordedAgent(self.context.answers)
 
     def _agent_context(self, user: EndUserSnapshot | None) -> AgentContext:
         reader = self.reader(user) if self.has_warehouse else None

@@ -8,10 +8,10 @@ from pydantic import Field, field_validator, model_validator
 from assay.core import limits
 from assay.core.errors import InvalidInput
 from assay.core.values import Value
+from assay.http.addresses import HttpAddress, PublicAddress
 from assay.llm.usage import Price
 from assay.sql.urls import redact
 from assay.sql.warehouse import Warehouse
-from workspaces.drafts.agent_settings import HttpAddress, PublicAddress
 from workspaces.encryption import seal, unseal
 
 DEFAULT_PROVIDER = "default"

@@ -4,7 +4,6 @@ from django.conf import settings
 
 from assay.core.errors import InvalidInput
 from assay.llm.client import Endpoint, Model
-from workspaces.drafts.agent_settings import BuiltinAgentSettings
 from workspaces.drafts.context import Context, Kind, ModelChoice, Models
 from workspaces.runtime.connections import DEFAULT_PROVIDER, Connections
 
@@ -15,11 +14,11 @@ class NoModel(InvalidInput):
 
 def workspace_model(context: Context, connections: Connections) -> ModelChoice | None:
     """The model that whatever is not pinned follows."""
-    agent = context.agent
+    names = context.agent.model_names
     if connections.model:
         return ModelChoice(name=connections.model)
-    if isinstance(agent, BuiltinAgentSettings) and agent.model:
-        return ModelChoice(name=agent.model, provider=agent.provider)
+    if names and names.model:
+        return ModelChoice(name=names.model, provider=names.provider)
     return ModelChoice(name=settings.ASSAY_MODEL) if settings.ASSAY_MODEL else None
 
 
@@ -35,13 +34,13 @@ def grader_choice(context: Context, connections: Connections) -> ModelChoice | N
 
 def with_models_in_force(context: Context, connections: Connections) -> Context:
     """The context with its models named, so that a later default cannot change a frozen one."""
-    agent, judge = context.agent, grader_choice(context, connections)
+    judge = grader_choice(context, connections)
     models = Models(
         evaluator=judge if context.evaluator.kind == "model" else None,
         grader=judge if any(each.rubric for each in context.validators.values()) else None,
     )
-    if agent.kind == "builtin":
-        models = models.replace(agent=_choice(agent.model, agent.provider, context, connections))
+    if names := context.agent.model_names:
+        models = models.replace(agent=_choice(names.model, names.provider, context, connections))
     return context.changed({Kind.MODELS: models.as_json() or None})
 
 

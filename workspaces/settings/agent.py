@@ -6,11 +6,11 @@ from typing import Any
 from django.db import transaction
 
 from assay.agents.base import RecordedAnswer
+from assay.agents.kinds import agent_kind
 from assay.core.errors import InvalidInput
 from assay.core.values import validated
 from assay.sql.urls import MASK
 from workspaces.accounts.access import Actor, require
-from workspaces.drafts.agent_settings import AGENT_KINDS, HttpAgentSettings
 from workspaces.drafts.context import Context, Kind, answer_items
 from workspaces.drafts.services import EditConflict, edit_draft, read_draft
 from workspaces.encryption import fingerprint
@@ -21,7 +21,7 @@ from workspaces.settings.values import Settings
 
 
 def agent_fingerprint(context: Context, connections: Connections) -> str:
-    headers = connections.agent_headers.get(getattr(context.agent, "url", ""))
+    headers = connections.agent_headers.get(context.agent.address)
     return fingerprint([context.agent.as_json(), headers])
 
 
@@ -41,9 +41,7 @@ def save_agent(
     """
     workspace = workspace.locked()
     require(by, Role.EDITOR, workspace, to="change its draft")
-    if given.get("kind") not in AGENT_KINDS:
-        raise InvalidInput(f"The agent's kind is one of {', '.join(AGENT_KINDS)}.")
-    agent = validated(AGENT_KINDS[given["kind"]], given, what="The agent")
+    agent = validated(agent_kind(given.get("kind")), given, what="The agent")
     draft = read_draft(workspace, leaving_out=[Kind.CASE])
     if seen is not None and seen != agent_fingerprint(draft, read_connections(workspace)):
         raise EditConflict(
@@ -52,16 +50,16 @@ def save_agent(
         )
     recorded = dict.fromkeys(map(Kind.ANSWER.named, draft.of_kind(Kind.ANSWER)))
     items: dict[str, Any] = {Kind.AGENT.value: agent.as_json()}
-    if agent.kind != "recorded":
+    if not agent.replays_answers:
         items |= recorded
     elif answers:
         items |= recorded | answer_items(answers)
     elif not recorded:
         raise InvalidInput("A recorded agent needs a file of answers.")
     edit_draft(workspace, items, seen=draft.digests, by=by)
-    if isinstance(agent, HttpAgentSettings) and headers is not None:
+    if agent.takes_headers and headers is not None:
         require(by, Role.ADMIN, workspace, to="change the agent's headers")
-        address, sent = agent.url, headers
+        address, sent = agent.address, headers
         change_settings(workspace, lambda settings: _with_headers(settings, address, sent), by=by)
 
 

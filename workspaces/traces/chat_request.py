@@ -103,13 +103,13 @@ class ChatRequest:
     @property
     def _is_outside_and_filtered(self) -> bool:
         context = self.runtime.context
-        return bool(self.user) and context.has_row_security and context.agent.kind != "builtin"
+        return bool(self.user) and context.has_row_security and context.agent.reads_data_itself
 
     @property
     def _agent_sees_more(self) -> bool:
         """Whether the agent reads, by itself, rows or values that the asker may not see."""
         context = self.runtime.context
-        if self.runtime.connections.masked_columns and context.agent.kind != "builtin":
+        if self.runtime.connections.masked_columns and context.agent.reads_data_itself:
             return True
         return self._is_outside_and_filtered and not context.agent_filters_rows
 

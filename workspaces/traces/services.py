@@ -84,7 +84,7 @@ def _chat_request(
         is_confidential=lambda: is_confidential,
         coverage=known_coverage(workspace, version),
     )
-    if context.agent.kind == "builtin":
+    if context.agent.uses_our_model:
         runtime.agent_model()  # Refuses now where there is none.
     return ChatRequest(
         workspace=workspace,

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from threading import Event
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Literal
 
 import httpx2
 
 from assay.agents.base import AgentContext, Question
 from assay.agents.external import ExternalAgent
+from assay.agents.settings import AgentResources, RemoteAgentSettings
 from assay.http import transport
 from assay.http.retries import Retrier
 from assay.http.secrets import Scrubber, header_secrets, url_secrets
@@ -48,3 +49,13 @@ class HttpAgent(ExternalAgent):
             cancel=cancel,
             scrub=self._scrub,
         )
+
+
+class HttpAgentSettings(RemoteAgentSettings):
+    kind: Literal["http"]
+
+    label = "HTTP: your own agent, at an address"
+
+    def build(self, resources: AgentResources) -> HttpAgent:
+        context = resources.context()
+        return HttpAgent(context, self.url, headers=resources.headers, timeout=self.timeout)

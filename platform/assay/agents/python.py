@@ -9,13 +9,15 @@ from concurrent.futures import Future, wait
 from copy import deepcopy
 from functools import cache
 from threading import Thread
-from typing import Any
+from typing import Annotated, Any, Literal
 
+from pydantic import AfterValidator, Field
 from pydantic_core import to_jsonable_python
 
 from assay.agents.base import AgentContext, Question
 from assay.agents.external import ExternalAgent
 from assay.agents.local import load_function
+from assay.agents.settings import AgentResources, AgentSettings
 from assay.core.errors import Cancelled
 from assay.http.retries import CallFailed
 from assay.http.secrets import Scrubber
@@ -82,3 +84,28 @@ def _as_reply(returned: Any) -> dict[str, Any]:
     if not isinstance(reply, Mapping):
         raise CallFailed(f"returned {type(returned).__name__}, where a dict or a string is needed")
     return dict(reply)
+
+
+def _names_a_function(call: str) -> str:
+    if not re.fullmatch(r"[\w.]+:[\w.]+", call):
+        raise ValueError("name a module and a function, as in shop.agent:ask")
+    return call
+
+
+class PythonAgentSettings(AgentSettings):
+    kind: Literal["python"]
+    call: Annotated[str, Field(max_length=400), AfterValidator(_names_a_function)]
+    timeout: float = Field(default=120, gt=0, le=1800)
+
+    label = "Python: a function of your own"
+    is_local_only = True
+
+    @property
+    def display_name(self) -> str:
+        return self.call
+
+    def check_can_run(self) -> None:
+        load_function(self.call)
+
+    def build(self, resources: AgentResources) -> PythonAgent:
+        return PythonAgent(resources.context(), self.call, timeout=self.timeout)

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Literal
 
 from assay.agents.base import Answer, Question, RecordedAnswer, question_identity
 from assay.agents.protocol import read_answer
+from assay.agents.settings import AgentResources, AgentSettings
 from assay.agents.steps import StepRecorder
 
 
@@ -33,3 +35,13 @@ class RecordedAgent:
         rows = self._by_question.get(question_identity(question.text), [])
         # A row with a key was meant for another case, so it serves only where no other does.
         return [row for row in rows if not row.key] or rows
+
+
+class RecordedAgentSettings(AgentSettings):
+    kind: Literal["recorded"]
+
+    label = "Recorded: a file of answers that were produced elsewhere"
+    replays_answers = True
+
+    def build(self, resources: AgentResources) -> RecordedAgent:
+        return RecordedAgent(resources.answers())

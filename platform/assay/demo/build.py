@@ -10,6 +10,7 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from filelock import FileLock
 
+from assay.agents.kinds import DEFAULT_AGENT, RECORDED_AGENT
 from assay.core.errors import InvalidInput
 from assay.demo.shop import build_shop
 from assay.demo.traffic import add_sample_traffic
@@ -106,12 +107,12 @@ def _follow_the_model(workspace: Workspace) -> None:
     """Swaps the recorded answers for the built-in agent once there is a model, and back."""
     draft = read_draft(workspace)
     can_ask = has_model(draft, read_connections(workspace))
-    if draft.agent.kind != ("recorded" if can_ask else "builtin"):
+    if not (draft.agent.replays_answers if can_ask else draft.agent.uses_our_model):
         return
     answers = dict.fromkeys(map(Kind.ANSWER.named, draft.of_kind(Kind.ANSWER)))
-    agent, evaluator = ("builtin", "model") if can_ask else ("recorded", "execution")
+    agent, evaluator = (DEFAULT_AGENT, "model") if can_ask else (RECORDED_AGENT, "execution")
     changes = {
-        Kind.AGENT.value: {"kind": agent},
+        Kind.AGENT.value: agent.as_json(),
         Kind.EVALUATOR.value: draft.evaluator.replace(kind=evaluator).as_json(),
         **(answers if can_ask else answer_items(_demo_file().answers or ())),
     }

@@ -5,6 +5,7 @@ from typing import Any
 from django.http import Http404, HttpResponseBase
 from jsonschema import Draft202012Validator
 
+from assay.agents.settings import AgentSettings
 from assay.agents.validation import BUILTIN_STEPS, ExitValidator
 from assay.web.forms import cleaned
 from assay.web.screen import WorkspaceScreen
@@ -15,13 +16,14 @@ from workspaces.drafts.edits import edit_items, save_named
 from workspaces.drafts.forms import ValidatorForm
 
 
-def caution_about(validator: ExitValidator, *, agent_kind: str) -> str:
+def caution_about(validator: ExitValidator, *, agent: AgentSettings) -> str:
     schema = validator.json_schema
     if schema is not None and not schema.keys() & Draft202012Validator.VALIDATORS.keys():
         return "The schema has no keyword that checks anything, so every output passes."
-    if agent_kind == "builtin" and validator.step not in BUILTIN_STEPS:
+    if agent.validated_steps and validator.step not in agent.validated_steps:
         result = "gives no answer" if validator.blocking else "is never graded by this"
-        return f"The built-in agent is checked only at {', '.join(BUILTIN_STEPS)}, so it {result}."
+        steps = ", ".join(agent.validated_steps)
+        return f"The built-in agent is checked only at {steps}, so it {result}."
     if validator.blocking and validator.step not in BUILTIN_STEPS:
         return "No answer is given unless your agent's reply lists this step, with its output."
     return ""
@@ -36,7 +38,7 @@ class Validators(WorkspaceScreen):
         context = self.read_context()
         return {
             "validators": [
-                (name, validator, caution_about(validator, agent_kind=context.agent.kind))
+                (name, validator, caution_about(validator, agent=context.agent))
                 for name, validator in context.validators.items()
             ]
         }

@@ -6,11 +6,11 @@ from django.urls import path
 from pydantic import Field
 
 from assay.agents.base import RecordedAnswer
+from assay.agents.kinds import AnyAgentSettings
 from assay.core import limits
 from assay.llm.usage import Price
 from assay.schemas.base import Reply, Request
 from assay.web.api.endpoint import WorkspaceEndpoint, operation
-from workspaces.drafts.agent_settings import AgentSettings
 from workspaces.models import Role, Workspace
 from workspaces.runtime.connections import Provider, Webhook
 from workspaces.settings import connection_tests
@@ -58,7 +58,7 @@ class TriedWarehouse(Reply):
 
 
 class AgentConnection(Request):
-    agent: Annotated[AgentSettings, Field(discriminator="kind")]
+    agent: Annotated[AnyAgentSettings, Field(discriminator="kind")]
     headers: dict[str, str] | None = Field(default=None, description="Null keeps the stored ones.")
     answers: list[RecordedAnswer] | None = None
 

@@ -7,23 +7,18 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
+from assay.agents.kinds import AGENT_KINDS, agent_kind
+from assay.agents.settings import AgentSettings
 from assay.core.errors import InvalidInput
 from assay.sql.urls import MASK
 from assay.web.forms import NotKept, Seen, cleaned
 from workspaces.cases.files import read_answers
-from workspaces.drafts.agent_settings import AGENT_KINDS
 from workspaces.drafts.context import Context, Kind
 from workspaces.models import Role
 from workspaces.runtime.providers import has_model, workspace_model
 from workspaces.settings.agent import agent_fingerprint, save_agent
 from workspaces.settings.views.base import SettingsScreen
 from workspaces.settings.views.models import provider_choices
-
-KINDS = {
-    "builtin": "Built-in: a model, with your prompt, skills and catalog",
-    "http": "HTTP: your own agent, at an address",
-    "recorded": "Recorded: a file of answers that were produced elsewhere",
-}
 
 
 def masked(names: Iterable[str]) -> str:
@@ -34,6 +29,20 @@ class MaskedHeaders(NotKept, forms.Textarea):
     def format_value(self, value: Any) -> str:
         lines = (value or "").splitlines()
         return masked(line.partition(":")[0] for line in lines if ":" in line)
+
+
+class KindSelect(forms.RadioSelect):
+    """Marks each kind with the part of the form that it uses, so that the rest can be hidden."""
+
+    def create_option(self, name: str, value: Any, *rest: Any, **more: Any) -> dict[str, Any]:
+        option, kind = super().create_option(name, value, *rest, **more), AGENT_KINDS[value]
+        uses = {
+            "answers": kind.replays_answers,
+            "address": kind.takes_headers,
+            "model": not kind.reads_data_itself,
+        }
+        option["attrs"]["data-part"] = next((part for part in uses if uses[part]), "")
+        return option
 
 
 class AgentForm(forms.Form):
@@ -67,21 +76,37 @@ class AgentForm(forms.Form):
     seen = Seen()
 
     def __init__(
-        self, *posted: Any, initial: dict[str, Any], providers: Iterable[str], is_admin: bool
+        self,
+        *posted: Any,
+        initial: dict[str, Any],
+        agent: AgentSettings,
+        providers: Iterable[str],
+        is_admin: bool,
     ) -> None:
         super().__init__(*posted)
         self.initial = initial
-        may_be_http = is_admin or initial["kind"] == "http"
-        kinds = [(kind, label) for kind, label in KINDS.items() if kind != "http" or may_be_http]
-        if initial["kind"] == "python":
-            kinds.append(("python", f"Python: {initial['call']}, set by a local command"))
+        kinds = [
+            (name, kind.label)
+            for name, kind in AGENT_KINDS.items()
+            if self.can_edit(kind) and (is_admin or name == agent.kind or not kind.admin_settings)
+        ]
+        if not self.can_edit(type(agent)):
+            source = "a local command" if agent.is_local_only else "a workspace file"
+            kinds.append(
+                (agent.kind, f"{agent.kind.title()}: {agent.display_name}, set by {source}")
+            )
         self.fields["kind"] = forms.ChoiceField(
-            label="The agent under test", choices=kinds, widget=forms.RadioSelect
+            label="The agent under test", choices=kinds, widget=KindSelect
         )
         self.fields["provider"] = forms.ChoiceField(
             choices=provider_choices([*providers, initial.get("provider", "")]), required=False
         )
         self.fields["url"].disabled = self.fields["headers"].disabled = not is_admin
+
+    @classmethod
+    def can_edit(cls, kind: type[AgentSettings]) -> bool:
+        required = {name for name, field in kind.model_fields.items() if field.is_required()}
+        return not kind.is_local_only and required <= {"kind", *cls.base_fields}
 
     def clean_headers(self) -> dict[str, str] | None:
         text = self.cleaned_data["headers"]
@@ -107,11 +132,15 @@ class AgentScreen(SettingsScreen):
         agent, connections = self.context.agent, self.settings.connections
         initial = {
             **agent.model_dump(),
-            "headers": masked(connections.agent_headers.get(getattr(agent, "url", ""), {})),
+            "headers": masked(connections.agent_headers.get(agent.address, {})),
             "seen": agent_fingerprint(self.context, connections),
         }
         return self.form(
-            AgentForm, initial=initial, providers=connections.providers, is_admin=self.is_admin
+            AgentForm,
+            initial=initial,
+            agent=agent,
+            providers=connections.providers,
+            is_admin=self.is_admin,
         )
 
     def page(self) -> dict[str, Any]:
@@ -127,13 +156,16 @@ class AgentScreen(SettingsScreen):
         if self.version:
             raise InvalidInput("A saved version cannot be edited. Switch to the draft.")
         given = cleaned(self.agent_form())
-        if given["kind"] == "python":
-            raise InvalidInput("A Python agent is changed in its workspace file, and pushed.")
-        own = AGENT_KINDS[given["kind"]].model_fields
-        file = given["answers"] if given["kind"] == "recorded" else None
+        kind, current = agent_kind(given["kind"]), self.context.agent
+        if not AgentForm.can_edit(kind):
+            name = given["kind"].title()
+            raise InvalidInput(f"A {name} agent is changed in its workspace file, and pushed.")
+        if isinstance(current, kind):
+            given = current.as_json() | given  # Keeps the settings that the form has no field for.
+        file = given["answers"] if kind.replays_answers else None
         save_agent(
             self.workspace,
-            {name: given[name] for name in own if given.get(name) not in (None, "")},
+            {name: given[name] for name in kind.model_fields if given.get(name) not in (None, "")},
             headers=given["headers"],
             answers=read_answers(file.name, file.read()) if file else None,
             seen=given["seen"],

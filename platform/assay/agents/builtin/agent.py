@@ -1,6 +1,9 @@
 """Puts a question to a model, with the agent's context and the tools."""
 
 from dataclasses import replace
+from typing import Literal
+
+from pydantic import Field
 
 from assay.agents.base import AgentContext, AgentUnavailable, Answer, Question
 from assay.agents.builtin.conversation import Conversation
@@ -9,8 +12,9 @@ from assay.agents.builtin.once import Once
 from assay.agents.builtin.prompt import Prompt, topic_of
 from assay.agents.builtin.tools import ToolSet
 from assay.agents.exits import Exits, could_not_run
+from assay.agents.settings import AgentResources, AgentSettings, ModelNames
 from assay.agents.steps import StepRecorder
-from assay.agents.validation import ValidatorSet
+from assay.agents.validation import BUILTIN_STEPS, ValidatorSet
 from assay.core.errors import Unavailable
 from assay.llm.client import Model
 
@@ -64,4 +68,29 @@ class BuiltinAgent:
             exits,
             has_warehouse=has_warehouse,
             cancel=cancel,
+        )
+
+
+class BuiltinAgentSettings(AgentSettings):
+    kind: Literal["builtin"]
+    model: str = ""  # Empty follows the workspace's.
+    provider: str = ""
+    max_steps: int = Field(default=8, ge=1, le=50)
+    embedding_model: str = ""
+
+    label = "Built-in: a model, with your prompt, skills and catalog"
+    reads_data_itself = False
+    validated_steps = BUILTIN_STEPS
+
+    @property
+    def model_names(self) -> ModelNames:
+        return ModelNames(self.model, self.provider, self.embedding_model)
+
+    def build(self, resources: AgentResources) -> BuiltinAgent:
+        return BuiltinAgent(
+            resources.context(),
+            resources.model(),
+            max_steps=self.max_steps,
+            embedder=resources.embedder(),
+            validator_set=resources.validator_set,
         )

@@ -3,6 +3,7 @@ from argparse import Namespace
 
 from django.core.management.base import CommandParser
 
+from assay.agents.kinds import agent_kind
 from assay.cli.command import AssayCommand, Document
 from assay.cli.output import say, text
 from assay.cli.reports import show_run
@@ -35,7 +36,7 @@ class Command(AssayCommand):
         say()
         show_run(document)
         say()
-        if document["agent"] == "recorded":
+        if agent_kind(document["agent"]).replays_answers:
             say(
                 text("These answers are recorded: no model was asked.", "bold"),
                 " Some are wrong on purpose. To test a real model, set ASSAY_MODEL with "
