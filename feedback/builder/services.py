@@ -13,7 +13,7 @@ from assay.core.values import Value
 from assay.llm.client import Model
 from evals.runs.creation import check_can_run, check_limits
 from evals.runs.target import draft_target
-from feedback.builder.requests import case_wanted
+from feedback.builder.turn import case_wanted
 from feedback.models.builder import BuilderChat, BuilderTurn
 from feedback.proposals.purse import Purse
 from workspaces.accounts.access import require

@@ -13,14 +13,21 @@ from assay.core.values import explain
 from assay.llm.replies import Reply, ToolCall
 from assay.llm.structured import as_material
 from assay.replies.queries import read_plain
-from feedback.builder import requests
 from feedback.builder.prompt import opening
-from feedback.builder.requests import case_wanted
 from feedback.builder.tools import catalog, fixes, history
 from feedback.builder.tools.cases import CASE_FORMAT, AddCase, check_case, written_cases
 from feedback.builder.tools.fixes import FixContext
 from feedback.builder.tools.starter import SuggestSuite
-from feedback.builder.turn import BecameConfidential, OverBudget, Tool, ToolFault, TurnContext
+from feedback.builder.turn import (
+    BecameConfidential,
+    OverBudget,
+    Tool,
+    ToolFault,
+    TurnContext,
+    case_wanted,
+    wants_a_fix,
+    wants_a_starter_suite,
+)
 from feedback.models.builder import BuilderTurn
 from feedback.proposals.edits import EditRefused
 from workspaces.drafts.context import Kind
@@ -173,9 +180,9 @@ def perform_turn(work: Work) -> dict[str, Any]:
 def _reply(desk: TurnContext) -> str:
     try:
         desk.begin("Reading the request")
-        if requests.wants_a_fix(desk.turn.message):
+        if wants_a_fix(desk.turn.message):
             return FixContext().use(desk)
-        if requests.wants_a_starter_suite(desk.turn.message):
+        if wants_a_starter_suite(desk.turn.message):
             return SuggestSuite().use(desk)
         return Dialogue(desk).run()
     except ToolFault as fault:

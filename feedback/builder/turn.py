@@ -1,6 +1,7 @@
 """All that one turn works with: its person, its budget, its model, and the record that it keeps."""
 
 import json
+import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -31,6 +32,16 @@ from workspaces.runtime.agent import AgentRuntime
 
 ACTION_CHARACTERS = 8000
 SHOWN_ROWS = 20
+ADD_A_CASE = "Add a test case for "
+FIX_THE_CONTEXT = "Fix the context based on the last test run"
+STARTER_SUITE = "Suggest a starter suite"
+_PLEASE = r"(?:please,?\s+)?"
+_ADD = re.compile(rf"{_PLEASE}add\s+a\s+(?:test\s+case|test|case)\s+for\b[\s:…]*(.*)", re.I | re.S)
+_FIX = re.compile(
+    rf"{_PLEASE}fix\s+the\s+context(?:\W*$|\s+based\s+on\s+the\s+(?:last|latest)\s+(?:test\s+)?run\b)",
+    re.I,
+)
+_STARTER = re.compile(rf"{_PLEASE}suggest\s+a\s+starter\s+(?:test\s+)?suite\b", re.I)
 
 
 class BuilderAction(Value):
@@ -209,3 +220,17 @@ class Tool(Value):
         fields = cls.model_fields.items()
         names = (name if field.is_required() else f"{name}?" for name, field in fields)
         return f"{cls.called}({', '.join(names)}): {cls.purpose()}"
+
+
+def case_wanted(message: str) -> str | None:
+    """What the case should be about. None where the message asks for something else."""
+    found = _ADD.match(message)
+    return found[1].strip(" .") if found else None
+
+
+def wants_a_fix(message: str) -> bool:
+    return bool(_FIX.match(message))
+
+
+def wants_a_starter_suite(message: str) -> bool:
+    return bool(_STARTER.match(message))

@@ -10,8 +10,7 @@ from assay.core.errors import NotFound
 from assay.web.forms import LongText, cleaned, number_in
 from assay.web.screen import WorkspaceScreen
 from evals.runs.leases import any_worker_is_alive
-from feedback.builder import requests
-from feedback.builder.requests import STARTER_SUITE
+from feedback.builder import turn as requests
 from feedback.builder.services import (
     DOLLARS,
     STEPS,
@@ -26,6 +25,7 @@ from feedback.builder.services import (
     stop_chat,
     turns_of,
 )
+from feedback.builder.turn import STARTER_SUITE
 from feedback.models import BuilderChat, BuilderTurn, Proposal
 from feedback.proposals.services import accept, all_cautions, reject
 from feedback.proposals.staleness import conflict_of, draft_state, is_stale

@@ -6,10 +6,15 @@ from collections.abc import Sequence
 from django.db import transaction
 
 from assay.core.errors import InvalidInput
-from feedback.graders.budget import budget_is_spent, sampling_of
-from feedback.graders.outputs import validated_output
 from feedback.graders.services import active_graders
-from feedback.graders.tasks import grader_model, is_gradable, queue_gradings
+from feedback.graders.tasks import (
+    budget_is_spent,
+    grader_model,
+    is_gradable,
+    queue_gradings,
+    sampling_of,
+    validated_output,
+)
 from feedback.models import Grading, Sampling
 from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, require

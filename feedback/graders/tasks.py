@@ -1,9 +1,11 @@
 """Queues gradings, and carries them out."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Count, Q, Sum
 from django.utils import timezone
 
 from assay.agents.validation import ExitValidator, Validation, ValidatorSet
@@ -11,10 +13,8 @@ from assay.core.errors import AssayError, NotFound
 from assay.core.sanitize import storable, storable_json
 from assay.llm.client import Model
 from assay.llm.grading import Output
-from feedback.graders.budget import budget_is_spent
-from feedback.graders.outputs import output_of, refuse_a_grading, validated_output
 from feedback.graders.services import primary_grader
-from feedback.models import Grader, Grading
+from feedback.models import Grader, Grading, Sampling
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.context import Kind
 from workspaces.drafts.services import read_draft
@@ -23,7 +23,54 @@ from workspaces.jobs.runner import Work
 from workspaces.models import Organization, Role, Trace, Workspace
 from workspaces.runtime.providers import grader_choice, open_model
 from workspaces.settings.store import read_connections
+from workspaces.traces.queries import refuse_a_grading
 from workspaces.traces.store import dollars
+
+
+def output_of(trace: Trace, step: str = "") -> Output | None:
+    """The whole answer, or the last step of this name. None where the trace has no such step."""
+    if not step:
+        return Output(question=trace.question, sql=trace.sql, text=trace.text)
+    found = next((each for each in reversed(trace.steps) if each["name"] == step), None)
+    if found is None:
+        return output_of(trace) if step == "answer" else None
+    # Only a query that is known to be the answer's counts as SQL; any other text may hold rows.
+    sql = trace.sql if trace.sql and trace.sql in (found["input"], found["output"]) else ""
+    return Output(question=trace.question, sql=sql, text=found["output"] or found["error"])
+
+
+def validated_output(trace: Trace, step: str) -> Output | None:
+    """What an exit validator on this step would have been shown."""
+    if step == "answer":
+        return None if trace.error else output_of(trace)
+    if step == "run_sql" and trace.sql:
+        return Output(question=trace.question, sql=trace.sql)
+    if step == "draw_chart":
+        return (
+            Output(question=trace.question, text=json.dumps(trace.chart)) if trace.chart else None
+        )
+    return output_of(trace, step)
+
+
+def sampling_of(workspace: Workspace) -> Sampling:
+    return Sampling.objects.filter(workspace=workspace).first() or Sampling(workspace=workspace)
+
+
+def spent_today(workspace: Workspace) -> float | None:
+    """None where a grading's cost is unknown."""
+    midnight = timezone.localtime().replace(hour=0, minute=0, second=0, microsecond=0)
+    today = workspace.gradings.filter(trigger=Grading.Trigger.SAMPLED, ended_at__gte=midnight)
+    sums = today.aggregate(
+        spent=Sum("record__cost_usd", default=0.0),
+        unknown=Count("pk", filter=Q(record__cost_usd__isnull=True)),
+    )
+    return None if sums["unknown"] else float(sums["spent"])
+
+
+def budget_is_spent(workspace: Workspace) -> bool:
+    """A budget that cannot be counted cannot be kept, so that counts as spent too."""
+    spent = spent_today(workspace)
+    return spent is None or spent >= sampling_of(workspace).daily_budget_usd
 
 
 def grader_model(workspace: Workspace) -> Model:

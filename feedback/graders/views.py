@@ -12,7 +12,6 @@ from assay.core import limits
 from assay.web.forms import CurrentForm, LongText, cleaned
 from assay.web.screen import WorkspaceScreen
 from evals.runs.leases import any_worker_is_alive
-from feedback.graders.budget import budget_is_spent, sampling_of, spent_today
 from feedback.graders.comparison import compare_graders, grade_for_comparison
 from feedback.graders.sampling import set_sampling
 from feedback.graders.services import (
@@ -22,6 +21,7 @@ from feedback.graders.services import (
     retire_grader,
     revise_grader,
 )
+from feedback.graders.tasks import budget_is_spent, sampling_of, spent_today
 from feedback.models import Grader
 from workspaces.models import Job
 

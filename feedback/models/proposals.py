@@ -79,7 +79,7 @@ class Proposal(models.Model):
 
     @property
     def only_adds_cases(self) -> bool:
-        from feedback.proposals.edits import only_add_cases  # Late, to keep start-up quick.
+        from workspaces.drafts.diff import only_add_cases  # Late, as above.
 
         return only_add_cases(self.diff)
 

@@ -101,11 +101,3 @@ def as_edit(changes: Sequence[Change]) -> dict[str, Any]:
                 {n: v for n, v in change.after.items() if n in NewCase.model_fields}
             )
     return {key: value for key, value in edit.items() if value}
-
-
-def only_add_cases(changes: Sequence[Change]) -> bool:
-    """Such changes alter no answer. A golden case does, since the agent is shown it."""
-    return bool(changes) and all(
-        kind_of(change.name) == Kind.CASE and not (change.before or change.after.get("golden"))
-        for change in changes
-    )

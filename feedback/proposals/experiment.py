@@ -18,12 +18,11 @@ from evals.models import Result
 from evals.runs.creation import check_can_run
 from evals.runs.target import RunTarget, draft_target
 from feedback.proposals.changes import added_cases, applied
-from feedback.proposals.edits import only_add_cases
 from feedback.proposals.purse import Purse
 from feedback.proposals.report import Effect, Rephrasing, Report, Side, Tried
 from feedback.proposals.stage import Go, OutOfMoney, Stage
 from feedback.proposals.staleness import draft_state
-from workspaces.drafts.diff import Change
+from workspaces.drafts.diff import Change, only_add_cases
 from workspaces.jobs.runner import Work
 from workspaces.models import Workspace
 from workspaces.runtime.providers import has_model, open_model, workspace_model

@@ -9,10 +9,10 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from assay.core.errors import InvalidInput
-from feedback.graders.outputs import refuse_a_grading
 from feedback.models import Feedback
 from workspaces.accounts.access import Actor, require
 from workspaces.models import Role, Trace, Workspace
+from workspaces.traces.queries import refuse_a_grading
 
 Rating = bool | int | str | None
 _MEANINGS: dict[str, bool | None] = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from assay.files.documents import dump_yaml
-from workspaces.drafts.context import Items
+from workspaces.drafts.context import Items, Kind, kind_of
 
 NAMES_LISTED = 20
 
@@ -55,3 +55,11 @@ def _text_lines(content: Any) -> list[str]:
     if isinstance(content, dict):
         content = dict(sorted(content.items()))  # PostgreSQL does not keep the order of keys.
     return (content if isinstance(content, str) else dump_yaml(content).decode()).splitlines()
+
+
+def only_add_cases(changes: Sequence[Change]) -> bool:
+    """Such changes alter no answer. A golden case does, since the agent is shown it."""
+    return bool(changes) and all(
+        kind_of(change.name) == Kind.CASE and not (change.before or change.after.get("golden"))
+        for change in changes
+    )

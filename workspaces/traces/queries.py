@@ -5,7 +5,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from assay.core.cases import Turn
-from assay.core.errors import NotFound
+from assay.core.errors import InvalidInput, NotFound
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.context import Context, Kind
 from workspaces.models import Role, Trace, Workspace
@@ -57,3 +57,9 @@ def search_chats(
             anywhere |= Q(**{f"{field}__icontains": word})
         traces = traces.filter(anywhere)
     return traces.order_by("-pk")
+
+
+def refuse_a_grading(trace: Trace) -> None:
+    """A grading has a task id too, which is easily taken for that of the trace it graded."""
+    if trace.source == Trace.Source.GRADER:
+        raise InvalidInput(f"Task {trace.pk} is a grading. Give the id of the trace it graded.")

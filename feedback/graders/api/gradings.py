@@ -10,10 +10,9 @@ from assay.schemas.base import Job, Page, Reply, Request
 from assay.web.api.endpoint import WorkspaceEndpoint, one, operation
 from assay.web.api.paging import Paging, matching
 from feedback.graders.api.graders import find_grader, present_grader
-from feedback.graders.budget import sampling_of, spent_today
 from feedback.graders.comparison import compare_graders, grade_for_comparison
 from feedback.graders.sampling import set_sampling
-from feedback.graders.tasks import grade_trace
+from feedback.graders.tasks import grade_trace, sampling_of, spent_today
 from feedback.models import Grading
 from workspaces.jobs.queue import job_document
 from workspaces.models import Role, Workspace

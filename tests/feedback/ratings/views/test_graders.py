@@ -1,6 +1,6 @@
 import pytest
 
-from feedback.graders.budget import sampling_of
+from feedback.graders.tasks import sampling_of
 from tests.support.api import do_queued_work, grade
 from tests.support.model_server import prompt_of
 from tests.support.visitor import Visitor, refusal
