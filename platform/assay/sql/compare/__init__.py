@@ -3,7 +3,7 @@
 from assay.sql.compare.comparison import Comparison, Reference
 from assay.sql.compare.difference import Difference
 from assay.sql.compare.order import order_required
-from assay.sql.compare.queries import compare_queries
+from assay.sql.compare.queries import compare_queries, compare_shown
 from assay.sql.compare.results import compare_rows
 
 __all__ = [
@@ -12,5 +12,6 @@ __all__ = [
     "Reference",
     "compare_queries",
     "compare_rows",
+    "compare_shown",
     "order_required",
 ]

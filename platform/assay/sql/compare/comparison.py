@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from assay.core import limits
+from assay.core.cases import Case
 from assay.core.charts import Chart
 from assay.core.sanitize import storable
-from assay.core.verdicts import Reason
+from assay.core.verdicts import Form, FormRules, Reason
 from assay.sql.rows import Row, Rows, sample_rows
 
 
@@ -18,6 +19,21 @@ class Reference:
     ordered: bool = False
     expects_empty: bool = False
     chart: Chart | None = None
+    question: str = ""
+    # Without rules no other form is accepted, as when a query is compared with itself for a leak.
+    rules: FormRules | None = None
+
+    @classmethod
+    def of(cls, case: Case, rules: FormRules, *, expects_empty: bool = False) -> "Reference":
+        return cls(
+            sql=case.sql,
+            alternatives=case.alternatives,
+            ordered=case.order is not False,
+            expects_empty=expects_empty or case.expects_empty,
+            chart=case.chart,
+            question=case.question,
+            rules=rules,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +49,9 @@ class Comparison:
     column_map: Mapping[int, int] = field(default_factory=dict)  # Reference to answer column.
     missing_positions: Sequence[int] = ()  # Of every missing row, ascending.
     extra_positions: Sequence[int] = ()
+    forms: tuple[Form, ...] = ()  # The differences of form that were accepted.
+    open_forms: tuple[Form, ...] = ()  # Those that need review. The first is the reason.
+    forbidden_forms: tuple[Form, ...] = ()
     reference_flaw: dict[str, Any] | None = None  # With SUSPECT_REFERENCE.
 
     @property
@@ -51,6 +70,9 @@ class Comparison:
             "missing_total": len(self.missing_positions),
             "extra": sample_rows(self.extra),
             "extra_total": len(self.extra_positions),
+            "forms": [form.value for form in self.forms],
+            "open_forms": [form.value for form in self.open_forms],
+            "forbidden_forms": [form.value for form in self.forbidden_forms],
             "column_map": {str(ours): theirs for ours, theirs in self.column_map.items()},
             **({"reference_flaw": self.reference_flaw} if self.reference_flaw else {}),
         }

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from assay.core.verdicts import Reason
+from assay.core.verdicts import Form, Reason
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -14,6 +14,9 @@ class Difference:
     column_map: Mapping[int, int] = field(default_factory=dict)
     missing: Sequence[int] = ()  # Positions of the reference's rows that the answer lacks.
     extra: Sequence[int] = ()  # Positions of the answer's rows that the reference lacks.
+    forms: tuple[Form, ...] = ()  # Those that were accepted.
+    open_forms: tuple[Form, ...] = ()  # Those that need review. The first is the reason.
+    forbidden_forms: tuple[Form, ...] = ()
 
     @property
     def match(self) -> bool:

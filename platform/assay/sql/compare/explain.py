@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -67,6 +68,21 @@ def mismatch(sides: Sides) -> Difference:
         missing=missing,
         extra=extra,
     )
+
+
+def misplaced(sides: Sides, found: Difference, i: int, j: int) -> Difference:
+    """For the right values in a spare column, beside the wrong ones under the measure's label."""
+    ours, theirs = _names(sides.expected, [i]), _names(sides.actual, [j])
+    finding = f"The answer's {theirs} reads as the reference's {ours}, and has other values."
+    return replace(found, finding=finding)
+
+
+def hundredfold(sides: Sides, found: Difference, i: int, *, too_large: bool, is_ratio: bool) -> Difference:
+    units = ["a percent", "a fraction"] if is_ratio else ["cents", "dollars"]
+    given, wanted = units if too_large else units[::-1]
+    size = f"100 times too {'large' if too_large else 'small'}"
+    finding = f"The values of {_names(sides.expected, [i])} are {size}, like {given} for {wanted}."
+    return replace(found, finding=finding)
 
 
 def _describe(sides: Sides, column_map: ColumnMap, rest: Unpaired) -> tuple[Reason, str, str]:

@@ -34,8 +34,11 @@ class Sides:
 
     def pair(self, i: int, j: int) -> Pair:
         if (i, j) not in self._pairs:
-            self._pairs[i, j] = pair_up(self.left[i], self.right[j])
+            self._pairs[i, j] = self.pair_up(i, j)
         return self._pairs[i, j]
+
+    def pair_up(self, i: int, j: int) -> Pair:
+        return pair_up(self.left[i], self.right[j])
 
     def pairs(self, column_map: Mapping[int, int]) -> list[Pair]:
         return [self.pair(i, j) for i, j in column_map.items()]

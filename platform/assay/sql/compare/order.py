@@ -43,10 +43,10 @@ def order_required(question: str, reference_sql: str, dialect: str) -> bool:
         is_sorted = visible_sort(parse(reference_sql, dialect)) is not None
     except QueryError:
         is_sorted = bool(re.search(r"\border\s+by\b", reference_sql, re.IGNORECASE))
-    return is_sorted and _may_ask_for_order(" ".join(question.casefold().split()))
+    return is_sorted and may_ask_for_order(" ".join(question.casefold().split()))
 
 
-def _may_ask_for_order(question: str) -> bool:
+def may_ask_for_order(question: str) -> bool:
     has_other_letters = any(letter.isalpha() and not letter.isascii() for letter in question)
     if has_other_letters or not (PLAIN_REQUEST.search(question) and ENGLISH.search(question)):
         return True

@@ -3,11 +3,13 @@
 from array import array
 from collections.abc import Iterable, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from itertools import compress, count, repeat
 from operator import eq, gt, itemgetter, mul, ne, not_, sub
 from typing import Any, Self
 
+from assay.core.verdicts import Form
 from assay.sql.compare import tolerance
 from assay.sql.compare.columns import Column
 from assay.sql.compare.tolerance import Tolerance
@@ -18,9 +20,15 @@ LOOSEST = Tolerance(noise=tolerance.SINGLE_NOISE, places=2, residue=1e-9)
 class Pair:
     """Cells agree when they are equal. The reference is on the left."""
 
+    forms: Sequence[Form] = ()  # In which the columns differed, before they were made alike.
+
     def __init__(self, left: Column, right: Column) -> None:
         self.left = left
         self.right = right
+
+    def through(self, forms: Sequence[Form]) -> Self:
+        self.forms = forms
+        return self
 
     def could_match(self) -> bool:
         """False only if the two columns cannot hold the same values."""
@@ -59,15 +67,15 @@ class Pair:
 
 
 class NumberPair(Pair):
-    """Cells agree within a tolerance, which the two columns decide as wholes."""
+    """Cells agree within a tolerance, which the two columns decide as wholes if none is given."""
 
-    def __init__(self, left: Column, right: Column) -> None:
+    def __init__(self, left: Column, right: Column, given: Tolerance | None = None) -> None:
         super().__init__(left, right)
-        self._whole_columns = left, right
+        self._whole_columns, self._given = (left, right), given
 
     @cached_property
     def tolerance(self) -> Tolerance:
-        return _tolerance_between(*self._whole_columns)
+        return self._given or _tolerance_between(*self._whole_columns)
 
     @property
     def looks_identical(self) -> bool:
@@ -77,7 +85,8 @@ class NumberPair(Pair):
         if self.looks_identical:
             return True
         # The first test spares most pairs the work of finding their tolerance.
-        return self._summaries_agree(LOOSEST) and self._summaries_agree(self.tolerance)
+        is_near = self._given is not None or self._summaries_agree(LOOSEST)
+        return is_near and self._summaries_agree(self.tolerance)
 
     def agree(self, a: Any, b: Any) -> bool:
         return bool(a == b) or self.tolerance.agree(a, b)
@@ -162,12 +171,16 @@ def pair_up(left: Column, right: Column) -> Pair:
 
 def _tolerance_between(left: Column, right: Column) -> Tolerance:
     places = _rounded_places(left, right) or _rounded_places(right, left)
+    return replace(noise_between(left, right), places=places)
+
+
+def noise_between(left: Column, right: Column) -> Tolerance:
     if float not in left.types | right.types:
-        return Tolerance(tolerance.TIGHT_NOISE, places)
+        return Tolerance(tolerance.TIGHT_NOISE)
     is_single = left.is_single_precision != right.is_single_precision
     residue = min(1e-14 * max(left.largest, right.largest), LOOSEST.residue)
     return Tolerance(
-        tolerance.SINGLE_NOISE if is_single else tolerance.DOUBLE_NOISE, places, residue
+        tolerance.SINGLE_NOISE if is_single else tolerance.DOUBLE_NOISE, residue=residue
     )
 
 

@@ -5,10 +5,11 @@ from functools import cached_property
 
 from assay.core import limits
 from assay.core.charts import Chart
-from assay.core.verdicts import Reason
+from assay.core.verdicts import Outcome, Reason
 from assay.sql.compare import charts, ties
 from assay.sql.compare.comparison import Comparison, Reference
 from assay.sql.compare.difference import Difference
+from assay.sql.compare.forms.grading import Grading
 from assay.sql.compare.results import compare_rows
 from assay.sql.errors import QueryError, QueryRefused, QueryTimeout, ResultTooLarge
 from assay.sql.rows import Rows, RunQuery
@@ -24,11 +25,14 @@ def compare_queries(
     answer_sql: str,
     answer_chart: Chart | None = None,
 ) -> Comparison:
-    for _ in range(ATTEMPTS):
-        comparison = _Attempt(run, dialect, reference, answer_chart).compare(answer_sql)
-        if comparison.reason is not Reason.UNSTABLE_REFERENCE:
-            break
-    return comparison
+    return _Attempt(run, dialect, reference, answer_sql, answer_chart).until_stable()
+
+
+def compare_shown(
+    run: RunQuery, dialect: str, reference: Reference, shown: Rows, chart: Chart | None = None
+) -> Comparison:
+    """Grades rows that came with no query."""
+    return _Attempt(run, dialect, reference, shown, chart).until_stable()
 
 
 class _Reading:
@@ -54,18 +58,29 @@ class _Reading:
 
 class _Attempt:
     def __init__(
-        self, run: RunQuery, dialect: str, reference: Reference, answer_chart: Chart | None
+        self,
+        run: RunQuery,
+        dialect: str,
+        reference: Reference,
+        answer: str | Rows,
+        answer_chart: Chart | None,
     ) -> None:
         self.run, self.dialect, self.reference = run, dialect, reference
-        self.answer_chart = answer_chart
+        self.answer, self.answer_chart = answer, answer_chart
 
-    def compare(self, answer_sql: str) -> Comparison:
+    def until_stable(self) -> Comparison:
+        for _ in range(ATTEMPTS):
+            if (comparison := self._compare()).reason is not Reason.UNSTABLE_REFERENCE:
+                break
+        return comparison
+
+    def _compare(self) -> Comparison:
         try:
             main = self._read(self.reference.sql)
         except QueryError as error:
             return self._reference_failed(error, "The reference")
         try:
-            actual = self.run(answer_sql)
+            actual = self.run(self.answer) if isinstance(self.answer, str) else self.answer
         except QueryError as error:
             return replace(self._answer_failed(error), expected=main.result)
         if fault := self._fault_in_chart(main.result):
@@ -98,15 +113,18 @@ class _Attempt:
                 return other
             if other.reason is Reason.WRONG_CHART and verdict.reason is not Reason.WRONG_CHART:
                 verdict = other
+            if other.open_forms and verdict.reason.outcome is not Outcome.NEEDS_REVIEW:
+                verdict = other
         if verdict.reason is Reason.WRONG_CHART:
             return verdict
         return broken or self._instability(readings) or verdict
 
     def _against(self, reading: _Reading, actual: Rows, chart: Chart | None) -> Comparison:
-        expected, found = reading.result, reading.judge(actual)
-        if found.match and chart:
+        expected, found = reading.result, self._difference(reading, actual)
+        if (found.match or found.open_forms) and chart:
             fault = charts.chart_fault(chart, self.answer_chart, expected, actual, found.column_map)
-            found = replace(found, reason=Reason.WRONG_CHART, finding=fault) if fault else found
+            if fault:
+                found = replace(found, reason=Reason.WRONG_CHART, finding=fault, open_forms=())
         return Comparison(
             reason=found.reason,
             detail=found.detail,
@@ -119,7 +137,16 @@ class _Attempt:
             column_map=found.column_map,
             missing_positions=found.missing,
             extra_positions=found.extra,
+            forms=found.forms,
+            open_forms=found.open_forms,
+            forbidden_forms=found.forbidden_forms,
         )
+
+    def _difference(self, reading: _Reading, actual: Rows) -> Difference:
+        if (rules := self.reference.rules) is None:
+            return reading.judge(actual)
+        sql = self.answer if isinstance(self.answer, str) else ""
+        return Grading(reading.ties, actual, sql, self.reference.question, rules).difference()
 
     def _fault_in_chart(self, expected: Rows) -> str | None:
         for name in self.reference.chart.columns.values() if self.reference.chart else ():

@@ -23,10 +23,10 @@ def compare_rows(expected: Rows, actual: Rows, *, ordered: bool = False) -> Diff
         return explain.emptiness(expected, actual)
     if not expected.columns:  # PostgreSQL allows it, and then only the number of rows is left.
         return compare_rows(_blank(expected), _blank(actual))
-    if column_map := _plainly_equal(expected, actual, ordered):
+    if column_map := plainly_equal(expected, actual, ordered):
         return matched(column_map)
     try:
-        return _compare(Sides(expected, actual), ordered)
+        return compare_sides(Sides(expected, actual), ordered)
     except TooAlike:
         return TOO_ALIKE
 
@@ -35,7 +35,7 @@ def _blank(result: Rows) -> Rows:
     return Rows(("",), [(None,)] * len(result.rows))
 
 
-def _plainly_equal(expected: Rows, actual: Rows, ordered: bool) -> ColumnMap | None:
+def plainly_equal(expected: Rows, actual: Rows, ordered: bool) -> ColumnMap | None:
     """The common case, at the cost of one comparison of lists."""
     width, height = len(expected.columns), len(expected.rows)
     if width > len(actual.columns) or height != len(actual.rows):
@@ -73,7 +73,7 @@ def _by_first_row(expected: Rows, actual: Rows) -> ColumnMap | None:
     return column_map
 
 
-def _compare(sides: Sides, ordered: bool) -> Difference:
+def compare_sides(sides: Sides, ordered: bool) -> Difference:
     height = len(sides.expected.rows)
     if height != len(sides.actual.rows) or len(sides.left) > len(sides.right):
         return explain.mismatch(sides)

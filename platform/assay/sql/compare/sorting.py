@@ -22,6 +22,7 @@ class SortClause:
     """Offsets into a query's text."""
 
     start: int
+    first_key_end: int
     keys_end: int
     end: int  # Past any LIMIT, OFFSET and FETCH.
     columns_end: int | None  # At the FROM of the query that sorts.
@@ -57,17 +58,17 @@ def _wrapped(query: exp.Expr) -> exp.Expr | None:
         return None
     source = query.args["from_"].this
     if isinstance(source, exp.Table) and not source.db:
-        return _definition(source)
+        return definition(source)
     return source if isinstance(source, exp.Subquery) else None
 
 
-def _definition(table: exp.Table) -> exp.Expr | None:
+def definition(table: exp.Table) -> exp.Expr | None:
     scope = table.parent
     while scope is not None:
         for cte in scope.ctes if isinstance(scope, exp.Query) else ():
             if cte.alias.casefold() == table.name.casefold():
-                definition: exp.Expr = cte.this
-                return definition
+                query: exp.Expr = cte.this
+                return query
         scope = scope.parent
     return None
 
@@ -85,7 +86,7 @@ def locate(sql: str, dialect: str, query: exp.Expr) -> SortClause | None:
 
 
 def _clause(sql: str, tokens: Sequence[Token], index: int) -> SortClause:
-    level = list(_same_level(tokens[index + 1 :], OPENING, CLOSING))
+    level = list(same_level(tokens[index + 1 :], OPENING, CLOSING))
     keys: list[list[Token]] = [[]]
     for token in level:
         if token.token_type in LIMITING:
@@ -96,6 +97,7 @@ def _clause(sql: str, tokens: Sequence[Token], index: int) -> SortClause:
             keys[-1].append(token)
     return SortClause(
         start=tokens[index].start,
+        first_key_end=(keys[0] or level)[-1].end + 1,
         keys_end=(keys[-1] or level)[-1].end + 1,
         end=level[-1].end + 1,
         columns_end=_columns_end(tokens[:index]),
@@ -103,7 +105,7 @@ def _clause(sql: str, tokens: Sequence[Token], index: int) -> SortClause:
     )
 
 
-def _same_level(
+def same_level(
     tokens: Sequence[Token], opening: set[TokenType], closing: set[TokenType]
 ) -> Iterator[Token]:
     """The tokens up to the end of the enclosing brackets, without those inside other brackets."""
@@ -118,7 +120,7 @@ def _same_level(
 
 
 def _columns_end(before: Sequence[Token]) -> int | None:
-    level = list(_same_level(before[::-1], CLOSING, OPENING))
+    level = list(same_level(before[::-1], CLOSING, OPENING))
     for token, previous in pairwise(level):
         if token.token_type is TokenType.FROM and previous.token_type is not TokenType.DISTINCT:
             return token.start

@@ -29,22 +29,20 @@ class Ties:
         self.result, self.ordered = result, ordered
 
     def excuse(self, actual: Rows, difference: Difference) -> Difference | None:
-        if len(actual.columns) < len(self.result.columns) or self._tree is None:
+        if len(actual.columns) < len(self.result.columns) or self.tree is None:
             return None
-        could_be_ties = difference.reason is Reason.WRONG_ORDER or self._is_cut
-        if could_be_ties and len(actual.rows) == len(self.result.rows) and self._ranking:
+        could_be_ties = difference.reason is Reason.WRONG_ORDER or self.is_cut
+        if could_be_ties and len(actual.rows) == len(self.result.rows) and self.ranking:
             with suppress(TooAlike):
-                if column_map := self._fit(self._ranking, actual):
+                if column_map := self._fit(self.ranking, actual):
                     return matched(column_map)
-        for variant in self._variants:
+        for variant in self.variants:
             if (other := compare_rows(variant, actual, ordered=self.ordered)).match:
                 return other
         return None
 
     @cached_property
-    def _tree(self) -> exp.Expr | None:
-        if "order" not in self.sql.lower():
-            return None
+    def tree(self) -> exp.Expr | None:
         try:
             return parse(self.sql, self.dialect)
         except QueryError:
@@ -52,14 +50,14 @@ class Ties:
 
     @cached_property
     def _layers(self) -> list[exp.Expr]:
-        return list(sorting.layers(self._tree)) if self._tree else []
+        return list(sorting.layers(self.tree)) if self.tree else []
 
     @cached_property
-    def _is_cut(self) -> bool:
+    def is_cut(self) -> bool:
         return any(map(sorting.is_cut, self._layers))
 
     @cached_property
-    def _ranking(self) -> Ranking | None:
+    def ranking(self) -> Ranking | None:
         if (sort := self._main_sort()) is None:
             return None
         with suppress(QueryError, TooAlike):
@@ -67,6 +65,31 @@ class Ties:
             if ranking and self._fit(ranking, self.result):
                 return ranking
         return None
+
+    def leaders(self) -> Iterator[Ranking]:
+        """The rows tied for first: on all of the sort's keys, and then on its first alone."""
+        sort = self._main_sort()
+        if sort is None or sort.query.args.get("offset"):
+            return
+        if self.ranking:
+            yield self.ranking
+        if _only_breaks_ties(sort.query.args["order"].expressions):
+            shorter = self._edited((sort.clause.first_key_end, sort.clause.keys_end, ""))
+            if shorter and shorter.ranking:
+                yield shorter.ranking
+
+    def with_limit(self, limit: int) -> "Ties | None":
+        sort = self._main_sort()
+        if sort is None or not sorting.is_cut(sort.query) or sort.query.args.get("offset"):
+            return None
+        return self._edited((sort.clause.keys_end, sort.clause.end, f" LIMIT {limit}"))
+
+    def _edited(self, edit: sorting.Edit) -> "Ties | None":
+        sql = sorting.spliced(self.sql, [edit])
+        try:
+            return Ties(self.run, self.dialect, sql, self.run(sql), ordered=True)
+        except QueryError:
+            return None
 
     def _main_sort(self) -> Sort | None:
         """The sort that picks the result's rows, or failing that, the one that orders them."""
@@ -92,7 +115,7 @@ class Ties:
         return Sort(self.sql, self.dialect, query, clause, columns) if clause and columns else None
 
     def _tie_breakers(self, query: exp.Expr) -> list[str]:
-        if query is self._tree:
+        if query is self.tree:
             unsortable = {
                 i
                 for row in self.result.rows[:100]
@@ -102,15 +125,15 @@ class Ties:
             return [str(i + 1) for i in range(len(self.result.columns)) if i not in unsortable]
         if isinstance(query, exp.Query) and not query.is_star:
             return [str(i + 1) for i in range(len(query.selects))]
-        if any(layer is query for layer in self._layers) and isinstance(self._tree, exp.Query):
-            if self._tree.is_star:
+        if any(layer is query for layer in self._layers) and isinstance(self.tree, exp.Query):
+            if self.tree.is_star:
                 return [str(i + 1) for i in range(len(self.result.columns))]
-            columns = (c for part in self._tree.selects for c in part.find_all(exp.Column))
+            columns = (c for part in self.tree.selects for c in part.find_all(exp.Column))
             return [column.this.sql(self.dialect) for column in columns]
         return ["1"]
 
     @cached_property
-    def _variants(self) -> list[Rows]:
+    def variants(self) -> list[Rows]:
         """What the reference returns when the ties of its inner sorts fall one way or the other."""
         sorts = [sort for sort in map(self._sort, self._inner_sorts()) if sort]
         variants = []
@@ -121,16 +144,30 @@ class Ties:
         return variants
 
     def _inner_sorts(self) -> Iterator[exp.Expr]:
-        for query in self._tree.find_all(exp.Query) if self._tree else ():
+        for query in self.tree.find_all(exp.Query) if self.tree else ():
             matters = sorting.is_cut(query) or any(layer is query for layer in self._layers)
-            if query is not self._tree and query.args.get("order") and matters:
+            if query is not self.tree and query.args.get("order") and matters:
                 yield query
 
     def _fit(self, ranking: Ranking, actual: Rows) -> ColumnMap | None:
         sides = Sides(Rows(self.result.columns, ranking.rows), actual)
-        if self.ordered:
-            return Search(sides, ranks=(ranking.ranks, ranking.kept)).find()
-        return Search(sides).find(lambda found: _keeps_each_rank(sides.pairs(found), ranking))
+        return fit(sides, ranking, ordered=self.ordered)
+
+
+def fit(sides: Sides, ranking: Ranking, *, ordered: bool) -> ColumnMap | None:
+    """A map under which the answer is one way to settle ties. The left side is the ranking."""
+    if ordered:
+        return Search(sides, ranks=(ranking.ranks, ranking.kept)).find()
+    return Search(sides).find(lambda found: _keeps_each_rank(sides.pairs(found), ranking))
+
+
+def _only_breaks_ties(keys: Sequence[exp.Ordered]) -> bool:
+    """As `name` does in `ORDER BY sales DESC, name`, but not `month` in `ORDER BY year, month`."""
+    first, *others = keys
+    ranks = first.args.get("desc") or first.find(exp.AggFunc)
+    return bool(ranks and others) and not any(
+        key.args.get("desc") or key.find(exp.AggFunc) for key in others
+    )
 
 
 def _key_names(query: exp.Expr) -> list[tuple[object, ...]]:

@@ -22,10 +22,28 @@ COARSE_FLOATS = 1e12  # From here, turning an exact number into a float can lose
 
 
 @dataclass(frozen=True, slots=True)
+class Margin:
+    """How far a case lets a number be off: by an amount, or by a share of the larger of the two."""
+
+    amount: float = 0.0
+    share: float = 0.0
+
+    @classmethod
+    def of(cls, setting: float | str | None) -> "Margin | None":
+        if isinstance(setting, str) and setting.endswith("%"):
+            return cls(share=float(setting.removesuffix("%")) / 100)
+        return cls(amount=float(setting)) if setting else None
+
+    def at(self, size: float) -> float:
+        return self.amount + self.share * size
+
+
+@dataclass(frozen=True, slots=True)
 class Tolerance:
     noise: Noise = DOUBLE_NOISE
     places: int | None = None  # One side is the other, rounded to this many decimals.
     residue: float = 0.0  # Below this, a number is zero beside the rest of its column.
+    margin: Margin | None = None
 
     @property
     def rounding(self) -> float:
@@ -47,6 +65,7 @@ class Tolerance:
     def reach(self, size: float) -> float:
         """No number further than this from one of this size agrees with it."""
         floor = 2 * max(self.residue, RESIDUE)
+        size = abs(size) / (1 - self.margin.share) if self.margin else size
         return 1.001 * self._allowed(abs(size)) + 4 * LAST_BITS * abs(size) + floor
 
     def safe_share(self, largest: float) -> float:
@@ -55,14 +74,16 @@ class Tolerance:
 
     def _allowed(self, size: float) -> float:
         noise = max([min(share * size, ceiling) for share, ceiling in self.noise])
-        return noise if self.places is None else self.rounding + min(noise, LAST_BITS * size)
+        allowed = noise if self.places is None else self.rounding + min(noise, LAST_BITS * size)
+        return allowed + self.margin.at(size) if self.margin else allowed
 
     def _large_agree(self, a: Any, b: Any, size: float) -> bool:
         gap = abs(_as_written(a) - _as_written(b))
         could_be_ids = size <= 2**64 and a == int(a) and b == int(b)
         if _types(a, b) == {float} and not could_be_ids and gap <= LAST_BITS * size:
             return True
-        return gap <= max(self.rounding, TIGHT_NOISE[0][1])
+        margin = self.margin.at(size) if self.margin else 0
+        return gap <= max(self.rounding, TIGHT_NOISE[0][1]) + margin
 
 
 def is_number(cell: Any) -> bool:

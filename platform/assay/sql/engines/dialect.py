@@ -152,6 +152,11 @@ class DialectRules:
         r"|(?:Unknown column|invalid identifier) '([^']+)'"
     )
 
+    # Values.
+
+    integer_casts_round: bool = True  # False where CAST(2.7 AS INTEGER) is 2.
+    day_of_week_monday: int = 1  # What DAYOFWEEK gives for a Monday.
+
     # Grouping and sorting.
 
     shows_ungrouped_columns: bool = False

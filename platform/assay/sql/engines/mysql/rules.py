@@ -32,6 +32,7 @@ RULES = DialectRules(
         unix_timestamp utc_date utc_time utc_timestamp uuid_to_bin
     """),
     table_functions=words("json_table"),
+    day_of_week_monday=2,
     moment_literals={**STANDARD.moment_literals, "timestamp": "CAST('{}' AS DATETIME)"},
     utc_clock_functions={"UTC_DATE": "date", "UTC_TIME": "time", "UTC_TIMESTAMP": "timestamp"},
     pipes_may_mean_or=True,

@@ -27,6 +27,7 @@ RULES = DialectRules(
     sequence_fields=frozenset(),
     into_always_writes=False,
     placeholders_are_parameters=False,
+    integer_casts_round=False,
     shows_ungrouped_columns=True,
     bare_columns_follow_extreme=True,
     leading_number="CAST({} AS NUMERIC)",
