@@ -77,7 +77,9 @@ def misplaced(sides: Sides, found: Difference, i: int, j: int) -> Difference:
     return replace(found, finding=finding)
 
 
-def hundredfold(sides: Sides, found: Difference, i: int, *, too_large: bool, is_ratio: bool) -> Difference:
+def hundredfold(
+    sides: Sides, found: Difference, i: int, *, too_large: bool, is_ratio: bool
+) -> Difference:
     units = ["a percent", "a fraction"] if is_ratio else ["cents", "dollars"]
     given, wanted = units if too_large else units[::-1]
     size = f"100 times too {'large' if too_large else 'small'}"

@@ -275,7 +275,10 @@ def _inputs(node: exp.Expr) -> list[exp.Expr]:
         case exp.Column():
             return definitions(node)
         case exp.Case():
-            parts = [*(branch.args["true"] for branch in node.args["ifs"]), node.args.get("default")]
+            parts = [
+                *(branch.args["true"] for branch in node.args["ifs"]),
+                node.args.get("default"),
+            ]
         case exp.If():
             parts = [node.args.get("true"), node.args.get("false")]
         case exp.Alias() | exp.Filter() | exp.Window() | exp.Cast() | exp.Nullif():

@@ -104,7 +104,7 @@ class Grading:
         return is_short and any(map(MAY_ROUND.search, texts))
 
     def _before_rounding(self, found: Found, ours: Rounding, theirs: Rounding) -> Difference | None:
-        """Runs the queries again with every digit kept, since 0.014 and 0.006 both round to 0.01."""
+        """Runs the queries again with every digit kept: 0.014 and 0.006 both round to 0.01."""
         ties, margin = self._ties, self._margin
         if not any(field.can_be_unrounded for field in (*ours.fields, *theirs.fields)):
             return None
@@ -178,7 +178,11 @@ class Grading:
 
 
 def _with_all_digits(field: Field) -> Field:
-    return replace(field, is_rounded=False, can_be_unrounded=False) if field.can_be_unrounded else field
+    return (
+        replace(field, is_rounded=False, can_be_unrounded=False)
+        if field.can_be_unrounded
+        else field
+    )
 
 
 def _are_unrounded(*fields: Field) -> bool:

@@ -34,8 +34,10 @@ def permitted(
     named = [{i for i, terms in enumerate(own) if _claims(field) & terms} for field in theirs]
 
     def is_crossed(i: int, j: int) -> bool:
-        return i not in named[j] and bool(named[j]) and any(
-            i in others and not others & named[j] for others in named
+        return (
+            i not in named[j]
+            and bool(named[j])
+            and any(i in others and not others & named[j] for others in named)
         )
 
     return [

@@ -124,8 +124,10 @@ def is_ratio(ours: Numbers, theirs: Numbers, question: Question, fraction: Numbe
     is_quotient = any(field.kind is Kind.QUOTIENT for field in fields)
     if is_quotient and theirs.says_percent:
         return is_named
-    return is_named and fraction.column.largest <= 1 and (
-        is_quotient or any(names_a_ratio(field.words) for field in fields)
+    return (
+        is_named
+        and fraction.column.largest <= 1
+        and (is_quotient or any(names_a_ratio(field.words) for field in fields))
     )
 
 
@@ -150,7 +152,10 @@ def _rounded_places(ours: Numbers, theirs: Numbers, question: Question) -> int |
     """The decimals to which one column is the other, rounded, if the question allows that."""
     if not (ours.column.largest and theirs.column.largest):  # Rounding has left nothing.
         return None
-    if ours.column.digest == theirs.column.digest:
+    if (
+        ours.column.digest == theirs.column.digest
+        and ours.column.distinct == theirs.column.distinct
+    ):
         return None
     our_places, their_places = places_of(ours.column), places_of(theirs.column)
     if our_places == their_places:

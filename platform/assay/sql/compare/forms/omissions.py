@@ -44,11 +44,17 @@ def omissions(sides: FormSides, question: Question) -> Iterator[Omission]:
             continue
         used = {j for i in kept for j in shown[i][:1]}
         spare = [j for j in range(len(sides.right)) if j not in used]
-        if len(sides.right) > len(kept) and any(_stands_in(sides, i, j) for i in dropped for j in spare):
+        if len(sides.right) > len(kept) and any(
+            _stands_in(sides, i, j) for i in dropped for j in spare
+        ):
             continue
         if _still_answers(sides, kept, question):
             keys = [fields[i] for i in kept if not fields[i].is_measure]
-            is_id = keys and all(field.is_id for field in keys) and any(str in sides.left[i].types for i in dropped)
+            is_id = (
+                keys
+                and all(field.is_id for field in keys)
+                and any(str in sides.left[i].types for i in dropped)
+            )
             yield Omission(dropped, Form.ID_FOR_NAME if is_id else Form.FEWER_COLUMNS, is_told)
 
 
@@ -61,13 +67,17 @@ def _is_asked(field: Field, question: Question) -> bool:
     if field.is_measure:
         named = field.words | ({field.kind} if field.kind else set())
         is_count = field.kind == "count"  # "Which artists have albums" asks for no count of them.
-        return question.asks_for_a_quantity or question.asks_for({"count"} if is_count else named or field.terms)
+        return question.asks_for_a_quantity or question.asks_for(
+            {"count"} if is_count else named or field.terms
+        )
     return question.asks_for({field.head} if field.is_id else {field.head, *_specific(field)})
 
 
 def _specific(field: Field) -> frozenset[str]:
     """The words that tell `email_address` from any address. `customer_city` has none."""
-    return field.words if field.head in ("address", "number", "count", "date", "at") else frozenset()
+    return (
+        field.words if field.head in ("address", "number", "count", "date", "at") else frozenset()
+    )
 
 
 def _stands_in(sides: FormSides, i: int, j: int) -> bool:
@@ -83,8 +93,14 @@ def _stands_in(sides: FormSides, i: int, j: int) -> bool:
 def _still_answers(sides: FormSides, kept: list[int], question: Question) -> bool:
     """Measures need the columns that say whose they are."""
     fields = sides.ours.fields
-    numeric = {i for i, column in enumerate(sides.left) if column.has_numbers and not fields[i].is_id}
-    keys = [i for i, field in enumerate(fields) if field.periods or not (field.is_measure or i in numeric)]
+    numeric = {
+        i for i, column in enumerate(sides.left) if column.has_numbers and not fields[i].is_id
+    }
+    keys = [
+        i
+        for i, field in enumerate(fields)
+        if field.periods or not (field.is_measure or i in numeric)
+    ]
     kept_keys = [i for i in keys if i in kept]
     if not keys or len(kept_keys) == len(kept):
         return True

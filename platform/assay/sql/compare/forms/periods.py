@@ -17,9 +17,11 @@ from assay.sql.compare.tolerance import is_number
 Period = tuple[int | None, int]  # The year, where it is given, and the place within it.
 Periods = dict[Any, Period]  # By cell.
 
-_MONTHS = """january february march april may june july august september october november
-december""".split()
-_DAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+_MONTHS = [
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+]
+_DAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _YEAR = r"(?P<year>(?:1[89]|2[01])\d\d)"
 _SHORT_YEAR = r"'?(?P<year>\d\d|\d{4})"
 _GAP = r"[ ,./_-]*"
@@ -28,7 +30,11 @@ _QUARTER = r"(?:q|quarter ?)(?P<n>[1-4])"
 _WEEK = r"(?:w|week ?)(?P<n>\d\d?)"
 _SPELLINGS = {
     "year": [rf"(?:cy|year|y)? ?{_YEAR}"],
-    "quarter": [rf"(?:{_YEAR}{_GAP})?{_QUARTER}", _QUARTER + _GAP + _SHORT_YEAR, rf"(?P<n>[1-4])q{_GAP}{_SHORT_YEAR}"],
+    "quarter": [
+        rf"(?:{_YEAR}{_GAP})?{_QUARTER}",
+        _QUARTER + _GAP + _SHORT_YEAR,
+        rf"(?P<n>[1-4])q{_GAP}{_SHORT_YEAR}",
+    ],
     "month": [
         rf"(?:{_YEAR}{_GAP})?{_NAME}",
         _NAME + _GAP + _SHORT_YEAR,
@@ -107,7 +113,7 @@ def _period(parts: dict[str, str], unit: str, field: Field) -> Period | None:
 
 
 def _begun(cell: Any, unit: str, field: Field) -> Period | None:
-    """A day that stands for the period that it begins or ends, where the query says that it does."""
+    """A day that stands for the period that it begins or ends, if the query says so."""
     named = field.periods - {"period"}
     finest = next((each for each in ("week", "quarter", "month", "year") if each in named), None)
     if not field.periods or finest not in (None, unit) or (day := _day(cell)) is None:

@@ -8,7 +8,7 @@ from assay.sql.compare.forms.words import Words, sequence, words_of
 
 EXACT = 99  # The places of a number that must not be rounded.
 
-_COUNTS = "zero one two three four five six seven eight nine ten".split()
+_COUNTS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _COUNT = rf"(?:\d+|{'|'.join(_COUNTS[1:])}|twelve|fifteen|twenty|fifty|hundred)"
 _NEAREST = {"thousandth": 3, "hundredth": 2, "cent": 2, "penny": 2, "tenth": 1}
 _NEAREST |= {"ten": -1, "hundred": -2, "thousand": -3, "million": -6}
@@ -16,16 +16,20 @@ _DECIMALS = re.compile(
     rf"\b(\d+|a|a single|no|{'|'.join(_COUNTS)})[ -]"
     r"(?:decimal|d\.?p\b|places?\b(?! (?!after))|digits? after)"
 )
-_PERCENT = re.compile(r"(?<![\d ]) ?\b(percent(age)?s?|per cent|pct)\b|(?<![\d ]) ?%|\b0 ?(to|-|and) ?100\b")
+_PERCENT = re.compile(
+    r"(?<![\d ]) ?\b(percent(age)?s?|per cent|pct)\b|(?<![\d ]) ?%|\b0 ?(to|-|and) ?100\b"
+)
 _FRACTION = re.compile(r"\bfractions?\b|\bas an? (decimal|ratio|proportion)\b|\b0 ?(to|-|and) ?1\b")
 _NOTHING = r"(none|no|zero|0|without|never|nothing|empty|not|\w+n't)"
 _WITH_ZEROS = re.compile(
     rf"\b(includ\w+|even|also|keep|along with|plus)\b[^.?]*\b{_NOTHING}\b|\bwhether or not\b"
-    r"|\b(with|show\w*|use|using|as|count\w*|report\w*|put|give) (a )?(0|zeros?) (for|if|when|where)\b"
+    r"|\b(with|show\w*|use|using|as|count\w*|report\w*|put|give) (a )?(0|zeros?)"
+    r" (for|if|when|where)\b"
     r"|\b(0|zeros?) (if|when|where|included)\b|\bor not\b|\bregardless of whether\b"
 )
 _WITHOUT_ZEROS = re.compile(
-    rf"\b(exclud\w+|omit\w*|skip\w*|ignor\w+|leav\w+ out|drop\w*|hide|(not|n't) (include|show|list))"
+    rf"\b(exclud\w+|omit\w*|skip\w*|ignor\w+|leav\w+ out|drop\w*|hide"
+    r"|(not|n't) (include|show|list))"
     rf"\b[^.?]*\b{_NOTHING}\b|\bat least (one|1)\b|\b(had|has|have|with) any\b|\bnon-?zero\b"
     r"|\bonly\b[^.?,]*\b(with|who|that|which|having|where)\b|\bleave (\w+ ){1,6}out\b"
 )
@@ -35,7 +39,8 @@ _ONCE = re.compile(
 )
 _EVERY_ROW = re.compile(
     r"\bone( \w+)? (per|for each|for every)\b|\bnot? (remove|de-?dup)\w*"
-    r"|\b(includ\w+|keep\w*|with|even( if)?)( \w+){0,3} (duplicat|repe[at])\w+|\b(duplicates|repeats) included"
+    r"|\b(includ\w+|keep\w*|with|even( if)?)( \w+){0,3} (duplicat|repe[at])\w+"
+    r"|\b(duplicates|repeats) included"
 )
 _OF_EACH = re.compile(r"\b(of|for) (each|every)\b|\b(each|every) \w+'s\b")
 _ONE_ROW = re.compile(
@@ -44,20 +49,27 @@ _ONE_ROW = re.compile(
     r"|\btop (one|1)\b|\bnothing else\b"
 )
 _BREAKS_TIES = re.compile(r"\btie[sd]?\b|\btie-?break")
-_KEEPS_TIES = re.compile(r"\b(includ\w+|all|with|keep)( \w+){0,2} tie[sd]\b|\btie[sd]?\b.*\b(all|both)\b")
+_KEEPS_TIES = re.compile(
+    r"\b(includ\w+|all|with|keep)( \w+){0,2} tie[sd]\b|\btie[sd]?\b.*\b(all|both)\b"
+)
 _ROW_COUNT = re.compile(rf"\b(?!(?:19|20)\d\d\b){_COUNT}\b")
 _TOTAL_ROW = re.compile(
     r"\b(grand|overall) total|\btotals? (row|line)|\b(and|with|plus|add|includ\w+) (a|the) total\b"
-    r"(?! \w+ (for|of|per|in) each)(?=\W*$|[,.]| (at|for all|across|over|of all)\b)|\band (overall|in total)\b"
+    r"(?=\W*$|[,.]| (at|for all|across|over|of all)\b)|\band (overall|in total)\b"
 )
 # A measure that only picks or sorts the rows is not one that the question wants to see.
 _CRITERION = re.compile(
     r"\b(most|least|\w{3,}est|best|worst|(more|less|fewer|\w+er) than|over|under|above|below|by"
-    r"|in terms of|based on|(order|sorted) of)\b( (?!and\b|with\b|what\b|how\b|along\b)[\w$.]*\w){0,4}"
+    r"|in terms of|based on|(order|sorted) of)\b"
+    r"( (?!and\b|with\b|what\b|how\b|along\b)[\w$.]*\w){0,4}"
 )
-_QUANTITY = re.compile(r"\bhow (many|much|long|often|big|old|large)\b|\b(counts?|amounts?|figures?)\b")
+_QUANTITY = re.compile(
+    r"\bhow (many|much|long|often|big|old|large)\b|\b(counts?|amounts?|figures?)\b"
+)
 _WHICH = re.compile(r"\b(which|who|whose|whom|where|when|name|list)\b")
-_RATIO = frozenset("percent share fraction proportion ratio rate margin growth portion".split())
+_RATIO = frozenset(
+    ["percent", "share", "fraction", "proportion", "ratio", "rate", "margin", "growth", "portion"]
+)
 
 
 class Question:
@@ -78,7 +90,9 @@ class Question:
             return _NEAREST.get(found[1], 0)
         if re.search(r"\b(whole (numbers?|dollars?|percent\w*)|(to|as) an integer)\b", self.text):
             return 0
-        exact = r"\b(exact|precise|unrounded|full precision)\b|\bexactly\W*$|(n't|not?|without) round"
+        exact = (
+            r"\b(exact|precise|unrounded|full precision)\b|\bexactly\W*$|(n't|not?|without) round"
+        )
         return EXACT if re.search(exact, self.text) else None
 
     def without_places(self) -> "Question":
@@ -93,7 +107,9 @@ class Question:
 
     @cached_property
     def wants_fraction(self) -> bool:
-        scale_is_given = re.search(r"\b0 ?(to|-|and) ?1\b|\bas an? |\bnot (as )?an? perc", self.text)
+        scale_is_given = re.search(
+            r"\b0 ?(to|-|and) ?1\b|\bas an? |\bnot (as )?an? perc", self.text
+        )
         return self._says(_FRACTION) and (not self._says(_PERCENT) or bool(scale_is_given))
 
     @property
@@ -104,7 +120,9 @@ class Question:
     def wants_zero_rows(self) -> bool | None:
         """None where it does not say."""
         if self._says(_WITHOUT_ZEROS):
-            is_unclear = self._says(_WITH_ZEROS) and "n't include" not in self.text.replace(" not", "n't")
+            is_unclear = self._says(_WITH_ZEROS) and "n't include" not in self.text.replace(
+                " not", "n't"
+            )
             return None if is_unclear else False
         return self._says(_WITH_ZEROS) or None
 

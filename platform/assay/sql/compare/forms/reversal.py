@@ -22,7 +22,11 @@ class _Key:
 
 
 def is_reversed(
-    ours: Table, our_tree: exp.Expr, theirs: Table, their_tree: exp.Expr | None, column_map: Mapping[int, int]
+    ours: Table,
+    our_tree: exp.Expr,
+    theirs: Table,
+    their_tree: exp.Expr | None,
+    column_map: Mapping[int, int],
 ) -> bool:
     """Without `their_tree`, the answer's rows alone must show it."""
     key = _first_key(our_tree, ours.fields)
@@ -33,14 +37,20 @@ def is_reversed(
     if their_tree is not None:
         if (other := _first_key(their_tree, theirs.fields)) is None:
             return False
-        is_shown_alike = key.position is not None and other.position is not None and column_map.get(key.position) == other.position
+        is_shown_alike = (
+            key.position is not None
+            and other.position is not None
+            and column_map.get(key.position) == other.position
+        )
         if is_shown_alike or key.signature == other.signature:
             if key.is_descending != other.is_descending:
                 return True
     if len(ours.rows) < ROWS_BEYOND_CHANCE:
         return False
     shown = [key.position] if key.position in column_map else list(column_map)
-    return any(_is_mirror(ours.column(i), theirs.column(column_map[i])) for i in shown if i is not None)
+    return any(
+        _is_mirror(ours.column(i), theirs.column(column_map[i])) for i in shown if i is not None
+    )
 
 
 def _is_mirror(ours: Sequence[object], theirs: Sequence[object]) -> bool:
@@ -68,6 +78,10 @@ def _first_key(tree: exp.Expr, fields: Sequence[Field]) -> _Key | None:
 def _shows(field: Field, position: int, key: exp.Expr) -> bool:
     if key.is_int:
         return int(key.name) == position + 1
-    if isinstance(key, exp.Column) and not key.table and key.name.casefold() == field.label.casefold():
+    if (
+        isinstance(key, exp.Column)
+        and not key.table
+        and key.name.casefold() == field.label.casefold()
+    ):
         return True
     return any(each.unalias() == key for each in field.expressions)

@@ -84,7 +84,9 @@ class Rounding:
         text = self._sql[start : templates[0].end + 1]
         patterns = {_PRINTF_NUMBER: f"%.{_PLACES}f", _BRACED_NUMBER: f"{{:.{_PLACES}f}}"}
         if not is_printf:
-            patterns = {} if re.search("%\\w|YY|HH", text) else {_PICTURE: f"{'9' * 17}0.{'0' * _PLACES}"}
+            patterns = (
+                {} if re.search("%\\w|YY|HH", text) else {_PICTURE: f"{'9' * 17}0.{'0' * _PLACES}"}
+            )
         return [
             (start + found.start(), start + found.end(), wider)
             for pattern, wider in patterns.items()
@@ -99,7 +101,9 @@ class Rounding:
         if cast.to.expressions:
             digits = [part.this.meta for part in cast.to.expressions]
             is_placed = all("start" in meta for meta in digits)
-            return [(digits[0]["start"], digits[-1]["end"] + 1, f"38, {_PLACES}")] if is_placed else []
+            return (
+                [(digits[0]["start"], digits[-1]["end"] + 1, f"38, {_PLACES}")] if is_placed else []
+            )
         last = max(placed, key=lambda node: node.meta["end"])
         inner, node = 0, last
         while node is not cast and node.parent is not None:

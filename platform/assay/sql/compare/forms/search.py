@@ -73,7 +73,9 @@ class FormSearch:
         with suppress(TooAlike):
             for shape, total in self._starts(plain):
                 for each, is_settled in self._shapes(shape):
-                    found = nearest if each is plain else self._same_rows(each, self._is_ordered(each))
+                    found = (
+                        nearest if each is plain else self._same_rows(each, self._is_ordered(each))
+                    )
                     other = found if found.match else self._other_rows(each, found.difference)
                     if other and self._has_right_total(total, each, other.difference.column_map):
                         other = other.through(*each.forms)
@@ -111,7 +113,12 @@ class FormSearch:
         if theirs and not self._question.refuses_total_row and theirs.unchecked() is not None:
             body = ours.body if ours else self._ours
             yield Shape(body, theirs.body, (Form.TOTAL_ROW,), None if ours else plain.view), theirs
-        elif ours and not theirs and not self._question.wants_total_row and ours.unchecked() is not None:
+        elif (
+            ours
+            and not theirs
+            and not self._question.wants_total_row
+            and ours.unchecked() is not None
+        ):
             yield Shape(ours.body, self._theirs, (Form.TOTAL_ROW,), None), None
 
     def _has_right_total(
@@ -123,7 +130,10 @@ class FormSearch:
             return True
         if Form.WIDE_LONG in shape.forms:
             return False
-        origins = {shape.theirs.fields[j].origin: shape.ours.fields[i].origin for i, j in column_map.items()}
+        origins = {
+            shape.theirs.fields[j].origin: shape.ours.fields[i].origin
+            for i, j in column_map.items()
+        }
         pairs = [(origins[j], j) for j in doubtful if j in origins]
         if not pairs:
             return True
@@ -157,7 +167,10 @@ class FormSearch:
                 return tied
         for variant in ties.variants:
             ours = shape.view(self._ours.with_rows(variant.rows))
-            if ours.rows and (other := self._compared(self._sides(ours, shape.theirs), ordered)).match:
+            if (
+                ours.rows
+                and (other := self._compared(self._sides(ours, shape.theirs), ordered)).match
+            ):
                 return other
         return found
 
@@ -169,7 +182,9 @@ class FormSearch:
             if rival is None or rival[0] in held:
                 return Found(difference, tuple(sides.forms(difference.column_map)))
             held[rival[0]] = rival[1]
-            sides.permitted = [[held[i]] if i in held else js for i, js in enumerate(sides.permitted)]
+            sides.permitted = [
+                [held[i]] if i in held else js for i, js in enumerate(sides.permitted)
+            ]
             difference = compare_sides(sides, ordered)
             if not difference.match:
                 return Found(explain.misplaced(sides, difference, *rival))
@@ -214,7 +229,9 @@ class FormSearch:
         if has_duplicates == (len(ours.rows) < len(shape.ours.rows)):
             return None
         wanted = self._question.wants_duplicates
-        if wanted is (not has_duplicates) or (self._question.speaks_of_each_row and not wanted is False):
+        if wanted is (not has_duplicates) or (
+            self._question.speaks_of_each_row and wanted is not False
+        ):
             return None
         found = self._same_rows(Shape(ours, theirs, view=None), self._is_ordered(shape))
         return found.through(Form.DUPLICATES, settled=wanted is False) if found.match else None
@@ -222,10 +239,16 @@ class FormSearch:
     def _zero_rows(self, shape: Shape, difference: Difference) -> Found | None:
         is_added = difference.reason is Reason.EXTRA_ROWS
         wanted = self._question.wants_zero_rows
-        measured = {i: j for i, j in difference.column_map.items() if shape.ours.fields[i].is_aggregate and shape.ours.fields[i].is_measure}
+        measured = {
+            i: j
+            for i, j in difference.column_map.items()
+            if shape.ours.fields[i].is_aggregate and shape.ours.fields[i].is_measure
+        }
         if wanted is (not is_added) or not measured or len(measured) == len(shape.ours.fields):
             return None
-        longer, rows = (shape.theirs, difference.extra) if is_added else (shape.ours, difference.missing)
+        longer, rows = (
+            (shape.theirs, difference.extra) if is_added else (shape.ours, difference.missing)
+        )
         spare = longer.with_rows([longer.rows[row] for row in rows])
         if shapes.without_zero_rows(spare, list(measured.values() if is_added else measured)).rows:
             return None
@@ -253,18 +276,26 @@ class FormSearch:
 
     def _with_unit_named(self, sides: FormSides, difference: Difference) -> Difference:
         """Says so where one column is right but for a factor of 100."""
-        if difference.reason is not Reason.DIFFERENT_VALUES or len(sides.ours.rows) != len(sides.theirs.rows):
+        if difference.reason is not Reason.DIFFERENT_VALUES or len(sides.ours.rows) != len(
+            sides.theirs.rows
+        ):
             return difference
         for i, j in difference.column_map.items():
             numbers = sides.numbers(i, j)
             if not numbers or not (factor := hundredfold(numbers[0].column, numbers[1].column)):
                 continue
             small, large = numbers if factor > 0 else numbers[::-1]
-            scaled = Column([cell * 100 if is_number(cell) else cell for cell in small.column.values])
-            within = Tolerance(places=0 if small.field.is_rounded or large.field.is_rounded else None)
+            scaled = Column(
+                [cell * 100 if is_number(cell) else cell for cell in small.column.values]
+            )
+            within = Tolerance(
+                places=0 if small.field.is_rounded or large.field.is_rounded else None
+            )
             if not unpaired([NumberPair(scaled, large.column, within)]).extra:
                 ratio = is_ratio(*numbers, self._question, small)
-                return explain.hundredfold(sides, difference, i, too_large=factor > 0, is_ratio=ratio)
+                return explain.hundredfold(
+                    sides, difference, i, too_large=factor > 0, is_ratio=ratio
+                )
         return difference
 
 

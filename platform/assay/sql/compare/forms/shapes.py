@@ -84,7 +84,9 @@ def _name_merges(apart: Table, joined: Table) -> Iterator[_Merge]:
         share, parts, cell = max(options, key=lambda option: option[0], default=(0, (), str))
         if share:
             origin = apart.fields[parts[0]].origin
-            yield _Merge(parts, cell, Field(label=field.label, origin=origin, form=Form.JOINED_NAME))
+            yield _Merge(
+                parts, cell, Field(label=field.label, origin=origin, form=Form.JOINED_NAME)
+            )
 
 
 def _is_backwards(parts: Sequence[Field]) -> bool:
@@ -121,14 +123,20 @@ def _period_merges(apart: Table, joined: Table) -> Iterator[_Merge]:
             continue
         cell = _period_joiner(apart, years, within, unit, mark)
         label, origin = joined.fields[target].label, apart.fields[within].origin
-        yield _Merge((years, within), cell, Field(label=f"{label} period", origin=origin, form=Form.PERIOD_LABEL))
+        yield _Merge(
+            (years, within),
+            cell,
+            Field(label=f"{label} period", origin=origin, form=Form.PERIOD_LABEL),
+        )
 
 
 def _has_years(periods: dict[Any, tuple[int | None, int]] | None) -> bool | None:
     return None if periods is None else all(year for year, _ in periods.values())
 
 
-def _period_joiner(table: Table, years: int, within: int, unit: str, mark: str) -> Callable[[Row], Any]:
+def _period_joiner(
+    table: Table, years: int, within: int, unit: str, mark: str
+) -> Callable[[Row], Any]:
     def part(row: Row, position: int, unit: str) -> Any:
         periods = read_periods(Column([row[position]]), table.fields[position])
         return periods.get(unit, {}).get(row[position])
@@ -171,8 +179,14 @@ def _unpivoted(long: Table, wide: Table, *, is_reference: bool) -> Iterator[tupl
         if is_reference:
             rest = wide.without(spread + sums)
         first = next(iter(groups.values()))
-        measures = [_stacked(wide, [group[n] for group in groups.values()]) for n in range(len(first))]
-        fields = [*rest.fields, Field(label=category.label, origin=wide.fields[first[0]].origin), *measures]
+        measures = [
+            _stacked(wide, [group[n] for group in groups.values()]) for n in range(len(first))
+        ]
+        fields = [
+            *rest.fields,
+            Field(label=category.label, origin=wide.fields[first[0]].origin),
+            *measures,
+        ]
         rows = [
             (*others, value, *(row[j] for j in group))
             for row, others in zip(wide.rows, rest.rows, strict=True)
@@ -229,7 +243,9 @@ def _sums_rows(table: Table, total: int, parts: Sequence[int]) -> bool:
     read = [read_numbers(Column(table.column(j)), table.fields[j]) for j in (total, *parts)]
     columns = [numbers.column.values for numbers in read if numbers]
     is_rounded = any(table.fields[j].is_rounded for j in (total, *parts))
-    return all(adds_up(whole, cells, is_rounded=is_rounded) for whole, *cells in zip(*columns, strict=True))
+    return all(
+        adds_up(whole, cells, is_rounded=is_rounded) for whole, *cells in zip(*columns, strict=True)
+    )
 
 
 def _number_columns(table: Table) -> list[int]:
@@ -242,7 +258,9 @@ def _measure_columns(long: Table, category: int) -> list[int]:
     return [i for i in numeric if long.fields[i].is_measure] or numeric[-1:]
 
 
-def _without_gaps(long: Table, measures: Sequence[int], wide: Table, count: int) -> tuple[Table, Table]:
+def _without_gaps(
+    long: Table, measures: Sequence[int], wide: Table, count: int
+) -> tuple[Table, Table]:
     """A wide table has to write a 0 or a NULL where a long one has no row."""
     stacked = range(len(wide.fields) - count, len(wide.fields))
     return without_zero_rows(long, measures), without_zero_rows(wide, stacked)
@@ -255,7 +273,11 @@ def without_zero_rows(table: Table, measures: Sequence[int]) -> Table:
         for i, numbers in zip(measures, read, strict=True)
     ]
     is_kept = [any(cell not in (None, 0) for cell in cells) for cells in zip(*columns, strict=True)]
-    rows = [row for row, kept in zip(table.rows, is_kept, strict=True) if kept] if columns else table.rows
+    rows = (
+        [row for row, kept in zip(table.rows, is_kept, strict=True) if kept]
+        if columns
+        else table.rows
+    )
     return table.with_rows(rows)
 
 
@@ -280,7 +302,9 @@ def with_names_looked_up(shape: Shape, run: RunQuery, question: Question) -> Ite
             for table in list(tables.values())[:4]:
                 with suppress(QueryError):
                     if found := _looked_up(run, table, field, name_fields, theirs, ids is theirs):
-                        yield merged(replace(shape, theirs=found, forms=(*shape.forms, Form.ID_FOR_NAME)))
+                        yield merged(
+                            replace(shape, theirs=found, forms=(*shape.forms, Form.ID_FOR_NAME))
+                        )
 
 
 def _looked_up(
@@ -293,7 +317,9 @@ def _looked_up(
     columns = run(everything.limit(0).sql(key.dialect)).columns
     by_name = {name.casefold(): name for name in columns}
     own = [n for n in (key.columns[0].name.casefold(), "id", columns[0].casefold()) if n in by_name]
-    fields = [f for f in names if f.columns and all(c.name.casefold() in by_name for c in f.columns)]
+    fields = [
+        f for f in names if f.columns and all(c.name.casefold() in by_name for c in f.columns)
+    ]
     if not has_ids:
         fields = [field for field in fields if field.is_stored]
     parts = list(dict.fromkeys(by_name[c.name.casefold()] for f in fields for c in f.columns))

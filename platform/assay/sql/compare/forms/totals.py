@@ -48,7 +48,9 @@ def find_total(table: Table, tree: exp.Expr | None) -> Total | None:
     """The one row that is labelled as a total, or that a ROLLUP or a UNION left unlabelled."""
     keys = [j for j, field in enumerate(table.fields) if not field.is_aggregate]
     rows = table.rows
-    found = [n for n, row in enumerate(rows) if any(_is_label(row[j], table.fields[j]) for j in keys)]
+    found = [
+        n for n, row in enumerate(rows) if any(_is_label(row[j], table.fields[j]) for j in keys)
+    ]
     adds_rows = tree and tree.find(exp.Union, exp.Rollup, exp.Cube, exp.GroupingSets)
     if not found and adds_rows and keys:
         found = [n for n, row in enumerate(rows) if all(row[j] is None for j in keys)]

@@ -30,7 +30,9 @@ class FormSides(Sides):
         self._periods, self._numbers = cache(read_periods), cache(read_numbers)
 
     def forms(self, column_map: Mapping[int, int]) -> list[Form]:
-        fields = [f for i, j in column_map.items() for f in (self.ours.fields[i], self.theirs.fields[j])]
+        fields = [
+            f for i, j in column_map.items() for f in (self.ours.fields[i], self.theirs.fields[j])
+        ]
         made = [field.form for field in fields if field.form]
         return made + [form for pair in self.pairs(column_map) for form in pair.forms]
 
@@ -43,7 +45,11 @@ class FormSides(Sides):
         left, right = self.left[i], self.right[j]
         ours, theirs = self.ours.fields[i], self.theirs.fields[j]
         plain = pair_up(left, right)
-        if type(plain) is Pair and plain.could_match() and plain.left.distinct == plain.right.distinct:
+        if (
+            type(plain) is Pair
+            and plain.could_match()
+            and plain.left.distinct == plain.right.distinct
+        ):
             return plain
         if pair := self._as_periods(i, j, plain) or _as_labels(left, right, ours, theirs):
             return pair
@@ -53,7 +59,11 @@ class FormSides(Sides):
             return plain
         pair = pair_numbers(*numbers, self._question, self._margin)
         is_plain = type(pair) is Pair and plain.left.has_numbers and plain.right.has_numbers
-        return plain if is_plain and pair and Form.PERCENT not in pair.forms else pair or Pair(left, right)
+        return (
+            plain
+            if is_plain and pair and Form.PERCENT not in pair.forms
+            else pair or Pair(left, right)
+        )
 
     def _as_periods(self, i: int, j: int, plain: Pair) -> Pair | None:
         left, right = self.left[i], self.right[j]

@@ -4,14 +4,16 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import lru_cache
 
+from assay.sql.engines import dialect
+
 Words = frozenset[str]
 
 _TOKEN = re.compile(r"[^\W\d_]+|\d+(?:\.\d+)?|[%<>]|(?<=\d)\+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_FILLER = frozenset(
-    """a an and are as at be by did do does for from had has have how i in is it me of on or our
-    per show than that the their there to total us was we were what which who with""".split()
-)
+_FILLER = dialect.words("""
+    a an and are as at be by did do does for from had has have how i in is it me of on or our
+    per show than that the their there to total was we were what which who with
+""")
 # The first word of each line stands for the others.
 _SYNONYMS = """
 count cnt num number many
@@ -80,7 +82,9 @@ def meaning(label: str) -> Words:
     """A label's words, with "unpaid" read as "not paid"."""
     found: set[str] = set()
     for word in words_of(label) or sequence(label):
-        negated = _NEGATING_PREFIX.fullmatch(word) if not word.startswith(("unit", "under")) else None
+        negated = (
+            _NEGATING_PREFIX.fullmatch(word) if not word.startswith(("unit", "under")) else None
+        )
         found |= {"not", negated[1]} if negated else {word}
     return frozenset(found)
 
