@@ -152,12 +152,10 @@ def _rounded_places(ours: Numbers, theirs: Numbers, question: Question) -> int |
     """The decimals to which one column is the other, rounded, if the question allows that."""
     if not (ours.column.largest and theirs.column.largest):  # Rounding has left nothing.
         return None
-    if (
-        ours.column.digest == theirs.column.digest
-        and ours.column.distinct == theirs.column.distinct
-    ):
+    left, right = ours.column, theirs.column
+    if left.digest == right.digest and left.distinct == right.distinct:
         return None
-    our_places, their_places = places_of(ours.column), places_of(theirs.column)
+    our_places, their_places = places_of(left), places_of(right)
     if our_places == their_places:
         return None
     coarse, places = (ours, our_places) if our_places < their_places else (theirs, their_places)

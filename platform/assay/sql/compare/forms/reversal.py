@@ -42,9 +42,9 @@ def is_reversed(
             and other.position is not None
             and column_map.get(key.position) == other.position
         )
-        if is_shown_alike or key.signature == other.signature:
-            if key.is_descending != other.is_descending:
-                return True
+        is_same_key = is_shown_alike or key.signature == other.signature
+        if is_same_key and key.is_descending != other.is_descending:
+            return True
     if len(ours.rows) < ROWS_BEYOND_CHANCE:
         return False
     shown = [key.position] if key.position in column_map else list(column_map)

@@ -162,9 +162,9 @@ class FormSearch:
         if found.match or not shape.view or len(shape.theirs.fields) < len(shape.ours.fields):
             return found
         could_be_ties = found.difference.reason is Reason.WRONG_ORDER or ties.is_cut
-        if could_be_ties and len(shape.theirs.rows) == len(shape.ours.rows) and ties.ranking:
-            if tied := self._fitted(shape, ties.ranking, ordered):
-                return tied
+        ranking = could_be_ties and len(shape.theirs.rows) == len(shape.ours.rows) and ties.ranking
+        if ranking and (tied := self._fitted(shape, ranking, ordered)):
+            return tied
         for variant in ties.variants:
             ours = shape.view(self._ours.with_rows(variant.rows))
             if (
