@@ -16,7 +16,7 @@ from typing import Any
 
 from benchmarks.suites import assay, chosen_suites, read_suite, suite_parser, warehouse
 
-SUMS = ("cases", "flawed_cases", "mistakes_tried", "mistakes_noticed")
+SUMS = ("cases", "flawed_cases", "minor_cases", "mistakes_tried", "mistakes_noticed")
 TRUTHS = ("wrong", "lucky", "right")
 
 
@@ -39,8 +39,10 @@ def audit_suite(args: argparse.Namespace, suite: Path, server: str | None) -> li
 
 
 def summarise(reports: list[Any]) -> None:
-    cases, flawed, tried, noticed = (sum(report[name] for report in reports) for name in SUMS)
-    print(f"  {flawed:,} of {cases:,} cases have a finding")
+    cases, flawed, minor, tried, noticed = (
+        sum(report[name] for report in reports) for name in SUMS
+    )
+    print(f"  {flawed:,} of {cases:,} cases lead the audit; {minor:,} have only minor findings")
     print(f"  {noticed:,} of {tried:,} mistakes are noticed")
     kinds = Counter(
         kind

@@ -3,7 +3,7 @@
 python benchmarks/suites.py DATA [--postgres URL] [--only SUITE]
 
 DATA holds suites/ and warehouses/. URL is that of a PostgreSQL user who may make databases.
-Exits 1 unless every case passes or has an empty reference.
+Exits 1 unless every case passes or has an empty or a suspect reference.
 """
 
 import argparse
@@ -25,7 +25,7 @@ from urllib.parse import urlsplit
 import psycopg
 
 MANAGE = Path(__file__).resolve().parents[1] / "manage.py"
-EXPECTED = ("match", "empty_reference")
+EXPECTED = ("match", "empty_reference", "suspect_reference")
 
 
 def assay(home: Path, *arguments: object) -> Any:

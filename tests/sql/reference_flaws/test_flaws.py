@@ -17,6 +17,7 @@ CREATE TABLE stays (
     id INTEGER PRIMARY KEY, guest_id INTEGER, total INTEGER, state TEXT, note TEXT, arrival TEXT
 );
 CREATE TABLE meals (id INTEGER PRIMARY KEY, stay_id INTEGER, kind TEXT, price INTEGER);
+CREATE TABLE rooms (id INTEGER, beds TEXT);
 CREATE TABLE tips (stay_id INTEGER, amount INTEGER);
 INSERT INTO guests VALUES
     (1, 'Ada', 'Germany', 'Acme', 'female', '9', '10012-2612', 50, 'Room 1'),
@@ -29,6 +30,7 @@ INSERT INTO stays VALUES
     (3, 2, 30, 'Paid', 'null', '2025-01-02'), (4, 3, 40, 'open', NULL, '2025-01-10'),
     (5, NULL, 50, 'open', NULL, '2023-01-01');
 INSERT INTO meals VALUES (1, 1, 'lunch', 3), (2, 1, 'dinner', 4), (3, 3, 'lunch', 5);
+INSERT INTO rooms VALUES (1, '10'), (2, '9'), (3, 'n/a');
 INSERT INTO tips VALUES (1, 2), (1, 2);
 """
 

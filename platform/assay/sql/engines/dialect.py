@@ -165,7 +165,7 @@ class DialectRules:
     distinct_sorts_by_selected_only: bool = False
     nulls_always_last: bool = False  # In either direction.
     has_nulls_last: bool = True  # ORDER BY takes those words.
-    # The number that the text `{}` starts with. It must not fail on other text.
+    # The number that the text `{}` starts with, or else NULL.
     leading_number: str = "CAST(REGEXP_SUBSTR({}, '^-?[0-9]+[.]?[0-9]*') AS DECIMAL(38, 10))"
     sorts_json: bool = True
     # After a column in ORDER BY: two orders, each the exact reverse of the other.

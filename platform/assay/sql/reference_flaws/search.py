@@ -93,7 +93,9 @@ def doubted(
 
         checks = _EVIDENT_CHECKS if is_match else _CHECKS
         suspects = _suspects(trials, reference.sql, reader.catalog, may_quote, checks)
-        kept = [each for each in suspects if each.is_evident or not is_match]
+        kept = list(suspects)
+        if is_match:
+            kept = [replace(each, mends=each.mends[:1]) for each in kept if each.is_evident]
         # An alternative with the same result is a person's word that this result is right.
         if is_match and kept and any(against(sql).match for sql in reference.alternatives):
             return comparison

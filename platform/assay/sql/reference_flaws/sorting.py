@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from assay.sql.mutations import clauses, keys, trees
 from assay.sql.mutations.query import Field
-from assay.sql.reference_flaws.flaw import Flaw, Suspect
+from assay.sql.reference_flaws.flaw import Flaw, Mend, Suspect
 from assay.sql.reference_flaws.subject import Subject, after, before, replacing, spliced
 
 VALUES_READ = 1_000
@@ -37,16 +37,22 @@ def numbers_as_text(query: Subject, select: exp.Expr) -> Iterator[Suspect]:
         bounds = [bound for node in nodes for bound in _bounds(node)]
         if not _are_numbers_out_of_order(values, [bound.name for bound in bounds]):
             continue
-        are_plain = all(map(_NUMBER.fullmatch, values))
-        number = (_CAST if are_plain else query.rules.leading_number).format(column)
-        mend = [replacing(node, number) for node in nodes]
+        odd = [value for value in values if not _NUMBER.fullmatch(value)]
+        mends = []
+        for form in (query.rules.leading_number, _CAST) if odd else (_CAST,):
+            number = form.format(column)
+            mend = [replacing(node, number) for node in nodes]
+            if form != _CAST and not all(map(_NUMBER.match, odd)):  # Words become NULL.
+                sorts = (node.parent for node in nodes if isinstance(node.parent, exp.Ordered))
+                mend += [edit for each in sorts for edit in _nulls_last(query, each, number)]
+            mends.append([*mend, *(replacing(bound, bound.name) for bound in bounds)])
         yield Suspect(
             kind=Flaw.NUMBERS_AS_TEXT,
             finding=f"ranks {trees.shown(column)} as text, though it holds numbers, "
             "so '10' comes before '9'",
-            mends=[[*mend, *(replacing(bound, bound.name) for bound in bounds)]],
+            mends=mends,
             advice="Cast it to a number.",
-            is_evident=are_plain,
+            is_evident=not any(map(_NUMBER.match, odd)),  # '10012-2612' may be meant as a code.
         )
 
 
@@ -57,24 +63,30 @@ def null_at_limit(query: Subject, select: exp.Expr) -> Iterator[Suspect]:
         return
     first = order.expressions[0]
     key = query.meaning(first.this)
-    is_chosen = re.search(r"\bnulls\s+\w+$", query.written(first), re.IGNORECASE)
-    if is_chosen or not first.args.get("nulls_first") or keys.is_filled_in_result(query, key):
+    mend = _nulls_last(query, first, query.written(key))
+    if not mend or keys.is_filled_in_result(query, key):
         return
     start, end = trees.span(select.expressions[0])[0], trees.span(order)[1]
     keyed = spliced(query.sql[:end], [after(select.expressions[-1], f", {query.written(key)}")])
     if not any(row[-1] is None for row in query.ask(select, f"SELECT {keyed[start:]} LIMIT 1")):
         return
-    if query.rules.has_nulls_last:
-        mend = after(first, " NULLS LAST")
-    else:
-        mend = before(first, f"({query.written(key)}) IS NULL, ")
     yield Suspect(
         kind=Flaw.NULL_AT_LIMIT,
         finding=f"keeps a row whose {query.quoted(key)} is NULL, because NULL sorts first",
-        mends=[[mend]],
+        mends=[mend],
         advice="Sort NULLs last.",
         is_evident=True,
     )
+
+
+def _nulls_last(query: Subject, ordered: exp.Expr, key: str) -> Mend:
+    """Nothing where they sort last already, or where the query says how they sort."""
+    is_chosen = re.search(r"\bnulls\s+\w+$", query.written(ordered), re.IGNORECASE)
+    if is_chosen or not ordered.args.get("nulls_first"):
+        return []
+    if query.rules.has_nulls_last:
+        return [after(ordered, " NULLS LAST")]
+    return [before(ordered, f"({key}) IS NULL, ")]
 
 
 def _is_ranked(node: exp.Expr) -> bool:

@@ -21,7 +21,7 @@ RULES = DialectRules(
     ignores_name_case=True,
     dummy_table="dual",
     has_nulls_last=False,
-    leading_number="CAST({} AS DECIMAL(38, 10))",
+    leading_number="CASE WHEN {0} REGEXP '^-?[0-9]' THEN CAST({0} AS DECIMAL(38, 10)) END",
     functions=words("""
         adddate addtime against binary bin_to_uuid conv convert convert_tz crc32 curdate curtime
         date_format elt field find_in_set from_days from_unixtime get_format inet_aton inet_ntoa
