@@ -5,7 +5,9 @@ import pytest
 
 from assay.sql.compare import Reference, compare_rows
 from assay.sql.reference_flaws import flaws_of, never_quote
+from assay.sql.warehouse import Warehouse
 from tests.sql.mutations.store import rule_cases
+from tests.support.snowflake import snowflake_relay, write_snowflake
 from tests.support.warehouses import ENGINES, open_warehouse
 
 HOTEL = """
@@ -38,11 +40,19 @@ INSERT INTO tips VALUES (1, 2), (1, 2);
 @pytest.fixture(scope="module")
 def hotel():
     with ExitStack() as stack:
-        yield cache(lambda engine: stack.enter_context(open_warehouse(engine, HOTEL)).reader())
+
+        def opened(engine):
+            if engine != "snowflake":
+                return open_warehouse(engine, HOTEL)
+            url = stack.enter_context(snowflake_relay()).url()
+            write_snowflake(url, HOTEL.strip().split(";\n"))
+            return Warehouse(url)
+
+        yield cache(lambda engine: stack.enter_context(opened(engine)).reader())
 
 
 @pytest.mark.parametrize(
-    ("engine", "case"), rule_cases(__file__, "flaws.toml", (*ENGINES, "mysql"))
+    ("engine", "case"), rule_cases(__file__, "flaws.toml", (*ENGINES, "mysql", "snowflake"))
 )
 def test_flaws(hotel, engine, case):
     reader = hotel(engine)

@@ -86,7 +86,7 @@ def bare_column(query: Subject, select: exp.Expr) -> Iterator[Suspect]:
     bare = {
         query.written(column): column
         for column in _unaggregated(query, select, grouped)
-        if query.field(column) not in settled
+        if query.field(column) not in settled and not _is_in_other_aggregate(query, select, column)
     }
     varying = [
         column
@@ -123,7 +123,7 @@ def _unaggregated(
     def is_settled(node: exp.Expr) -> bool:
         return (
             clauses.is_aggregate(node)
-            or isinstance(node, exp.Query | exp.Filter)
+            or isinstance(node, exp.Query | exp.Filter | exp.WithinGroup)
             or node in grouped
         )
 
@@ -133,6 +133,15 @@ def _unaggregated(
             source = query.owner(node) if isinstance(node, exp.Column) else None
             if isinstance(node, exp.Column) and source and source.select is select:
                 yield from [] if node in grouped else [node]
+
+
+def _is_in_other_aggregate(query: Subject, select: exp.Select, column: exp.Expr) -> bool:
+    """Only the warehouse knows all its aggregates. Over no rows, one still gives a row."""
+    call = column.find_ancestor(exp.Anonymous, exp.Select)
+    if not isinstance(call, exp.Anonymous):
+        return False
+    over_nothing = f"SELECT {query.written(call)} {query.rows_of(select, '1 = 0')}"
+    return bool(query.ask(select, over_nothing)) or _is_in_other_aggregate(query, select, call)
 
 
 def _adds_values(call: exp.Expr) -> bool:

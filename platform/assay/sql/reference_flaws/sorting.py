@@ -27,11 +27,14 @@ def numbers_as_text(query: Subject, select: exp.Expr) -> Iterator[Suspect]:
         field = query.field(query.meaning(node)) if _is_ranked(node) else None
         if field and field.source.select is select and _may_be_text(query, field):
             uses.setdefault(field, []).append(node)
-    for nodes in uses.values():
+    for field, nodes in uses.items():
         column = query.written(query.meaning(nodes[0]))
-        rows = query.rows_of(select, f"{column} IS NOT NULL")
-        if any(isinstance(node.parent, _RANGES) for node in nodes):  # That filter is the suspect.
-            rows = f"FROM {query.written(query.owners(query.meaning(nodes[0])).pop().node)}"
+        rows = f"FROM {query.written(field.source.node)} WHERE {column} IS NOT NULL"
+        glance = query.ask(select, f"SELECT {column} {rows} LIMIT {VALUES_READ}")
+        if not any(_NUMBER.fullmatch(str(value)) for (value,) in glance):
+            continue  # As for most text, which this spares a run of the joins.
+        if not any(map(_bounds, nodes)):  # A filter that is itself suspect must not pick the rows.
+            rows = query.rows_of(select, f"{column} IS NOT NULL")
         found = query.ask(select, f"SELECT DISTINCT {column} {rows} LIMIT {VALUES_READ}")
         values = [value for (value,) in found if value is not None]
         bounds = [bound for node in nodes for bound in _bounds(node)]
