@@ -6,7 +6,7 @@ from typing import Any, cast, get_args
 from django import forms
 from django.http import QueryDict
 
-from assay.core.cases import About, Case, CaseKind
+from assay.core.cases import SETTLED_FIELDS, About, Case, CaseKind
 from assay.core.charts import Chart, ChartType
 from assay.core.values import validated
 from assay.web.forms import LongText, Seen, SqlText, Switch
@@ -62,6 +62,7 @@ class CaseForm(forms.Form):
     tags = forms.CharField(required=False, help_text="Separated by commas.")
     instructions = LongText(rows=2, required=False, help_text="Sent along with the question.")
     order = forms.ChoiceField(label="Row order", choices=ORDERS, required=False)
+    forget_settled = Switch(label="Forget the rejected queries, settled replies and ignored flaws")
     expects_empty = Switch(label="The right answer has no rows, or only NULL")
     input_description = LongText(rows=2, label="About the question", required=False)
     output_description = LongText(rows=2, label="About the reply", required=False)
@@ -145,7 +146,19 @@ class CaseForm(forms.Form):
                 "chart": self.chart(),
                 "order": {"yes": True, "no": False}.get(given["order"]),
             }
-        return validated(Case, fields, what="The case is not valid")
+        return validated(Case, self._settled(fields) | fields, what="The case is not valid")
+
+    def _settled(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """What people have settled is kept, unless it is about a reference that has changed."""
+        if self.cleaned_data["forget_settled"]:
+            return {}
+        kept = {name: self.initial.get(name, ()) for name in SETTLED_FIELDS}
+        is_same = fields.get("sql", "").split() == self.initial.get("sql", "").split()
+        return kept if is_same else kept | {"ignore_flaws": ()}
+
+    @property
+    def has_settled(self) -> bool:
+        return any(self.initial.get(name) for name in SETTLED_FIELDS)
 
     def _posted(self, name: str) -> list[str]:
         return [text.replace("\r\n", "\n") for text in cast(QueryDict, self.data).getlist(name)]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from assay.core.cases import SETTLED_FIELDS
 from assay.files import limits
 from assay.files.json_reader import load_json
 from assay.files.parsed import Malformed, excerpt, is_blank, trim
@@ -35,6 +36,7 @@ _ALIASES = {
     "about": [],
     "order": ["ordered", "order_matters"],
     "expects_empty": ["expect_empty"],
+    **{field: [] for field in SETTLED_FIELDS},
     "example": ["example_question"],
     "golden": ["golden_asset"],
     "tags": ["tag", "labels"],
@@ -63,7 +65,7 @@ _TRUTHS = {
 }
 _ORDERS = {**_TRUTHS, "required": True, "any": False}
 _LOSSES = {
-    **dict.fromkeys(["sql", "alternatives", "answer_sql", "queries"], lost_sql),
+    **dict.fromkeys(["sql", "alternatives", "rejected_queries", "answer_sql", "queries"], lost_sql),
     **dict.fromkeys(["question", "instructions", "text", "answer_text"], lost_words),
 }
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -203,7 +205,11 @@ _READERS: dict[str, Callable[[object], object]] = {
     "queries": lambda value: _list_of_text(value, lambda query: [query]),
     "columns": lambda value: _list_of_text(value, _split_tags),
     "rows": _rows,
-    "tags": lambda value: _list_of_text(value, _split_tags),
+    "rejected_queries": lambda value: _list_of_text(value, lambda query: [query]),
+    **dict.fromkeys(
+        ["tags", "accepted_replies", "rejected_replies", "ignore_flaws"],
+        lambda value: _list_of_text(value, _split_tags),
+    ),
     "order": _order,
     "expects_empty": _truth,
     "example": _truth,

@@ -240,4 +240,5 @@ def _updated(known: Case | None, given: Case) -> Case:
         changes.setdefault("order", None)
     if given.sql != known.sql:  # Or a mistake in the new query would pass every empty answer.
         changes.setdefault("expects_empty", False)
+        changes.setdefault("ignore_flaws", ())
     return known.replace(**changes)

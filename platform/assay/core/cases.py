@@ -43,6 +43,9 @@ class Shortfall(Value):
     about: About = About()
 
 
+SETTLED_FIELDS = ("rejected_queries", "accepted_replies", "rejected_replies", "ignore_flaws")
+
+
 class Case(Value):
     model_config = ConfigDict(str_strip_whitespace=True)
 
@@ -61,6 +64,11 @@ class Case(Value):
     allow: tuple[Form, ...] = ()
     forbid: tuple[Form, ...] = ()
     tolerance: float | str | None = None
+    # What people have settled, beside `alternatives`, `allow` and `forbid`.
+    rejected_queries: tuple[str, ...] = ()  # An answer that means the same fails.
+    accepted_replies: tuple[str, ...] = ()  # Fingerprints, since a reply may quote the warehouse.
+    rejected_replies: tuple[str, ...] = ()
+    ignore_flaws: tuple[str, ...] = ()  # Kinds of flaw that the reference only seems to have.
     example: bool = False
     golden: bool = False
     tags: tuple[str, ...] = ()
