@@ -13,7 +13,8 @@ from evals.runs.target import draft_target
 from tests.evals.audit.scenes import audit
 from tests.support.api import Api
 from tests.support.commands import assay
-from tests.support.shop import REGIONS, REVENUE, make_shop, write_workspace_file
+from tests.support.scripts import run_shop
+from tests.support.shop import REGIONS, REVENUE, make_shop, recorded, write_workspace_file
 from tests.support.visitor import Visitor
 from workspaces.runtime.agent import AgentRuntime
 
@@ -110,3 +111,11 @@ def test_the_audit_leads_with_it(cast, push_shop):
     assert (first["key"], first["kind"], first["sql"]) == ("revenue", "suspect_reference", RIGHT)
     assert f"Mended: {RIGHT}" in assay("audit", "shop").out
     assert "The mended reference" in Visitor(cast.vera, "audit", "shop").get().text
+
+
+def test_a_run_holds_the_result_and_its_page_offers_the_mend(cast, push_shop):
+    push_shop(cases=[{**REVENUE, "sql": FLAWED}], agent=recorded(REVENUE))
+    ran = run_shop()
+    [result] = ran.json["results"]
+    assert (ran.status, result["outcome"]) == (3, "needs_review")
+    assert "The mended reference" in Visitor(cast.vera, "result", "shop", result["id"]).get().text

@@ -105,7 +105,7 @@ def doubted(
         for chosen, mended in tried:
             other = against(mended)
             flaw = _reported(chosen, mended)
-            if is_match and _was_compared(other) and other.reason.outcome is Outcome.FAILED:
+            if is_match and _was_compared(other) and other.reason.outcome is not Outcome.PASSED:
                 return _held(comparison, flaw, "The answer matches it only while it is unmended.")
             if not is_match and _agrees(other, comparison):
                 return _held(comparison, flaw, "Once it is mended, the answer matches.")
