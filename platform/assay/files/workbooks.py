@@ -122,6 +122,8 @@ def _text(cell: Any) -> str | Unreadable:
         return str(value).lower()
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
+    if isinstance(value, int | float) and re.fullmatch(r"[0#.,]+%", cell.number_format or ""):
+        return f"{value * 100:.12g}%"  # As it was typed: 0.5% is stored as 0.005.
     if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
         padded = re.fullmatch("0+", cell.number_format or "")  # 7 shown as 007
         return str(int(value)).zfill(len(padded[0]) if padded else 0)

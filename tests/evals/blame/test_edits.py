@@ -25,6 +25,18 @@ def test_one_harmful_edit_among_16_is_named_in_12_calls(checked, push_shop, agen
         assert report["agent_calls"] == len(agent.requests) <= 12
 
 
+def test_an_answer_that_needs_review_is_no_regression(push_shop):
+    with ModelServer(lambda body: verdict(True)) as model:
+        keys = {"evaluator": {"kind": "model"}, "cases": [REVENUE], **on_model(model)}
+        push_shop(**keys)
+        assay("save", "shop")
+        push_shop(**keys, agent=recorded(WRONG_REVENUE))
+        ran = assay("blame", "shop", "--since", 1, "--json")
+    [finding] = ran.json["regressions"]
+    assert (finding["kind"], finding["causes"]) == ("no_verdict", [])
+    assert "needs review" in finding["summary"]
+
+
 def test_edits_that_harm_only_together_or_each_alone(push_shop, agent):
     shop = saved_shop(push_shop, agent)
     agent.script = answering(lambda skills: {"s02", "s11"} <= skills or "s14" in skills)

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from evals.evaluator.rubric import criteria_of
-from evals.models import Attempt
+from evals.models import Attempt, Run
 from tests.support.commands import assay
 from tests.support.model_server import Fault, ModelServer, Raw, completion, prompt_of
 from tests.support.scripts import CRITERIA, on_model, run_shop, verdict
@@ -96,6 +96,52 @@ def test_its_pass_of_another_result_needs_review_even_if_the_reference_looks_wro
 )
 def test_strict_needs_the_rubric_and_the_results(answer, passed, reason, grade):
     assert grade([verdict(passed)], answer, strict=True)[0]["reason"] == reason
+
+
+STATUSES = {
+    "question": "Which statuses do orders have?",
+    "sql": "SELECT DISTINCT status FROM orders",
+}
+REPEATED = {"sql": "SELECT status FROM orders"}
+MISSPELT = {**REVENUE, "sql": REVENUE["sql"].replace("paid", "Paid") + " OR id = 1"}
+
+
+def test_only_a_written_strict_false_lets_it_pass_another_result(grade):
+    result, _ = grade([verdict(True)], WRONG_REVENUE, strict=False)
+    assert (result["reason"], result["marks"]) == ("rubric_met", ["evaluators_disagree"])
+    assert Run.objects.get().evaluator["strict"] is False
+
+
+@pytest.mark.parametrize(
+    ("passed", "strict", "reason"),
+    [(True, None, "rubric_met"), (False, None, "rubric_not_met"), (True, True, "duplicates")],
+)
+def test_it_is_told_which_form_is_in_doubt_and_decides_it(passed, strict, reason, grade):
+    result, [request] = grade([verdict(passed)], REPEATED, STATUSES, strict=strict)
+    assert (result["reason"], result["marks"]) == (reason, [])
+    assert "In doubt: One result repeats rows" in request["messages"][0]["content"]
+    assert "refunded" not in prompt_of(request)
+
+
+@pytest.mark.parametrize(
+    ("answer", "case", "strict", "reason"),
+    [
+        (REPEATED, {**STATUSES, "forbid": ["duplicates"]}, False, "extra_rows"),
+        (REVENUE, MISSPELT, None, "suspect_reference"),
+    ],
+)
+def test_it_is_not_asked_about_what_it_cannot_rescue(answer, case, strict, reason, grade):
+    result, requests = grade([verdict(True)], answer, case, strict=strict)
+    assert (result["reason"], requests) == (reason, [])
+
+
+def test_a_lower_threshold_does_not_pass_another_result(push_shop):
+    with ModelServer([verdict(score=60)]) as model:
+        keys = {**on_model(model), "agent": recorded(WRONG_REVENUE), "cases": [REVENUE]}
+        push_shop(evaluator={"kind": "model", **SCORED}, **keys)
+        assert run_shop().status == 1
+        push_shop(evaluator={"threshold": 50}, **keys)
+    assert Run.objects.get().outcome == "needs_review"
 
 
 @pytest.mark.parametrize(

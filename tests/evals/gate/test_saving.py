@@ -5,6 +5,7 @@ import pytest
 from assay.core.errors import Refused
 from evals.gate.services import promote
 from evals.gate.versions import draft_digest, restore_version, save_version
+from evals.gate.weakened_checks import eased_tests
 from evals.runs.completion import stop_run
 from evals.runs.executor import RunExecutor
 from evals.runs.regrade import regrade_run
@@ -15,6 +16,7 @@ from tests.support.model_server import ModelServer
 from tests.support.scripts import http_agent, numbered_cases, on_model, right_answer, verdict
 from tests.support.shop import ORDERS, REGIONS, REVENUE, WRONG_REVENUE
 from workspaces.accounts.access import LOCAL
+from workspaces.drafts.context import Context
 from workspaces.drafts.services import EditConflict, edit_draft, read_draft
 from workspaces.drafts.snapshots import read_snapshot
 
@@ -164,6 +166,29 @@ def test_saving_lists_what_was_eased_since_the_live_version(push_shop):
         "its columns",
         "Since v1: stopped hiding the table customers",
     ]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "eased"),
+    [
+        ({}, {"allow": ["zero_rows"]}, ["allowed zero_rows"]),
+        ({"forbid": ["percent"]}, {}, ["stopped forbidding percent"]),
+        ({}, {"tolerance": 0.5}, ["widened the tolerance from none to 0.5"]),
+        ({"tolerance": 5}, {"tolerance": "1%"}, ["widened the tolerance from 5.0 to 1%"]),
+        ({"tolerance": "10%"}, {"tolerance": "9%"}, []),
+        ({"allow": ["zero_rows"], "tolerance": 1}, {"forbid": ["percent"]}, []),
+    ],
+)
+def test_eased_forms_and_tolerances_are_listed_and_tightened_ones_are_not(before, after, eased):
+    def of_evaluator(rules):
+        return Context({"case:orders": ORDERS, "evaluator": {"kind": "execution", **rules}})
+
+    def of_case(rules):
+        return Context({"case:orders": ORDERS | rules})
+
+    for context, where in [(of_evaluator, "every case"), (of_case, "the case orders")]:
+        found = eased_tests(context(before), context(after))
+        assert found == [f"{each} for {where}" for each in eased]
 
 
 def test_a_restored_draft_equals_the_version_and_leaves_production_alone(push_shop):

@@ -52,7 +52,7 @@ def test_it_sets_new_verdicts_beside_the_stored_ones_and_changes_nothing(shop_on
         shop = shop_on(model, prices={"scripted": {"input": 1000, "output": 0}})
         label_all(ran())
         stored = list(Attempt.objects.values())
-        job = performed(start_replay(shop, BY_MODEL, by=LOCAL))
+        job = performed(start_replay(shop, BY_MODEL.replace(strict=False), by=LOCAL))
     assert changes(job) == ["now_right", "now_wrong"]
     assert (job.result["model"], job.result["cost_usd"]) == ("scripted", pytest.approx(0.2))
     assert list(Attempt.objects.values()) == stored

@@ -3,6 +3,7 @@ from itertools import count
 import pytest
 
 from evals.models import Result
+from feedback.proposals.report import Side, Tried
 from tests.support.api import Api, do_queued_work
 from tests.support.building import run_suite
 from tests.support.model_server import Fault
@@ -27,6 +28,21 @@ def test_a_lucky_first_attempt_is_no_fix(model, olga):
     proposal = tried(olga, add_to_prompt="Be careful.")
     assert effects(proposal) == {"revenue": "unstable"}
     assert (proposal["recommended"], proposal["trial"]["within_noise"]) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "effect"),
+    [
+        ("match match", "match zero_rows", "no_verdict"),
+        ("zero_rows zero_rows", "missing_rows missing_rows", "no_verdict"),
+        ("zero_rows zero_rows", "zero_rows zero_rows", "unchanged"),
+        ("missing_rows missing_rows", "zero_rows zero_rows", "unchanged"),
+        ("right_by_luck right_by_luck", "match match", "fixed"),  # Under `probe: fail`.
+    ],
+)
+def test_a_doubt_is_no_fix_and_is_a_risk_where_it_replaces_a_pass(before, after, effect):
+    sides = {"before": Side(reasons=before.split()), "after": Side(reasons=after.split())}
+    assert Tried(key="a", question="A?", **sides).effect == effect
 
 
 def test_a_case_with_no_verdict_keeps_a_fix_from_being_recommended(model, olga):

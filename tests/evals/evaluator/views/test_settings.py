@@ -79,7 +79,7 @@ def test_the_preview_is_exactly_what_a_trial_sends_and_nothing_is_stored(model, 
     fields = {"result": failure.pk, "rubric": "Be kind.", "sample_data": "on"}
     preview = submit(ed, "preview", **fields).context["trial"].messages
     assert model.requests == []
-    assert "Passed Model and execution disagree" in words(submit(ed, "try", **fields))
+    assert "Needs review Model and execution disagree" in words(submit(ed, "try", **fields))
     [request] = model.requests
     assert request["messages"] == preview
     assert "Be kind." in prompt_of(request)

@@ -21,7 +21,8 @@ def false_passes(push_shop):
         def false_passes(count):
             cases = numbered_cases(count)
             agent = recorded(*({**case, "sql": "SELECT -1"} for case in cases))
-            push_shop(cases=cases, agent=agent, evaluator={"kind": "model"}, **on_model(model))
+            lenient = {"kind": "model", "strict": False}
+            push_shop(cases=cases, agent=agent, evaluator=lenient, **on_model(model))
             return list(ran().results.all())
 
         yield false_passes
