@@ -6,9 +6,10 @@ from typing import Any, cast, get_args
 from django import forms
 from django.http import QueryDict
 
-from assay.core.cases import SETTLED_FIELDS, About, Case, CaseKind
+from assay.core.cases import SETTLED_FIELDS, About, Case, CaseKind, read_tolerance
 from assay.core.charts import Chart, ChartType
 from assay.core.values import validated
+from assay.core.verdicts import Form
 from assay.web.forms import LongText, Seen, SqlText, Switch
 from workspaces.models import Workspace
 
@@ -25,7 +26,24 @@ ORDERS = {
 }
 CHART_ROLES = ("x", "y", "series")
 ABOUT = ("input_description", "output_description", "quality_reason")
-ONLY_FOR_SQL = ("sql", "expects_empty", "golden")
+FORM_RULES = ("allow", "forbid", "tolerance")
+ONLY_FOR_SQL = ("sql", "expects_empty", "golden", *FORM_RULES)
+FORMS: dict[str, str] = {
+    Form.PERIOD_LABEL: "Another label for a period",
+    Form.PERCENT: "A percent for a fraction",
+    Form.ROUNDING: "Other rounding",
+    Form.FORMATTED_NUMBER: "Formatted numbers",
+    Form.JOINED_NAME: "Names joined in one column",
+    Form.TOTAL_ROW: "A total row",
+    Form.WIDE_LONG: "Wide against long",
+    Form.MADE_UP_LABEL: "Other words for invented labels",
+    Form.ALL_TIES: "All rows tied for first",
+    Form.ZERO_ROWS: "Zero rows added or left out",
+    Form.DUPLICATES: "Duplicates in a list",
+    Form.FEWER_COLUMNS: "Fewer columns",
+    Form.ID_FOR_NAME: "An id for a name",
+    Form.FULL_RANKING: "A whole ranking for the top one",
+}
 
 
 class AsUser(forms.CharField):
@@ -40,7 +58,49 @@ def _column(label: str) -> forms.CharField:
     return forms.CharField(label=label, required=False, strip=False, widget=forms.Select)
 
 
-class CaseForm(forms.Form):
+class FormRulesForm(forms.Form):
+    """The fields `allow`, `forbid` and `tolerance`, which a case and the evaluator share."""
+
+    allow = forms.MultipleChoiceField(
+        label="Differences that pass",
+        choices=FORMS,
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+    )
+    forbid = forms.MultipleChoiceField(
+        label="Differences that fail",
+        choices=FORMS,
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+    )
+    tolerance = forms.CharField(
+        required=False,
+        max_length=40,
+        help_text="How far a number may be off: an amount such as 0.01, or a share such as 0.5%.",
+    )
+
+    def clean_allow(self) -> list[str]:
+        return self._in_stored_order("allow")
+
+    def clean_forbid(self) -> list[str]:
+        forbid = self._in_stored_order("forbid")
+        if both := [name for name in forbid if name in self.cleaned_data.get("allow", ())]:
+            raise forms.ValidationError(f"“{FORMS[both[0]]}” cannot both pass and fail.")
+        return forbid
+
+    def clean_tolerance(self) -> float | str | None:
+        try:
+            return read_tolerance(self.cleaned_data["tolerance"] or None)
+        except ValueError as error:
+            raise forms.ValidationError(f"{str(error).capitalize()}.") from None
+
+    def _in_stored_order(self, name: str) -> list[str]:
+        """Saving an untouched form must change nothing."""
+        chosen, stored = self.cleaned_data[name], list(self.initial.get(name, ()))
+        return stored if set(chosen) == set(stored) else chosen
+
+
+class CaseForm(FormRulesForm):
     """Alternatives and earlier turns repeat, so the template writes their fields itself."""
 
     seen = Seen()
@@ -113,7 +173,7 @@ class CaseForm(forms.Form):
 
     @property
     def has_rare_fields(self) -> bool:
-        rare = ("instructions", "order", "expects_empty", *ABOUT)
+        rare = ("instructions", "order", "expects_empty", *FORM_RULES, *ABOUT)
         is_set = self.alternatives or self.history or any(self[name].value() for name in rare)
         return bool(is_set or (self.is_bound and self.data.get("key")))
 

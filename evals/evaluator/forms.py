@@ -7,13 +7,14 @@ from django import forms
 
 from assay.core.values import validated
 from assay.web.forms import LongText, Seen, Switch
+from evals.cases.forms import FORM_RULES, FormRulesForm
 from evals.evaluator.rubric import DEFAULT_RUBRIC
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 
 _AS_ENTERED = ("kind", "output", "chart_configs", "sample_data", "strict", "probe")
 
 
-class EvaluatorForm(forms.Form):
+class EvaluatorForm(FormRulesForm):
     seen = Seen()
     kind = forms.ChoiceField(
         label="How answers are graded",
@@ -101,7 +102,7 @@ class EvaluatorForm(forms.Form):
     def settings(self) -> EvaluatorSettings:
         data = self.cleaned_data
         entered = {
-            **{name: data[name] for name in _AS_ENTERED},
+            **{name: data[name] for name in (*_AS_ENTERED, *FORM_RULES)},
             "model": "" if data["use_default"] else data["model"],
             "constraints": self._constraints,
             "provider": data["provider"],

@@ -37,6 +37,9 @@ _ALIASES = {
     "order": ["ordered", "order_matters"],
     "expects_empty": ["expect_empty"],
     **{field: [] for field in SETTLED_FIELDS},
+    "allow": [],
+    "forbid": [],
+    "tolerance": [],
     "example": ["example_question"],
     "golden": ["golden_asset"],
     "tags": ["tag", "labels"],
@@ -104,7 +107,7 @@ def as_cell(field: str, value: object) -> str | bool:
         return "required" if value else "any"
     if isinstance(value, str | bool):
         return value
-    if field == "tags" and isinstance(value, list):
+    if field in ("tags", "allow", "forbid") and isinstance(value, list):
         listed = ", ".join(value)
         if not listed.startswith("[") and _split_tags(listed) == value:
             return listed
@@ -169,6 +172,10 @@ def _split_tags(text: str) -> list[str]:
     return [tag for tag in map(trim, re.split("[,\n]", text)) if tag]
 
 
+def _forms(value: object) -> list[str]:
+    return [name.lower() for name in _list_of_text(value, _split_tags)]
+
+
 def _history(value: object) -> object:
     turns = _json(value)
     if not isinstance(turns, list | tuple | None):
@@ -210,6 +217,8 @@ _READERS: dict[str, Callable[[object], object]] = {
         ["tags", "accepted_replies", "rejected_replies", "ignore_flaws"],
         lambda value: _list_of_text(value, _split_tags),
     ),
+    "allow": _forms,
+    "forbid": _forms,
     "order": _order,
     "expects_empty": _truth,
     "example": _truth,

@@ -30,7 +30,10 @@ from workspaces.cases.file_values import (
 )
 
 _VALUES_LISTED = 30
-_GRADED_BY = ("instructions", "history", "alternatives", "chart", "order", "expects_empty")
+_GRADED_BY = (
+    *("instructions", "history", "alternatives", "chart", "order", "expects_empty"),
+    *("forbid", "tolerance"),
+)
 # A file with both names of a field is a suite with answers added: its plain names are references.
 _OWN_NAMES = {"sql": "answer_sql", "text": "answer_text", "chart": "answer_chart"}
 

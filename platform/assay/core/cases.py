@@ -1,10 +1,13 @@
 """A question and its reference."""
 
+import math
 import re
+from collections.abc import Collection
+from difflib import get_close_matches
 from enum import StrEnum
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from assay.core.charts import Chart
 from assay.core.grades import Tier
@@ -15,6 +18,49 @@ from assay.core.verdicts import Form
 class Turn(Value):
     role: Literal["user", "assistant"]
     content: str
+
+
+def _forms(given: object) -> object:
+    """Takes a list of names, or one name."""
+    names = [given] if isinstance(given, str) else given or ()
+    if not isinstance(names, list | tuple):
+        raise ValueError("give a list of forms, such as [zero_rows]")
+    known = [form.value for form in Form]
+    for name in names:
+        if name not in known:
+            close = get_close_matches(str(name).lower(), known, n=1)
+            hint = f"Did you mean '{close[0]}'?" if close else f"The forms are {', '.join(known)}"
+            raise ValueError(f"there is no form '{str(name)[:40]}'. {hint}")
+    return tuple(dict.fromkeys(names))
+
+
+def read_tolerance(given: object) -> float | str | None:
+    """An amount as a float, or a share as text such as "0.5%"."""
+    if given is None:
+        return None
+    text = str(given).strip()
+    try:
+        size = float(text.removesuffix("%"))
+    except ValueError:
+        size = math.nan
+    if not math.isfinite(size):
+        raise ValueError("give an amount such as 0.01, or a share such as 0.5%")
+    if size < 0:
+        raise ValueError("it cannot be negative")
+    if not text.endswith("%"):
+        return size
+    if size >= 100:
+        raise ValueError("a share must be under 100%")
+    return f"{text.removesuffix('%').strip()}%"
+
+
+FormList = Annotated[tuple[Form, ...], BeforeValidator(_forms)]
+Tolerance = Annotated[float | str | None, BeforeValidator(read_tolerance)]
+
+
+def check_forms_agree(allow: Collection[Form], forbid: Collection[Form]) -> None:
+    if both := [form for form in allow if form in forbid]:
+        raise ValueError(f"'{both[0]}' is in both 'allow' and 'forbid'")
 
 
 class CaseKind(StrEnum):
@@ -61,9 +107,9 @@ class Case(Value):
     about: About | None = None
     order: bool | None = None  # Whether row order counts. Decided when the case is saved.
     expects_empty: bool = False
-    allow: tuple[Form, ...] = ()
-    forbid: tuple[Form, ...] = ()
-    tolerance: float | str | None = None
+    allow: FormList = ()
+    forbid: FormList = ()
+    tolerance: Tolerance = None
     # What people have settled, beside `alternatives`, `allow` and `forbid`.
     rejected_queries: tuple[str, ...] = ()  # An answer that means the same fails.
     accepted_replies: tuple[str, ...] = ()  # Fingerprints, since a reply may quote the warehouse.
@@ -88,6 +134,7 @@ class Case(Value):
             raise ValueError(f"a case of kind '{self.kind}' takes no query and no chart")
         if self.kind is CaseKind.TEXT and not self.text:
             raise ValueError("a case of kind 'text' needs a model output in 'text'")
+        check_forms_agree(self.allow, self.forbid)
         return self
 
     @property

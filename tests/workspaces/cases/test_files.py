@@ -14,11 +14,13 @@ from assay.agents.base import RecordedAnswer
 from assay.core.cases import About, Case, Turn
 from assay.core.charts import Chart
 from assay.core.errors import InvalidInput
+from assay.core.values import validated
 from assay.files import limits
 from assay.files.documents import load_yaml
 from tests.files.texts import awkward_text
 from tests.support.services import public_data
 from workspaces.cases.files import Problem, cases_from_yaml, read_answers, read_cases, write_cases
+from workspaces.drafts.evaluator_settings import EvaluatorSettings
 
 FORMATS = ["csv", "tsv", "xlsx", "json", "jsonl", "yaml"]
 FILES = tomllib.loads(Path(__file__).with_name("case_files.toml").read_text("utf-8"))["files"]
@@ -214,6 +216,31 @@ def test_text_longer_than_an_excel_cell_survives(ending):
     assert cases_in(f"cases.{ending}", write_cases(f"cases.{ending}", cases)) == cases
 
 
+@pytest.mark.parametrize(
+    ("rules", "cause"),
+    [
+        ({"allow": ["zero_row"]}, "there is no form 'zero_row'. Did you mean 'zero_rows'?"),
+        ({"forbid": ["?"]}, "The forms are period_label, percent,"),
+        ({"allow": "percent", "forbid": "percent"}, "'percent' is in both 'allow' and 'forbid'"),
+        ({"tolerance": -1}, "it cannot be negative"),
+        ({"tolerance": "100%"}, "a share must be under 100%"),
+        *(({"tolerance": bad}, "give an amount such as") for bad in ("0,5", "inf", "%", True)),
+    ],
+)
+def test_bad_forms_and_tolerances_are_refused_in_a_case_and_an_evaluator(rules, cause):
+    [problem] = cases_from_yaml([{"question": "Q", "sql": "s", **rules}]).problems
+    assert cause in problem.cause
+    with pytest.raises(InvalidInput) as refusal:
+        validated(EvaluatorSettings, {"kind": "execution", **rules}, what="It")
+    assert cause in refusal.value.message
+
+
+def test_a_tolerance_that_a_workbook_shows_as_a_percent_stays_one():
+    book = workbook(cases=[["question", "sql", "tolerance"], ["A", "s", 0.005], ["B", "s", 0.005]])
+    book["cases"]["C2"].number_format = "0.00%"
+    assert [case.tolerance for case in cases_in("cases.xlsx", saved(book))] == ["0.5%", 0.005]
+
+
 filled = awkward_text.filter(str.strip)
 shared_fields = {
     "key": awkward_text.map(lambda text: "".join(filter(str.isprintable, text)).replace(".", "")),
@@ -224,6 +251,9 @@ shared_fields = {
     "about": st.none() | st.builds(About, quality_reason=awkward_text),
     "order": st.none() | st.booleans(),
     "expects_empty": st.booleans(),
+    "allow": st.lists(st.sampled_from(["zero_rows", "duplicates"]), max_size=2),
+    "forbid": st.lists(st.just("percent"), max_size=1),
+    "tolerance": st.none() | st.floats(0, 1e20) | st.just("0.5%"),
     "example": st.booleans(),
     "golden": st.booleans(),
     "tags": st.lists(awkward_text, max_size=3),

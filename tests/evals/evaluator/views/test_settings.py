@@ -3,6 +3,7 @@ import pytest
 from evals.evaluator.rubric import DEFAULT_RUBRIC
 from evals.models import Attempt
 from tests.evals.runs.views.pages import ran, words
+from tests.support.api import Api
 from tests.support.commands import assay
 from tests.support.model_server import ModelServer, prompt_of
 from tests.support.scripts import on_model, verdict
@@ -41,10 +42,25 @@ def test_settings_are_saved_to_the_draft(shop, ed):
     )
 
 
+@pytest.mark.parametrize("strict", [None, True, False])
+def test_forms_tolerance_and_strict_are_saved_shown_and_pulled(strict, shop, ed, cast):
+    rules = {"allow": ["zero_rows"], "forbid": ["percent"], "tolerance": "0.5%"}
+    submit(ed, "save", strict="" if strict is None else strict, **rules)
+    saved = read_draft(shop).evaluator
+    assert (saved.strict, rules.items() <= saved.as_json().items()) == (strict, True)
+    page = ed.get("evaluator").text
+    assert 'value="0.5%"' in page
+    assert f'<option value="{"" if strict is None else strict}" selected>' in page
+    pulled = Api(cast.ed)("POST", "pull/")["evaluator"]
+    assert (pulled.get("strict"), rules.items() <= pulled.items()) == (strict, True)
+
+
 @pytest.mark.parametrize(
     ("fields", "fault"),
     [
         ({"output": "score", "threshold": 9}, "Give a score from 1 to 5."),
+        ({"tolerance": "-1"}, "It cannot be negative."),
+        ({"allow": "percent", "forbid": "percent"}, "cannot both pass and fail."),
         ({"highest": 1}, "It must be above the lowest score."),
         ({"lowest": "nan"}, "Enter a number."),
         ({"use_default": ""}, "Name a model, or use the default."),
