@@ -10,10 +10,9 @@ from assay.core import limits
 from assay.core.errors import InvalidInput, NotFound, Refused
 from assay.core.sanitize import storable
 from assay.core.values import Value
-from assay.llm.client import Model
 from evals.runs.creation import check_can_run, check_limits
 from evals.runs.target import draft_target
-from feedback.builder.turn import case_wanted
+from feedback.builder.turn import builder_model, case_wanted
 from feedback.models.builder import BuilderChat, BuilderTurn
 from feedback.proposals.purse import Purse
 from workspaces.accounts.access import require
@@ -21,7 +20,7 @@ from workspaces.drafts.context import Kind
 from workspaces.drafts.services import read_draft_items
 from workspaces.jobs.queue import enqueue_job, stop_job
 from workspaces.models import Job, Role, Workspace
-from workspaces.runtime.providers import has_model, open_model, workspace_model
+from workspaces.runtime.providers import has_model
 from workspaces.settings.store import read_connections
 
 KIND = "builder"
@@ -38,12 +37,6 @@ class BuilderMessage(Value):
     max_cost_usd: float | None = Field(
         default=None, description=f"By default {DOLLARS:g}, where the models' prices are known."
     )
-
-
-def builder_model(workspace: Workspace) -> Model:
-    connections = read_connections(workspace)
-    choice = workspace_model(read_draft_items(workspace, [Kind.AGENT]), connections)
-    return open_model(choice, connections, user="The Builder")
 
 
 def has_builder_model(workspace: Workspace) -> bool:

@@ -17,18 +17,22 @@ from assay.core.errors import Cancelled
 from assay.core.formatting import counted, money
 from assay.core.sanitize import storable, storable_json
 from assay.core.values import Value
+from assay.llm.client import Model
 from assay.llm.replies import Reply, without_thinking
 from assay.sql.rows import withheld
 from evals.models import Result
-from feedback.builder.services import builder_model
 from feedback.models import Proposal
 from feedback.models.builder import BuilderTurn
 from feedback.proposals.changes import is_confidential
 from feedback.proposals.purse import Purse
 from workspaces.accounts.access import require
+from workspaces.drafts.context import Kind
+from workspaces.drafts.services import read_draft_items
 from workspaces.jobs.runner import Work
-from workspaces.models import Job, Role, Trace
+from workspaces.models import Job, Role, Trace, Workspace
 from workspaces.runtime.agent import AgentRuntime
+from workspaces.runtime.providers import open_model, workspace_model
+from workspaces.settings.store import read_connections
 
 ACTION_CHARACTERS = 8000
 SHOWN_ROWS = 20
@@ -220,6 +224,12 @@ class Tool(Value):
         fields = cls.model_fields.items()
         names = (name if field.is_required() else f"{name}?" for name, field in fields)
         return f"{cls.called}({', '.join(names)}): {cls.purpose()}"
+
+
+def builder_model(workspace: Workspace) -> Model:
+    connections = read_connections(workspace)
+    choice = workspace_model(read_draft_items(workspace, [Kind.AGENT]), connections)
+    return open_model(choice, connections, user="The Builder")
 
 
 def case_wanted(message: str) -> str | None:
