@@ -83,7 +83,7 @@ def _build(home: Path, cases: int, runs: int) -> Workspace:
     add_staff(workspace.organization, "olga", admin=True, by=LOCAL)
     options = RunSettings(keys=[f"case-{n}" for n in range(GRADED)])
     graded = create_run(workspace, draft_target(workspace), options, trigger="manual", by=LOCAL)
-    graded = RunExecutor(graded).drive()
+    graded = RunExecutor(graded).execute()
     with transaction.atomic():
         _plan(workspace)
         for number in range(runs):

@@ -82,7 +82,7 @@ def passing(workspace: "Workspace", stage: str) -> set[str]:
 
     target = draft_target(workspace)
     run = create_run(workspace, target, RunSettings(), trigger=Run.Trigger.MANUAL, by=LOCAL)
-    RunExecutor(run).drive()
+    RunExecutor(run).execute()
     for result in run.results.all():
         answer = " ".join(result.answer_sql.split())
         print(f"  {stage}, {result.case_key}: {result.reason}. {answer}", flush=True)

@@ -1,26 +1,24 @@
 """Tries the draft's evaluator on answers that are known to be wrong or right."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from random import Random
-from threading import Event, Lock
+from threading import Event
 
-from assay.agents.base import Answer, EndUserSnapshot
+from assay.agents.base import Answer
 from assay.core.cases import Case
-from assay.core.errors import Cancelled
 from assay.core.verdicts import Outcome, Reason
-from assay.llm.usage import Usage
 from assay.sql.mutations import Mutant, mutants, rewrites
 from assay.sql.mutations.trials import Interrupted, trials_of
 from assay.sql.probe import Prober
 from assay.sql.warehouse import Reader
 from evals.audit.references import reference_of
 from evals.audit.schemas import EvaluatorAudit, Misgrade, Tally, Truth
-from evals.evaluator.evaluator import Evaluator
 from evals.evaluator.verdict import EXECUTION, Verdict
+from evals.execution.attempts import AttemptResult
+from evals.execution.budget import CostBudget
 from workspaces.runtime.agent import AgentRuntime
-from workspaces.traces.store import dollars
 
 SECONDS = 20.0
 MOST_PROBES = 3
@@ -39,6 +37,10 @@ class KnownAnswer:
     truth: Truth
     sql: str
     description: str  # Follows "An answer that".
+
+    @property
+    def answer(self) -> Answer:
+        return Answer(sql=self.sql)
 
 
 def known_answers(case: Case, reader: Reader, prober: Prober, cancel: Event) -> list[KnownAnswer]:
@@ -81,82 +83,57 @@ def grader_name(runtime: AgentRuntime) -> str:
     )
 
 
-class EvaluatorCheck:
-    """Grades as a run does, so the same rule decides what its model is sent."""
+def evaluator_report(
+    name: str,
+    answers: Sequence[KnownAnswer],
+    results: Mapping[int, AttemptResult],
+    budget: CostBudget,
+) -> EvaluatorAudit:
+    """`results` are by the answer's position, and lack those that the budget did not reach."""
+    ungraded = Verdict(reason=Reason.EVALUATOR_COULD_NOT_RUN, detail=budget.stop_reason)
+    verdicts = [results[at].verdict if at in results else ungraded for at in range(len(answers))]
+    graded = list(zip(answers, verdicts, strict=True))
+    tallies = {
+        truth: _tally([verdict.outcome for known, verdict in graded if known.truth is truth])
+        for truth in Truth
+    }
+    problems = (each.detail for each in verdicts if each.outcome is Outcome.ERROR)
+    return EvaluatorAudit(
+        graded_by=name,
+        summary=_in_words(name, tallies),
+        wrong=tallies[Truth.WRONG],
+        lucky=tallies[Truth.LUCKY],
+        right=tallies[Truth.RIGHT],
+        misgraded=[
+            Misgrade(
+                key=known.case.key,
+                truth=known.truth,
+                description=known.description,
+                sql=known.sql,
+                detail=verdict.detail,
+            )
+            for known, verdict in graded
+            if verdict.outcome is (Outcome.FAILED if known.truth is Truth.RIGHT else Outcome.PASSED)
+        ],
+        problem=next(problems, None if answers else "No case has a sound reference to vary."),
+        cost_usd=budget.cost_usd,
+    )
 
-    def __init__(
-        self,
-        runtime: AgentRuntime,
-        user: EndUserSnapshot | None,
-        cap_usd: float | None,
-        cancel: Event,
-    ) -> None:
-        self._user = user
-        self._evaluator = Evaluator(runtime, runtime.context.evaluator, runtime.is_confidential)
-        self._name, self._cap, self._cancel = grader_name(runtime), cap_usd, cancel
-        self._usage, self._lock = Usage(), Lock()
 
-    def grade(self, known: KnownAnswer) -> Verdict:
-        if self._cancel.is_set():
-            raise Cancelled
-        if problem := self._why_not_spend():
-            return Verdict(reason=Reason.EVALUATOR_COULD_NOT_RUN, detail=problem)
-        verdict = self._evaluator.grade(known.case, Answer(sql=known.sql), self._user, self._cancel)
-        with self._lock:
-            self._usage += verdict.usage
-        return verdict
-
-    def report(self, answers: Sequence[KnownAnswer], verdicts: Sequence[Verdict]) -> EvaluatorAudit:
-        graded = list(zip(answers, verdicts, strict=True))
-        tallies = {
-            truth: _tally([verdict.outcome for known, verdict in graded if known.truth is truth])
-            for truth in Truth
-        }
-        problems = (each.detail for each in verdicts if each.outcome is Outcome.ERROR)
-        return EvaluatorAudit(
-            graded_by=self._name,
-            summary=self._in_words(tallies),
-            wrong=tallies[Truth.WRONG],
-            lucky=tallies[Truth.LUCKY],
-            right=tallies[Truth.RIGHT],
-            misgraded=[
-                Misgrade(
-                    key=known.case.key,
-                    truth=known.truth,
-                    description=known.description,
-                    sql=known.sql,
-                    detail=verdict.detail,
-                )
-                for known, verdict in graded
-                if verdict.outcome
-                is (Outcome.FAILED if known.truth is Truth.RIGHT else Outcome.PASSED)
-            ],
-            problem=next(problems, None if answers else "No case has a sound reference to vary."),
-            cost_usd=dollars(self._usage),
-        )
-
-    def _why_not_spend(self) -> str:
-        spent = dollars(self._usage)
-        if self._cap is None or (spent is not None and spent < self._cap):
-            return ""
-        if spent is None:
-            return "The cost of a reply is unknown, so the cost cap cannot be kept."
-        return f"It reached its cost cap of ${self._cap:g}."
-
-    def _in_words(self, tallies: dict[Truth, Tally]) -> str:
-        counts = [
-            f"{tally.passed} of {tally.graded} {_GROUPS[truth]}"
-            for truth, tally in tallies.items()
-            if tally.graded
-        ]
-        if not counts:
-            return f"The evaluator ({self._name}) gave no verdict."
-        words = f"The evaluator ({self._name}) passed {'; '.join(counts)}."
-        if held := sum(tally.needs_review for tally in tallies.values()):
-            words += f" It held {held:,} for review."
-        if tallies[Truth.WRONG].passed:
-            words += " A gate on it can let through results that differ from the reference's."
-        return words
+def _in_words(name: str, tallies: dict[Truth, Tally]) -> str:
+    counts = [
+        f"{tally.passed} of {tally.graded} {_GROUPS[truth]}"
+        for truth, tally in tallies.items()
+        if tally.graded
+    ]
+    if not counts:
+        return f"The evaluator ({name}) gave no verdict."
+    words = f"The evaluator ({name}) passed {'; '.join(counts)}."
+    if held := sum(tally.needs_review for tally in tallies.values()):
+        words += f" It held {held:,} for review."
+    if tallies[Truth.WRONG].passed:
+        words += " A gate on it can let through results that differ from the reference's."
+    return words
 
 
 def _tally(outcomes: Sequence[Outcome]) -> Tally:

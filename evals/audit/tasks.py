@@ -1,25 +1,27 @@
-"""Carries out an audit. Cases are worked on threads; only the calling thread touches the ORM."""
+"""The job that audits a suite: its references, its duplicates and its evaluator."""
 
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import suppress
+from functools import partial
 from random import Random
 from typing import Any, TypeVar
 
 from assay.core import limits
 from assay.core.cases import Case
-from assay.core.errors import Cancelled
 from assay.sql.probe import Prober
 from evals.audit.duplicates import compare_duplicates, same_questions
-from evals.audit.evaluator_check import EvaluatorCheck, known_answers
+from evals.audit.evaluator_check import evaluator_report, grader_name, known_answers
 from evals.audit.flaky import flaky_cases
 from evals.audit.queries import case_counts, store_findings
 from evals.audit.references import Examined, examine_case, not_reached
 from evals.audit.schemas import AuditOptions, AuditSummary, EvaluatorAudit
 from evals.audit.services import target_of
-from evals.runs.regrade_preview import POLL_SECONDS
+from evals.evaluator.evaluator import Evaluator
+from evals.execution.attempts import AttemptResult, run_attempt
+from evals.execution.budget import BudgetExceeded, CostBudget
+from evals.execution.parallel import Confidentiality, run_parallel
 from workspaces.jobs.runner import Work
-from workspaces.models import Organization
 from workspaces.runtime.agent import AgentRuntime
 
 T = TypeVar("T")
@@ -36,9 +38,9 @@ class _Audit:
         self._work, self._workspace = work, work.job.workspace
         self._options = AuditOptions(**work.job.arguments)
         self._target = target = target_of(self._workspace, self._options)
-        self._confidential = True  # Kept current while work is in hand.
+        self._confidentiality = Confidentiality(self._workspace.pk)
         self._runtime = AgentRuntime(
-            target.context, target.connections, is_confidential=lambda: self._confidential
+            target.context, target.connections, is_confidential=self._confidentiality.is_on
         )
         self._profile = target.profiles.get(self._options.user or "")
         self._deadline = time.monotonic() + limits.AUDIT_SECONDS
@@ -62,14 +64,14 @@ class _Audit:
                 return not_reached(case)
 
             examined = self._each(queried, examine, "Examining references")
-            twins = self._each(
+            duplicates = self._each(
                 same_questions(cases.values()),
                 lambda group: list(compare_duplicates(group, reader)),
                 "Comparing cases with one question",
             )
             sound = [case for case, each in zip(queried, examined, strict=True) if each.is_sound]
             evaluator = self._try_evaluator(sound) if self._options.evaluator else None
-        groups = [*(each.findings for each in examined), *twins]
+        groups = [*(each.findings for each in examined), *duplicates]
         findings = [finding for group in groups for finding in group]
         findings += flaky_cases(self._workspace, cases)
         store_findings(self._work.job, findings, cases)
@@ -92,34 +94,31 @@ class _Audit:
                 "Writing answers for the evaluator",
             )
             answers = [answer for each in made for answer in each]
-        examiner = EvaluatorCheck(self._runtime, self._profile, self._options.max_cost_usd, cancel)
-        verdicts = self._each(answers, examiner.grade, "Trying the evaluator", at_once=None)
-        return examiner.report(answers, verdicts)
+        runtime, budget = self._runtime, CostBudget(self._options.max_cost_usd)
+        evaluator = Evaluator(runtime, runtime.context.evaluator, runtime.is_confidential)
+        attempt = partial(run_attempt, evaluator, user=self._profile, cancel=cancel)
+        graded: dict[int, AttemptResult] = {}
+        with suppress(BudgetExceeded):  # The report says which answers that left ungraded.
+            run_parallel(
+                enumerate(partial(attempt, each.case, answer=each.answer) for each in answers),
+                concurrency=self._target.concurrency,
+                cancel=cancel,
+                confidentiality=self._confidentiality,
+                budget=budget,
+                on_progress=partial(self._report, "Trying the evaluator", len(answers)),
+                on_result=graded.__setitem__,
+            )
+        return evaluator_report(grader_name(runtime), answers, graded, budget)
 
-    def _each(
-        self,
-        things: Sequence[T],
-        step: Callable[[T], R],
-        doing: str,
-        at_once: int | None = QUERIES_AT_ONCE,
-    ) -> list[R]:
-        most = self._target.concurrency
-        pool = ThreadPoolExecutor(min(at_once or most, most))
-        try:
-            self._read_confidentiality()
-            futures = [pool.submit(step, thing) for thing in things]
-            pending = set(futures)
-            while pending:
-                self._work.report(f"{doing}: {len(things) - len(pending):,} of {len(things):,}")
-                done, pending = wait(pending, POLL_SECONDS, FIRST_EXCEPTION)
-                for future in done:
-                    future.result()
-                self._read_confidentiality()
-            if self._work.cancel.is_set():  # Then what was examined last was cut short.
-                raise Cancelled
-            return [future.result() for future in futures]
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+    def _each(self, things: Sequence[T], step: Callable[[T], R], doing: str) -> list[R]:
+        results = run_parallel(
+            enumerate(partial(step, thing) for thing in things),
+            concurrency=min(QUERIES_AT_ONCE, self._target.concurrency),
+            cancel=self._work.cancel,
+            confidentiality=self._confidentiality,
+            on_progress=partial(self._report, doing, len(things)),
+        )
+        return [results[index] for index in range(len(things))]
 
-    def _read_confidentiality(self) -> None:
-        self._confidential = Organization.objects.get(workspaces=self._workspace).confidential
+    def _report(self, doing: str, total: int, done: int) -> None:
+        self._work.report(f"{doing}: {done:,} of {total:,}")

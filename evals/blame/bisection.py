@@ -15,7 +15,7 @@ from evals.blame.external_causes import (
     why_the_same_answer_fails,
 )
 from evals.blame.schemas import BlameFinding, Culprit
-from evals.blame.trials import TrialRunner, Trials, Unstable
+from evals.blame.trials import BlameRunner, CaseAttempts, Unstable
 
 CALLS_FOR_ONE_CAUSE = 12
 _DEFAULT_MODEL = "model changed since {}, through the workspace's default, and that breaks it."
@@ -26,33 +26,35 @@ class CaseBisection:
 
     def __init__(
         self,
-        laboratory: TrialRunner,
-        lead: Candidate,
+        runner: BlameRunner,
+        candidate: Candidate,
         latest: Sequence[Answer],
         then: EarlierPass | None,
     ) -> None:
-        self._laboratory, self._lead, self._latest, self._then = laboratory, lead, latest, then
-        self._trials = Trials(laboratory, lead)
-        self.is_regression = lead.is_known_regression
+        self._runner, self._candidate, self._latest, self._then = runner, candidate, latest, then
+        self._attempts = CaseAttempts(runner, candidate)
+        self.is_regression = candidate.is_known_regression
         self.finding: BlameFinding | None = None
 
     def check(self) -> None:
         """Decides whether the case regressed."""
-        trials, lead = self._trials, self._lead
+        attempts, candidate = self._attempts, self._candidate
         try:
-            stored = trials.adopt(lead.edits, self._latest)
-            fails_now = trials.fails(lead.edits)
-            self.is_regression = fails_now and (lead.passed is not None or not trials.fails([]))
+            stored = attempts.adopt(candidate.edits, self._latest)
+            fails_now = attempts.fails(candidate.edits)
+            self.is_regression = fails_now and (
+                candidate.passed is not None or not attempts.fails([])
+            )
         except AssayError as error:
             self.finding = self._found(Culprit.NO_VERDICT, error.message)
             return
         disagree = len({each.passed for each in stored}) > 1
-        if self.is_regression and disagree and self._laboratory.attempts == 1:
+        if self.is_regression and disagree and self._runner.attempts == 1:
             self.finding = self._unstable()
 
     def explain(self) -> None:
         try:
-            if self._then and self._trials.fails([]):
+            if self._then and self._attempts.fails([]):
                 self.finding = self._outside_the_context(self._then)
             else:
                 self.finding = self._among_the_edits()
@@ -62,58 +64,58 @@ class CaseBisection:
             self.finding = self._found(Culprit.NO_VERDICT, error.message)
 
     def _among_the_edits(self) -> BlameFinding:
-        trials, edits, laboratory = self._trials, self._lead.edits, self._laboratory
-        if trials.fails([]):
-            words = f"{laboratory.version} now fails it too, and its earlier answer is not stored."
+        attempts, edits, runner = self._attempts, self._candidate.edits, self._runner
+        if attempts.fails([]):
+            words = f"{runner.version} now fails it too, and its earlier answer is not stored."
             return self._found(Culprit.NO_VERDICT, words)
-        groups = harmful_groups(edits, trials.fails, laboratory.suspects)
+        groups = harmful_groups(edits, attempts.fails, runner.known_causes)
         causes = [edit for edit in edits if any(edit in group for group in groups)]
         harmless = [edit for edit in edits if edit not in causes]
         # A bisection ends on some edit even for answers that are pure chance, so ask again.
         sides = [*groups, harmless]
         for turn in range(self._repeats(len(causes), len(sides))):
-            trials.repeat(sides[turn % len(sides)])
-        laboratory.suspect(causes)
+            attempts.repeat(sides[turn % len(sides)])
+        runner.remember_causes(causes)
         kind, summary = Culprit.EDIT, _in_words(groups)
-        if len(causes) == 1 and not laboratory.edits.changes[causes[0]]:
+        if len(causes) == 1 and not runner.edits.changes[causes[0]]:
             kind, whose = (Culprit.MODEL, "agent") if MODEL in causes else (Culprit.EVALUATOR, "")
-            summary = f"The {whose or kind}'s {_DEFAULT_MODEL.format(laboratory.version)}"
+            summary = f"The {whose or kind}'s {_DEFAULT_MODEL.format(runner.version)}"
         return self._found(
             kind,
             summary,
             causes=causes,
             groups=groups,
-            passing_answer=_said(trials.deciding(harmless).answer),
-            failing_answer=_said(trials.deciding(edits).answer),
+            passing_answer=_said(attempts.deciding(harmless).answer),
+            failing_answer=_said(attempts.deciding(edits).answer),
         )
 
     def _repeats(self, causes: int, sides: int) -> int:
         if causes > 1:
             return REPEATS * sides  # Chance mostly shows itself as a tangle of several edits.
-        # A trial of another case's cause takes the place of the last repeat.
-        return REPEATS - (self._trials.agent_calls + REPEATS > CALLS_FOR_ONE_CAUSE)
+        # A try of another case's cause takes the place of the last repeat.
+        return REPEATS - (self._attempts.agent_calls + REPEATS > CALLS_FOR_ONE_CAUSE)
 
     def _outside_the_context(self, then: EarlierPass) -> BlameFinding:
-        trials = self._trials
-        regraded, today = trials.grade([], then.answer, stored=True), trials.deciding([])
+        attempts = self._attempts
+        regraded, today = attempts.attempt([], then.answer), attempts.deciding([])
         if regraded.passed:
             for _ in range(REPEATS):
-                trials.repeat([])
+                attempts.repeat([])
             kind, words = why_the_agent_answers_otherwise(then, today)
         else:
             kind, words = why_the_same_answer_fails(then, regraded)
         for _ in range(REPEATS if kind is Culprit.EVALUATOR else 0):
-            if trials.grade([], then.answer, stored=True).passed:
+            if attempts.attempt([], then.answer).passed:
                 raise Unstable
         return self._found(
             kind,
-            f"No edit is to blame: {self._laboratory.version} now fails it too. {words}",
+            f"No edit is to blame: {self._runner.version} now fails it too. {words}",
             passing_answer=_said(then.answer),
             failing_answer=_said(today.answer),
         )
 
     def _unstable(self) -> BlameFinding:
-        log = self._trials.log
+        log = self._attempts.log
         words = (
             "It both passed and failed in the same context, so no edit can be named "
             f"({sum(each.passed for each in log)} of {counted(len(log), 'answer')} passed). "
@@ -124,14 +126,14 @@ class CaseBisection:
         return self._found(Culprit.UNSTABLE, words)
 
     def _found(self, kind: Culprit, summary: str, **more: Any) -> BlameFinding:
-        lead = self._lead
+        candidate = self._candidate
         return BlameFinding(
-            key=lead.key,
-            user=lead.user.name if lead.user else None,
-            question=self._laboratory.edits.after.cases[lead.key].question,
+            key=candidate.key,
+            user=candidate.user.name if candidate.user else None,
+            question=self._runner.edits.after.cases[candidate.key].question,
             kind=kind,
             summary=summary,
-            trials=self._trials.log,
+            trials=self._attempts.log,
             **more,
         )
 

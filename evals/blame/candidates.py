@@ -21,7 +21,7 @@ from workspaces.queries import changes_between
 from workspaces.settings.end_users import unknown_end_user
 
 RUNS_SEARCHED = 20
-REPEATS = 4  # Of the two trials that convict an edit, taken in turn.
+REPEATS = 4  # Of the two attempts that confirm a cause, taken in turn.
 Asked = tuple[str, str]  # A case's key, and an end user's name or "".
 
 
@@ -60,7 +60,7 @@ class BlamePlan:
                     raise InvalidInput(f"There is no case with the key '{key}' in {place}.")
 
     @cached_property
-    def leads(self) -> list[Candidate]:
+    def candidates(self) -> list[Candidate]:
         runs = self.workspace.runs.filter(snapshot=self.version.snapshot_id)
         saved = self._results(runs, last_of_each_outcome=True)
         passed = {_asked(each): each for each in saved if each.outcome == Outcome.PASSED}
@@ -84,17 +84,20 @@ class BlamePlan:
     @cached_property
     def estimate(self) -> BlameEstimate:
         attempts = self.options.attempts
-        known = [lead for lead in self.leads if lead.is_known_regression]
-        unchecked = [lead for lead in self.leads if lead.latest is None]
-        calls = [(lead, attempts) for lead in unchecked]
-        calls += [(lead, attempts * _calls_to_convict(len(lead.edits))) for lead in known]
-        prices = [price for price in map(_price, self.leads) if price is not None]
+        known = [candidate for candidate in self.candidates if candidate.is_known_regression]
+        unchecked = [candidate for candidate in self.candidates if candidate.latest is None]
+        calls = [(candidate, attempts) for candidate in unchecked]
+        calls += [
+            (candidate, attempts * _calls_to_find_cause(len(candidate.edits)))
+            for candidate in known
+        ]
+        prices = [price for price in map(_price, self.candidates) if price is not None]
         typical = fmean(prices) if prices else None
-        most_edits = max((len(lead.edits) for lead in self.leads), default=0)
-        each = attempts * _calls_to_convict(most_edits)
-        cost = sum(count * (_price(lead) or typical or 0) for lead, count in calls)
+        most_edits = max((len(candidate.edits) for candidate in self.candidates), default=0)
+        each = attempts * _calls_to_find_cause(most_edits)
+        cost = sum(count * (_price(candidate) or typical or 0) for candidate, count in calls)
         return BlameEstimate(
-            edits=len({name for lead in self.leads for name in lead.edits}),
+            edits=len({name for candidate in self.candidates for name in candidate.edits}),
             regressions=len(known),
             unchecked=len(unchecked),
             agent_calls=sum(count for _, count in calls),
@@ -155,13 +158,13 @@ def _asked(result: Result) -> Asked:
     return result.case_key, result.end_user
 
 
-def _calls_to_convict(edits: int) -> int:
+def _calls_to_find_cause(edits: int) -> int:
     return 1 + questions_for_one_cause(edits) + REPEATS  # The first asks the version again.
 
 
-def _price(lead: Candidate) -> float | None:
+def _price(candidate: Candidate) -> float | None:
     """What one answer and its grading last cost."""
-    result = lead.latest or lead.passed
+    result = candidate.latest or candidate.passed
     if result is None or result.cost_usd is None or result.run.regrades_id:
         return None
     return result.cost_usd / max(result.attempts_made, 1)

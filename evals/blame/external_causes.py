@@ -7,8 +7,8 @@ from typing import Any
 from assay.agents.base import Answer
 from assay.core.verdicts import Reason
 from evals.blame.schemas import Culprit
-from evals.blame.trials import Seen
 from evals.evaluator.verdict import EXECUTION
+from evals.execution.attempts import AttemptResult
 
 _NO_LONGER_RUNS = {
     Reason.REFERENCE_ERROR: "the reference",
@@ -25,7 +25,7 @@ class EarlierPass:
     has_other_attributes: bool  # The end user's, which decide the rows that they see.
 
 
-def why_the_same_answer_fails(then: EarlierPass, now: Seen) -> tuple[Culprit, str]:
+def why_the_same_answer_fails(then: EarlierPass, now: AttemptResult) -> tuple[Culprit, str]:
     """`now` is the answer that passed, graded again in the version's context."""
     verdict = now.verdict
     was, is_now = then.evidence or {}, verdict.evidence or {}
@@ -52,7 +52,7 @@ def why_the_same_answer_fails(then: EarlierPass, now: Seen) -> tuple[Culprit, st
     return Culprit.DATA, words + _conditions(then)
 
 
-def why_the_agent_answers_otherwise(then: EarlierPass, now: Seen) -> tuple[Culprit, str]:
+def why_the_agent_answers_otherwise(then: EarlierPass, now: AttemptResult) -> tuple[Culprit, str]:
     """The answer that passed still does, and `now` is what the agent says instead."""
     words = (
         "The model or the agent's own code changed: given the same context it now answers "

@@ -2,22 +2,21 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from threading import Event, Lock
 
-from assay.agents.base import AgentUnavailable, Answer, Question
-from assay.core.errors import AssayError, Cancelled, Unavailable
+from assay.agents.base import Answer
+from assay.core.errors import Unavailable
 from assay.core.verdicts import Outcome, Reason
-from assay.llm.usage import Usage
 from assay.sql.warehouse import Warehouse
 from evals.blame.candidates import BlamePlan, Candidate
 from evals.blame.schemas import Trial
 from evals.evaluator.evaluator import Evaluator
-from evals.evaluator.verdict import Verdict
+from evals.execution.attempts import AttemptResult, run_attempt
+from evals.execution.budget import BudgetExceeded, CostBudget
+from evals.execution.parallel import Confidentiality
 from workspaces.drafts.context import Context
 from workspaces.runtime.agent import AgentRuntime
-from workspaces.traces.store import dollars
 
 CONTEXTS_KEPT = 64
 # An edit or the warehouse can break a reference. Other errors say nothing about either.
@@ -29,126 +28,80 @@ BROKEN_REFERENCE = (
 )
 
 
-class CapReached(AssayError):
-    code = "cost_cap"
-
-
-class TrialRunner:
-    """Shared by every case: one warehouse, one runtime for each set of edits, and one bill."""
+class BlameRunner:
+    """Runs attempts for every case, with one warehouse, one budget, and a runtime per edit set."""
 
     def __init__(self, plan: BlamePlan, cancel: Event) -> None:
         self.edits, self.version, self.cancel = plan.edits, plan.version, cancel
         self.attempts = plan.options.attempts
-        self.confidential = True  # Until the job says otherwise; it keeps this current.
-        self.suspects: frozenset[str] = frozenset()  # What has broken other cases.
+        self.confidentiality = Confidentiality(plan.workspace.pk)
+        self.budget = CostBudget(plan.options.max_cost_usd)
+        self.known_causes: frozenset[str] = frozenset()  # What has broken other cases.
         self.agent_calls = 0
-        self.stop_reason: str | None = None
+        self.stop_reason: str | None = None  # Set once the budget has refused an attempt.
         self.runtime = AgentRuntime(
-            plan.draft.context, plan.draft.connections, is_confidential=lambda: self.confidential
+            plan.draft.context, plan.draft.connections, is_confidential=self.confidentiality.is_on
         )
-        self._workspace, self._cap = plan.workspace.name, plan.options.max_cost_usd
-        self._usage, self._lock = Usage(), Lock()
+        self._workspace, self._lock = plan.workspace.name, Lock()
         self._evaluator = lru_cache(CONTEXTS_KEPT)(self._new_evaluator)
 
-    @property
-    def cost_usd(self) -> float | None:
-        return dollars(self._usage)
-
-    def suspect(self, causes: Collection[str]) -> None:
+    def remember_causes(self, causes: Collection[str]) -> None:
         with self._lock:
-            self.suspects |= set(causes)
+            self.known_causes |= set(causes)
 
-    def ask(self, lead: Candidate, applied: frozenset[str], attempt: int) -> Answer:
-        self._check_may_spend()
-        case = self.edits.case(lead.key, applied)
-        question = Question(
-            text=case.question,
-            instructions=case.instructions,
-            history=case.history,
-            case_key=case.key,
-            attempt=attempt,
-            cancel=self.cancel,
+    def attempt(
+        self, candidate: Candidate, applied: frozenset[str], number: int, answer: Answer | None
+    ) -> AttemptResult:
+        evaluator, case = self._evaluator(applied), self.edits.case(candidate.key, applied)
+        is_free = answer is not None and evaluator.settings.kind != "model"
+        if self.budget.is_exhausted and not is_free:
+            self.stop_reason = self.budget.stop_reason
+            raise BudgetExceeded(self.stop_reason)
+        with self._lock:
+            self.agent_calls += answer is None
+        result = run_attempt(
+            evaluator, case, candidate.user, self.cancel, number=number, answer=answer
         )
-        agent = self._evaluator(applied).runtime.agent(lead.user)
-        with self._lock:
-            self.agent_calls += 1
-        try:
-            answer = agent.ask(question)
-        except AgentUnavailable as outage:
-            self._spend(outage.partial.usage)
-            raise
-        self._spend(answer.usage)
-        return answer
-
-    def grade(self, lead: Candidate, applied: frozenset[str], answer: Answer) -> Verdict:
-        evaluator, case = self._evaluator(applied), self.edits.case(lead.key, applied)
-        if evaluator.settings.kind == "model":
-            self._check_may_spend()
-        verdict = evaluator.grade(case, answer, lead.user, self.cancel)
-        self._spend(verdict.usage)
-        return verdict
+        self.budget.add(result.usage)
+        return result
 
     def _new_evaluator(self, applied: frozenset[str]) -> Evaluator:
         runtime = SharedWarehouseRuntime(self.edits.context(applied), self.runtime, self._workspace)
         return Evaluator(runtime, runtime.context.evaluator, runtime.is_confidential)
 
-    def _spend(self, usage: Usage) -> None:
-        with self._lock:
-            self._usage += usage
-
-    def _check_may_spend(self) -> None:
-        if self.cancel.is_set():
-            raise Cancelled
-        if self._cap is None:
-            return
-        if self.cost_usd is None:
-            self.stop_reason = "The cost of a reply is unknown, so the cost cap cannot be kept."
-        elif self.cost_usd >= self._cap:
-            self.stop_reason = f"It reached its cost cap of ${self._cap:g}."
-        if self.stop_reason:
-            raise CapReached(self.stop_reason)
-
 
 class SharedWarehouseRuntime(AgentRuntime):
     """Reads another runtime's warehouse, under its own context's rules."""
 
-    def __init__(self, context: Context, lender: AgentRuntime, workspace: str) -> None:
+    def __init__(self, context: Context, owner: AgentRuntime, workspace: str) -> None:
         super().__init__(
-            context, lender.connections, workspace=workspace, is_confidential=lender.is_confidential
+            context, owner.connections, workspace=workspace, is_confidential=owner.is_confidential
         )
-        self._lender = lender
+        self._owner = owner
 
     @property
     def warehouse(self) -> Warehouse:
-        return self._lender.warehouse
+        return self._owner.warehouse
 
 
 class Unstable(Exception):
     """The same context both passed and failed."""
 
 
-@dataclass(frozen=True)
-class Seen:
-    answer: Answer
-    verdict: Verdict
+class CaseAttempts:
+    """Finds out whether one case passes under a set of edits, and remembers it."""
 
-    @property
-    def passed(self) -> bool:
-        return self.verdict.outcome is Outcome.PASSED
-
-
-class Trials:
-    def __init__(self, laboratory: TrialRunner, lead: Candidate) -> None:
-        self._laboratory, self._lead = laboratory, lead
+    def __init__(self, runner: BlameRunner, candidate: Candidate) -> None:
+        self._runner, self._candidate = runner, candidate
         self.log: list[Trial] = []
-        self._deciding: dict[frozenset[str], Seen] = {}
+        self._deciding: dict[frozenset[str], AttemptResult] = {}
         self._asked: Counter[frozenset[str]] = Counter()
 
     @property
     def agent_calls(self) -> int:
         return self._asked.total()
 
-    def deciding(self, edits: Collection[str]) -> Seen:
+    def deciding(self, edits: Collection[str]) -> AttemptResult:
         applied = frozenset(edits)
         if applied not in self._deciding:
             self._deciding[applied] = self._try(applied)
@@ -161,31 +114,34 @@ class Trials:
         if self.deciding(edits).passed != self._try(frozenset(edits)).passed:
             raise Unstable
 
-    def adopt(self, edits: Collection[str], answers: Sequence[Answer]) -> list[Seen]:
-        """Lets a run's answers, graded today, stand for a trial of these edits."""
-        seen = [self.grade(edits, answer, stored=True) for answer in answers]
-        deciding = next((each for each in seen if not each.passed), None)
-        if deciding or len(seen) >= self._laboratory.attempts:
-            self._deciding[frozenset(edits)] = deciding or seen[0]
-        return seen
+    def adopt(self, edits: Collection[str], answers: Sequence[Answer]) -> list[AttemptResult]:
+        """Lets a run's answers, graded today, stand for asking under these edits."""
+        graded = [self.attempt(edits, answer) for answer in answers]
+        deciding = next((each for each in graded if not each.passed), None)
+        if deciding or len(graded) >= self._runner.attempts:
+            self._deciding[frozenset(edits)] = deciding or graded[0]
+        return graded
 
-    def grade(self, edits: Collection[str], answer: Answer, *, stored: bool) -> Seen:
-        verdict = self._laboratory.grade(self._lead, frozenset(edits), answer)
+    def attempt(self, edits: Collection[str], stored: Answer | None = None) -> AttemptResult:
+        """Grades the stored answer, or else a new one. Raises where there is no verdict."""
+        applied = frozenset(edits)
+        self._asked[applied] += stored is None
+        result = self._runner.attempt(self._candidate, applied, self._asked[applied], stored)
+        verdict = result.verdict
         if verdict.outcome is Outcome.ERROR and verdict.reason not in BROKEN_REFERENCE:
             raise Unavailable(verdict.detail)
         if verdict.outcome is Outcome.NEEDS_REVIEW:
             raise Unavailable(f"An answer needs review, so settle it first. {verdict.detail}")
-        seen = Seen(answer, verdict)
-        trial = Trial(edits=len(edits), passed=seen.passed, reason=verdict.reason, stored=stored)
-        self.log.append(trial)
-        return seen
+        is_stored = stored is not None
+        self.log.append(
+            Trial(edits=len(edits), passed=result.passed, reason=verdict.reason, stored=is_stored)
+        )
+        return result
 
-    def _try(self, applied: frozenset[str]) -> Seen:
-        """As in a run, every attempt must pass."""
-        for _ in range(self._laboratory.attempts):
-            self._asked[applied] += 1
-            answer = self._laboratory.ask(self._lead, applied, self._asked[applied])
-            seen = self.grade(applied, answer, stored=False)
-            if not seen.passed:
+    def _try(self, applied: frozenset[str]) -> AttemptResult:
+        """Every attempt must pass, so the first that does not decides."""
+        for _ in range(self._runner.attempts):
+            result = self.attempt(applied)
+            if not result.passed:
                 break
-        return seen
+        return result

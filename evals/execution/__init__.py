@@ -1,1 +1,1 @@
-"""Asks and grades attempts, one or many at a time. Nothing here touches the ORM."""
+"""Asks and grades attempts, one or many at a time, for runs and for every other job."""

@@ -9,6 +9,7 @@ from django.db.models import Max
 from assay.core import limits
 from assay.core.errors import InvalidInput
 from assay.core.verdicts import Outcome
+from assay.llm.client import Model
 from evals.models import Result, Run
 from evals.models.runs import PENDING
 from evals.runs.target import RunTarget
@@ -122,12 +123,16 @@ def check_can_run(target: RunTarget, *, capped: bool = False, asks_agent: bool =
     if asks_agent and any(each.blocking and each.rubric for each in context.validators.values()):
         models.append(runtime.grader_model())
     for model in models if capped else ():
-        if not model.has_price:
-            raise InvalidInput(
-                f"A cost cap needs the price of '{model.name}', which is unknown. "
-                "Give it under 'prices' in the workspace.",
-                code="unknown_price",
-            )
+        check_has_price(model)
+
+
+def check_has_price(model: Model) -> None:
+    if not model.has_price:
+        raise InvalidInput(
+            f"A cost cap needs the price of '{model.name}', which is unknown. "
+            "Give it under 'prices' in the workspace.",
+            code="unknown_price",
+        )
 
 
 def _last_runs(workspace: Workspace) -> dict[str, int]:

@@ -1,35 +1,31 @@
 """Carries a run forward, in a worker or in a terminal.
 
-It claims pending results under a lease, works them on threads, and stores each answer and verdict
-as it comes. Only the driver's own thread touches the ORM.
+An executor claims pending results under a lease, runs their attempts on threads, and stores each
+answer and verdict as it comes. Only its own thread touches the ORM.
 """
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import timedelta
-from queue import Empty, SimpleQueue
-from threading import Thread
+from functools import partial
+from threading import Event
+from typing import Any
 
 from django.db import transaction
 
-from assay.agents.base import EndUserSnapshot
+from assay.agents.base import Answer, EndUserSnapshot, Question
 from assay.core.verdicts import Reason
+from evals.evaluator.evaluator import Evaluator
 from evals.evaluator.verdict import Verdict
-from evals.execution.attempts import (
-    Answered,
-    AttemptRunner,
-    CannotStart,
-    Graded,
-    PendingResult,
-    Ready,
-    Released,
-    Report,
-)
+from evals.execution.attempts import AttemptResult, error_verdict, run_attempt
+from evals.execution.budget import CostBudget
+from evals.execution.parallel import Confidentiality, TaskThreads
 from evals.insights.cache import recent_probes
 from evals.models import Attempt, Lease, Result, Run
 from evals.models.runs import PENDING
+from evals.row_security import check_runtime
 from evals.runs import leases
 from evals.runs.completion import end_run, lock_run
 from evals.runs.results import (
@@ -42,15 +38,14 @@ from evals.runs.results import (
 )
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.drafts.snapshots import read_snapshot
-from workspaces.models import Organization
+from workspaces.models import Trace
 from workspaces.runtime.agent import AgentRuntime
 from workspaces.runtime.connections import Connections
 from workspaces.runtime.coverage import known_coverage, record_coverage
-from workspaces.traces.store import answer_of
+from workspaces.traces.store import answer_of, new_trace
 
-POLL_SECONDS = 0.4
 RENEW_SECONDS = 3
-LOOK_AROUND_SECONDS = 1
+QUEUE_CHECK_SECONDS = 1
 LONGEST_TURN = timedelta(minutes=20)  # Well before django-q2's timeout.
 MOST_LOST_CLAIMS = 5
 _KILLS_WORKERS = Verdict(
@@ -60,10 +55,19 @@ _KILLS_WORKERS = Verdict(
 
 
 @dataclass
-class _Held:
-    job: PendingResult
+class _Claim:
+    """A result that this executor holds, with its attempts by number."""
+
     result: Result
     attempts: dict[int, Attempt]
+
+    def attempt(self, number: int) -> Attempt:
+        return self.attempts.setdefault(number, Attempt(result=self.result, number=number))
+
+    def next_number(self) -> int | None:
+        """The first attempt that has no verdict."""
+        graded = {number for number, each in self.attempts.items() if each.outcome != PENDING}
+        return min(set(range(1, self.result.attempts_wanted + 1)) - graded, default=None)
 
 
 class RunExecutor:
@@ -77,61 +81,221 @@ class RunExecutor:
         """`on_finish` is called in the transaction that finishes the run."""
         self._run, self._on_progress, self._on_finish = run, on_progress, on_finish
         self._holder = leases.new_holder()
-        self._reports: SimpleQueue[Report] = SimpleQueue()
-        self._held: dict[int, _Held] = {}
-        self.has_made_way = False
-        self._is_ready = False
-        self._stop_reason = ""
-        self._cap_reason = ""
-        self._renewed = float("-inf")
-        runtime = AgentRuntime(
+        self._threads, self._cancel = TaskThreads(), Event()
+        self._confidentiality = Confidentiality(run.workspace_id)
+        self._runtime = AgentRuntime(
             read_snapshot(run.snapshot),
             Connections.unsealed(run.sealed_connections),
             workspace=run.workspace.name,
             version=run.version.number if run.version else None,
+            is_confidential=self._confidentiality.is_on,
             coverage=known_coverage(run.workspace, run.version),
         )
-        profiles = {each["name"]: EndUserSnapshot(**each) for each in run.end_users}
-        settings = EvaluatorSettings(**run.evaluator)
-        self._bench = AttemptRunner(runtime, settings, profiles, self._reports.put)
-        if settings.probe_decides:
-            self._bench.known_probes = recent_probes(run.workspace_id)
+        self._profiles = {each["name"]: EndUserSnapshot(**each) for each in run.end_users}
+        self._settings = EvaluatorSettings(**run.evaluator)
+        self._known_probes = recent_probes(run.workspace_id) if self._settings.probe_decides else {}
+        self._budget = CostBudget()
+        self._claims: dict[int, _Claim] = {}
+        self._leased: set[int] = set()
+        self._unsaved: dict[tuple[int, int], Attempt] = {}
+        self._idle_claims: list[_Claim] = []  # Those with no attempt under way.
+        self.has_made_way = False
+        self._is_ready = False
+        self._is_winding_down = False  # It finishes the attempts under way, and starts no more.
+        self._stop_reason = self._cap_reason = ""
+        self._renewed = float("-inf")
 
     def stop(self, reason: str) -> None:
         """Safe to call from a signal handler."""
         self._stop_reason = reason
 
-    def drive(self, *, in_a_worker: bool = False) -> Run:
+    def execute(self, *, in_a_worker: bool = False) -> Run:
         """Returns when the run has ended.
 
         In a worker, also when others hold all that is left, or when `has_made_way` for other work.
         """
         started = looked = time.monotonic()
-        Thread(target=self._bench.prepare, daemon=True).start()
+        self._threads.start(self._prepare, self._on_prepared)
         try:
             while self._run.is_running:
-                for job in self._turn(self._next_reports()):
-                    # A daemon, so that Stop need not wait for a model that hangs.
-                    Thread(target=self._bench.work, args=[job], daemon=True).start()
+                for claim in self._step(self._threads.wait()):
+                    self._start_attempt(claim)
                 self._on_progress(self._run)
-                is_idle = self._is_ready and not self._held
-                if is_idle and self._bench.wind_down.is_set():
+                is_idle = self._is_ready and not self._claims
+                if is_idle and self._is_winding_down:
                     break
                 if is_idle and in_a_worker and self._run.leases.count() >= self._run.pending:
                     break
-                if in_a_worker and self._held and time.monotonic() - looked > LOOK_AROUND_SECONDS:
+                if in_a_worker and self._claims and time.monotonic() - looked > QUEUE_CHECK_SECONDS:
                     looked = time.monotonic()
                     self._make_way_if_due(timedelta(seconds=looked - started))
         finally:
-            self._bench.cancel.set()
-            self._bench.runtime.close()
+            self._cancel.set()
+            self._runtime.close()
             self._leave()
         return self._run
 
-    def _make_way_if_due(self, driven_for: timedelta) -> None:
-        if driven_for > LONGEST_TURN or leases.should_make_way(self._run, driven_for):
-            self.has_made_way = True
-            self._bench.wind_down.set()
+    @transaction.atomic
+    def _step(self, callbacks: list[Callable[[], None]]) -> list[_Claim]:
+        """Stores what the threads have found, and returns the claims whose next attempt is due."""
+        run = self._run = lock_run(self._run)
+        self._keep_alive(run)
+        if callbacks:
+            self._store(run, callbacks)
+        # The run's row holds the cost, since other executors may be adding to it.
+        self._budget.cap_usd, self._budget.spent_usd = run.max_cost_usd, run.known_cost_usd
+        if self._budget.is_exhausted:
+            self._cap_reason, self._is_winding_down = self._budget.stop_reason, True
+        takes_work = run.is_running and not (self._stop_reason or self._is_winding_down)
+        due = self._release_idle_claims(run, keep_unfinished=takes_work)
+        if takes_work and self._is_ready:
+            self._claim(run)
+            due += self._release_idle_claims(run, keep_unfinished=True)
+        run.save(update_fields=[*SUMS, "heartbeat_at", "drivers", "row_security"])
+        if run.is_running:
+            self._end_if_due(run)
+        return due
+
+    def _prepare(self) -> dict[str, Any]:
+        """On a thread, connects and returns the report of the row-security check."""
+        self._evaluator = Evaluator(
+            self._runtime, self._settings, self._confidentiality.is_on, self._known_probes
+        )
+        self._runtime.connect()
+        return check_runtime(self._runtime, self._profiles)
+
+    def _on_prepared(self, report: Future[dict[str, Any]]) -> None:
+        run = self._run
+        if (error := report.exception()) is None:
+            self._is_ready = True
+            if not run.row_security_problems:
+                run.row_security = report.result()
+            if run.version and not run.row_security_problems:
+                record_coverage(run.version, self._runtime)
+            return
+        verdict = error_verdict(error, self._runtime, Reason.EVALUATOR_COULD_NOT_RUN)
+        if leases.are_held(run):  # By an executor that could start, perhaps on another machine.
+            self._is_ready = self._is_winding_down = True
+        elif run.is_running:
+            run.leases.all().delete()
+            fail_pending(run, None, verdict)
+
+    def _start_attempt(self, claim: _Claim) -> None:
+        number = claim.next_number()
+        assert number
+        trace = claim.attempts[number].trace if number in claim.attempts else None
+
+        def on_answer(question: Question, answer: Answer, error: str) -> None:
+            self._threads.post(partial(self._on_answered, claim, question, answer, error))
+
+        attempt = partial(
+            run_attempt,
+            self._evaluator,
+            self._runtime.context.cases[claim.result.case_key],
+            self._user(claim),
+            self._cancel,
+            number=number,
+            answer=answer_of(trace) if trace and trace.can_be_graded else None,
+            on_answer=on_answer,
+        )
+        self._threads.start(attempt, partial(self._on_graded, claim, number))
+
+    def _on_answered(self, claim: _Claim, question: Question, answer: Answer, error: str) -> None:
+        if attempt := self._attempt_to_store(claim, question.attempt):
+            run, case = self._run, self._runtime.context.cases[claim.result.case_key]
+            trace = new_trace(
+                question,
+                answer,
+                self._user(claim),
+                error=error,
+                workspace_id=run.workspace_id,
+                source=Trace.Source.TEST,
+                version_id=run.version_id,
+            )
+            self._runtime.make_storable(trace, *case.references)
+            store_answer(run, attempt, trace)
+            self._budget.unpriced_calls += answer.usage.cost is None and not error
+
+    def _on_graded(self, claim: _Claim, number: int, future: Future[AttemptResult]) -> None:
+        if attempt := self._attempt_to_store(claim, number):
+            graded = future.result()
+            store_grade(self._run, attempt, graded.verdict, graded.seconds)
+            self._budget.unpriced_calls += graded.verdict.usage.cost is None
+            self._idle_claims.append(claim)
+
+    def _attempt_to_store(self, claim: _Claim, number: int) -> Attempt | None:
+        """None where the lease was lost: a stalled executor must not write over its successor."""
+        result_id = claim.result.pk
+        if self._claims.get(result_id) is not claim:
+            return None
+        if result_id not in self._leased:
+            del self._claims[result_id]
+            return None
+        attempt = self._unsaved[result_id, number] = claim.attempt(number)
+        return attempt
+
+    def _store(self, run: Run, callbacks: list[Callable[[], None]]) -> None:
+        self._leased = set(run.leases.filter(holder=self._holder).values_list("pk", flat=True))
+        for callback in callbacks:
+            callback()
+        for attempt in self._unsaved.values():  # Once, where an answer and its verdict both came.
+            attempt.save()
+        self._unsaved.clear()
+
+    def _release_idle_claims(self, run: Run, *, keep_unfinished: bool) -> list[_Claim]:
+        """Finalizes the results that have all their verdicts. Returns the claims that it keeps."""
+        kept, released = [], []
+        for claim in self._idle_claims:
+            if claim.next_number() is None:
+                attempts = [claim.attempts[number] for number in sorted(claim.attempts)]
+                finalize_result(claim.result, attempts)
+                add_to_totals(run, claim.result)
+            elif keep_unfinished:
+                kept.append(claim)
+                continue
+            released.append(self._claims.pop(claim.result.pk).result.pk)
+        self._idle_claims.clear()
+        if released:
+            Lease.objects.filter(pk__in=released).delete()
+        return kept
+
+    def _claim(self, run: Run) -> None:
+        room = leases.share(run) - len(self._claims)
+        results = leases.claim(run, self._holder, room) if room > 0 else []
+        if fatal := [result.pk for result in results if result.lost_claims >= MOST_LOST_CLAIMS]:
+            Lease.objects.filter(pk__in=fatal).delete()
+            fail_pending(run, fatal, _KILLS_WORKERS)
+        claims = {result.pk: _Claim(result, {}) for result in results if result.pk not in fatal}
+        if not claims:
+            return
+        for attempt in Attempt.objects.filter(result__in=claims).prefetch_related("trace"):
+            claim = claims[attempt.result_id]
+            attempt.result, claim.attempts[attempt.number] = claim.result, attempt
+        self._claims |= claims
+        self._idle_claims += claims.values()
+
+    def _user(self, claim: _Claim) -> EndUserSnapshot | None:
+        return self._profiles[claim.result.end_user] if claim.result.end_user else None
+
+    def _keep_alive(self, run: Run) -> None:
+        self._confidentiality.refresh()
+        if time.monotonic() - self._renewed > RENEW_SECONDS:
+            leases.renew(run, self._holder)
+            leases.report(run, self._holder)
+            self._renewed = time.monotonic()
+
+    def _make_way_if_due(self, running_for: timedelta) -> None:
+        if running_for > LONGEST_TURN or leases.should_make_way(self._run, running_for):
+            self.has_made_way = self._is_winding_down = True
+
+    def _end_if_due(self, run: Run) -> None:
+        if not run.pending:
+            end_run(run, Run.Status.FINISHED)
+            self._on_finish(run, self._runtime.connections)
+        elif self._stop_reason:
+            end_run(run, Run.Status.STOPPED, self._stop_reason)
+        elif self._cap_reason and not self._claims:
+            end_run(run, Run.Status.STOPPED, self._cap_reason)
 
     @transaction.atomic
     def _leave(self) -> None:
@@ -139,143 +303,3 @@ class RunExecutor:
             leases.leave(run, self._holder)
             run.save(update_fields=["drivers"])
             run.leases.filter(holder=self._holder).delete()
-
-    def _next_reports(self) -> list[Report]:
-        reports = []
-        with suppress(Empty):
-            reports.append(self._reports.get(timeout=POLL_SECONDS))
-            while True:
-                reports.append(self._reports.get_nowait())
-        return reports
-
-    @transaction.atomic
-    def _turn(self, reports: list[Report]) -> list[PendingResult]:
-        """Stores what has come in, and returns the jobs to start."""
-        run = self._run = lock_run(self._run)
-        self._keep_alive(run)
-        if reports:
-            self._store(run, reports)
-        self._watch_cost(run)
-        jobs = self._claim(run) if self._takes_work(run) else []
-        run.save(update_fields=[*SUMS, "heartbeat_at", "drivers", "row_security"])
-        if run.is_running:
-            self._end_if_due(run)
-        return jobs
-
-    def _takes_work(self, run: Run) -> bool:
-        is_ending = self._stop_reason or self._bench.wind_down.is_set()
-        return run.is_running and self._is_ready and not is_ending
-
-    def _keep_alive(self, run: Run) -> None:
-        organization = Organization.objects.filter(workspaces=run.workspace_id)
-        self._bench.confidential = organization.values_list("confidential", flat=True).get()
-        if time.monotonic() - self._renewed > RENEW_SECONDS:
-            leases.renew(run, self._holder)
-            leases.report(run, self._holder)
-            self._renewed = time.monotonic()
-
-    def _store(self, run: Run, reports: list[Report]) -> None:
-        # A driver that stalled past its lease must not write over the one that took over.
-        mine = set(run.leases.filter(holder=self._holder).values_list("pk", flat=True))
-        changed: dict[tuple[int, int], Attempt] = {}
-        released = []
-        for report in reports:
-            if isinstance(report, Ready | CannotStart):
-                self._start(run, report)
-                continue
-            held = self._held.get(report.job.result_id)
-            if held is None or held.job is not report.job:
-                continue
-            if held.result.pk not in mine:
-                del self._held[held.result.pk]
-            elif isinstance(report, Released):
-                released.append(self._held.pop(held.result.pk))
-            else:
-                attempt = self._record(run, held, report)
-                changed[held.result.pk, attempt.number] = attempt
-        for attempt in changed.values():
-            attempt.save()
-        self._release(run, released)
-
-    def _start(self, run: Run, report: Ready | CannotStart) -> None:
-        if isinstance(report, Ready):
-            self._is_ready = True
-            if not run.row_security_problems:
-                run.row_security = report.row_security
-            if run.version and not run.row_security_problems:
-                record_coverage(run.version, self._bench.runtime)
-        elif leases.are_held(run):  # By a driver that could start, perhaps on another machine.
-            self._is_ready = True
-            self._bench.wind_down.set()
-        elif run.is_running:
-            run.leases.all().delete()
-            fail_pending(run, None, report.verdict)
-
-    def _record(self, run: Run, held: _Held, report: Answered | Graded) -> Attempt:
-        number = report.attempt if isinstance(report, Graded) else report.question.attempt
-        attempt = held.attempts.setdefault(number, Attempt(result=held.result, number=number))
-        if isinstance(report, Answered):
-            store_answer(run, attempt, report, self._bench.runtime)
-            is_uncounted = report.answer.usage.cost is None and not report.error
-        else:
-            store_grade(run, attempt, report)
-            is_uncounted = report.verdict.usage.cost is None
-        if is_uncounted and run.max_cost_usd is not None:
-            self._cap_reason = "The cost of a reply is unknown, so the cost cap cannot be kept."
-        return attempt
-
-    def _release(self, run: Run, released: list[_Held]) -> None:
-        for held in released:
-            graded = [attempt for attempt in held.attempts.values() if attempt.outcome != PENDING]
-            if len(graded) == held.result.attempts_wanted:
-                finalize_result(held.result, sorted(graded, key=lambda attempt: attempt.number))
-                add_to_totals(run, held.result)
-        if released:
-            Lease.objects.filter(pk__in=[held.result.pk for held in released]).delete()
-
-    def _watch_cost(self, run: Run) -> None:
-        if run.max_cost_usd is not None and run.known_cost_usd >= run.max_cost_usd:
-            self._cap_reason = f"It reached its cost cap of ${run.max_cost_usd:g}."
-        if self._cap_reason:
-            self._bench.wind_down.set()
-
-    def _claim(self, run: Run) -> list[PendingResult]:
-        room = leases.share(run) - len(self._held)
-        results = leases.claim(run, self._holder, room) if room > 0 else []
-        if fatal := [result.pk for result in results if result.lost_claims >= MOST_LOST_CLAIMS]:
-            Lease.objects.filter(pk__in=fatal).delete()
-            fail_pending(run, fatal, _KILLS_WORKERS)
-        results = [result for result in results if result.pk not in fatal]
-        if not results:
-            return []
-        stored: dict[int, dict[int, Attempt]] = {result.pk: {} for result in results}
-        by_id = {result.pk: result for result in results}
-        for attempt in Attempt.objects.filter(result__in=results).prefetch_related("trace"):
-            attempt.result = by_id[attempt.result_id]
-            stored[attempt.result_id][attempt.number] = attempt
-        return [self._hold(run, result, stored[result.pk]) for result in results]
-
-    def _hold(self, run: Run, result: Result, attempts: dict[int, Attempt]) -> PendingResult:
-        open_attempts = {}
-        for number in range(1, result.attempts_wanted + 1):
-            attempt = attempts.get(number)
-            if attempt is None or attempt.outcome == PENDING:
-                trace = attempt.trace if attempt else None
-                open_attempts[number] = answer_of(trace) if trace and trace.can_be_graded else None
-        job = PendingResult(
-            result_id=result.pk,
-            case=self._bench.runtime.context.cases[result.case_key],
-            user=self._bench.profiles[result.end_user] if result.end_user else None,
-            open_attempts=open_attempts,
-        )
-        self._held[result.pk] = _Held(job, result, attempts)
-        return job
-
-    def _end_if_due(self, run: Run) -> None:
-        if not run.pending:
-            end_run(run, Run.Status.FINISHED)
-            self._on_finish(run, self._bench.runtime.connections)
-        elif self._stop_reason:
-            end_run(run, Run.Status.STOPPED, self._stop_reason)
-        elif self._cap_reason and not self._held:
-            end_run(run, Run.Status.STOPPED, self._cap_reason)

@@ -15,9 +15,9 @@ from django_q.models import OrmQ
 
 from evals.models import Lease, Result, Run, Worker
 from evals.models.runs import PENDING
+from workspaces.jobs.runner import LEASE
 from workspaces.models import Job
 
-LEASE = timedelta(seconds=15)
 CASES_FOR_A_DRIVER = 200  # With fewer, starting another costs more than it saves.
 THREADS_FOR_A_DRIVER = 2
 FAIR_TURN = timedelta(seconds=30)

@@ -2,20 +2,23 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from threading import Event
 
-from assay.agents.base import Answer, EndUserSnapshot
+from assay.agents.base import Answer
 from assay.core.cases import Case
 from assay.core.errors import AssayError, InvalidInput
-from assay.core.verdicts import WORST_FIRST, Outcome, Reason
+from assay.core.verdicts import Outcome, Reason
 from assay.llm.structured import Messages
 from assay.llm.usage import Usage
 from evals.evaluator.evaluator import Evaluator
-from evals.evaluator.verdict import Verdict, may_leak
-from evals.models import Attempt, Result
+from evals.evaluator.quorum import deciding_verdict
+from evals.evaluator.verdict import Verdict
+from evals.execution.attempts import AttemptResult, grade_answer, run_attempt
+from evals.execution.parallel import Confidentiality, run_parallel
+from evals.models import Attempt, Result, Run
 from evals.runs.regrade import asks_the_same, current_cases, grading_target
 from evals.runs.results import deciding_attempt
 from evals.runs.target import RunTarget
@@ -26,8 +29,6 @@ from workspaces.jobs.runner import Work
 from workspaces.models import Organization, Role, Workspace
 from workspaces.runtime.agent import AgentRuntime
 from workspaces.traces.store import answer_of, dollars
-
-POLL_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -44,95 +45,77 @@ def preview_regrade(
     workspace: Workspace, results: Sequence[Result], settings: EvaluatorSettings, work: Work
 ) -> RegradePreview:
     """Each answer is graded with its own run's case, rules and end user."""
-    stage = _Stage(workspace, settings, work.cancel)
-    verdicts: dict[int, Verdict] = {}
-    waiting = sorted(results, key=lambda result: result.run_id)
+    confidentiality = Confidentiality(workspace.pk)
     left_in_run = Counter(result.run_id for result in results)
-    in_hand: dict[Future[Verdict], Result] = {}
-    with ExitStack() as stack:
-        stack.callback(stage.close_all)
-        pool = stack.enter_context(ThreadPoolExecutor(workspace.concurrency))
-        while waiting or in_hand:
-            work.report(f"Graded {len(verdicts)} of {len(results)}")
-            stage.refresh()
-            while waiting and len(in_hand) < workspace.concurrency:
-                result = waiting.pop()
-                in_hand[stage.submit(pool, result)] = result
-            for future in wait(in_hand, POLL_SECONDS, FIRST_COMPLETED).done:
-                result = in_hand.pop(future)
-                verdicts[result.pk] = future.result()
-                left_in_run[result.run_id] -= 1
-                if not left_in_run[result.run_id]:
-                    stage.close(result.run_id)
-    return RegradePreview(verdicts, stage.model)
+
+    with closing(_RunEvaluators(settings, confidentiality)) as evaluators:
+
+        def task(result: Result) -> Callable[[], Verdict]:
+            try:
+                answers = _answers(result)
+                target, evaluator = evaluators.open(result.run)
+            except AssayError as error:
+                return partial(_no_verdict, error)
+            user = target.profiles[result.end_user] if result.end_user else None
+            attempt = partial(
+                run_attempt, evaluator, Case(**result.case.content), user, work.cancel
+            )
+            return partial(_regrade, attempt, answers, result.passes_needed, result.attempts_wanted)
+
+        def close_if_last(result: Result, verdict: Verdict) -> None:
+            left_in_run[result.run_id] -= 1
+            if not left_in_run[result.run_id]:
+                evaluators.close_run(result.run_id)
+
+        verdicts = run_parallel(
+            ((each, task(each)) for each in sorted(results, key=lambda each: -each.run_id)),
+            concurrency=workspace.concurrency,
+            cancel=work.cancel,
+            confidentiality=confidentiality,
+            on_progress=lambda done: work.report(f"Graded {done} of {len(results)}"),
+            on_result=close_if_last,
+        )
+    return RegradePreview({each.pk: verdicts[each] for each in results}, evaluators.model)
 
 
-class _Stage:
-    """Holds a runtime for each run in hand. Only the calling thread touches the ORM."""
+class _RunEvaluators:
+    """Keeps an evaluator open for each run whose answers are being graded."""
 
-    def __init__(self, workspace: Workspace, settings: EvaluatorSettings, cancel: Event) -> None:
+    def __init__(self, settings: EvaluatorSettings, confidentiality: Confidentiality) -> None:
         self.model = ""
-        self._settings, self._cancel = settings, cancel
-        self._organization = Organization.objects.filter(workspaces=workspace)
-        self._confidential = True
+        self._settings, self._confidentiality = settings, confidentiality
         self._open: dict[int, tuple[RunTarget, Evaluator]] = {}
 
-    def refresh(self) -> None:
-        self._confidential = self._organization.filter(confidential=True).exists()
+    def open(self, run: Run) -> tuple[RunTarget, Evaluator]:
+        if run.pk not in self._open:
+            target = grading_target(run, self._settings, leaving_out=[Kind.CASE, Kind.ANSWER])
+            runtime = AgentRuntime(target.context, target.connections)
+            evaluator = Evaluator(runtime, self._settings, self._confidentiality.is_on)
+            self._open[run.pk] = target, evaluator
+            choice = target.context.models.evaluator
+            self.model = choice.name if choice else ""
+        return self._open[run.pk]
 
-    def submit(self, pool: ThreadPoolExecutor, result: Result) -> Future[Verdict]:
-        try:
-            answers = _answers(result)
-            target, evaluator = self._prepared(result)
-        except AssayError as error:
-            return pool.submit(_no_verdict, error)
-        user = target.profiles[result.end_user] if result.end_user else None
-        case, spare = Case(**result.case.content), result.attempts_wanted - result.passes_needed
-        return pool.submit(self._grade, evaluator, case, answers, user, spare)
-
-    def close(self, run_id: int) -> None:
+    def close_run(self, run_id: int) -> None:
         if opened := self._open.pop(run_id, None):
             opened[1].runtime.close()
 
-    def close_all(self) -> None:
+    def close(self) -> None:
         for run_id in list(self._open):
-            self.close(run_id)
+            self.close_run(run_id)
 
-    def _prepared(self, result: Result) -> tuple[RunTarget, Evaluator]:
-        if result.run_id not in self._open:
-            target = grading_target(
-                result.run, self._settings, leaving_out=[Kind.CASE, Kind.ANSWER]
-            )
-            runtime = AgentRuntime(target.context, target.connections)
-            evaluator = Evaluator(runtime, self._settings, lambda: self._confidential)
-            self._open[result.run_id] = target, evaluator
-            choice = target.context.models.evaluator
-            self.model = choice.name if choice else ""
-        return self._open[result.run_id]
 
-    def _grade(
-        self,
-        evaluator: Evaluator,
-        case: Case,
-        answers: list[Answer],
-        user: EndUserSnapshot | None,
-        spare: int,
-    ) -> Verdict:
-        """As in a run, all but `spare` attempts must pass, and a failure outranks an error."""
-        verdicts: list[Verdict] = []
-        for answer in answers:
-            try:
-                verdicts.append(evaluator.grade(case, answer, user, self._cancel))
-            except AssayError as error:
-                verdicts.append(_no_verdict(error))
-            if sum(verdict.outcome is Outcome.FAILED for verdict in verdicts) > spare:
-                break
-        in_order = sorted(verdicts, key=lambda verdict: WORST_FIRST.index(verdict.outcome))
-        deciding = next(
-            (each for each in in_order if may_leak(each.reason, each.marks) and spare),
-            in_order[spare],
-        )
-        return replace(deciding, usage=sum((verdict.usage for verdict in verdicts), Usage()))
+def _regrade(
+    attempt: Callable[..., AttemptResult], answers: Sequence[Answer], needed: int, wanted: int
+) -> Verdict:
+    """The deciding verdict, with the cost of all. It stops once too many have failed."""
+    verdicts: list[Verdict] = []
+    for answer in answers:
+        verdicts.append(attempt(answer=answer).verdict)
+        if sum(verdict.outcome is Outcome.FAILED for verdict in verdicts) > wanted - needed:
+            break
+    deciding = deciding_verdict(verdicts, needed=needed, wanted=wanted)
+    return replace(deciding, usage=sum((verdict.usage for verdict in verdicts), Usage()))
 
 
 def _answers(result: Result) -> list[Answer]:
@@ -205,7 +188,7 @@ def try_settings(
     with AgentRuntime(target.context, target.connections) as runtime:
         evaluator = _WatchedEvaluator(runtime, settings, confidential.exists, send)
         try:
-            verdict = evaluator.grade(case, answer_of(attempt.trace), user, Event())
+            verdict = grade_answer(evaluator, case, answer_of(attempt.trace), user, Event())
         except _HeldBack:
             verdict = None
     model = target.context.models.evaluator

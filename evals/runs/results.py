@@ -8,14 +8,13 @@ from django.utils import timezone
 
 from assay.core.sanitize import storable, storable_json
 from assay.core.verdicts import MAY_LEAK, Outcome, Reason
+from evals.evaluator.quorum import deciding_verdict
 from evals.evaluator.verdict import Mark, Section, Verdict, may_leak
-from evals.execution.attempts import Answered, Graded
 from evals.insights.cache import keep_probe
 from evals.models import Attempt, Result, Run
 from evals.models.runs import EXCUSED_FIELDS, PENDING
 from workspaces.models import Trace
-from workspaces.runtime.agent import AgentRuntime
-from workspaces.traces.store import dollars, new_trace
+from workspaces.traces.store import dollars
 
 SUMS = [
     *map(str, Outcome),
@@ -25,17 +24,7 @@ SUMS = [
 BUILDS_KEPT = 10
 
 
-def store_answer(run: Run, attempt: Attempt, answered: Answered, runtime: AgentRuntime) -> None:
-    trace = new_trace(
-        answered.question,
-        answered.answer,
-        answered.job.user,
-        error=answered.error,
-        workspace_id=run.workspace_id,
-        source=Trace.Source.TEST,
-        version_id=run.version_id,
-    )
-    runtime.make_storable(trace, *answered.job.case.references)
+def store_answer(run: Run, attempt: Attempt, trace: Trace) -> None:
     trace.save()
     if trace.build and trace.build not in run.builds and len(run.builds) < BUILDS_KEPT:
         run.builds.append(trace.build)
@@ -43,12 +32,12 @@ def store_answer(run: Run, attempt: Attempt, answered: Answered, runtime: AgentR
     _spend(run, trace.cost_usd)
 
 
-def store_grade(run: Run, attempt: Attempt, graded: Graded) -> None:
-    cost, earlier = dollars(graded.verdict.usage), attempt.evaluator_cost_usd
+def store_grade(run: Run, attempt: Attempt, verdict: Verdict, seconds: float) -> None:
+    cost, earlier = dollars(verdict.usage), attempt.evaluator_cost_usd
     attempt.evaluator_cost_usd = None if cost is None or earlier is None else earlier + cost
-    attempt.seconds += graded.seconds
-    write_verdict(attempt, graded.verdict)
-    attempt.awaits, probed = graded.verdict.awaits, graded.verdict.probe
+    attempt.seconds += seconds
+    write_verdict(attempt, verdict)
+    attempt.awaits, probed = verdict.awaits, verdict.probe
     attempt.probe = keep_probe(run.workspace_id, probed) if probed else None
     _spend(run, cost)
 
@@ -77,26 +66,8 @@ def read_verdict(attempt: Attempt) -> Verdict:
 
 
 def deciding_attempt(attempts: Sequence[Attempt]) -> Attempt:
-    """In order: a leak, another failure, an error, a doubt, a lucky pass, another pass.
-
-    Where only some attempts need to pass, the others count for nothing unless they may leak.
-    """
-    undecided = [Outcome.ERROR, PENDING, Outcome.NEEDS_REVIEW]
-    ranks: list[str] = [Outcome.FAILED, *undecided, Outcome.PASSED]
-    result, outcomes = attempts[0].result, [attempt.outcome for attempt in attempts]
-    if not _may_leak(attempts):
-        if outcomes.count(Outcome.PASSED) >= result.passes_needed:
-            ranks = [Outcome.PASSED, *ranks]
-        elif outcomes.count(Outcome.FAILED) <= result.attempts_wanted - result.passes_needed:
-            ranks = [*undecided, *ranks]  # With a verdict, those might have passed.
-    return min(
-        attempts,
-        key=lambda attempt: (
-            attempt.reason != Reason.TENANT_LEAK,
-            ranks.index(attempt.outcome),
-            Mark.RIGHT_BY_LUCK not in attempt.marks,
-        ),
-    )
+    result = attempts[0].result
+    return deciding_verdict(attempts, needed=result.passes_needed, wanted=result.attempts_wanted)
 
 
 def finalize_result(result: Result, attempts: Sequence[Attempt]) -> None:

@@ -35,7 +35,7 @@ def drive_run(run_id: int) -> None:
         _leave_to_a_command(run)
         return
     driver = RunExecutor(run, on_finish=queue_insights)
-    run = driver.drive(in_a_worker=True)
+    run = driver.execute(in_a_worker=True)
     if run.is_running and (driver.has_made_way or not run.leases.exists()):
         enqueue(run, 1)  # At the back of the queue.
 

@@ -10,11 +10,10 @@ from assay.core import limits
 from assay.core.errors import InvalidInput, NotFound, Refused
 from assay.core.sanitize import storable
 from assay.core.values import Value
-from evals.runs.creation import check_can_run, check_limits
+from evals.runs.creation import check_can_run, check_has_price, check_limits
 from evals.runs.target import draft_target
 from feedback.builder.turn import builder_model, case_wanted
 from feedback.models.builder import BuilderChat, BuilderTurn
-from feedback.proposals.purse import Purse
 from workspaces.accounts.access import require
 from workspaces.drafts.context import Kind
 from workspaces.drafts.services import read_draft_items
@@ -128,14 +127,14 @@ def _checked(given: BuilderMessage) -> str:
 
 def _cap(workspace: Workspace, asked: float | None) -> float | None:
     """A cap that was asked for must be one that can be kept. The usual one gives way."""
-    model, purse = builder_model(workspace), Purse(asked or DOLLARS)
+    model, cap = builder_model(workspace), asked or DOLLARS
     try:
-        purse.check_can_count(model)
+        check_has_price(model)
         check_can_run(draft_target(workspace), capped=True)
     except InvalidInput as error:
         if error.code != "unknown_price":
-            return purse.dollars  # No trial can run, and the rest of the Builder still can.
+            return cap  # No trial can run, and the rest of the Builder still can.
         if asked:
             raise
         return None
-    return purse.dollars
+    return cap

@@ -20,11 +20,11 @@ from assay.core.values import Value
 from assay.llm.client import Model
 from assay.llm.replies import Reply, without_thinking
 from assay.sql.rows import withheld
+from evals.execution.budget import CostBudget
 from evals.models import Result
 from feedback.models import Proposal
 from feedback.models.builder import BuilderTurn
 from feedback.proposals.changes import is_confidential
-from feedback.proposals.purse import Purse
 from workspaces.accounts.access import require
 from workspaces.drafts.context import Kind
 from workspaces.drafts.services import read_draft_items
@@ -80,7 +80,12 @@ class TurnContext:
         self.workspace = turn.chat.workspace
         self.by: User = turn.chat.owner
         # A turn whose worker died goes on with what is left of its budget.
-        self.purse = Purse(turn.max_cost_usd, turn.known_cost_usd, int(turn.has_unknown_cost))
+        self.budget = CostBudget(
+            turn.max_cost_usd,
+            turn.known_cost_usd,
+            int(turn.has_unknown_cost),
+            max_unpriced_calls=None,
+        )
         # Once on, it stays on for the turn. A chat is stored, so it can hold only what may be.
         self.confidential = is_confidential(self.workspace) or not runtime.connections.store_values
         self.results_read: dict[int, Result] = {}  # The evidence behind what it proposes.
@@ -109,8 +114,8 @@ class TurnContext:
     def spend_step(self) -> None:
         if self.steps_left <= 0:
             raise OverBudget(f"I stopped at the limit of {counted(self.turn.max_steps, 'step')}.")
-        if self.purse.is_empty:
-            raise OverBudget(f"I stopped at the cost cap of {money(self.purse.dollars)}.")
+        if self.budget.is_exhausted:
+            raise OverBudget(f"I stopped at the cost cap of {money(self.budget.cap_usd)}.")
         self.turn.steps_used += 1
         self.save()
 
@@ -124,7 +129,7 @@ class TurnContext:
         self.begin(doing)
         self.spend_step()
         reply = self._model.chat(messages, tools=tools, cancel=self.work.cancel)
-        self.purse.add(reply.usage)
+        self.budget.add(reply.usage)
         text = storable(without_thinking(reply.text))
         calls = [f"Calls {call.name}" for call in reply.tool_calls]
         cut = "The reply was cut short." if reply.truncated else ""
@@ -174,8 +179,8 @@ class TurnContext:
                 actions=turn.actions,
                 may_quote_rows=turn.may_quote_rows,
                 steps_used=turn.steps_used,
-                known_cost_usd=self.purse.spent,
-                has_unknown_cost=self.purse.cost_usd is None,
+                known_cost_usd=self.budget.spent_usd,
+                has_unknown_cost=self.budget.cost_usd is None,
             )
         )
 

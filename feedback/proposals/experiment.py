@@ -1,30 +1,39 @@
 """Tries changes on a copy of the draft, beside the unchanged draft."""
 
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Event
+from typing import TypeVar
 
 from assay.agents.base import question_identity
+from assay.core.cases import Case
+from assay.core.errors import Unavailable
 from assay.core.sanitize import storable
 from assay.core.verdicts import Outcome, Reason
 from assay.llm.client import Model
 from assay.llm.replies import json_objects
 from assay.llm.structured import MATERIAL_NOTICE, Structured, Unusable, as_material, ask_for
 from assay.llm.usage import Usage
+from assay.sql.literals import without_unknown_literals
+from evals.evaluator.evaluator import Evaluator
+from evals.evaluator.redaction import has_unknown_literals
 from evals.evaluator.verdict import Mark
+from evals.execution.attempts import AttemptResult, error_verdict, run_attempt
+from evals.execution.budget import BudgetExceeded, CostBudget
+from evals.execution.parallel import Confidentiality, run_parallel
 from evals.models import Result
 from evals.runs.creation import check_can_run
 from evals.runs.target import RunTarget, draft_target
 from feedback.proposals.changes import added_cases, applied
-from feedback.proposals.purse import Purse
 from feedback.proposals.report import Effect, Rephrasing, Report, Side, Tried
-from feedback.proposals.stage import Go, OutOfMoney, Stage
 from feedback.proposals.staleness import draft_state
+from workspaces.drafts.context import Context
 from workspaces.drafts.diff import Change, only_add_cases
 from workspaces.jobs.runner import Work
 from workspaces.models import Workspace
+from workspaces.runtime.agent import AgentRuntime
 from workspaces.runtime.providers import has_model, open_model, workspace_model
 from workspaces.traces.store import dollars
 
@@ -40,7 +49,9 @@ REPHRASED_CASES = 20
 END_USERS = 3  # Where the agent filters rows itself, so that an edit could make it leak.
 RECENT_RESULTS = 2000
 DETAIL_CHARACTERS = 2000
-Asking = tuple[str, str]  # A case's key, and the end user.
+CaseAndUser = tuple[str, str]  # A case's key, and the end user.
+K = TypeVar("K")
+T = TypeVar("T")
 
 
 def rephrase(model: Model, question: str, cancel: Event) -> Structured[list[str]]:
@@ -69,7 +80,7 @@ class Baseline:
 
     state: str
     target: RunTarget
-    goes: dict[tuple[Asking, int], Go] = field(default_factory=dict)
+    attempts: dict[tuple[CaseAndUser, int], AttemptResult] = field(default_factory=dict)
 
     @classmethod
     def of(cls, workspace: Workspace) -> "Baseline":
@@ -86,128 +97,178 @@ class Experiment:
         *,
         results: Iterable[Result],
         held_out: Collection[str],
-        purse: Purse,
+        budget: CostBudget,
         work: Work | None,
     ) -> None:
-        self._workspace, self._target, self._purse = workspace, baseline.target, purse
+        self._workspace, self._target, self._budget = workspace, baseline.target, budget
         self._held_out, self._new = held_out, added_cases(changes)
         self._copy = applied(changes, self._target.context)
         self._only_adds_cases = only_add_cases(changes)
-        self._askings = self._choose_askings(results)
+        self._pairs = self._choose_pairs(results)
         # A new case can differ between trials, so its attempts are not shared.
-        self._before = {at: go for at, go in baseline.goes.items() if at[0][0] not in self._new}
+        self._before = {
+            at: attempt for at, attempt in baseline.attempts.items() if at[0][0] not in self._new
+        }
         self._after = self._before if self._only_adds_cases else {}
-        self._shared = baseline.goes
-        self._rephrased: dict[tuple[Asking, str], Go] = {}
-        self._stage = Stage(workspace, self._target, purse, work)
+        self._shared = baseline.attempts
+        self._rephrased: dict[tuple[CaseAndUser, str], AttemptResult] = {}
+        self._work, self._cancel = work, work.cancel if work else Event()
+        self._confidentiality = Confidentiality(workspace.pk)
 
     def run(self) -> Report:
         target, cut_short = self._target, ""
-        check_can_run(target, capped=self._purse.dollars is not None)
-        with closing(self._stage):
-            self._draft_bench = self._stage.bench_for(target.context)
-            self._copy_bench = self._stage.bench_for(self._copy)
+        check_can_run(target, capped=self._budget.needs_prices)
+        with ExitStack() as runtimes:
+            self._draft_evaluator = self._open(target.context, runtimes)
+            self._copy_evaluator = self._open(self._copy, runtimes)
             try:
-                self._ask(self._askings, [1], "Asking the suite")
-                self._ask(self._unsettled(), range(2, ATTEMPTS + 1), "Repeating")
+                self._ask(self._pairs, [1], "Asking the suite")
+                self._ask(self._undecided(), range(2, ATTEMPTS + 1), "Repeating")
                 self._ask_in_other_words()
-            except OutOfMoney:
+            except BudgetExceeded:
                 cut_short = "The trial reached its cost cap before its end."
         self._shared.update(self._before)
         return Report(
-            cases=tuple(map(self._tried, self._askings)),
+            cases=tuple(map(self._tried, self._pairs)),
             cost_before=None if cut_short else self._cost(self._before),
             cost_after=None if cut_short else self._cost(self._after),
             cut_short=cut_short,
             only_adds_cases=self._only_adds_cases,
         )
 
-    def _choose_askings(self, results: Iterable[Result]) -> list[Asking]:
+    def _open(self, context: Context, runtimes: ExitStack) -> Evaluator:
+        runtime = AgentRuntime(
+            context,
+            self._target.connections,
+            workspace=self._workspace.name,
+            is_confidential=self._confidentiality.is_on,
+        )
+        runtimes.enter_context(runtime)
+        try:
+            runtime.connect()
+            return Evaluator(runtime, context.evaluator, runtime.is_confidential)
+        except Exception as error:
+            verdict = error_verdict(error, runtime, Reason.EVALUATOR_COULD_NOT_RUN)
+            raise Unavailable(verdict.detail) from None
+
+    def _attempt(self, evaluator: Evaluator, case: Case, name: str, number: int) -> AttemptResult:
+        """On a thread, runs an attempt and keeps only what the report may store of it."""
+        runtime, user = evaluator.runtime, self._target.profiles[name] if name else None
+        result = run_attempt(evaluator, case, user, self._cancel, number=number)
+        answer = replace(result.answer, steps=())  # A large suite's would fill the memory.
+        if has_unknown_literals(case, answer.sql, runtime):
+            written = runtime.written_text(case.question, *case.references)
+            answer = replace(answer, sql=without_unknown_literals(answer.sql, written))
+        answer = answer if runtime.connections.store_values else replace(answer, text="")
+        return replace(result, answer=answer, verdict=replace(result.verdict, evidence=None))
+
+    def _run_all(self, tasks: Mapping[K, Callable[[], T]], into: dict[K, T], doing: str) -> None:
+        """Runs the tasks whose results `into` lacks, and puts those there."""
+        due = [(key, task) for key, task in tasks.items() if key not in into]
+
+        def report(done: int) -> None:
+            if self._work:
+                self._work.report(f"{doing}: {done} of {len(due)}")
+
+        run_parallel(
+            due,
+            concurrency=self._target.concurrency,
+            cancel=self._cancel,
+            confidentiality=self._confidentiality,
+            budget=self._budget,
+            on_progress=report,
+            on_result=into.__setitem__,
+        )
+
+    def _choose_pairs(self, results: Iterable[Result]) -> list[CaseAndUser]:
         if self._only_adds_cases:
             return [(key, "") for key in self._new]
         cases, profiles = self._copy.cases, self._target.profiles
         users = ["", *(list(profiles)[:END_USERS] if self._copy.agent_filters_rows else ())]
         seen = [(r.case_key, r.end_user) for r in results if r.end_user in profiles]
-        askings = [(key, user) for key in cases for user in users] + seen
-        return [asking for asking in dict.fromkeys(askings) if asking[0] in cases]
+        pairs = [(key, user) for key in cases for user in users] + seen
+        return [pair for pair in dict.fromkeys(pairs) if pair[0] in cases]
 
-    def _ask(self, askings: Sequence[Asking], numbers: Iterable[int], doing: str) -> None:
-        wanted = [(asking, number) for number in numbers for asking in askings]
+    def _ask(self, pairs: Sequence[CaseAndUser], numbers: Iterable[int], doing: str) -> None:
+        wanted = [(pair, number) for number in numbers for pair in pairs]
         sides = [
-            (self._draft_bench, self._before, "the draft"),
-            (self._copy_bench, self._after, "the proposal"),
+            (self._draft_evaluator, self._before, "the draft"),
+            (self._copy_evaluator, self._after, "the proposal"),
         ]
-        for bench, goes, name in sides:
+        for evaluator, attempts, name in sides:
             tasks = {
-                ((key, user), number): self._stage.attempt(
-                    bench, self._copy.cases[key], user, number
+                ((key, user), number): partial(
+                    self._attempt, evaluator, self._copy.cases[key], user, number
                 )
                 for (key, user), number in wanted
             }
-            self._stage.perform(tasks, goes, f"{doing} on {name}")
+            self._run_all(tasks, attempts, f"{doing} on {name}")
 
-    def _unsettled(self) -> list[Asking]:
-        """Where the sides differ, there was no verdict, or runs have seen the case waver."""
+    def _undecided(self) -> list[CaseAndUser]:
+        """Where the sides differ, there was no verdict, or runs have found the case unstable."""
         recent = self._workspace.results.order_by("-pk").values_list("case_key", "marks")
-        wavering = {key for key, marks in recent[:RECENT_RESULTS] if Mark.UNSTABLE in marks}
+        unstable = {key for key, marks in recent[:RECENT_RESULTS] if Mark.UNSTABLE in marks}
         return [
-            asking
-            for asking in self._askings
-            if asking[0] in wavering or self._tried(asking).effect is not Effect.UNCHANGED
+            pair
+            for pair in self._pairs
+            if pair[0] in unstable or self._tried(pair).effect is not Effect.UNCHANGED
         ]
 
     def _ask_in_other_words(self) -> None:
         context, connections = self._target.context, self._target.connections
-        fixed = [each for each in self._askings if self._tried(each).effect is Effect.FIXED]
+        fixed = [each for each in self._pairs if self._tried(each).effect is Effect.FIXED]
         fixed = fixed[:REPHRASED_CASES]
         if not (fixed and has_model(context, connections)):
             return
         model = open_model(workspace_model(context, connections), connections, user="A trial")
-        cases, stage = self._copy.cases, self._stage
+        cases = self._copy.cases
         wordings: dict[str, Structured[list[str]]] = {}
         asks = {
-            key: partial(rephrase, model, cases[key].question, stage.cancel) for key, _ in fixed
+            key: partial(rephrase, model, cases[key].question, self._cancel) for key, _ in fixed
         }
-        stage.perform(asks, wordings, "Rephrasing")
+        self._run_all(asks, wordings, "Rephrasing")
         # The key stays, so the case's own golden asset is withheld from its rephrasings too.
         tasks = {
-            ((key, user), text): stage.attempt(
-                self._copy_bench, cases[key].replace(question=text), user, 1
+            ((key, user), text): partial(
+                self._attempt, self._copy_evaluator, cases[key].replace(question=text), user, 1
             )
             for key, user in fixed
             for text in wordings[key].value or ()
         }
-        stage.perform(tasks, self._rephrased, "Asking in other words")
+        self._run_all(tasks, self._rephrased, "Asking in other words")
 
-    def _tried(self, asking: Asking) -> Tried:
-        key, user = asking
+    def _tried(self, pair: CaseAndUser) -> Tried:
+        key, user = pair
         return Tried(
             key=key,
             question=self._copy.cases[key].question,
             end_user=user,
             is_new=key in self._new,
             is_held_out=key in self._held_out,
-            before=_side(self._before, asking),
-            after=_side(self._after, asking),
+            before=_side(self._before, pair),
+            after=_side(self._after, pair),
             rephrasings=tuple(
-                Rephrasing(question=text, outcome=go.verdict.outcome)
-                for (asked, text), go in self._rephrased.items()
-                if asked == asking
+                Rephrasing(question=text, outcome=attempt.verdict.outcome)
+                for (asked, text), attempt in self._rephrased.items()
+                if asked == pair
             ),
         )
 
-    def _cost(self, goes: dict[tuple[Asking, int], Go]) -> float | None:
-        return dollars(sum((goes[asking, 1].answer.usage for asking in self._askings), Usage()))
+    def _cost(self, attempts: dict[tuple[CaseAndUser, int], AttemptResult]) -> float | None:
+        return dollars(sum((attempts[pair, 1].answer.usage for pair in self._pairs), Usage()))
 
 
-def _side(goes: dict[tuple[Asking, int], Go], asking: Asking) -> Side:
-    made = [goes[asking, n] for n in range(1, ATTEMPTS + 1) if (asking, n) in goes]
-    miss = next((go for go in made if go.verdict.outcome is not Outcome.PASSED), None)
+def _side(attempts: dict[tuple[CaseAndUser, int], AttemptResult], pair: CaseAndUser) -> Side:
+    made = [attempts[pair, n] for n in range(1, ATTEMPTS + 1) if (pair, n) in attempts]
+    miss = next(
+        (attempt for attempt in made if attempt.verdict.outcome is not Outcome.PASSED), None
+    )
     return Side(
-        reasons=tuple(go.verdict.reason for go in made),
+        reasons=tuple(attempt.verdict.reason for attempt in made),
         detail=storable(miss.verdict.detail)[:DETAIL_CHARACTERS] if miss else "",
         sql=storable(miss.answer.sql)[:DETAIL_CHARACTERS] if miss else "",
         holds_luck=any(
-            go.verdict.reason is Reason.RIGHT_BY_LUCK and not go.verdict.doubt_fails for go in made
+            each.verdict.reason is Reason.RIGHT_BY_LUCK and not each.verdict.doubt_fails
+            for each in made
         ),
     )

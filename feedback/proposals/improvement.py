@@ -6,6 +6,7 @@ from typing import Any
 
 from assay.agents.base import question_identity
 from assay.core.errors import InvalidInput
+from evals.execution.budget import CostBudget
 from evals.runs.creation import check_can_run
 from feedback.models import Finding, Proposal
 from feedback.proposals.changes import changes_for
@@ -21,7 +22,6 @@ from feedback.proposals.experiment import Baseline, Experiment
 from feedback.proposals.findings import report_finding
 from feedback.proposals.prompt import FailingCase, RejectedEdit
 from feedback.proposals.proposer import Suggestion, suggest_edit
-from feedback.proposals.purse import Purse
 from feedback.proposals.report import Effect, Report
 from feedback.proposals.trials import keep_trial
 from workspaces.accounts.access import Actor, require
@@ -60,7 +60,7 @@ def improve(
     *,
     origin: str,
     rounds: int = 3,
-    purse: Purse | None = None,
+    budget: CostBudget | None = None,
     insist: bool = False,
     work: Work | None = None,
     by: Actor,
@@ -69,19 +69,19 @@ def improve(
     require(by, Role.EDITOR, workspace, to="ask for a proposal")
     if not 1 <= rounds <= MOST_ROUNDS:
         raise InvalidInput(f"The number of rounds must be from 1 to {MOST_ROUNDS}.")
-    purse, baseline = purse or Purse(), Baseline.of(workspace)
+    budget, baseline = budget or CostBudget(), Baseline.of(workspace)
     results, traces = problem.results, problem.traces
     if baseline.target.context.agent.replays_answers:
         return Improvement(ending="The agent's answers are recorded, so no edit can change them.")
     if not insist and was_rejected(workspace, results=results, traces=traces):
         return Improvement(ending="A proposal for this was rejected, and there is no new evidence.")
-    check_can_run(baseline.target, capped=purse.dollars is not None)
+    check_can_run(baseline.target, capped=budget.needs_prices)
 
-    done, setbacks = Improvement(), list[RejectedEdit]()
+    done, rejected_edits = Improvement(), list[RejectedEdit]()
     tried: dict[str, _Candidate] = {}
     while len(done.rounds) < rounds and not any(c.report.recommended for c in tried.values()):
         suggestion = suggest_edit(
-            workspace, problem, setbacks=setbacks, purse=purse, work=work, by=by
+            workspace, problem, rejected_edits=rejected_edits, budget=budget, work=work, by=by
         )
         for key, why in suggestion.wrong_references.items():
             finding = report_finding(workspace, key, why, results=results, origin=origin, by=by)
@@ -97,21 +97,21 @@ def improve(
             if (fingerprint := fingerprint_of(changes, None)) in tried:
                 raise EditRefused("That edit has been tried already. Try another.")
         except EditRefused as refusal:
-            setbacks.append(RejectedEdit(suggestion.edit, refusal.message))
+            rejected_edits.append(RejectedEdit(suggestion.edit, refusal.message))
             done.rounds.append(f"Refused: {refusal.message}")
             continue
-        earlier = purse.copy()
+        earlier = budget.copy()
         report = Experiment(
             workspace,
             baseline,
             changes,
             results=results,
             held_out=suggestion.held_out,
-            purse=purse,
+            budget=budget,
             work=work,
         ).run()
-        tried[fingerprint] = _Candidate(suggestion, changes, report, purse.since(earlier))
-        setbacks.append(RejectedEdit(suggestion.edit, report.summary, report))
+        tried[fingerprint] = _Candidate(suggestion, changes, report, budget.cost_since(earlier))
+        rejected_edits.append(RejectedEdit(suggestion.edit, report.summary, report))
         done.rounds.append(f"Tried: {report.summary}")
 
     if not tried:

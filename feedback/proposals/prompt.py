@@ -54,7 +54,7 @@ class Brief:
     draft: Context
     catalog: Catalog | None
     held_out: Collection[str]
-    setbacks: Sequence[RejectedEdit]
+    rejected_edits: Sequence[RejectedEdit]
     confidential: bool
 
     @property
@@ -77,7 +77,9 @@ class Brief:
                 {"question": c.question, "reference_sql": c.sql} for c in new_cases
             ),
             "traces_and_feedback": _lines(map(self._trace, traces[:EXAMPLES])),
-            "earlier_edits_that_did_not_work": "\n".join(map(self._setback, self.setbacks)),
+            "earlier_edits_that_did_not_work": "\n".join(
+                map(self._rejected_edit, self.rejected_edits)
+            ),
         }
 
     @property
@@ -118,8 +120,8 @@ class Brief:
             answer_text=trace.text, error=trace.error, feedback=" | ".join(notes)
         )
 
-    def _setback(self, setback: RejectedEdit) -> str:
-        cases = setback.report.cases if setback.report else ()
+    def _rejected_edit(self, rejected_edit: RejectedEdit) -> str:
+        cases = rejected_edit.report.cases if rejected_edit.report else ()
         shown = {result.case_key for result in self.failures}
         hidden = self._hidden_questions
         worth_showing = [
@@ -129,7 +131,10 @@ class Brief:
             and (case.effect is Effect.BROKEN or case.key in shown or case.is_new)
         ]
         worth_showing.sort(key=lambda case: case.effect is not Effect.BROKEN)
-        edit = {"edit": json.dumps(setback.edit, ensure_ascii=False), "outcome": setback.why}
+        edit = {
+            "edit": json.dumps(rejected_edit.edit, ensure_ascii=False),
+            "outcome": rejected_edit.why,
+        }
         return _lines([edit, *map(self._tried, worth_showing[:EXAMPLES])])
 
     def _tried(self, tried: Tried) -> dict[str, Any]:

@@ -10,11 +10,12 @@ from assay.core.cases import Case
 from assay.llm.client import Model
 from assay.llm.replies import as_object, json_objects
 from assay.llm.structured import MATERIAL_NOTICE, Unusable, as_material, ask_for
+from evals.execution.budget import CostBudget
 from evals.models import Result
+from evals.runs.creation import check_has_price
 from feedback.proposals.changes import is_confidential
 from feedback.proposals.edits import EDIT_FORMAT, Edit
 from feedback.proposals.prompt import Brief, FailingCase, RejectedEdit
-from feedback.proposals.purse import Purse
 from feedback.proposals.reference_leak import skeleton
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.context import Kind
@@ -91,19 +92,20 @@ def suggest_edit(
     workspace: Workspace,
     problem: FailingCase,
     *,
-    setbacks: Sequence[RejectedEdit] = (),
-    purse: Purse | None = None,
+    rejected_edits: Sequence[RejectedEdit] = (),
+    budget: CostBudget | None = None,
     work: Work | None = None,
     by: Actor,
 ) -> Suggestion:
     require(by, Role.EDITOR, workspace, to="ask for a proposal")
-    model, purse = proposer_model(workspace), purse or Purse()
-    purse.check_can_count(model)
-    if purse.is_empty:
+    model, budget = proposer_model(workspace), budget or CostBudget()
+    if budget.needs_prices:
+        check_has_price(model)
+    if budget.is_exhausted:
         return Suggestion(problem="The cost cap was reached.")
     if work:
         work.report("Asking for an edit")
-    brief = _brief(workspace, problem, setbacks)
+    brief = _brief(workspace, problem, rejected_edits)
     request = f"The person who asked for this says: {problem.request}" if problem.request else ""
     instructions = "\n\n".join(filter(None, [_TASK, request, MATERIAL_NOTICE, _FORMAT]))
     messages = [
@@ -112,14 +114,16 @@ def suggest_edit(
     ]
     cancel = work.cancel if work else None
     reply = ask_for(_read, model, messages, reply_format=_FORMAT, cancel=cancel)
-    purse.add(reply.usage)
+    budget.add(reply.usage)
     suggestion = reply.value or Suggestion(problem=reply.problem)
     shown = {result.case_key for result in brief.failures} & brief.draft.cases.keys()
     doubts = {key: why for key, why in suggestion.wrong_references.items() if key in shown}
     return replace(suggestion, held_out=sorted(brief.held_out), wrong_references=doubts)
 
 
-def _brief(workspace: Workspace, problem: FailingCase, setbacks: Sequence[RejectedEdit]) -> Brief:
+def _brief(
+    workspace: Workspace, problem: FailingCase, rejected_edits: Sequence[RejectedEdit]
+) -> Brief:
     draft = read_draft(workspace, leaving_out=[Kind.ANSWER])
     with AgentRuntime(draft, read_connections(workspace)) as runtime:
         return Brief(
@@ -127,7 +131,7 @@ def _brief(workspace: Workspace, problem: FailingCase, setbacks: Sequence[Reject
             draft=draft,
             catalog=runtime.reader(None).catalog if runtime.has_warehouse else None,
             held_out=choose_held_out(list(problem.results), runtime.connections.warehouse.dialect),
-            setbacks=setbacks,
+            rejected_edits=rejected_edits,
             confidential=is_confidential(workspace),
         )
 

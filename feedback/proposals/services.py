@@ -10,13 +10,13 @@ from django.utils import timezone
 from assay.core import limits
 from assay.core.errors import InvalidInput, Refused
 from assay.core.sanitize import storable
+from evals.execution.budget import CostBudget
 from feedback.graders.services import create_grader, primary_grader
 from feedback.models import BuilderTurn, Proposal
 from feedback.proposals.cautions import cautions_for
 from feedback.proposals.changes import as_seen, changes_for
 from feedback.proposals.creation import set_changes
 from feedback.proposals.edits import Edit, read_edit
-from feedback.proposals.purse import Purse
 from feedback.proposals.report import Report
 from feedback.proposals.staleness import is_stale, rebased
 from feedback.proposals.trials import check_open, start_trial, try_proposal
@@ -68,7 +68,7 @@ def accept(
 def accept_recommended(
     proposals: Iterable[Proposal],
     *,
-    purse: Purse | None = None,
+    budget: CostBudget | None = None,
     work: Work | None = None,
     by: Actor,
 ) -> list[Proposal]:
@@ -77,9 +77,13 @@ def accept_recommended(
     for proposal in proposals:
         require(by, Role.EDITOR, proposal.workspace, to="accept a proposal")
         proposal.refresh_from_db()
-        if _needs_no_person(proposal) and is_stale(proposal) and not (purse and purse.is_empty):
+        if (
+            _needs_no_person(proposal)
+            and is_stale(proposal)
+            and not (budget and budget.is_exhausted)
+        ):
             with suppress(Refused):  # It stays stale, for a person to see.
-                try_proposal(proposal, purse=purse, work=work, by=by)
+                try_proposal(proposal, budget=budget, work=work, by=by)
         with transaction.atomic():
             proposal.workspace.locked()
             proposal.refresh_from_db()

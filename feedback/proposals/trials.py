@@ -6,13 +6,13 @@ from typing import Any
 from django.db import transaction
 
 from assay.core.errors import InvalidInput, NotFound, Refused
+from evals.execution.budget import CostBudget
 from evals.runs.creation import check_can_run, check_limits
 from evals.runs.target import draft_target
 from feedback.models import Proposal, Trial
 from feedback.proposals.changes import refuse_leaked_reference
 from feedback.proposals.creation import set_changes
 from feedback.proposals.experiment import Baseline, Experiment
-from feedback.proposals.purse import Purse
 from feedback.proposals.report import Report
 from feedback.proposals.staleness import rebased
 from workspaces.accounts.access import Actor, require
@@ -25,11 +25,11 @@ KIND = "trial"
 
 
 def try_proposal(
-    proposal: Proposal, *, purse: Purse | None = None, work: Work | None = None, by: Actor
+    proposal: Proposal, *, budget: CostBudget | None = None, work: Work | None = None, by: Actor
 ) -> Trial:
     """It asks the agent many times, so call it in a job, and outside a transaction."""
     require(by, Role.EDITOR, proposal.workspace, to="try a proposal")
-    return _try(proposal, purse or Purse(), work)
+    return _try(proposal, budget or CostBudget(), work)
 
 
 @transaction.atomic
@@ -54,7 +54,9 @@ def perform_trial(work: Work) -> dict[str, Any]:
     proposal = work.job.workspace.proposals.filter(pk=arguments["proposal"]).first()
     if proposal is None:
         raise NotFound("The proposal no longer exists.")
-    trial = _try(proposal, Purse(arguments["max_cost_usd"]), work)
+    # An agent of one's own may report no cost, and its trial must still be able to finish.
+    budget = CostBudget(arguments["max_cost_usd"], max_unpriced_calls=None)
+    trial = _try(proposal, budget, work)
     return {"proposal": proposal.pk, "recommended": trial.recommended, "summary": trial.summary}
 
 
@@ -99,20 +101,20 @@ def _check_can_be_tried(proposal: Proposal) -> None:
         raise InvalidInput("A grader changes no answer, so it has no trial.")
 
 
-def _try(proposal: Proposal, purse: Purse, work: Work | None) -> Trial:
+def _try(proposal: Proposal, budget: CostBudget, work: Work | None) -> Trial:
     _check_can_be_tried(proposal)
     baseline = Baseline.of(proposal.workspace)
     draft = baseline.target.context
     changes = rebased(proposal.diff, draft)
     refuse_leaked_reference(changes, draft, baseline.target.connections.warehouse.dialect)
-    earlier = purse.copy()
+    earlier = budget.copy()
     report = Experiment(
         proposal.workspace,
         baseline,
         changes,
         results=proposal.results.all(),
         held_out=proposal.held_out,
-        purse=purse,
+        budget=budget,
         work=work,
     ).run()
-    return keep_trial(proposal, changes, baseline.state, report, purse.since(earlier))
+    return keep_trial(proposal, changes, baseline.state, report, budget.cost_since(earlier))

@@ -18,7 +18,7 @@ from feedback.proposals.proposer import proposer_model
 from feedback.proposals.report import Effect, Report
 from feedback.proposals.trials import try_proposal
 from feedback.reviews.bad_answers import suite_topics
-from feedback.reviews.budget import Budget
+from feedback.reviews.budget import ReviewBudget
 from feedback.reviews.follow_up import last_fix
 from feedback.reviews.groups import SAME, Topics, quoted
 from workspaces.accounts.access import LocalCommand
@@ -55,7 +55,7 @@ def draft_case(
         draft=draft,
         catalog=catalog,
         held_out=(),
-        setbacks=(),
+        rejected_edits=(),
         confidential=is_confidential(workspace),
     )
     # The brief describes the tables that the answers read, and the right one may need others.
@@ -98,7 +98,7 @@ REVIEWER = Reviewer()
 class Fixer:
     work: Work
     draft: Context
-    budget: Budget
+    budget: ReviewBudget
     rounds: int
     again: bool  # Whether to work on evidence that has been worked on.
     proposals: list[Proposal] = field(default_factory=list)
@@ -131,7 +131,7 @@ class Fixer:
                 _as_brief(sightings, [case] if case else []),
                 origin=ORIGIN,
                 rounds=self.rounds,
-                purse=self.budget,
+                budget=self.budget,
                 work=self.work,
                 by=REVIEWER,
             )
@@ -148,7 +148,7 @@ class Fixer:
         if proposal:
             self.proposals.append(proposal)
             problem.proposals.add(proposal)
-        if was_heard and not self.budget.is_empty:  # Otherwise the next review takes it up.
+        if was_heard and not self.budget.is_exhausted:  # Otherwise the next review takes it up.
             problem.worked_on = sorted(_marks(problem, sightings))
         problem.last_attempt = ending.strip()
         problem.save(update_fields=["worked_on", "last_attempt"])
@@ -189,8 +189,8 @@ class Fixer:
             traces=traces,
             by=REVIEWER,
         )
-        if not self.draft.agent.replays_answers and not self.budget.is_empty:
-            try_proposal(proposal, purse=self.budget, work=self.work, by=REVIEWER)
+        if not self.draft.agent.replays_answers and not self.budget.is_exhausted:
+            try_proposal(proposal, budget=self.budget, work=self.work, by=REVIEWER)
         return proposal
 
 

@@ -19,7 +19,7 @@ from feedback.proposals.changes import is_confidential
 from feedback.proposals.creation import evidence_of, propose
 from feedback.proposals.proposer import proposer_model
 from feedback.ratings.services import people_approve, rated_traces
-from feedback.reviews.budget import Budget
+from feedback.reviews.budget import ReviewBudget
 from feedback.reviews.evidence import NewEvidence, chat_traces
 from feedback.reviews.fixes import ORIGIN, REVIEWER
 from workspaces.drafts.context import Context
@@ -40,7 +40,7 @@ _FORMAT = 'Reply with one JSON object and nothing else: {"rubric": text}'
 class RubricWriter:
     workspace: Workspace
     draft: Context
-    budget: Budget
+    budget: ReviewBudget
     work: Work
 
     def propose(self, news: NewEvidence) -> Proposal | None:
@@ -126,7 +126,7 @@ class RubricWriter:
     def _grade(self, rubric: str, traces: Sequence[Trace]) -> dict[Trace, bool]:
         model, verdicts = grader_model(self.workspace), {}
         for done, trace in enumerate(traces[:COMPARED]):
-            if self.budget.is_empty:
+            if self.budget.is_exhausted:
                 break
             self.work.report(f"Comparing the rubric with people: {done} graded")
             output = Output(question=trace.question, sql=trace.sql, text=trace.text)

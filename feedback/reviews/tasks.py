@@ -22,7 +22,7 @@ from feedback.proposals.staleness import stale_proposals
 from feedback.proposals.trials import try_proposal
 from feedback.reviews import problems
 from feedback.reviews.bad_answers import group_questions
-from feedback.reviews.budget import SPENDING, Budget
+from feedback.reviews.budget import SPENDING, ReviewBudget
 from feedback.reviews.evidence import BEGINNING, NewEvidence, read_new_evidence
 from feedback.reviews.failures import FAULTY_REFERENCES, group_failures
 from feedback.reviews.fixes import FIXABLE, ORIGIN, REVIEWER, Fixer
@@ -98,10 +98,10 @@ class Review:
         asked = {name: value for name, value in work.job.arguments.items() if name != SPENDING}
         self.options, self.policy = ReviewOptions(**asked), read_policy(self.workspace)
         self.draft = read_draft(self.workspace, leaving_out=[Kind.ANSWER])
-        self.budget = Budget(
-            job=work.job,
+        self.budget = ReviewBudget(
+            work.job,
             cap_usd=self.options.max_cost_usd or self.policy.max_cost_usd,
-            most_unpriced=self.policy.max_unpriced_calls,
+            max_unpriced_calls=self.policy.max_unpriced_calls,
         )
         self.fixer = Fixer(
             work=work,
@@ -157,7 +157,7 @@ class Review:
     def _may_ask_a_model(self) -> bool:
         if not has_model(self.draft, read_connections(self.workspace)):
             self.notes.append("No model is set up, so nothing was proposed.")
-        elif self.budget.is_empty:
+        elif self.budget.is_exhausted:
             self.notes.append("The cost cap is 0, so nothing was proposed.")
         else:
             return True
@@ -166,14 +166,14 @@ class Review:
     def _propose(self, news: NewEvidence) -> None:
         workspace, made = self.workspace, self.fixer.proposals
         self._fix_problems()
-        if not self.budget.is_empty:
+        if not self.budget.is_exhausted:
             with self._noting("No grader was proposed."):
                 writer = RubricWriter(workspace, self.draft, self.budget, self.work)
                 made += filter(None, [writer.propose(news)])
         for proposal in stale_proposals(workspace):
-            if proposal.origin == ORIGIN and proposal.recommended and not self.budget.is_empty:
+            if proposal.origin == ORIGIN and proposal.recommended and not self.budget.is_exhausted:
                 with self._noting(f"{proposal} could not be tried again."):
-                    try_proposal(proposal, purse=self.budget, work=self.work, by=REVIEWER)
+                    try_proposal(proposal, budget=self.budget, work=self.work, by=REVIEWER)
                     made.append(proposal)
         self.work.report("Deciding")  # A review that has been stopped accepts nothing.
         if read_policy(workspace).accept_automatically:
@@ -181,9 +181,9 @@ class Review:
             for proposal in waiting.order_by("pk"):
                 with self._noting(f"{proposal} could not be accepted."):
                     made += accept_recommended(
-                        [proposal], purse=self.budget, work=self.work, by=REVIEWER
+                        [proposal], budget=self.budget, work=self.work, by=REVIEWER
                     )
-        if self.budget.is_empty:
+        if self.budget.is_exhausted:
             self.notes.append(self.budget.limit_reached)
 
     def _fix_problems(self) -> None:
@@ -197,7 +197,7 @@ class Review:
         waiting = len(due) - len(widest)
         # A fix made from failing cases alone has read no outsider's words, and may settle the rest.
         for problem in sorted(widest, key=lambda each: each.kind != Problem.Kind.FAILURES):
-            if self.budget.is_empty:
+            if self.budget.is_exhausted:
                 waiting += 1
             elif sightings := self.fixer.evidence_to_work_on(problem):
                 with self._noting("A problem could not be worked on."):

@@ -19,7 +19,7 @@ from assay.core.sanitize import storable, storable_json
 from workspaces.models import Job
 
 logger = logging.getLogger(__name__)
-LEASE = timedelta(seconds=15)
+LEASE = timedelta(seconds=15)  # After this long without a heartbeat, a job or a run is taken over.
 HEARTBEAT_SECONDS = 1
 MOST_CLAIMS = 3
 

@@ -152,7 +152,7 @@ def put_on_trial(desk: TurnContext, proposal: Proposal) -> TrialReport | str:
     desk.begin("Trying the proposal")
     try:
         desk.spend_step()
-        trial = try_proposal(proposal, purse=desk.purse, work=desk.work, by=desk.by)
+        trial = try_proposal(proposal, budget=desk.budget, work=desk.work, by=desk.by)
     except (OverBudget, AssayError) as error:
         desk.record("trial", input=str(proposal), error=str(error))
         # An error can be the warehouse's own.

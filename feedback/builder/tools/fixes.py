@@ -54,7 +54,7 @@ class FixContext(Tool):
             problem,
             origin=Proposal.Origin.BUILDER,
             rounds=rounds,
-            purse=desk.purse,
+            budget=desk.budget,
             insist=True,
             work=desk.work,
             by=desk.by,

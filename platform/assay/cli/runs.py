@@ -68,7 +68,7 @@ def _drive(run: Run) -> Run:
     with showing_progress(_tally(run)) as show:
         driver = RunExecutor(run, on_progress=lambda now: show(_tally(now)))
         with on_interrupt(lambda: driver.stop("Interrupted.")):
-            return driver.drive()
+            return driver.execute()
 
 
 def send_webhooks(workspace: Workspace) -> None:

@@ -100,7 +100,7 @@ def _tell_the_history(file: LoadedFile) -> Workspace:
 
 def _deploy(version: Version, environment: str) -> None:
     if run := deploy(version, environment, by=LOCAL).run:
-        RunExecutor(run).drive()
+        RunExecutor(run).execute()
 
 
 def _follow_the_model(workspace: Workspace) -> None:

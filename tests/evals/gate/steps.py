@@ -12,7 +12,7 @@ PRODUCTION = {"production": {}}
 
 
 def drive(run):
-    return RunExecutor(run).drive()
+    return RunExecutor(run).execute()
 
 
 def saved(workspace, **options):

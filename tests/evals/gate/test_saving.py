@@ -65,7 +65,7 @@ def test_stopping_checks_does_not_erase_a_failure(push_shop):
     shop = push_shop(agent=WRONG_AGENT, cases=[REVENUE, ORDERS, *numbered_cases(3)], concurrency=1)
     _, run = save_version(shop, by=LOCAL)
     driver = RunExecutor(run, on_progress=lambda now: now.failed and stop_run(now, by=LOCAL))
-    assert driver.drive().status == "stopped"
+    assert driver.execute().status == "stopped"
     assert shop.versions.get().checks == "failed"
 
 

@@ -100,7 +100,7 @@ def test_no_rows_leave_once_the_organization_is_confidential(shop_on):
 def test_every_attempt_must_pass_and_a_regraded_answer_counts_once(push_shop):
     shop = push_shop(cases=[REVENUE], agent=recorded(REVENUE, WRONG_REVENUE))
     run = label_all(ran("--attempts", 2))
-    label_all(RunExecutor(regrade_run(run, by=LOCAL)).drive(), should_pass=False)
+    label_all(RunExecutor(regrade_run(run, by=LOCAL)).execute(), should_pass=False)
     job = performed(start_replay(shop, EvaluatorSettings(kind="execution"), by=LOCAL))
     assert [(row.after, row.should_pass) for row in replayed_rows(job)] == [("failed", False)]
 

@@ -48,7 +48,7 @@ def test_a_row_runs_only_its_case_and_fills_in(ed, shop, push_shop):
     during = ed.get("cases")
     assert "every 1s" in during.text
     assert all(part in words(during) for part in ("Running", "Stop", "No worker is running"))
-    RunExecutor(shop.runs.get()).drive()
+    RunExecutor(shop.runs.get()).execute()
     report_alive("worker")
     after = ed.post(ed.url("cases"), "refresh", htmx=True)
     assert "Failed 1 Error 0 Passed 0 Not run 1" in words(after)

@@ -135,7 +135,7 @@ def test_regrading_keeps_the_earlier_verdicts_and_never_asks_the_agent(push_shop
         first, asked = ran(), len(agent.requests)
         push_shop(agent=http_agent(agent), evaluator={"kind": "model"}, **on_model(model))
         ed.post(ed.url("run", first.pk), "regrade")
-        second = RunExecutor(Run.objects.get(regrades=first)).drive()
+        second = RunExecutor(Run.objects.get(regrades=first)).execute()
         assert len(agent.requests) == asked
     assert [result.outcome for result in first.results.all()] == ["error", "failed"]
     assert [result.outcome for result in second.results.all()] == ["error", "passed"]

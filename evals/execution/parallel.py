@@ -1,0 +1,124 @@
+"""Runs slow tasks on threads. Only the calling thread touches the ORM."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+from threading import Event, Thread
+from typing import Protocol, TypeVar, cast
+
+from assay.core.errors import Cancelled
+from assay.llm.usage import Usage
+from evals.execution.budget import BudgetExceeded, CostBudget
+from workspaces.models import Organization
+
+POLL_SECONDS = 0.4
+K = TypeVar("K")
+T = TypeVar("T")
+
+
+class HasUsage(Protocol):
+    @property
+    def usage(self) -> Usage: ...
+
+
+class Confidentiality:
+    """Tells threads whether the organization is confidential, which can change at any time."""
+
+    def __init__(self, workspace_id: int) -> None:
+        self._organization = Organization.objects.filter(workspaces=workspace_id)
+        self._is_on = True  # Until it has been read.
+
+    def is_on(self) -> bool:
+        return self._is_on
+
+    def refresh(self) -> None:
+        self._is_on = not self._organization.filter(confidential=False).exists()
+
+
+class TaskThreads:
+    """Gives each task a thread, and hands its callbacks to the thread that waits for them."""
+
+    def __init__(self) -> None:
+        self._callbacks: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+    def start(self, task: Callable[[], T], on_done: Callable[[Future[T]], None]) -> None:
+        def run() -> None:
+            future: Future[T] = Future()
+            try:
+                future.set_result(task())
+            except BaseException as error:
+                future.set_exception(error)
+            self.post(partial(on_done, future))
+
+        # A daemon, so that Stop need not wait for a model that hangs.
+        Thread(target=run, daemon=True).start()
+
+    def post(self, callback: Callable[[], None]) -> None:
+        self._callbacks.put(callback)
+
+    def wait(self) -> list[Callable[[], None]]:
+        """The callbacks that are due, in order. Empty if none came within a moment."""
+        due = []
+        with suppress(Empty):
+            due.append(self._callbacks.get(timeout=POLL_SECONDS))
+            while True:
+                due.append(self._callbacks.get_nowait())
+        return due
+
+
+def run_parallel(
+    tasks: Iterable[tuple[K, Callable[[], T]]],
+    *,
+    concurrency: int,
+    cancel: Event,
+    confidentiality: Confidentiality,
+    budget: CostBudget | None = None,
+    on_progress: Callable[[int], None] = lambda done: None,
+    on_result: Callable[[K, T], None] = lambda key, result: None,
+) -> dict[K, T]:
+    """Runs the tasks, `concurrency` at a time, and returns their results by key.
+
+    The tasks are drawn as they are needed. Drawing them and both callbacks happen on the calling
+    thread. With a budget, each result has a `usage`, which is added to it.
+
+    It raises Cancelled as soon as `cancel` is set. When the budget is exhausted or a task raises,
+    it starts nothing more, waits for what has started, and raises BudgetExceeded or that error.
+    """
+    threads, waiting, running = TaskThreads(), iter(tasks), 0
+    results: dict[K, T] = {}
+    errors: list[BaseException] = []
+
+    def finish(key: K, future: Future[T]) -> None:
+        if error := future.exception():
+            errors.append(error)
+            return
+        results[key] = result = future.result()
+        if budget:
+            budget.add(cast(HasUsage, result).usage)
+        on_result(key, result)
+
+    try:
+        while not cancel.is_set():
+            confidentiality.refresh()
+            while not errors and running < concurrency and (drawn := next(waiting, None)):
+                if budget and budget.is_exhausted:
+                    errors.append(BudgetExceeded(budget.stop_reason))
+                else:
+                    threads.start(drawn[1], partial(finish, drawn[0]))
+                    running += 1
+            if not running:
+                break
+            on_progress(len(results))
+            for callback in threads.wait():
+                running -= 1
+                callback()
+    except (KeyboardInterrupt, SystemExit):  # Ctrl-C, or a worker's time limit.
+        cancel.set()
+        raise
+    if cancel.is_set():  # Then what ended last may have been cut short.
+        raise Cancelled
+    if errors:  # A task's own error says more than the cap does.
+        raise min(errors, key=lambda error: isinstance(error, BudgetExceeded))
+    return results
