@@ -198,7 +198,7 @@ def steps_done(workspace: Workspace) -> dict[Step, bool]:
     return {
         # An agent that answers in text passes without one.
         Step.WAREHOUSE: bool(connections.warehouse.url) or has_passed,
-        Step.AGENT: draft.agent.kind != "builtin" or has_model(draft, connections) or has_passed,
+        Step.AGENT: not draft.agent.uses_our_model or has_model(draft, connections) or has_passed,
         Step.CASE: workspace.draft_items.filter(name__startswith=Kind.CASE.named("")).exists(),
         Step.PASS: has_passed,
         Step.SHIP: workspace.environments.filter(live__isnull=False).exists(),

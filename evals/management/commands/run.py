@@ -5,6 +5,7 @@ from pathlib import Path
 
 from django.core.management.base import CommandParser
 
+from assay.agents.kinds import AGENT_KINDS
 from assay.agents.local import look_in
 from assay.cli.command import AssayCommand, Document, version_number
 from assay.cli.markdown import markdown
@@ -113,7 +114,8 @@ def _checked(args: Namespace, *, is_workspace: Callable[[str], bool]) -> LoadedF
     names_a_file = target.lower().endswith(FILE_ENDINGS) or os.sep in target
     if names_a_file or (Path(target).is_file() and not is_workspace(target)):
         file = load_workspace_file(Path(target), os.environ, for_testing=True)
-        if file.keys.agent.get("kind") == "python":
+        kind = AGENT_KINDS.get(str(file.keys.agent.get("kind")))
+        if kind and kind.is_local_only:
             look_in(Path(target).resolve().parent)
         return file
     return None
