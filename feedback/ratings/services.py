@@ -11,6 +11,7 @@ from django.utils import timezone
 from assay.core.errors import InvalidInput
 from feedback.models import Feedback
 from workspaces.accounts.access import Actor, require
+from workspaces.hooks import try_hook
 from workspaces.models import Role, Trace, Workspace
 from workspaces.traces.queries import refuse_a_grading
 
@@ -62,6 +63,8 @@ def save_feedback(trace: Trace, opinions: Mapping[str, Opinion], *, source: str,
             feedback.delete()
         else:
             feedback.save()
+            if feedback.is_good is False:
+                transaction.on_commit(lambda: try_hook("bad_feedback_given", trace.workspace))
 
 
 def people_approve(feedback: list[Feedback]) -> bool | None:

@@ -178,6 +178,15 @@ ASSAY_JOBS = {
     "trial": "feedback.proposals.trials.perform_trial",
 }
 
+# What follows a change in a lower layer. workspaces/hooks.py makes the calls.
+ASSAY_HOOKS = {
+    "evaluator_changed": "evals.runs.regrade.apply_threshold",
+    "connections_changed": "evals.gate.retests.start_retests",
+    "roles_changed": "evals.gate.emergency.end_lapsed_requests",
+    "traces_recorded": "feedback.graders.sampling.grade_new_traces",
+    "bad_feedback_given": "feedback.reviews.services.review_early_if_due",
+}
+
 ASSAY_WORKERS = _count("ASSAY_WORKERS", 4)
 Q_CLUSTER = {
     "name": "assay",

@@ -16,9 +16,9 @@ from workspaces.accounts.access import (
     role_in,
 )
 from workspaces.accounts.sponsors import Deed, record_sponsor
+from workspaces.hooks import call_hook
 from workspaces.models import Organization, Role, Staff, Workspace
 from workspaces.names import Name
-from workspaces.signals import roles_changed
 
 DEFAULT_ORGANIZATION = "default"
 
@@ -56,7 +56,7 @@ def add_staff(organization: Organization, username: str, *, admin: bool, by: Act
     staff, _ = organization.staff.update_or_create(user=user, defaults={"is_admin": admin})
     place = "an admin" if admin else "staff"
     audit_log.record(organization, by.username, "staff.set", f"Made {username} {place}")
-    roles_changed.send(Staff, organization=organization)
+    call_hook("roles_changed", organization)
     return staff
 
 
@@ -67,7 +67,7 @@ def remove_staff(organization: Organization, username: str, *, by: Actor) -> Non
     _keep_own_admin_place(staff.user, by)
     staff.delete()
     audit_log.record(organization, by.username, "staff.removed", f"Removed {username}")
-    roles_changed.send(Staff, organization=organization)
+    call_hook("roles_changed", organization)
 
 
 @transaction.atomic
@@ -85,7 +85,7 @@ def set_role(workspace: Workspace, username: str, role: Role | None, *, by: Acto
         audit_log.record(
             workspace, by.username, "member.set", f"Made {username} {role.label.lower()}"
         )
-    roles_changed.send(Staff, organization=workspace.organization)
+    call_hook("roles_changed", workspace.organization)
 
 
 def _lock_staff(organization: Organization, by: Actor) -> None:

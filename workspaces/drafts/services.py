@@ -13,8 +13,8 @@ from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, LocalCommand, require
 from workspaces.drafts.context import Context, Items, Kind, digest_of
 from workspaces.drafts.diff import Change, diff
-from workspaces.drafts.signals import evaluator_changed
 from workspaces.drafts.snapshots import batches, store_items
+from workspaces.hooks import call_hook
 from workspaces.models import DraftItem, Item, Role, Version, Workspace
 
 
@@ -57,7 +57,7 @@ def edit_draft(
     summary = str(changes[0]) if len(changes) == 1 else f"made {len(changes)} changes"
     audit_log.record(workspace, by.username, "draft.edited", f"Draft: {summary}", changes)
     if any(change.name == Kind.EVALUATOR for change in changes):
-        evaluator_changed.send(Workspace, workspace=workspace, settings=after.evaluator)
+        call_hook("evaluator_changed", workspace, after.evaluator)
     return changes
 
 

@@ -10,13 +10,13 @@ from assay.core.values import explain
 from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.diff import Change, diff
+from workspaces.hooks import call_hook
 from workspaces.models import Environment, Role, Workspace
 from workspaces.runtime.connections import Connections, WarehouseLink
 from workspaces.runtime.warehouses import check_warehouse_url
 from workspaces.settings.end_users import read_tenants, read_users, write_end_users
 from workspaces.settings.values import EnvironmentSettings, Settings
 from workspaces.settings.waivers import Leniency
-from workspaces.signals import connections_changed
 
 State = Environment.State
 
@@ -91,7 +91,7 @@ def change_settings(
     summary = details[0] if len(changes) == 1 else f"made {len(changes)} changes"
     audit_log.record(current, by.username, "settings.changed", f"Settings: {summary}", details)
     if (after.connections, after.environments) != (before.connections, before.environments):
-        connections_changed.send(Workspace, workspace=current, by=by)
+        call_hook("connections_changed", current, after_errors=True, by=by)
     workspace.refresh_from_db()
     return changes
 

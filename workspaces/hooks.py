@@ -1,0 +1,34 @@
+"""Calls up to a layer that may not be imported from below.
+
+settings.ASSAY_HOOKS names the one function behind each hook, as ASSAY_JOBS does for jobs. It is
+imported on first use, so that a command which only reads does not load it.
+"""
+
+import logging
+from typing import Literal
+
+from django.conf import settings
+from django.utils.module_loading import import_string
+
+logger = logging.getLogger(__name__)
+
+Hook = Literal[
+    "evaluator_changed",
+    "connections_changed",
+    "roles_changed",
+    "traces_recorded",
+    "bad_feedback_given",
+]
+
+
+def call_hook(name: Hook, *arguments: object, **keywords: object) -> None:
+    """Runs in the caller's transaction, so a fault in it undoes the change."""
+    import_string(settings.ASSAY_HOOKS[name])(*arguments, **keywords)
+
+
+def try_hook(name: Hook, *arguments: object) -> None:
+    """For work that follows a finished change. A fault is logged, and the change stands."""
+    try:
+        call_hook(name, *arguments)
+    except Exception:
+        logger.exception("The hook %s failed", name)
