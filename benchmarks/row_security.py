@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 
 import psycopg
 
-from assay.sql.access import Access
 from assay.sql.row_security import Identity, Rule
+from assay.sql.row_security.access import Access
 from assay.sql.warehouse import Warehouse
 
 EVENTS = """

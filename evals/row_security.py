@@ -7,9 +7,9 @@ from typing import Any
 from assay.agents.base import EndUserSnapshot
 from assay.core.errors import AssayError
 from assay.sql.errors import QueryError
-from assay.sql.row_security import RuleCheck, check_rules
-from assay.sql.row_security.closure_check import ClosureCheck
-from assay.sql.row_security.native_check import check_native
+from assay.sql.security_checks.closure import ClosureCheck
+from assay.sql.security_checks.native import check_native
+from assay.sql.security_checks.rules import RuleCheck, check_rules
 from assay.sql.warehouse import Reader
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.context import Context

@@ -12,12 +12,12 @@ import pytest
 from assay.core.cases import Case
 from assay.core.errors import InvalidInput
 from assay.files.documents import dump_json, dump_yaml
-from assay.sql.access import Access
 from assay.sql.conformance.random_queries import Generator
 from assay.sql.conformance.row_rules import NORA, RULES, THE_SAME_BY_DELETING
 from assay.sql.conformance.subject import SHOP
 from assay.sql.errors import QueryError
 from assay.sql.row_security import Identity
+from assay.sql.row_security.access import Access
 from tests.files.texts import PIECES
 from tests.support.services import ROOT
 from tests.support.shop import ORDERS, REGIONS, recorded

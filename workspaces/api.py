@@ -1,3 +1,5 @@
+"""API routes for workspaces."""
+
 from datetime import date
 from typing import Any
 
@@ -10,7 +12,7 @@ from assay.schemas.base import Page, Reply, Request, Rows
 from assay.schemas.runs import RunSummary
 from assay.sql.rows import json_cell
 from assay.web.api.endpoint import Endpoint, WorkspaceEndpoint, operation
-from assay.web.api.paging import Paging, matching
+from assay.web.api.pagination import Paging, matching
 from evals.deletion import delete_workspace
 from evals.overview.queries import read_overview
 from evals.runs.api.runs import present_summary

@@ -62,6 +62,6 @@ api_urlpatterns = [
     path("", include("workspaces.settings.api.environments")),
     path("", include("workspaces.settings.api.privacy")),
     path("", include("workspaces.settings.api.settings")),
-    path("", include("workspaces.traces.api.asking")),
+    path("", include("workspaces.traces.api.questions")),
     path("", include("workspaces.traces.api.traces")),
 ]

@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from assay.core import limits
 from assay.core.errors import AssayError
 from assay.core.values import validated
-from assay.web.forms import cleaned
+from assay.web.forms import AsUser, cleaned
 from assay.web.screen import WorkspaceScreen
 from evals.audit.queries import (
     KIND,
@@ -21,7 +21,6 @@ from evals.audit.queries import (
 )
 from evals.audit.schemas import AuditOptions
 from evals.audit.services import estimate_audit, start_audit
-from evals.cases.forms import AsUser
 from evals.runs.leases import any_worker_is_alive
 from workspaces.jobs.queue import enqueue_job, stop_job
 from workspaces.jobs.views import ScheduledScreen

@@ -13,13 +13,13 @@ from assay.core.values import validated
 from assay.schemas import workspaces as wire
 from assay.schemas.base import Page, Request
 from assay.web.api.endpoint import WorkspaceEndpoint, download, operation
-from assay.web.api.paging import Paging
+from assay.web.api.pagination import Paging
 from evals.cases.queries import Filter, Suite
 from evals.runs.target import find_version
-from workspaces.cases.from_trace import case_from_trace
 from workspaces.cases.services import (
     Saved,
     add_case,
+    case_from_trace,
     change_case,
     delete_cases,
     export_cases,

@@ -10,7 +10,7 @@ from assay.core.cases import SETTLED_FIELDS, About, Case, CaseKind, read_toleran
 from assay.core.charts import Chart, ChartType
 from assay.core.values import validated
 from assay.core.verdicts import Form
-from assay.web.forms import LongText, Seen, SqlText, Switch
+from assay.web.forms import AsUser, LongText, Seen, SqlText, Switch
 from workspaces.models import Workspace
 
 KINDS = {
@@ -44,14 +44,6 @@ FORMS: dict[str, str] = {
     Form.ID_FOR_NAME: "An id for a name",
     Form.FULL_RANKING: "A whole ranking for the top one",
 }
-
-
-class AsUser(forms.CharField):
-    def __init__(self, workspace: Workspace, label: str, **arguments: Any) -> None:
-        names = workspace.end_users.values_list("name", flat=True)
-        self.choices = [("", "No end user (all rows)"), *((name, name) for name in names)]
-        widget = forms.Select(choices=self.choices)
-        super().__init__(label=label, required=False, widget=widget, **arguments)
 
 
 def _column(label: str) -> forms.CharField:

@@ -16,9 +16,9 @@ from assay.sql.weaknesses import reads
 from evals.coverage.gaps import catalog_of, references_of
 from evals.coverage.manifest import Manifest, Node
 from workspaces.accounts.access import Actor, require
+from workspaces.catalog.table_notes import TableNotes
 from workspaces.drafts.context import Kind
 from workspaces.drafts.services import edit_draft, read_draft
-from workspaces.drafts.table_notes import TableNotes
 from workspaces.models import Role, Workspace
 
 

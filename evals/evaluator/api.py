@@ -8,7 +8,7 @@ from pydantic import Field
 from assay.schemas.base import Change, Job, Page, Reply, Request
 from assay.schemas.runs import Result, RunSummary
 from assay.web.api.endpoint import WorkspaceEndpoint, operation
-from assay.web.api.paging import Paging
+from assay.web.api.pagination import Paging
 from evals.runs.api.runs import ResultEndpoint, RunEndpoint, present_result, present_summary, queued
 from evals.runs.comparison import compare_runs
 from evals.runs.completion import find_run

@@ -9,8 +9,8 @@ from assay.sql.compare import Comparison, Reference, compare_queries
 from assay.sql.errors import QueryError, QueryFailed, ResultTooLarge
 from assay.sql.misreadings import misread_reference
 from assay.sql.reference_flaws import doubted
-from assay.sql.row_security.leaks import check_for_leak
 from assay.sql.rows import RunQuery
+from assay.sql.security_checks.leaks import check_for_leak
 from assay.sql.warehouse import Reader
 from evals.evaluator.redaction import masked
 from evals.evaluator.verdict import Mark, Verdict

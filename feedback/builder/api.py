@@ -5,7 +5,7 @@ from pydantic import Field
 
 from assay.schemas.base import Job, Page, Reply
 from assay.web.api.endpoint import WorkspaceEndpoint, operation
-from assay.web.api.paging import Paging
+from assay.web.api.pagination import Paging
 from feedback import models
 from feedback.builder.services import (
     BuilderMessage,

@@ -12,7 +12,7 @@ from assay.agents.validation import ExitValidator, Validation, ValidatorSet
 from assay.core.errors import AssayError, NotFound
 from assay.core.sanitize import storable, storable_json
 from assay.llm.client import Model
-from assay.llm.grading import Output
+from assay.llm.grader import Output
 from feedback.graders.services import primary_grader
 from feedback.models import Grader, Grading, Sampling
 from workspaces.accounts.access import Actor, require

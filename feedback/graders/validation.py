@@ -5,7 +5,7 @@ from typing import Literal
 
 from assay.agents.validation import RETRIES, Validation
 from assay.core.errors import Refused
-from assay.llm.grading import Output
+from assay.llm.grader import Output
 from evals.gate.services import find_environment
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.context import Kind

@@ -12,9 +12,9 @@ from feedback.proposals.edits import Edit, EditRefused, NewCase
 from feedback.proposals.reference_leak import SearchableText, is_same_query, skeleton
 from workspaces.cases.keys import key_from_question
 from workspaces.cases.references import BadReference, run_references, with_order_decided
+from workspaces.catalog.table_notes import TableNotes
 from workspaces.drafts.context import Context, Items, Kind, case_items, key_of, kind_of
 from workspaces.drafts.diff import Change, diff
-from workspaces.drafts.table_notes import TableNotes
 from workspaces.models import Organization, Workspace
 from workspaces.runtime.agent import AgentRuntime, NoWarehouse
 from workspaces.settings.store import read_connections

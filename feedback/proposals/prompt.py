@@ -14,8 +14,8 @@ from evals.models import Result
 from evals.runs.results import deciding_attempt
 from feedback.proposals.edits import NewCase
 from feedback.proposals.report import Effect, Report, Tried
+from workspaces.catalog.table_notes import TableNotes
 from workspaces.drafts.context import Context
-from workspaces.drafts.table_notes import TableNotes
 from workspaces.models import Trace
 
 EXAMPLES = 8  # Of failures, of traces, and of what an earlier edit broke.

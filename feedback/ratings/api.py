@@ -12,7 +12,7 @@ from assay.schemas import feedback as wire
 from assay.schemas.base import Page, Reply, Request
 from assay.schemas.traces import TraceSummary
 from assay.web.api.endpoint import WorkspaceEndpoint, operation
-from assay.web.api.paging import Paging, matching
+from assay.web.api.pagination import Paging, matching
 from feedback.models import Feedback
 from feedback.ratings.queries import dismiss, inbox, quality_by_day, quality_by_version
 from feedback.ratings.services import Opinion, people_approve, rated_traces, save_feedback

@@ -5,7 +5,7 @@ from django.urls import path
 from assay.schemas.base import Page
 from assay.schemas.reviews import ProblemSummary, Review, ReviewOptions
 from assay.web.api.endpoint import WorkspaceEndpoint, operation
-from assay.web.api.paging import Paging
+from assay.web.api.pagination import Paging
 from feedback.reviews.problems import find_problem, list_problems, summary_of
 from feedback.reviews.services import (
     Policy,

@@ -8,7 +8,7 @@ from assay.agents.steps import shortened
 from assay.core import limits
 from assay.core.errors import AssayError
 from assay.core.formatting import counted
-from assay.llm.grading import Output, grade
+from assay.llm.grader import Output, grade
 from assay.llm.replies import json_objects
 from assay.llm.structured import MATERIAL_NOTICE, Unusable, as_material, ask_for
 from feedback.calibration.agreement import Agreement

@@ -9,7 +9,7 @@ from sqlglot.dialects import DuckDB as DuckDBDialect
 from assay.sql.engines.base import Connection, Engine, EngineError, WarehouseKind
 from assay.sql.engines.dialect import STANDARD, DialectRules, words
 from assay.sql.engines.duckdb.engine import DuckDB
-from assay.sql.urls import file_path
+from assay.sql.engines.urls import file_path
 
 STRINGS = [
     form.replace("Q", quote)

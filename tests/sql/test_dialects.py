@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 from assay.core.errors import InvalidInput
-from assay.sql.access import Access
 from assay.sql.conformance import AdapterSuite
 from assay.sql.engines import BUILT_IN_DIALECTS, kinds, rules_of
+from assay.sql.engines.urls import anchored
 from assay.sql.errors import QueryRefused
 from assay.sql.row_security import Identity, Rule
-from assay.sql.urls import anchored
+from assay.sql.row_security.access import Access
 from assay.sql.warehouse import Warehouse
 from tests.support.warehouses import warehouse_url, write
 

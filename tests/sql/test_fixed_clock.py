@@ -3,8 +3,8 @@ from datetime import date
 import pytest
 
 from assay.core.clock import Clock
-from assay.sql.access import Access
 from assay.sql.errors import QueryRefused
+from assay.sql.row_security.access import Access
 from tests.support.warehouses import open_warehouse
 
 NOW = Clock(today=date(2025, 3, 1), time_zone="Asia/Tokyo").now()

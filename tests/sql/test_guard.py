@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assay.sql import limits
-from assay.sql.access import Access
 from assay.sql.errors import QueryError, QueryFailed, QueryRefused
+from assay.sql.row_security.access import Access
 from tests.support.warehouses import ENGINES, open_warehouse
 
 CASES = tomllib.loads(Path(__file__).with_name("guard_cases.toml").read_text("utf-8"))["cases"]

@@ -7,9 +7,9 @@ from contextlib import nullcontext
 
 import pytest
 
-from assay.sql.access import Access
 from assay.sql.errors import QueryError
 from assay.sql.row_security import Identity, Rule
+from assay.sql.row_security.access import Access
 from assay.sql.warehouse import Warehouse
 from tests.support.services import postgres_database, public_data
 

@@ -6,7 +6,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from assay.core.errors import InvalidInput
-from assay.sql.urls import redact
+from assay.sql.engines.urls import redact
 from assay.sql.warehouse import Warehouse
 from tests.support.snowflake import LOGIN, snowflake_relay
 

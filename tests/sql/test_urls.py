@@ -5,7 +5,7 @@ from urllib.parse import quote
 import pytest
 
 from assay.core.errors import AssayError
-from assay.sql.urls import anchored, file_path, redact, relative_to
+from assay.sql.engines.urls import anchored, file_path, redact, relative_to
 from assay.sql.warehouse import Warehouse
 
 

@@ -6,9 +6,9 @@ import pytest
 from assay.core import limits
 from assay.core.errors import InvalidInput
 from assay.sql import limits as sql_limits
+from assay.sql.engines.urls import file_path
 from assay.sql.errors import QueryFailed, QueryTimeout, ResultTooLarge, WarehouseUnavailable
 from assay.sql.parsing import columns_read
-from assay.sql.urls import file_path
 from assay.sql.warehouse import Warehouse
 from tests.support.warehouses import warehouse_url, write
 

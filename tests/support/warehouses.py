@@ -10,7 +10,7 @@ import psycopg
 from pymysql.constants import CLIENT
 
 from assay.sql.engines import scheme
-from assay.sql.urls import file_path
+from assay.sql.engines.urls import file_path
 from assay.sql.warehouse import Warehouse
 from tests.support.services import mysql_connection, mysql_database, postgres_database
 

@@ -6,7 +6,7 @@ from assay.core import limits
 from assay.schemas.base import Page
 from assay.schemas.workspaces import Examples, TestExampleItem
 from assay.web.api.endpoint import WorkspaceEndpoint, operation
-from assay.web.api.paging import Paging
+from assay.web.api.pagination import Paging
 from workspaces.cases.text_examples import add_examples, examples_of
 from workspaces.drafts.context import Kind
 from workspaces.drafts.services import read_draft

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 from pydantic import ValidationError
 
-from assay.agents.base import question_identity
-from assay.core.cases import Case
+from assay.agents.base import Action, question_identity
+from assay.core.cases import Case, CaseKind
 from assay.core.errors import InvalidInput, NotFound
 from assay.core.formatting import counted
 from assay.core.values import explain
@@ -33,9 +34,10 @@ from workspaces.drafts.services import (
     read_draft_items,
     read_item,
 )
-from workspaces.models import Role, Version, Workspace
+from workspaces.models import Role, Trace, Version, Workspace
 from workspaces.runtime.agent import AgentRuntime
 from workspaces.settings.store import read_connections
+from workspaces.traces.chat_request import ROWS_STEP
 
 NOT_CHECKED = "There was no time to check its query for common flaws."
 NO_ROWS = (
@@ -43,6 +45,8 @@ NO_ROWS = (
     "If that is the right answer, say so in the case."
 )
 IMPORTED = "cases.imported"
+QUERY_STEPS = ("run_sql", ROWS_STEP)
+KINDS: dict[str, CaseKind] = {Action.CLARIFY: CaseKind.CLARIFY, Action.REFUSE: CaseKind.REFUSE}
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ def add_case(workspace: Workspace, case: Case, *, by: Actor) -> Saved:
 
 
 def change_case(workspace: Workspace, case: Case, *, seen: str, by: Actor) -> Saved:
-    """Replaces the case that has this one's key. Raises Overtaken if that is not the one seen."""
+    """Replaces the case that has this one's key. Raises StaleEdit if that is not the one seen."""
     require(by, Role.EDITOR, workspace, to="change a case")
     if not case.key:
         raise InvalidInput("A change must give the key of its case.")
@@ -242,3 +246,25 @@ def _updated(known: Case | None, given: Case) -> Case:
         changes.setdefault("expects_empty", False)
         changes.setdefault("ignore_flaws", ())
     return known.replace(**changes)
+
+
+def case_from_trace(trace: Trace) -> dict[str, Any]:
+    """The fields of a Case. Where no query succeeded they lack one, and are not yet valid."""
+    asked = {"question": trace.question, "history": trace.history}
+    if trace.action in KINDS:
+        return {**asked, "kind": KINDS[trace.action], "text": trace.text}
+    if not read_connections(trace.workspace).warehouse.url:
+        return {**asked, "kind": CaseKind.TEXT, "text": trace.text}
+    sql = last_good_sql(trace)
+    chart = trace.chart if sql and sql == trace.sql else None
+    return {**asked, "kind": CaseKind.SQL, "sql": sql, "chart": chart}
+
+
+def last_good_sql(trace: Trace) -> str:
+    """The answer's own query, unless it is known to have failed."""
+    queries = [step for step in reversed(trace.steps) if step["name"] in QUERY_STEPS]
+    last_try = next((step for step in queries if step["input"] == trace.sql), None)
+    if trace.sql and not (last_try and last_try["error"]):
+        return trace.sql
+    good = (step["input"] for step in queries if not step["error"] and step["input"] != trace.sql)
+    return next(good, "")

@@ -12,13 +12,17 @@ from assay.core.formatting import counted
 from assay.sql.catalog import Column, Table
 from assay.sql.guard.names import Names
 from assay.sql.limits import DISTINCT_VALUES
-from assay.web.forms import Switch
+from assay.web.forms import (
+    PreviewAsForm,
+    Prose,
+    SqlText,
+    Switch,
+)
 from workspaces.catalog.services import column_values, key_words, preview_query
+from workspaces.catalog.table_notes import TableNotes, TableSummary
 from workspaces.drafts.context import EVERY_TABLE, Kind
 from workspaces.drafts.diff import Change
 from workspaces.drafts.edits import edit_items, hide_tables, scan_every_table
-from workspaces.drafts.forms import ConsoleForm, PreviewAsForm, Prose
-from workspaces.drafts.table_notes import TableNotes, TableSummary
 from workspaces.drafts.views.base import ContextScreen, SeenItems
 from workspaces.models import Role
 
@@ -29,6 +33,10 @@ FILTERS = {
     "undescribed": "Without a description",
 }
 COLUMNS_IN_A_PAGE = 100
+
+
+class ConsoleForm(PreviewAsForm):
+    sql = SqlText(label="SQL", rows=6, help_text="Ctrl-Enter runs it. Ctrl-Space offers names.")
 
 
 class CatalogScreen(ContextScreen):

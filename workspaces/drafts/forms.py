@@ -1,7 +1,6 @@
 """The forms of the context's editors."""
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
 from django import forms
@@ -10,21 +9,8 @@ from assay.agents.validation import BUILTIN_STEPS, ExitValidator
 from assay.core.values import validated
 from assay.files.documents import load_yaml
 from assay.sql.row_security import Rule
-from assay.web.forms import Lines, LongText, Seen, SqlText, Switch, cleaned
-from evals.cases.forms import AsUser
+from assay.web.forms import Lines, LongText, Prose, Seen, SqlText, Switch, cleaned
 from workspaces.drafts.views.base import SeenItems
-from workspaces.models import Workspace
-
-
-class Prose(LongText):
-    """Kept as typed, so that opening and saving is no edit. Blank text removes its item."""
-
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(strip=False, **{"required": False, **arguments})
-
-    def to_python(self, value: Any) -> str:
-        text = super().to_python(value)
-        return text if text.strip() else ""
 
 
 class PromptForm(forms.Form):
@@ -38,16 +24,6 @@ class SkillForm(forms.Form):
     )
     text = Prose(label="Instructions", rows=14, required=True)
     seen = SeenItems()
-
-
-class PreviewAsForm(forms.Form):
-    def __init__(self, *posted: Any, workspace: Workspace, **arguments: Any) -> None:
-        super().__init__(*posted, **arguments)
-        self.fields["as_user"] = AsUser(workspace, "Preview as")
-
-
-class ConsoleForm(PreviewAsForm):
-    sql = SqlText(label="SQL", rows=6, help_text="Ctrl-Enter runs it. Ctrl-Space offers names.")
 
 
 class RuleForm(forms.Form):
@@ -90,21 +66,6 @@ class PublicTablesForm(forms.Form):
         "reference.*. Only an admin changes them, and live versions follow at once.",
     )
     seen = Seen()
-
-
-class TenantForm(forms.Form):
-    name = forms.CharField(label="Name", max_length=200)
-    seen = Seen()
-
-
-class EndUserForm(TenantForm):
-    tenant = forms.ChoiceField(label="Tenant", required=False)
-
-    def __init__(self, *posted: Any, tenants: Sequence[str], **arguments: Any) -> None:
-        super().__init__(*posted, **arguments)
-        field = self.fields["tenant"]
-        assert isinstance(field, forms.ChoiceField)
-        field.choices = [("", "None"), *((name, name) for name in tenants)]
 
 
 class ValidatorForm(forms.Form):

@@ -18,7 +18,7 @@ from assay.core.values import Value, validated
 from assay.files.documents import load_yaml, read_file
 from assay.files.json_reader import load_json
 from assay.files.parsed import Folded, LinedMapping, Malformed, decode
-from assay.sql.urls import anchored
+from assay.sql.engines.urls import anchored
 from workspaces.cases.files import CaseFile, Problem, cases_from_yaml, read_answers, read_cases
 from workspaces.cases.lost_text import lost_sql
 from workspaces.file.schema import WorkspaceFile

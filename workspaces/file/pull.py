@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import transaction
 
-from assay.sql.urls import relative_to
+from assay.sql.engines.urls import relative_to
 from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.context import EVERY_TABLE, Context, kind_of

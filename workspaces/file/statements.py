@@ -6,7 +6,7 @@ from typing import Any
 
 from assay.agents.kinds import RECORDED_AGENT
 from assay.core.clock import Clock
-from assay.sql.urls import MASK
+from assay.sql.engines.urls import MASK
 from workspaces.drafts.context import Context, Kind, key_of, kind_of
 from workspaces.encryption import fingerprint
 from workspaces.file.loader import LoadedFile

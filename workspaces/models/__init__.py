@@ -1,3 +1,5 @@
+"""The stored form of organizations, workspaces, contexts, traces and jobs."""
+
 from workspaces.models.accounts import AuditEntry, IdempotentCall, Sponsorship, Token
 from workspaces.models.context import Checks, DraftItem, Environment, Item, Snapshot, Version
 from workspaces.models.jobs import Job, Schedule

@@ -1,1 +1,1 @@
-"""A context wired to its warehouse, agent and models. Nothing here touches the ORM."""
+"""A context wired to its warehouse, agent and models."""

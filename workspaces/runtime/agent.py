@@ -13,9 +13,9 @@ from assay.agents.settings import AgentResources
 from assay.agents.validation import ValidatorSet
 from assay.core.errors import AssayError, InvalidInput
 from assay.llm.client import Model
-from assay.sql.access import Access
 from assay.sql.examples import ExampleFilter, Mentions, prose_of
 from assay.sql.masking import MaskedReader, Masks
+from assay.sql.row_security.access import Access
 from assay.sql.row_security.rules import Coverage
 from assay.sql.warehouse import Reader, Warehouse
 from workspaces.drafts.context import Context, rules_of

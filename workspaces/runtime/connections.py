@@ -10,7 +10,7 @@ from assay.core.errors import InvalidInput
 from assay.core.values import Value
 from assay.http.addresses import HttpAddress, PublicAddress
 from assay.llm.usage import Price
-from assay.sql.urls import redact
+from assay.sql.engines.urls import redact
 from assay.sql.warehouse import Warehouse
 from workspaces.encryption import seal, unseal
 

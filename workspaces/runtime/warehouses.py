@@ -6,7 +6,7 @@ from django.conf import settings
 
 from assay.core import limits
 from assay.core.errors import InvalidInput
-from assay.sql.urls import file_path
+from assay.sql.engines.urls import file_path
 from assay.sql.warehouse import Warehouse
 from workspaces.accounts.access import Actor, LocalCommand
 from workspaces.models import Snapshot, Workspace

@@ -9,7 +9,7 @@ from assay.agents.base import RecordedAnswer
 from assay.agents.kinds import agent_kind
 from assay.core.errors import InvalidInput
 from assay.core.values import validated
-from assay.sql.urls import MASK
+from assay.sql.engines.urls import MASK
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.context import Context, Kind, answer_items
 from workspaces.drafts.services import EditConflict, edit_draft, read_draft

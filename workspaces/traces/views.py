@@ -12,9 +12,8 @@ from django.http import Http404, HttpResponseBase, JsonResponse, StreamingHttpRe
 from assay.agents.steps import shortened
 from assay.core.errors import AssayError, InvalidInput
 from assay.core.formatting import duration
-from assay.web.forms import LongText, search_in
+from assay.web.forms import AsUser, LongText, search_in
 from assay.web.screen import WorkspaceScreen
-from evals.cases.forms import AsUser
 from feedback.ratings.views import judgements_of
 from workspaces.drafts.context import Kind
 from workspaces.models import Role, Trace, Workspace

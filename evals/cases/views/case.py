@@ -7,8 +7,9 @@ from django import forms
 from django.http import HttpResponse
 
 from assay.core.cases import Case
+from assay.web.forms import AsUser
 from assay.web.screen import WorkspaceScreen
-from evals.cases.forms import KINDS, AsUser
+from evals.cases.forms import KINDS
 from evals.cases.history import results_of_case
 from evals.cases.queries import is_edited
 from evals.cases.views.editor import refuse_a_version

@@ -14,9 +14,8 @@ from assay.web.screen import WorkspaceScreen
 from evals.cases.forms import CHART_ROLES, CaseForm, initial_values
 from feedback.ratings.queries import dismiss, inbox, with_complaints
 from workspaces.accounts.access import Forbidden
-from workspaces.cases.from_trace import case_from_trace
 from workspaces.cases.references import with_order_decided
-from workspaces.cases.services import Saved, add_case, change_case, find_case
+from workspaces.cases.services import Saved, add_case, case_from_trace, change_case, find_case
 from workspaces.catalog.services import names_to_complete, preview_query
 from workspaces.drafts.context import digest_of
 from workspaces.drafts.diff import Change

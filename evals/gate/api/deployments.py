@@ -9,7 +9,7 @@ from pydantic import Field
 from assay.schemas import deployments as wire
 from assay.schemas.base import Change, Changes, Page, Reply, Request
 from assay.web.api.endpoint import WorkspaceEndpoint, one, operation
-from assay.web.api.paging import Paging, matching
+from assay.web.api.pagination import Paging, matching
 from evals.gate.history import deployment_document, status_document
 from evals.gate.preview import preview_save
 from evals.gate.services import (

@@ -8,7 +8,7 @@ from assay.cli.findings import counterexample_lines
 from assay.cli.output import say, state, table
 from assay.core.errors import InvalidInput
 from assay.core.formatting import counted
-from assay.sql.urls import anchored
+from assay.sql.engines.urls import anchored
 from evals.evaluator.pairs import Pair, compare_pair, compare_pairs_file, prober_for
 from workspaces.runtime.warehouses import open_warehouse
 

@@ -8,7 +8,7 @@ from django.urls import path
 from assay.schemas import runs as wire
 from assay.schemas.base import Page
 from assay.web.api.endpoint import WorkspaceEndpoint, download, one, operation
-from assay.web.api.paging import Paging, matching
+from assay.web.api.pagination import Paging, matching
 from evals.models import Attempt, Result, Run
 from evals.models.runs import PENDING
 from evals.runs.approval import approve_run

@@ -8,7 +8,7 @@ from assay.core.grades import EXAMPLE_OUTPUT
 from assay.schemas import graders as wire
 from assay.schemas.base import Page, Reply, Request
 from assay.web.api.endpoint import WorkspaceEndpoint, one, operation
-from assay.web.api.paging import Paging
+from assay.web.api.pagination import Paging
 from feedback.graders.services import (
     create_grader,
     primary_grader,

@@ -8,7 +8,7 @@ from django.urls import path
 from assay.schemas import graders as wire
 from assay.schemas.base import Job, Page, Reply, Request
 from assay.web.api.endpoint import WorkspaceEndpoint, one, operation
-from assay.web.api.paging import Paging, matching
+from assay.web.api.pagination import Paging, matching
 from feedback.graders.api.graders import find_grader, present_grader
 from feedback.graders.comparison import compare_graders, grade_for_comparison
 from feedback.graders.sampling import set_sampling

@@ -5,7 +5,7 @@ from django.urls import path
 from assay.schemas.base import Page
 from assay.schemas.proposals import FindingDecision, FindingStatus, ReferenceFinding
 from assay.web.api.endpoint import WorkspaceEndpoint, one, operation
-from assay.web.api.paging import Paging, matching
+from assay.web.api.pagination import Paging, matching
 from feedback.models import Finding
 from feedback.proposals.documents import finding_document
 from feedback.proposals.findings import decide_finding

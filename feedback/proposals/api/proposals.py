@@ -7,7 +7,7 @@ from django.urls import path
 from assay.schemas import proposals as wire
 from assay.schemas.base import Job, Page
 from assay.web.api.endpoint import WorkspaceEndpoint, one, operation
-from assay.web.api.paging import Paging, matching
+from assay.web.api.pagination import Paging, matching
 from feedback.models import Proposal
 from feedback.proposals.creation import propose
 from feedback.proposals.documents import proposal_document, proposal_summary

@@ -1,6 +1,7 @@
 """What every agent is given, and what it gives back."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -173,3 +174,26 @@ class Agent(Protocol):
 def question_identity(text: str) -> str:
     """Equal for two spellings of one question: letter case, spacing and the final mark aside."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip("?.! ")
+
+
+def with_instructions(question: Question) -> str:
+    instructions = question.instructions.strip()
+    return f"{question.text}\n\n{instructions}" if instructions else question.text
+
+
+class OwnAnswers:
+    """Finds the golden assets that would give a test case away."""
+
+    def __init__(self, assets: Sequence[GoldenAsset]) -> None:
+        self._identity_by_key: dict[str, str] = {}
+        self._positions: dict[str, set[int]] = defaultdict(set)
+        for position, asset in enumerate(assets):
+            identity = self._identity_by_key[asset.key] = question_identity(asset.question)
+            self._positions[identity].add(position)
+
+    def positions(self, question: Question) -> set[int]:
+        if not question.case_key:
+            return set()
+        asked = question_identity(question.text)
+        stored = self._identity_by_key.get(question.case_key, asked)
+        return self._positions.get(asked, set()) | self._positions.get(stored, set())

@@ -10,7 +10,7 @@ from assay.agents.base import Action, Agent, AgentUnavailable, Answer, Question
 from assay.agents.steps import StepRecorder
 from assay.agents.validation import BUILTIN_STEPS, RETRIES, UNSEEN, WITHHELD_TEXT, ValidatorSet
 from assay.core.errors import Unavailable
-from assay.llm.grading import Output
+from assay.llm.grader import Output
 
 
 class Withheld(Exception):

@@ -3,14 +3,15 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from assay.agents.asking import OwnAnswers, with_instructions
 from assay.agents.base import (
     AgentContext,
     AgentUnavailable,
     Answer,
     EndUserSnapshot,
     GoldenAsset,
+    OwnAnswers,
     Question,
+    with_instructions,
 )
 from assay.agents.protocol import ANSWER_KEYS, NotTheProtocol, read_answer
 from assay.agents.steps import StepRecorder

@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field, model_validator
 from assay.core.grades import GraderOutputResult
 from assay.core.values import Value
 from assay.llm.client import Model
-from assay.llm.grading import Output, grade
+from assay.llm.grader import Output, grade
 from assay.llm.usage import Usage
 
 BUILTIN_STEPS = ("run_sql", "draw_chart", "answer")

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from assay.sql.access import Access
 from assay.sql.catalog import Table
 from assay.sql.edits import Edit, splice
 from assay.sql.engines.base import UNRESTRICTED, DatabaseRole, Engine
@@ -21,6 +20,7 @@ from assay.sql.guard.statement import (
     read_statement,
     refusing_surprises,
 )
+from assay.sql.row_security.access import Access
 from assay.sql.row_security.closure import Closure
 from assay.sql.row_security.native import require_policies_hold
 from assay.sql.row_security.parameters import Binder

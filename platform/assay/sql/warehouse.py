@@ -10,7 +10,6 @@ from typing import Any, Self
 from assay.core import limits
 from assay.core.errors import InvalidInput
 from assay.sql import limits as sql_limits
-from assay.sql.access import Access
 from assay.sql.catalog import Catalog, Table
 from assay.sql.engines import engine_for
 from assay.sql.errors import QueryFailed, QueryRefused, TableClosed
@@ -19,6 +18,7 @@ from assay.sql.guard.lineage import Lineage
 from assay.sql.guard.names import Names, quote
 from assay.sql.plans import GIVEN_ROWS, Planner
 from assay.sql.pool import Pool, Session
+from assay.sql.row_security.access import Access
 from assay.sql.rows import Rows, RunQuery
 
 _EVERYTHING = Access()

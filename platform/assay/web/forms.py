@@ -9,6 +9,7 @@ from assay.core.errors import InvalidInput
 from assay.core.verdicts import Reason
 from evals.models.runs import OUTCOMES
 from workspaces.encryption import digest
+from workspaces.models import Workspace
 
 LONGEST_SEARCH = 200
 
@@ -104,3 +105,28 @@ def reason_in(parameters: QueryDict) -> str:
 
 def search_in(parameters: QueryDict) -> str:
     return parameters.get("q", "").strip()[:LONGEST_SEARCH]
+
+
+class AsUser(forms.CharField):
+    def __init__(self, workspace: Workspace, label: str, **arguments: Any) -> None:
+        names = workspace.end_users.values_list("name", flat=True)
+        self.choices = [("", "No end user (all rows)"), *((name, name) for name in names)]
+        widget = forms.Select(choices=self.choices)
+        super().__init__(label=label, required=False, widget=widget, **arguments)
+
+
+class Prose(LongText):
+    """Kept as typed, so that opening and saving is no edit. Blank text removes its item."""
+
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(strip=False, **{"required": False, **arguments})
+
+    def to_python(self, value: Any) -> str:
+        text = super().to_python(value)
+        return text if text.strip() else ""
+
+
+class PreviewAsForm(forms.Form):
+    def __init__(self, *posted: Any, workspace: Workspace, **arguments: Any) -> None:
+        super().__init__(*posted, **arguments)
+        self.fields["as_user"] = AsUser(workspace, "Preview as")

@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from assay.agents.base import AgentContext, Question
-from assay.agents.builtin import BuiltinAgent
+from assay.agents.builtin.agent import BuiltinAgent
 from assay.llm.client import Endpoint, Model
 from assay.llm.usage import Price
 from assay.sql.warehouse import Warehouse

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from assay.core.errors import InvalidInput
-from assay.llm.grading import Output, grader_messages
+from assay.llm.grader import Output, grader_messages
 from feedback.graders.services import revise_grader
 from feedback.models import Grader, Rubric
 from tests.support.api import do_queued_work, grade

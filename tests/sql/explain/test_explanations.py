@@ -3,10 +3,10 @@ import time
 
 import pytest
 
-from assay.sql.access import Access
 from assay.sql.compare import Reference, compare_queries
 from assay.sql.explain import Outcome, explain, shared_causes
 from assay.sql.mutations import mutants, rewrites
+from assay.sql.row_security.access import Access
 from tests.sql.mutations.store import STORE, rule_cases
 from tests.support.warehouses import open_warehouse
 

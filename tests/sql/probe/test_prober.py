@@ -9,9 +9,9 @@ from threading import Event
 import pytest
 
 from assay.core.errors import Cancelled
-from assay.sql.access import Access
 from assay.sql.compare import order_required
 from assay.sql.probe import Probe, ProbeOutcome, Prober
+from assay.sql.row_security.access import Access
 from assay.sql.row_security.rules import Identity, Rule
 from assay.sql.warehouse import Warehouse
 from tests.sql.probe.conftest import script_for

@@ -3,10 +3,10 @@
 import pytest
 import yaml
 
-from assay.sql.access import Access
 from assay.sql.errors import TableClosed
 from assay.sql.row_security import Identity, Rule
-from assay.sql.row_security.closure_check import ClosureCheck
+from assay.sql.row_security.access import Access
+from assay.sql.security_checks.closure import ClosureCheck
 from tests.support.warehouses import ENGINES, SHOP, open_warehouse
 
 BY_REGION = Rule(filter="region = {{user.region}} -- theirs")

@@ -5,9 +5,9 @@ from uuid import uuid4
 import pytest
 
 from assay.sql import examples
-from assay.sql.access import Access
 from assay.sql.examples import ExampleFilter, Mentions, prose_of
 from assay.sql.row_security import Identity, Rule
+from assay.sql.row_security.access import Access
 from assay.sql.warehouse import Warehouse
 from tests.support.snowflake import snowflake_relay, write_snowflake
 from tests.support.warehouses import open_warehouse

@@ -4,9 +4,9 @@ import uuid
 
 import pytest
 
-from assay.sql.access import Access
 from assay.sql.errors import QueryRefused, TableClosed
 from assay.sql.row_security import NativeMapping
+from assay.sql.row_security.access import Access
 from assay.sql.row_security.rules import Identity
 from assay.sql.warehouse import Warehouse
 from tests.support.api import Api

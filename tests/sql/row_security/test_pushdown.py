@@ -8,10 +8,10 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from assay.sql.access import Access
+from assay.sql.engines.urls import file_path
 from assay.sql.plans import Planner
 from assay.sql.row_security import Identity, Rule
-from assay.sql.urls import file_path
+from assay.sql.row_security.access import Access
 from assay.sql.warehouse import Warehouse
 from tests.support.warehouses import open_warehouse, warehouse_url
 

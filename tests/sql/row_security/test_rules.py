@@ -2,9 +2,10 @@ import traceback
 
 import pytest
 
-from assay.sql.access import Access
 from assay.sql.errors import QueryError, QueryFailed, QueryRefused
-from assay.sql.row_security import Identity, Rule, check_rules
+from assay.sql.row_security import Identity, Rule
+from assay.sql.row_security.access import Access
+from assay.sql.security_checks.rules import check_rules
 from assay.sql.warehouse import Warehouse
 from tests.support.warehouses import SHOP, open_warehouse, warehouse_url, write
 

@@ -1,6 +1,6 @@
 import pytest
 
-from workspaces.cases.from_trace import case_from_trace
+from workspaces.cases.services import case_from_trace
 from workspaces.models import Trace
 
 CHART = {"type": "bar", "x": "a", "y": "b"}

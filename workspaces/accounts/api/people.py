@@ -9,7 +9,7 @@ from pydantic import Field
 from assay.schemas.base import Page, Reply, Request
 from assay.schemas.workspaces import RoleName
 from assay.web.api.endpoint import Endpoint, WorkspaceEndpoint, download, one, operation
-from assay.web.api.paging import Paging, matching
+from assay.web.api.pagination import Paging, matching
 from workspaces.accounts import members, passwords
 from workspaces.accounts.access import Forbidden, require_organization_admin, visible_organizations
 from workspaces.accounts.audit_log import entries_of, export_audit_log

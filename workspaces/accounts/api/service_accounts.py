@@ -6,7 +6,7 @@ from pydantic import Field
 
 from assay.schemas.base import Page, Reply, Request
 from assay.web.api.endpoint import operation
-from assay.web.api.paging import Paging
+from assay.web.api.pagination import Paging
 from workspaces.accounts.api.people import OrganizationEndpoint
 from workspaces.accounts.service_accounts import add_service, remove_service, service_accounts
 from workspaces.models import Role

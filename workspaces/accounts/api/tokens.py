@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, Field
 
 from assay.schemas.base import Page, Reply, Request
 from assay.web.api.endpoint import Endpoint, one, operation
-from assay.web.api.paging import Paging
+from assay.web.api.pagination import Paging
 from workspaces.accounts.access import Forbidden, find_workspace
 from workspaces.accounts.tokens import (
     issue_token,

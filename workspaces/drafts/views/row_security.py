@@ -7,12 +7,12 @@ from django.http import HttpResponse
 
 from assay.core.errors import AssayError, NotFound
 from assay.sql.row_security import Rule
-from assay.web.forms import cleaned
+from assay.web.forms import PreviewAsForm, cleaned
 from evals.row_security import check_row_security, count_visible_rows
 from workspaces.drafts.context import Kind, rules_of
 from workspaces.drafts.diff import Change
 from workspaces.drafts.edits import edit_items, find_rule, rule_changes, rule_digest, save_rule
-from workspaces.drafts.forms import AppliedByForm, PreviewAsForm, PublicTablesForm, RuleForm
+from workspaces.drafts.forms import AppliedByForm, PublicTablesForm, RuleForm
 from workspaces.drafts.views.base import ContextScreen
 from workspaces.models import Role
 from workspaces.settings.services import (

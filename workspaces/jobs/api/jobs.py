@@ -4,7 +4,7 @@ from django.urls import path
 
 from assay.schemas import base as wire
 from assay.web.api.endpoint import WorkspaceEndpoint, one, operation
-from assay.web.api.paging import Paging, matching
+from assay.web.api.pagination import Paging, matching
 from workspaces.jobs.queue import job_document, stop_job
 from workspaces.models import Job, Role
 

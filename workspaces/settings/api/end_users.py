@@ -6,7 +6,7 @@ from django.urls import path
 
 from assay.schemas.base import Page, Reply, Request
 from assay.web.api.endpoint import WorkspaceEndpoint, operation
-from assay.web.api.paging import Paging
+from assay.web.api.pagination import Paging
 from workspaces.models import EndUser, Role, Tenant
 from workspaces.settings import end_user_edits
 from workspaces.settings.store import read_settings

@@ -10,7 +10,7 @@ from django.http import HttpResponse
 from assay.agents.kinds import AGENT_KINDS, agent_kind
 from assay.agents.settings import AgentSettings
 from assay.core.errors import InvalidInput
-from assay.sql.urls import MASK
+from assay.sql.engines.urls import MASK
 from assay.web.forms import NotKept, Seen, cleaned
 from workspaces.cases.files import read_answers
 from workspaces.drafts.context import Context, Kind

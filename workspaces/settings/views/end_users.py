@@ -1,14 +1,16 @@
 """End users and tenants. They are settings, so no version holds them and only admins edit them."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from django import forms
 from django.db.models import Count, Q, QuerySet
 from django.http import HttpResponse
 
 from assay.core.errors import NotFound
+from assay.web.forms import Seen
 from assay.web.screen import WorkspaceScreen
-from workspaces.drafts.forms import EndUserForm, TenantForm
 from workspaces.drafts.services import EditConflict
 from workspaces.models import Role
 from workspaces.settings import end_user_edits
@@ -20,6 +22,21 @@ from workspaces.settings.end_user_edits import (
 )
 from workspaces.settings.store import read_settings
 from workspaces.settings.values import Settings
+
+
+class TenantForm(forms.Form):
+    name = forms.CharField(label="Name", max_length=200)
+    seen = Seen()
+
+
+class EndUserForm(TenantForm):
+    tenant = forms.ChoiceField(label="Tenant", required=False)
+
+    def __init__(self, *posted: Any, tenants: Sequence[str], **arguments: Any) -> None:
+        super().__init__(*posted, **arguments)
+        field = self.fields["tenant"]
+        assert isinstance(field, forms.ChoiceField)
+        field.choices = [("", "None"), *((name, name) for name in tenants)]
 
 
 class EndUserList(WorkspaceScreen):

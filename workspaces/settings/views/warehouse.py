@@ -11,7 +11,7 @@ from assay.core import limits
 from assay.core.errors import AssayError
 from assay.core.formatting import counted
 from assay.sql.engines import kinds
-from assay.sql.urls import redact
+from assay.sql.engines.urls import redact
 from assay.web.forms import NotKept, Seen, cleaned
 from workspaces.settings.connection_tests import try_warehouse
 from workspaces.settings.services import WAREHOUSE, fingerprint_of, save_warehouse

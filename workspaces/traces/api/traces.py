@@ -11,7 +11,7 @@ from assay.core import limits
 from assay.schemas import traces as wire
 from assay.schemas.base import Page
 from assay.web.api.endpoint import WorkspaceEndpoint, one, operation
-from assay.web.api.paging import Paging, matching
+from assay.web.api.pagination import Paging, matching
 from workspaces.models import Role, Trace, Workspace
 from workspaces.traces.queries import search_chats
 from workspaces.traces.store import record_traces

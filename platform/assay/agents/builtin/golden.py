@@ -5,8 +5,7 @@ from itertools import islice
 from typing import Any
 
 from assay.agents import limits
-from assay.agents.asking import OwnAnswers
-from assay.agents.base import GoldenAsset, Question
+from assay.agents.base import GoldenAsset, OwnAnswers, Question
 from assay.agents.builtin.lexical import LexicalIndex
 from assay.agents.builtin.once import Once
 from assay.agents.steps import StepRecorder

@@ -6,8 +6,13 @@ from threading import Event
 from typing import Any
 
 from assay.agents import limits
-from assay.agents.asking import with_instructions
-from assay.agents.base import AgentContext, EndUserSnapshot, GoldenAsset, Question
+from assay.agents.base import (
+    AgentContext,
+    EndUserSnapshot,
+    GoldenAsset,
+    Question,
+    with_instructions,
+)
 from assay.agents.builtin.lexical import LexicalIndex
 from assay.agents.builtin.schema import Schema
 from assay.agents.builtin.tables import fitting

@@ -1,3 +1,5 @@
+"""The client's calls for test cases."""
+
 import builtins
 from collections.abc import Iterable, Mapping
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""The client's calls for versions and deployments."""
+
 import builtins
 from collections.abc import Sequence
 

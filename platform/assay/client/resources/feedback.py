@@ -1,3 +1,5 @@
+"""The client's calls for ratings of traces."""
+
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote

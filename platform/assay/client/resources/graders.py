@@ -1,3 +1,5 @@
+"""The client's calls for graders and gradings."""
+
 from typing import cast
 from uuid import UUID
 

@@ -1,3 +1,5 @@
+"""The client's calls for reviews."""
+
 import builtins
 from typing import Any
 

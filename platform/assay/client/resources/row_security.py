@@ -1,3 +1,5 @@
+"""The client's calls for row security."""
+
 from collections.abc import Sequence
 
 from assay.client.exchange import AgentId, Mode, Resource, Send, Steps, call, fetch, route

@@ -1,3 +1,5 @@
+"""The client's calls for questions and traces."""
+
 import builtins
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any

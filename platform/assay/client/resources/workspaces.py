@@ -1,3 +1,5 @@
+"""The client's calls for workspaces."""
+
 import builtins
 from collections.abc import Mapping, Sequence
 from typing import Any

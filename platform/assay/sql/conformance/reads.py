@@ -9,7 +9,6 @@ from sqlglot import exp
 from assay.core import limits
 from assay.core.verdicts import Reason
 from assay.sql import limits as sql_limits
-from assay.sql.access import Access
 from assay.sql.compare import Reference, compare_queries
 from assay.sql.conformance.subject import Subject
 from assay.sql.errors import (
@@ -21,6 +20,7 @@ from assay.sql.errors import (
 )
 from assay.sql.explain import Outcome, explain
 from assay.sql.probe import ProbeOutcome, Prober
+from assay.sql.row_security.access import Access
 from assay.sql.warehouse import Warehouse
 
 COUNT = "SELECT COUNT(*) FROM items"

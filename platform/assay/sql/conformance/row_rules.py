@@ -6,12 +6,13 @@ from typing import Any
 
 import pytest
 
-from assay.sql.access import Access
 from assay.sql.conformance.random_queries import Generator
 from assay.sql.conformance.subject import Subject
 from assay.sql.errors import QueryError, QueryFailed, QueryRefused
-from assay.sql.row_security import Identity, Rule, check_rules
+from assay.sql.row_security import Identity, Rule
+from assay.sql.row_security.access import Access
 from assay.sql.rows import Row
+from assay.sql.security_checks.rules import check_rules
 from assay.sql.warehouse import Reader, Warehouse
 
 NORA = {"login": "nora", "region": "north", "regions": ["north", "west"], "none": [], "id": 3}

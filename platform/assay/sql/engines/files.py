@@ -5,8 +5,8 @@ from pathlib import Path
 
 from assay.core.errors import InvalidInput
 from assay.sql.engines import scheme
+from assay.sql.engines.urls import file_path
 from assay.sql.errors import WarehouseUnavailable
-from assay.sql.urls import file_path
 
 
 def path_of(url: str) -> Path:

@@ -9,8 +9,8 @@ from urllib.parse import unquote, urlsplit
 from assay.core.errors import InvalidInput
 from assay.sql.engines.base import EngineError
 from assay.sql.engines.dialect import LETTER, DialectRules
+from assay.sql.engines.urls import redact, without_secrets
 from assay.sql.errors import WarehouseUnavailable
-from assay.sql.urls import redact, without_secrets
 
 _QUERY = re.compile(r"[\s(]*+(select|with|values|table)\b", re.IGNORECASE)
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 
-from assay.sql.access import Access
 from assay.sql.catalog import Table
+from assay.sql.row_security.access import Access
 from assay.sql.row_security.filters import Filter
 from assay.sql.row_security.policy import Policy
 from assay.sql.row_security.rules import Coverage

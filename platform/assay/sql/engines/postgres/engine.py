@@ -20,9 +20,9 @@ from assay.sql.engines.postgres.roles import assume, state
 from assay.sql.engines.postgres.rules import KIND, RULES
 from assay.sql.engines.postgres.values import accept_every_value, text_of
 from assay.sql.engines.servers import unavailable
+from assay.sql.engines.urls import redact
 from assay.sql.errors import QueryRefused, QueryTimeout
 from assay.sql.rows import Rows
-from assay.sql.urls import redact
 
 _DEFAULTS = {
     "application_name": "assay",

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from assay.sql.access import Access
 from assay.sql.catalog import Table
-from assay.sql.row_security.check import RuleCheck
+from assay.sql.row_security.access import Access
 from assay.sql.row_security.closure import Closure, is_listed
 from assay.sql.row_security.offers import keys_to, offer_rules
 from assay.sql.row_security.policy import Policy, describe
 from assay.sql.row_security.rules import Identity, Rule
+from assay.sql.security_checks.rules import RuleCheck
 from assay.sql.warehouse import Warehouse
 
 CASES_NAMED = 3

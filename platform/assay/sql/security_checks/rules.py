@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from assay.sql.catalog import Table
 from assay.sql.errors import QueryError, QueryFailed, QueryRefused
@@ -12,9 +11,7 @@ from assay.sql.row_security.parameters import Binder
 from assay.sql.row_security.policy import Policy, describe
 from assay.sql.row_security.rewrite import without_values
 from assay.sql.row_security.rules import Identity, Rule
-
-if TYPE_CHECKING:
-    from assay.sql.warehouse import Warehouse
+from assay.sql.warehouse import Warehouse
 
 
 @dataclass(frozen=True)
@@ -24,7 +21,7 @@ class RuleCheck:
 
 
 def check_rules(
-    warehouse: "Warehouse", rules: Sequence[Rule], identities: Mapping[str, Identity]
+    warehouse: Warehouse, rules: Sequence[Rule], identities: Mapping[str, Identity]
 ) -> RuleCheck:
     """Raises WarehouseUnavailable, and nothing else."""
     if not rules:

@@ -9,7 +9,7 @@ from django.http import StreamingHttpResponse
 from django.urls import path
 
 from assay.core.errors import Unavailable
-from assay.llm.grading import Output
+from assay.llm.grader import Output
 from assay.schemas import traces as wire
 from assay.web.api.endpoint import WorkspaceEndpoint, operation
 from assay.web.api.errors import error_document, explained

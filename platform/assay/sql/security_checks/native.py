@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
-from assay.sql.access import Access
 from assay.sql.engines import rules_of
 from assay.sql.engines.base import NO_ROW_POLICIES
 from assay.sql.errors import QueryError, QueryRefused
 from assay.sql.guard.lineage import Lineage
-from assay.sql.row_security.check import RuleCheck
+from assay.sql.row_security.access import Access
 from assay.sql.row_security.native import NativeMapping, require_policies_hold
 from assay.sql.row_security.rules import Identity
+from assay.sql.security_checks.rules import RuleCheck
 from assay.sql.warehouse import Reader, Warehouse
 
 _CLOSED_TO_THE_ROLE = "(insufficient privilege)"
