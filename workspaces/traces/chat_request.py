@@ -19,7 +19,7 @@ from assay.core.formatting import counted
 from assay.core.logs import log_fault
 from assay.core.verdicts import Reason
 from assay.sql.examples import ExampleFilter
-from assay.sql.row_security.leaks import check_for_leak
+from assay.sql.security_checks.leaks import check_for_leak
 from workspaces.models import Trace, Workspace
 from workspaces.runtime.agent import AgentRuntime
 from workspaces.runtime.privacy import hide_literals
