@@ -32,7 +32,8 @@ def test_an_answer_that_needs_review_is_no_regression(push_shop):
         assay("save", "shop")
         push_shop(**keys, agent=recorded(WRONG_REVENUE))
         ran = assay("blame", "shop", "--since", 1, "--json")
-    [finding] = ran.json["regressions"]
+    assert (ran.status, ran.json["regressions"]) == (3, [])
+    [finding] = ran.json["undecided"]
     assert (finding["kind"], finding["causes"]) == ("no_verdict", [])
     assert "needs review" in finding["summary"]
 
