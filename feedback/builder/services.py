@@ -12,7 +12,8 @@ from assay.core.sanitize import storable
 from assay.core.values import Value
 from evals.runs.creation import check_can_run, check_has_price, check_limits
 from evals.runs.target import draft_target
-from feedback.builder.turn import builder_model, case_wanted
+from feedback.builder.requests import case_wanted
+from feedback.builder.turn import builder_model
 from feedback.models.builder import BuilderChat, BuilderTurn
 from workspaces.accounts.access import require
 from workspaces.drafts.context import Kind

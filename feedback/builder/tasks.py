@@ -14,6 +14,7 @@ from assay.llm.replies import Reply, ToolCall
 from assay.llm.structured import as_material
 from assay.replies.queries import read_plain
 from feedback.builder.prompt import opening
+from feedback.builder.requests import case_wanted, wants_a_fix, wants_a_starter_suite
 from feedback.builder.tools import catalog, fixes, history
 from feedback.builder.tools.cases import CASE_FORMAT, AddCase, check_case, written_cases
 from feedback.builder.tools.fixes import FixContext
@@ -24,9 +25,6 @@ from feedback.builder.turn import (
     Tool,
     ToolFault,
     TurnContext,
-    case_wanted,
-    wants_a_fix,
-    wants_a_starter_suite,
 )
 from feedback.models.builder import BuilderTurn
 from feedback.proposals.edits import EditRefused

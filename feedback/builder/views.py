@@ -10,7 +10,7 @@ from assay.core.errors import NotFound
 from assay.web.forms import LongText, cleaned, number_in
 from assay.web.screen import WorkspaceScreen
 from evals.runs.leases import any_worker_is_alive
-from feedback.builder import turn as requests
+from feedback.builder import requests
 from feedback.builder.services import (
     DOLLARS,
     STEPS,
@@ -25,7 +25,6 @@ from feedback.builder.services import (
     stop_chat,
     turns_of,
 )
-from feedback.builder.turn import STARTER_SUITE
 from feedback.models import BuilderChat, BuilderTurn, Proposal
 from feedback.proposals.services import accept, all_cautions, reject
 from feedback.proposals.staleness import conflict_of, draft_state, is_stale
@@ -157,4 +156,8 @@ class Builder(WorkspaceScreen):
 
 def starter_request(screen: WorkspaceScreen) -> str:
     """What the button says and sends. Empty where it would not work."""
-    return STARTER_SUITE if screen.edits_draft and can_suggest_a_suite(screen.workspace) else ""
+    return (
+        requests.STARTER_SUITE
+        if screen.edits_draft and can_suggest_a_suite(screen.workspace)
+        else ""
+    )
