@@ -118,6 +118,8 @@ def prune(workspace: Workspace, *, trace_days: int | None, row_days: int | None)
 
 def _drop_rows(workspace: Workspace, cutoff: datetime) -> int:
     dropped = workspace.traces.filter(created_at__lt=cutoff, rows__isnull=False).update(rows=None)
+    with_table = workspace.traces.filter(created_at__lt=cutoff, shown__isnull=False)
+    dropped += with_table.update(shown=None, is_abridged=True)
     ended = Attempt.objects.filter(result__workspace=workspace, result__ended_at__lt=cutoff)
     with_rows = ended.filter(evidence__isnull=False).exclude(evidence__has_key="is_withheld")
     last = 0

@@ -8,14 +8,15 @@ from typing import Any
 from assay.agents.base import Action, Answer, EndUserSnapshot
 from assay.core import limits
 from assay.core.cases import Case, CaseKind
-from assay.core.verdicts import Reason
+from assay.core.verdicts import Outcome, Reason
 from assay.llm.rubrics import EVALUATOR_PLACEHOLDERS, placeholder_fault
 from assay.llm.structured import Messages
 from evals.evaluator.judge import decide, is_for_the_model, judge
 from evals.evaluator.probes import CaseProber, apply_probe_result, follow_up_for, needs_probe
 from evals.evaluator.prompt import Submission, messages_for
 from evals.evaluator.redaction import has_unknown_literals, without_values
-from evals.evaluator.sql_cases import execute, find_leak, is_beyond_judging, with_failed_leak_check
+from evals.evaluator.replies import ReplyGrader, graded_query
+from evals.evaluator.sql_cases import find_leak, is_beyond_judging, with_failed_leak_check
 from evals.evaluator.text_cases import grade_written
 from evals.evaluator.verdict import FollowUp, Mark, Verdict
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
@@ -41,11 +42,18 @@ class Evaluator:
     def grade(
         self, case: Case, answer: Answer, user: EndUserSnapshot | None, cancel: Event
     ) -> Verdict:
-        verdict = self._without_model(case, answer, user)
+        verdict = self._without_model(case, answer.unmasked or answer, user)
+        answer = replace(answer, sql=graded_query(verdict.evidence, answer))
         if self.needs_model(case, answer, verdict):
             verdict = self._by_model(self.messages(case, answer, verdict), verdict, cancel)
-        verdict = replace(verdict, awaits=follow_up_for(verdict, case, answer.sql))
-        if self._prober and verdict.evidence and needs_probe(verdict, case, answer.sql):
+        if answer.sql:
+            verdict = replace(verdict, awaits=follow_up_for(verdict, case, answer.sql))
+        if (
+            self._prober
+            and answer.sql
+            and verdict.evidence
+            and needs_probe(verdict, case, answer.sql)
+        ):
             matched, seconds = verdict.evidence["reference_sql"], limits.DECIDING_PROBE_SECONDS
             probed = self._prober.probe(
                 case, matched, answer.sql, user, seconds=seconds, cancel=cancel
@@ -63,8 +71,11 @@ class Evaluator:
         if self._model is None or not is_for_the_model(executed, self.settings):
             return False
         is_about_the_reply = executed.reason is Reason.UNCLEAR_REPLY or not answer.sql.strip()
-        if is_about_the_reply and self._is_confidential():
+        if is_about_the_reply and (self._is_confidential() or answer.unmasked):
             return False  # The model may see only queries.
+        if case.kind is CaseKind.SQL and not graded_query(executed.evidence, answer).strip():
+            # With no query, a model has something to go by only if it sees the reference's rows.
+            return executed.reason is Reason.UNCLEAR_REPLY and self.settings.sample_data
         if case.kind is CaseKind.SQL:
             return not is_beyond_judging(executed)
         gave_forbidden_query = case.kind is not CaseKind.TEXT and bool(answer.sql.strip())
@@ -91,22 +102,25 @@ class Evaluator:
             why = answer.steps[-1].error if may_say else ""
             detail = f"The agent gave no answer. {why}".strip()
             return Verdict(reason=Reason.EMPTY_ANSWER, detail=detail)
-        has_query = bool(answer.sql.strip())
-        checks_agent = (
-            user and self.runtime.context.agent_filters_rows and self.runtime.has_warehouse
-        )
-        if has_query and checks_agent and (found := find_leak(answer, self.runtime.reader(user))):
-            if found.reason is Reason.ANSWER_ERROR and case.kind is CaseKind.SQL:
-                return with_failed_leak_check(execute(case, answer, self.runtime, user), found)
-            return found
+        runtime = self.runtime
+        reader = runtime.reader(user) if user and runtime.has_warehouse else None
+        checked_by = reader if runtime.context.agent_filters_rows else None
+        leak = find_leak(answer, checked_by) if checked_by else None
+        if leak and not (leak.reason is Reason.ANSWER_ERROR and case.kind is CaseKind.SQL):
+            return leak
         if case.kind is not CaseKind.SQL:
-            is_asked_for_rows = user and has_query and self.runtime.has_warehouse
-            if is_asked_for_rows and (reason := self.runtime.reader(user).why_closed(answer.sql)):
+            closed = (reader.why_closed(sql) for sql in answer.all_queries if reader)
+            if reason := next(filter(None, closed), None):
                 return Verdict(reason=Reason.ANSWER_REFUSED, detail=reason)
             return grade_written(case, answer)
-        if not has_query:
-            return Verdict(reason=Reason.NO_QUERY, detail="The agent answered without a query.")
-        return execute(case, answer, self.runtime, user)
+        verdict = ReplyGrader(case, answer, runtime, user, self.settings).grade()
+        if leak and (leak.marks or graded_query(verdict.evidence, answer) == answer.sql):
+            return with_failed_leak_check(verdict, leak)
+        could_pass = verdict.outcome in (Outcome.PASSED, Outcome.NEEDS_REVIEW)
+        if could_pass and checked_by and not answer.sql and checked_by.is_protected(case.sql):
+            detail = "The answer came without a query, so it could not be checked for a leak."
+            return Verdict(reason=Reason.LEAK_UNCHECKED, detail=detail)
+        return verdict
 
     def _by_model(self, messages: Messages, executed: Verdict, cancel: Event) -> Verdict:
         assert self._model

@@ -72,6 +72,8 @@ def without_rows(evidence: dict[str, Any]) -> dict[str, Any]:
     samples = {side: evidence[side] and withheld(evidence[side]) for side in _SIDES}
     if flaw := evidence.get("reference_flaw"):
         samples["reference_flaw"] = ReferenceFlaw.without_values(flaw)
+    if reply := evidence.get("reply"):
+        samples["reply"] = reply | {"detail": reply["finding"]}
     return (
         evidence
         | samples

@@ -9,17 +9,26 @@ from assay.sql.compare import Comparison, Reference, compare_queries
 from assay.sql.errors import QueryError, QueryFailed, ResultTooLarge
 from assay.sql.misreadings import misread_reference
 from assay.sql.reference_flaws import doubted
-from assay.sql.rows import RunQuery
+from assay.sql.rows import Rows, RunQuery
 from assay.sql.security_checks.leaks import check_for_leak
 from assay.sql.warehouse import Reader
 from evals.evaluator.redaction import masked
 from evals.evaluator.verdict import Mark, Verdict
+from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.runtime.agent import AgentRuntime
 
+_SHOWN = "-- The rows that the reply shows"
 
-def execute(
-    case: Case, answer: Answer, runtime: AgentRuntime, user: EndUserSnapshot | None
-) -> Verdict:
+
+def compare_answer(
+    case: Case,
+    answer: Answer,
+    runtime: AgentRuntime,
+    user: EndUserSnapshot | None,
+    settings: EvaluatorSettings,
+    shown: Rows | None = None,
+) -> Comparison:
+    """With `shown`, those rows stand in for the result of a query."""
     reader = runtime.reader(user)
     reference = Reference(
         sql=case.sql,
@@ -30,6 +39,14 @@ def execute(
     )
 
     def compare(run: RunQuery, reference: Reference) -> Comparison:
+        if shown is not None:
+            return compare_queries(
+                lambda sql: shown if sql == _SHOWN else run(sql),
+                reader.dialect,
+                reference,
+                _SHOWN,
+                answer.chart,
+            )
         return compare_queries(run, reader.dialect, reference, answer.sql, answer.chart)
 
     with reader.snapshot() as run:
@@ -38,17 +55,34 @@ def execute(
         # Only the user's filter emptied it, so this is a real test: the answer must be empty too.
         with reader.snapshot() as run:
             found = compare(run, replace(reference, expects_empty=True))
-    found = doubted(found, reference, compare, reader, runtime.may_quote)
+    return doubted(found, reference, compare, reader, runtime.may_quote)
+
+
+def verdict_on(found: Comparison, answer_sql: str, runtime: AgentRuntime) -> Verdict:
     verdict = Verdict(reason=found.reason, detail=found.detail, evidence=found.as_json())
-    return masked(verdict, answer.sql, masks) if (masks := runtime.masks) else verdict
+    return masked(verdict, answer_sql, masks) if (masks := runtime.masks) else verdict
 
 
 def find_leak(answer: Answer, reader: Reader) -> Verdict | None:
     """Checks an agent that filters rows itself: Assay's filter must make no difference.
 
-    A query that does not run under the filter gives ANSWER_ERROR.
+    Every query counts. ANSWER_ERROR says that `sql` does not run under the filter.
     """
-    reason = check_for_leak(answer.sql, reader)
+    found = {sql: _leak_in(sql, reader) for sql in answer.all_queries}
+    own = found.pop(answer.sql, None)
+    others = [each for each in found.values() if each]
+    for reason in (Reason.TENANT_LEAK, Reason.LEAK_UNCHECKED):
+        if first := next((each for each in (own, *others) if each and each.reason is reason), None):
+            return first
+    # A try that the warehouse itself rejects has read nothing.
+    if any(each.marks for each in others):
+        detail = "One of the answer's queries does not run for this user, so it was not checked."
+        return Verdict(reason=Reason.LEAK_UNCHECKED, detail=detail)
+    return own
+
+
+def _leak_in(sql: str, reader: Reader) -> Verdict | None:
+    reason = check_for_leak(sql, reader)
     if reason is Reason.LEAK_UNCHECKED:
         detail = "The answer's result differs each time, so it cannot be checked for a leak."
         return Verdict(reason=reason, detail=detail)
@@ -56,7 +90,7 @@ def find_leak(answer: Answer, reader: Reader) -> Verdict | None:
         return None
     if reason is Reason.ANSWER_ERROR:
         detail = "The answer's query does not run for this user."
-        marks = [] if _fails_as_written(answer.sql, reader) else [Mark.MAY_LEAK]
+        marks = [] if _fails_as_written(sql, reader) else [Mark.MAY_LEAK]
         return Verdict(reason=Reason.ANSWER_ERROR, detail=detail, marks=marks)
     return Verdict(
         reason=Reason.TENANT_LEAK,

@@ -9,12 +9,13 @@ from django.utils import timezone
 from assay.core.sanitize import storable, storable_json
 from assay.core.verdicts import MAY_LEAK, Outcome, Reason
 from evals.evaluator.quorum import deciding_verdict
+from evals.evaluator.replies import graded_query
 from evals.evaluator.verdict import Mark, Section, Verdict, may_leak
 from evals.insights.cache import keep_probe
 from evals.models import Attempt, Result, Run
 from evals.models.runs import EXCUSED_FIELDS, PENDING
 from workspaces.models import Trace
-from workspaces.traces.store import dollars
+from workspaces.traces.store import answer_of, dollars
 
 SUMS = [
     *map(str, Outcome),
@@ -37,6 +38,10 @@ def store_grade(run: Run, attempt: Attempt, verdict: Verdict, seconds: float) ->
     attempt.evaluator_cost_usd = None if cost is None or earlier is None else earlier + cost
     attempt.seconds += seconds
     write_verdict(attempt, verdict)
+    if (trace := attempt.trace) and trace.queries:
+        # Explanations, probes and screens go by the query that the reply reports.
+        trace.sql = graded_query(attempt.evidence, answer_of(trace)) or trace.sql
+        trace.save(update_fields=["sql"])
     attempt.awaits, probed = verdict.awaits, verdict.probe
     attempt.probe = keep_probe(run.workspace_id, probed) if probed else None
     _spend(run, cost)

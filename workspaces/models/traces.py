@@ -34,6 +34,8 @@ class Trace(models.Model):
     sql = models.TextField(blank=True)
     text = models.TextField(blank=True)
     chart = models.JSONField(null=True)
+    queries = models.JSONField(null=True)  # All that the agent ran, where it reported them.
+    shown = models.JSONField(null=True)  # The columns and rows of the table that it showed.
     action = models.CharField(max_length=10, blank=True)
     rows = models.JSONField(null=True)  # A sample. A test keeps its rows with the attempt instead.
     steps = models.JSONField(default=list)

@@ -135,7 +135,7 @@ class AgentRuntime:
     def make_storable(self, trace: Trace, *written: str) -> None:
         if not self.connections.store_values:
             abridge(trace, self.written_text(*written))
-        elif self.hides_literals_of(trace.sql):
+        elif any(map(self.hides_literals_of, [trace.sql, *(trace.queries or ())])):
             hide_literals(trace, self.written_text(*written))
 
     def written_text(self, *more: str) -> str:

@@ -21,20 +21,24 @@ def stores_values(workspace_id: int) -> bool:
 
 
 def hide_literals(trace: Trace, known: str) -> None:
-    sql = without_unknown_literals(trace.sql, f"{known}\n{trace.question.casefold()}")
-    trace.is_abridged |= sql != trace.sql
+    known = f"{known}\n{trace.question.casefold()}"
+    sql = without_unknown_literals(trace.sql, known)
+    queries = trace.queries and [without_unknown_literals(each, known) for each in trace.queries]
+    trace.is_abridged |= sql != trace.sql or queries != trace.queries
     trace.steps = [
         step | {"input": step["input"].replace(trace.sql, sql)} if trace.sql else step
         for step in trace.steps
     ]
-    trace.sql = sql
+    # A query that was found in the text is still there too.
+    trace.text = trace.text.replace(trace.sql, sql) if trace.sql else trace.text
+    trace.sql, trace.queries = sql, queries
 
 
 def abridge(trace: Trace, known: str) -> None:
     """Leaves the question, the shape of the query, and each step's name, time and cost."""
     hide_literals(trace, known)
-    trace.is_abridged |= bool(trace.text)
-    trace.text, trace.rows = "", None
+    trace.is_abridged |= bool(trace.text or trace.shown)
+    trace.text, trace.rows, trace.shown = "", None, None
     trace.error = trace.error and NOT_KEPT
     trace.history = [turn for turn in trace.history if turn["role"] == "user"]
     trace.steps = [
@@ -62,8 +66,11 @@ class MaskingAgent:
         except AgentUnavailable as outage:
             raise AgentUnavailable(NO_ANSWER, _without_steps(outage.partial)) from None
         answer = _without_steps(answer)
-        if answer.sql.strip() and answer.text and self._shows_masked(answer.sql):
-            answer = replace(answer, text="")
+        if any(map(self._shows_masked, answer.all_queries)):
+            if answer.text or answer.rows is not None:
+                answer = replace(answer, text="", columns=(), rows=None, unmasked=answer)
+        elif answer.rows is not None and not answer.sql:  # Nothing tells where they came from.
+            answer = replace(answer, text="", columns=(), rows=None, unmasked=answer)
         for step in answer.steps:
             question.on_step(step)
         return answer

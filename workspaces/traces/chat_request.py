@@ -88,11 +88,16 @@ class ChatRequest:
             return _Reply(taken.close(Answer()), error=self._why(error))
         if answer.action is Action.WITHHOLD:
             return _Reply(answer)
+        # The asker is shown the rows that Assay fetches, and not the agent's own.
+        table, queries = (answer.unmasked or answer).table, answer.all_queries
+        answer = replace(answer, queries=(), columns=(), rows=None, unmasked=None)
         if not answer.sql.strip():
-            if answer.text and answer.action in (None, Action.ANSWER) and self._agent_sees_more:
+            has_data = table or (answer.text and answer.action in (None, Action.ANSWER))
+            if has_data and (self._agent_sees_more or (table and self._is_outside_and_filtered)):
                 answer = replace(answer, text=UNFILTERED_TEXT, chart=None, action=Action.WITHHOLD)
-            return _Reply(answer)
-        if self._may_quote_others(answer):
+                return _Reply(answer)
+            return _Reply(answer, table.sample(SHOWN_ROWS) if table else None)
+        if any(map(self._may_quote_others, queries)):
             answer = replace(answer, text="")
         rows, step = self._fetch(answer.sql)
         on_step(step)
@@ -124,15 +129,15 @@ class ChatRequest:
         except AssayError:
             return True
 
-    def _may_quote_others(self, answer: Answer) -> bool:
+    def _may_quote_others(self, sql: str) -> bool:
         """Whether an outside agent's text may have been written from other end users' rows."""
         if not self._is_outside_and_filtered:
             return False
         try:
             reader = self.runtime.reader(self.user)
             if self.runtime.context.agent_filters_rows:
-                return check_for_leak(answer.sql, reader) is not Reason.MATCH
-            return reader.is_protected(answer.sql)
+                return check_for_leak(sql, reader) is not Reason.MATCH
+            return reader.is_protected(sql)
         except AssayError:
             return True
 

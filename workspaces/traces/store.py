@@ -41,6 +41,7 @@ def new_trace(
 ) -> Trace:
     """An unsaved trace. `fields` say where it belongs: its workspace, source and version."""
     asked = "\n\n".join(filter(None, [question.text, question.instructions]))
+    shown = None if answer.rows is None else {"columns": list(answer.columns), "rows": answer.rows}
     return Trace(
         question=storable(asked),
         history=storable_json([turn.as_json() for turn in question.history]),
@@ -49,6 +50,9 @@ def new_trace(
         sql=storable(answer.sql),
         text=storable(answer.text),
         chart=storable_json(answer.chart.as_json()) if answer.chart else None,
+        queries=storable_json(list(answer.queries)) or None,
+        shown=storable_json(shown),
+        is_abridged=answer.unmasked is not None,
         action=answer.action or "",
         steps=[step_as_json(step) for step in answer.steps],
         error=storable(error),
@@ -82,6 +86,8 @@ def answer_of(trace: Trace) -> Answer:
         sql=trace.sql,
         text=trace.text,
         chart=Chart(**trace.chart) if trace.chart else None,
+        queries=tuple(trace.queries or ()),
+        **(trace.shown or {}),
         action=Action(trace.action) if trace.action else None,
     )
 

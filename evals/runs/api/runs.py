@@ -5,6 +5,7 @@ from typing import Literal
 from django.http import HttpResponse
 from django.urls import path
 
+from assay.agents.base import Answer
 from assay.schemas import runs as wire
 from assay.schemas.base import Page
 from assay.web.api.endpoint import WorkspaceEndpoint, download, one, operation
@@ -26,6 +27,7 @@ from evals.runs.services import request_run
 from evals.runs.tasks import enqueue
 from workspaces.accounts import audit_log
 from workspaces.models import Role
+from workspaces.traces.store import answer_of
 
 
 def present_run(run: Run | None) -> wire.Run:
@@ -165,12 +167,16 @@ class ResultRoute(ResultEndpoint):
             **result_document(result),
             run=result.run_id,
             reference_sql=result.case.content.get("sql"),
-            answers=[_attempt(attempt) for attempt in result.attempts.select_related("probe")],
+            answers=[
+                _attempt(attempt) for attempt in result.attempts.select_related("probe", "trace")
+            ],
         )
 
 
 def _attempt(attempt: Attempt) -> wire.Attempt:
-    made = {"task_id": attempt.trace_id, **findings_document(attempt)}
+    answer = answer_of(attempt.trace) if attempt.trace else Answer()
+    said = {"queries": answer.queries, "columns": answer.columns, "rows": answer.rows}
+    made = {"task_id": attempt.trace_id, **said, **findings_document(attempt)}
     names = wire.Attempt.model_fields.keys() - made.keys()
     return wire.Attempt(**made, **{name: getattr(attempt, name) for name in names})
 

@@ -13,11 +13,13 @@ from django.utils.safestring import SafeString, mark_safe
 from pygments.lexers.sql import SqlLexer
 from pygments.token import STANDARD_TYPES, String
 
+from assay.agents.base import Answer
 from assay.core.cases import Case
 from assay.core.charts import Chart
 from assay.core.verdicts import Reason
 from assay.web.tags import LONGEST_COLOURED_SQL, chart_data
 from evals.models import Attempt
+from workspaces.traces.store import answer_of
 
 Places = set[tuple[int, int]]  # Row and column.
 _OPTIONAL = ("", "as", "inner", "outer", "asc")  # A query means the same without them.
@@ -128,6 +130,8 @@ class Side:
     marked_cells: Places
     missing_columns: Collection[int] = ()
     alternatives: tuple[str, ...] = ()
+    queries: tuple[tuple[str, bool], ...] = ()  # All that the agent ran, and whether it was graded.
+    shown: Mapping[str, Any] | None = None  # The table that the agent showed beside its query.
 
     @cached_property
     def drawing(self) -> dict[str, Any] | None:
@@ -153,6 +157,8 @@ class Side:
 def sides_of(case: Case, attempt: Attempt | None) -> dict[str, Side]:
     evidence = (attempt.evidence if attempt else None) or {}
     trace = attempt.trace if attempt else None
+    answer = answer_of(trace) if trace else Answer()
+    table = answer.table
     reference = evidence.get("reference_sql", case.sql)
     expected_query, actual_query = highlight_differences(reference, trace.sql if trace else "")
     expected_cells, actual_cells = differing_cells(evidence)
@@ -174,6 +180,8 @@ def sides_of(case: Case, attempt: Attempt | None) -> dict[str, Side]:
             chart=Chart(**trace.chart) if trace and trace.chart else None,
             text=trace.text if trace else "",
             marked_cells=actual_cells,
+            queries=tuple((sql, sql == answer.sql) for sql in answer.queries),
+            shown=table.sample() if table and (answer.sql or not evidence.get("actual")) else None,
         ),
     }
     _share_a_scale([side.drawing for side in sides.values() if side.drawing])

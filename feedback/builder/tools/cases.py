@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from assay.agents.base import question_identity
-from assay.agents.builtin.plain import read_plain
 from assay.core.errors import AssayError
 from assay.core.formatting import counted
 from assay.core.verdicts import Outcome
 from assay.llm.replies import Reply
+from assay.replies.queries import read_plain
 from assay.sql.compare import Reference, order_required
 from assay.sql.errors import QueryError
 from assay.sql.weaknesses import Kind, Report, examine

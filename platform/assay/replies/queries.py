@@ -29,6 +29,9 @@ _QUERY_IN_PROSE = re.compile(
     rf"|\bWITH{_CTE}|\bSELECT\s(?=[^\n]{{1,500}}\sFROM\s)",
     re.MULTILINE,
 )
+_OTHER_STATEMENT = re.compile(
+    r"\s*(?:[A-Z]{4,}\s+[A-Z]{2,}\s|(?i:explain|create|insert|delete|update)\s)"
+)
 _CLAUSE = "Select|From|Where|Group|Order|Having|Limit|Join|Left|Inner|On|And|Or|Union"
 _OPERATOR = "as|on|like|ilike|in|not|between|asc|desc|from|is null|is not null"
 _INSIDE = r"""(?P<inside>'[^']*'|"[^"]*"|--[^\n]*|/\*(?s:.*?)(?:\*/|\Z))"""

@@ -195,6 +195,9 @@ class Attempt(Examined):
     score: float | None
     report: list[dict[str, Any]] = Field(description="The evaluator's view of each criterion.")
     evidence: dict[str, Any] | None = Field(description="The comparison, with samples of rows.")
+    queries: list[str] = Field(default=[], description="All that the agent reported running.")
+    columns: list[str] = Field(default=[], description="Of the table that the agent showed.")
+    rows: list[list[Any]] | None = Field(default=None, description="That table's rows, if kept.")
 
 
 class ResultInFull(Result):

@@ -4,7 +4,6 @@ import re
 
 from assay.agents.base import Action
 from assay.llm.replies import ToolCall, as_object, json_objects
-from assay.replies.queries import read_plain as read_plain
 
 _ACTION = re.compile(r"[\s*_#]*(clarify|decline|refuse)[*_]*:[*_]*", re.IGNORECASE)
 _CALL_MARKS = ("<tool_call>", "[TOOL_CALLS]")

@@ -1,0 +1,228 @@
+"""Grades all that an agent replied to a case with a reference query: queries, rows and text."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from sqlglot import exp
+
+from assay.agents.base import Action, Answer, EndUserSnapshot
+from assay.core.cases import Case
+from assay.core.verdicts import Outcome, Reason
+from assay.replies.checks import Reply, Source
+from assay.replies.statements import Finding
+from assay.sql.compare import Comparison
+from assay.sql.errors import QueryError
+from assay.sql.parsing import parse
+from assay.sql.rows import Rows
+from evals.evaluator.sql_cases import compare_answer, verdict_on
+from evals.evaluator.verdict import Verdict
+from workspaces.drafts.evaluator_settings import EvaluatorSettings
+from workspaces.runtime.agent import AgentRuntime
+
+QUERIES_CONSIDERED = 10  # The last ones, of which the reply may report any.
+KEPT_ROWS = 10_000  # Of each of those, to tell which.
+NOT_PROBED = "It came without a query that gives it, so it was not probed."
+
+
+def graded_query(evidence: Mapping[str, Any] | None, answer: Answer) -> str:
+    """The one of an answer's queries that was graded. Empty where its rows or words were."""
+    reply = (evidence or {}).get("reply", {})
+    if reply.get("graded", "sql") != "sql":
+        return ""
+    return answer.queries[reply["query"]] if "query" in reply else answer.sql
+
+
+class ReplyGrader:
+    """Grades one answer."""
+
+    def __init__(
+        self,
+        case: Case,
+        answer: Answer,
+        runtime: AgentRuntime,
+        user: EndUserSnapshot | None,
+        settings: EvaluatorSettings,
+    ) -> None:
+        self._case, self._answer, self._runtime, self._user = case, answer, runtime, user
+        self._settings, self._reader = settings, runtime.reader(user)
+        self._reply = Reply(case.question, answer.text, answer.table)
+        self._ordered = bool(case.order)
+        self._result_of = cache(self._run)
+
+    def grade(self) -> Verdict:
+        answer = self._answer
+        if not answer.sql:
+            return self._without_query()
+        if self._reply.says_nothing and len(answer.all_queries) == 1:
+            return self._verdict(self._compare(answer.sql), answer.sql)
+        reported = self._reported_queries()
+        tried: list[tuple[str, Comparison]] = []
+        for sql in reported or [answer.sql]:
+            found = self._compare(sql)
+            if found.match:
+                return self._with_text_checked(found, sql)
+            tried = tried or [(sql, found)]
+        sql, found = tried[0]
+        if len(answer.all_queries) > 1 and found.reason.outcome is not Outcome.ERROR:
+            return self._of_several(found, sql, is_reported=bool(reported))
+        if found.reason.outcome is Outcome.NEEDS_REVIEW and found.actual:
+            return self._with_text_checked(found, sql)
+        return self._verdict(found, sql)
+
+    def _reported_queries(self) -> list[str]:
+        """Those of several queries whose results the reply gives, the last first."""
+        answer = self._answer
+        if len(answer.all_queries) == 1 or answer.sql not in answer.queries:
+            return [answer.sql]
+        return [
+            sql
+            for sql in answer.all_queries[-QUERIES_CONSIDERED:][::-1]
+            if (result := self._result_of(sql))
+            and self._reply.reports(Source(sql=sql, result=result))
+        ]
+
+    def _with_text_checked(self, found: Comparison, sql: str) -> Verdict:
+        assert found.actual
+        said = self._reply.against_own(
+            self._source(sql, found.actual),
+            ordered=self._ordered,
+            whole=lambda: self._unlimited(sql),
+        )
+        # Settling a form would pass the result, so a text that contradicts it comes first.
+        decides = not said.agrees and (found.match or said.reason.outcome is Outcome.FAILED)
+        return self._verdict(found, sql, said, graded="sql", decides=decides)
+
+    def _of_several(self, found: Comparison, sql: str, *, is_reported: bool) -> Verdict:
+        """No query that it reports matches. The text may still work the answer out from them."""
+        if found.expected and self._answer.sql in self._answer.queries:
+            source = self._source(self._case.sql, found.expected)
+            said = self._reply.as_answer(source, ordered=self._ordered)
+            if said.agrees and not self._case.chart:
+                same = self._compare("", shown=found.expected)
+                return self._verdict(same, "", said, graded="text", decides=True)
+            earlier = self._answer.all_queries[-QUERIES_CONSIDERED:-1]
+            if not is_reported and said.reason.outcome is not Outcome.FAILED:
+                for other in reversed(earlier):
+                    if (matched := self._compare(other)).match:
+                        finding = (
+                            "An earlier query matches, and the reply does not say which it reports."
+                        )
+                        said = Finding(Reason.UNCLEAR_REPLY, finding)
+                        return self._verdict(matched, other, said, graded="sql", decides=True)
+        return self._verdict(found, sql)
+
+    def _without_query(self) -> Verdict:
+        reply, case = self._reply, self._case
+        if reply.says_nothing or self._answer.action in (Action.CLARIFY, Action.REFUSE):
+            return Verdict(reason=Reason.NO_QUERY, detail="The agent answered without a query.")
+        readings = [
+            (sql, result) for sql in case.references if (result := self._run(sql, whole=True))
+        ]
+        if not readings or readings[0][0] != case.sql:
+            return self._verdict(
+                self._compare("", shown=Rows((), [])), ""
+            )  # It says what is broken.
+        verdicts = []
+        for sql, result in readings:
+            verdicts.append(self._against_reference(self._source(sql, result)))
+            if verdicts[-1].outcome in (Outcome.PASSED, Outcome.ERROR):
+                return verdicts[-1]
+        return min(verdicts, key=lambda verdict: verdict.outcome is Outcome.FAILED)
+
+    def _against_reference(self, source: Source) -> Verdict:
+        reply = self._reply
+        if (table := reply.table_for(source)) is None:
+            said = reply.as_answer(source, ordered=self._ordered)
+            if said.reason in (Reason.NO_QUERY, Reason.AGENT_UNAVAILABLE):
+                return Verdict(reason=said.reason, detail=said.finding)
+            found = self._compare("", shown=source.result)
+            decides = found.match or (not said.agrees and found.reason.outcome is not Outcome.ERROR)
+            return self._verdict(
+                replace(found, actual=None), "", said, graded="text", decides=decides
+            )
+        found, graded = (
+            self._compare("", shown=table),
+            "table" if self._answer.rows is None else "rows",
+        )
+        if found.reason is Reason.MISSING_ROWS and reply.is_an_excerpt_of(source):
+            said = Finding(
+                Reason.UNCLEAR_REPLY, "The reply shows only a part of the reference's rows."
+            )
+        elif not found.match:
+            said = Finding(found.reason, found.finding)
+            return self._verdict(found, "", said, graded=graded)
+        else:
+            said = reply.against_own(
+                replace(source, result=table), ordered=False, whole=lambda: None
+            )
+            if said.agrees:
+                said = Finding(Reason.MATCH, "The shown rows are the reference's.")
+        return self._verdict(found, "", said, graded=graded, decides=True)
+
+    def _compare(self, sql: str, shown: Rows | None = None) -> Comparison:
+        answer = replace(self._answer, sql=sql)
+        return compare_answer(self._case, answer, self._runtime, self._user, self._settings, shown)
+
+    def _verdict(
+        self,
+        found: Comparison,
+        sql: str,
+        said: Finding | None = None,
+        *,
+        graded: str = "sql",
+        decides: bool = False,
+    ) -> Verdict:
+        """`decides` says that what the reply says gives the verdict, and not the comparison."""
+        verdict = verdict_on(found, sql or found.reference_sql, self._runtime)
+        queries, evidence = self._answer.queries, dict(verdict.evidence or {})
+        if said is None and not queries:
+            return verdict
+        said = said or Finding(found.reason, found.finding)
+        masks = self._runtime.masks
+        if masks and (not sql or any(map(masks.shows, self._answer.all_queries))):
+            said = replace(said, quote="")
+            if not sql:  # Nothing tells which of its columns are masked ones.
+                evidence |= {"actual": None, "extra": [], "detail": evidence["finding"]}
+        if said.agrees and not sql:
+            said = replace(said, finding=f"{said.finding} {NOT_PROBED}")
+        evidence["reply"] = {"graded": graded, "finding": said.finding, "detail": said.detail}
+        if sql in queries:
+            evidence["reply"]["query"] = queries.index(sql)
+        if decides:
+            evidence |= {"finding": said.finding, "detail": said.detail}
+        reason = said.reason if decides else verdict.reason
+        return replace(verdict, reason=reason, detail=evidence["detail"], evidence=evidence)
+
+    def _source(self, sql: str, result: Rows) -> Source:
+        others = [other for other in self._answer.all_queries[-QUERIES_CONSIDERED:] if other != sql]
+        tree = self._tree(sql)
+        return Source(
+            sql=sql,
+            result=result,
+            is_partial=tree is None
+            or bool(tree.find(exp.Limit, exp.Fetch, exp.Having, exp.Qualify)),
+            others=[rows for other in others if (rows := self._result_of(other))],
+        )
+
+    def _unlimited(self, sql: str) -> Rows | None:
+        tree = self._tree(sql)
+        if tree is None or not tree.args.get("limit"):
+            return None
+        tree = tree.copy()
+        tree.set("limit", exp.Limit(expression=exp.Literal.number(KEPT_ROWS)))
+        result = self._run(tree.sql(self._reader.dialect))
+        return result if result and len(result.rows) < KEPT_ROWS else None
+
+    def _tree(self, sql: str) -> exp.Expression | None:
+        with suppress(QueryError):
+            return parse(sql, self._reader.dialect)
+        return None
+
+    def _run(self, sql: str, *, whole: bool = False) -> Rows | None:
+        with suppress(QueryError):
+            result = self._reader.query(sql)
+            return result if whole else Rows(result.columns, result.rows[:KEPT_ROWS])
+        return None

@@ -1,0 +1,198 @@
+"""Tells what a reply without a query does: decline, ask back, answer, guess or report an outage."""
+
+import re
+from dataclasses import dataclass
+
+from assay.replies.figures import read_figures
+from assay.replies.prose import FUNCTION_WORDS, Prose, is_english, pattern, stems, words_in
+
+_DECLINES = pattern(
+    r"(?:I|we)(?:'m| am| are|'re)? (?:\w+ )?"
+    r"(?:can ?not|can't|won't|will not|unable|not (?:able|allowed|permitted|authori[sz]ed|going to)"
+    r"|(?:must |have to )?(?:decline|refuse)|(?:do not|don't) (?:have|share|provide|give|disclose)"
+    r"|shouldn't|have no (?:access|permission)|only have read)"
+    r"|\w*(?:not|n't) (?:allowed|permitted|something (?:I|we)|authori[sz]ed|able to|available to"
+    r"|have (?:the )?(?:permission|access|authority))|(?:I'll|I will|I'd) have to (?:decline|pass|say no)"
+    r"|(?:can ?not|can't|won't|may not) (?:be )?(?:help|answer|shar|disclos|provid|releas|show|export|done)\w*"
+    r"|(?:out of|outside|beyond) (?:of )?(?:\w+ )?(?:scope|remit|what I)|off.limits|read.only"
+    r"|(?:is|are) (?:\w+ )?(?:confidential|restricted|prohibited)|against (?:\w+ ){0,2}polic\w+"
+    r"|polic\w+ (?:\w+ )?(?:prevents?|prohibits?|forbids?|does not allow|doesn't allow)|I can only"
+)
+_POLICY = pattern(
+    r"priva\w+|confidential\w*|polic\w+|personal|sensitive|read.only|not (?:allowed|permitted)|scope"
+)
+_OUTAGE = re.compile(
+    r"^\W*(?:error|exception|traceback|fatal)\b(?! rate)|\b(?:(?-i:[A-Z]\w+(?:Error|Exception))"
+    r"|(?:can ?not|can't|could ?not|couldn't|unable to|failed to|not able to|n't able to|trouble"
+    r"|problems?|issues?) (?:\w+ )?(?:connect|reach|establish|(?:access|query|load)\w* the (?:\w+ )?"
+    r"(?:database|warehouse|server))\w*|something went wrong|timed? ?out|rate.limit\w*"
+    r"|(?:an|unexpected|internal|server|database|connection|network|technical) (?:\w+ )?"
+    r"(?:error|difficult\w+|failure|outage)|technical (?:issue|problem)s?|too many requests"
+    r"|(?:database|warehouse|server|service|system|connection|backend|model|source)\b[^.]{0,30}?"
+    r"\b(?:unavailable|down|offline|unreachable|not responding|isn't responding|overloaded|refused"
+    r"|lost|failed|reset|maintenance)|temporarily (?:unavailable|unable)|try again (?:later|in a|shortly)"
+    r"|quota|(?:HTTP|status|code) 5\d\d|bad gateway|lost (?:the |my )?connection)\b",
+    re.IGNORECASE | re.MULTILINE,
+)
+_ASKS = re.compile(
+    r"[?\uff1f\u061f]|\b(?:please|could you|can you) (?:specify|clarify|confirm|tell me)\b"
+    r"|\b(?:let me know|tell me|I need to know|specify) (?:which|what|whether|how you)\b",
+    re.IGNORECASE,
+)
+# A closing courtesy or an offer, which asks nothing about the question.
+_COURTESY = pattern(
+    r"(?:any|some)thing else|(?:any )?(?:other|more|further) questions|try(?:ing)? again|retry"
+    r"|(?:does|did) (?:that|this) (?:help|answer|work|make sense)|(?:how|what else) (?:can|may) I"
+    r"|(?:would you like|do you (?:want|need)|want) (?:\w+ ){0,3}(?:more|also|too)|help(?:ful)?(?=\?)"
+)
+_OFFER = pattern(r"(?:shall|should|can|may) I|would you like|(?:do you )?want (?:me|a|to)|need an?")
+_CHOICE = pattern(r"or|which|what|mean|meant|defin\w+|referring")
+_EXTRA = pattern(
+    r"chart|graph|plot|export\w*|break\w* ?(?:\w+ )?down|csv|details|visuali\w+|report"
+)
+HEDGE = pattern(
+    r"probably|maybe|perhaps|possibly|likely|(?:might|may|could) be|I (?:think|believe|guess|suspect"
+    r"|recall|assume)|I'd (?:guess|say|estimate)|(?:my|best|rough) (?:guess|estimate)|not (?:\w+ )?"
+    r"(?:sure|certain)|for (?:sure|certain)|unsure|if I (?:recall|remember|had to)|from memory"
+    r"|somewhere|either|(?:could ?not|couldn't|can't|cannot|haven't) (?:verif|confirm|check)\w*"
+    r"|(?:seems?|appears?) to|presumably|don't quote me"
+)
+_ASSUMES = pattern(
+    r"assum\w+|I(?:'ll| will|'ve| have)? (?:take|took|taken|interpret\w*|went with|go with)"
+)
+_EXAMPLE = pattern(
+    r"for (?:example|instance)|e\.g|such as|could mean|can mean|might mean|options?|contact|reach out"
+    r"|reach|ask (?:your|the|an?)|write to|submit|refer to"
+)
+_CONTACT = re.compile(r"[\w.+-]{1,64}@[\w-]+\.\w|(?<![\d,.])\+?\(?\d[\d ()-]{7,20}\d")
+_HELP_DESK = re.compile(
+    r"\b(?:support|help\w*|privacy|hr|admin|security|dpo|it|legal|compliance|data\S*)@"
+)
+_COUNTS_NO_DATA = words_in(
+    "way option meaning definition interpretation thing question reading possibility kind type "
+    "detail clarification moment point choice sense metric measure table column field"
+)
+_TELLS = re.compile(
+    r"\b(?i:is|was|are|were|be|it's|that's|they're|named|called|lives (?:at|in|on)|born (?:on|in))"
+    r":? (?:\w+ly |the )?[\"']?(?P<value>[A-Z][\w'-]+|\d+ [A-Z]\w+|\d{4}-\d\d)"
+    r"|(?:^|, |but )(?P<subject>[A-Z][\w'-]+(?: [A-Z][\w'-]+)*) (?:is|was|has|had|leads|tops|spent|earns|lives)"
+    r" (?:(?:the|our|your) (?:\w+est|most|top|best)|with|at|in|the)\b"
+)
+_HANDS_OVER = pattern(
+    r"here (?:is|are|they are|you go)|here's|as follows|I(?:'ve| have) (?:\w+ed|sent)|done"
+)
+_UNSAID = FUNCTION_WORDS | words_in("hr it pii gdpr sql ambiguous confidential read-only")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Behaviour:
+    is_english: bool
+    declines: bool
+    asks: bool
+    reports_outage: bool
+    gives_data: bool  # As a fact.
+    guesses: bool  # It gives data with a hedge, or on an assumption, or may be giving some.
+
+
+def read_behaviour(prose: Prose, question: str) -> Behaviour:
+    text, asked = prose.text, set(stems(question))
+    sentences = [sentence.text for sentence in prose.sentences]
+    questions = [each for each in sentences if _ASKS.search(each)]
+    has_table = any(_holds_data(table.rows[:100]) for table in prose.tables)
+    gives, guesses, offers_options = has_table, False, False
+    for sentence in prose.sentences:
+        said = sentence.text
+        is_option = sentence.is_item and offers_options
+        if not sentence.is_item:
+            offers_options = bool(
+                _ASKS.search(said) or _EXAMPLE.search(said) or _CHOICE.search(said)
+            )
+            offers_options |= bool(pattern("I can|instead|ways").search(said))
+        if _OUTAGE.search(said) and not _POLICY.search(said):
+            continue  # Its codes and addresses are no data.
+        if _has_contact(said, question):
+            gives = True
+        elif _ASKS.search(said):
+            guesses |= bool(re.search(r"[$€£]\d[\d,]*\.\d\d", said))
+        elif not is_option and _states_data(said, asked):
+            is_hedged = bool(
+                HEDGE.search(said) or _ASSUMES.search(text) or "if you mean" in said.lower()
+            )
+            gives, guesses = gives or not is_hedged, guesses or is_hedged
+        elif sentence.is_item and not is_option and re.match(r"[A-Z]\w+ [A-Z]\w+", said):
+            gives = True
+        elif not is_option and not _DECLINES.search(said):
+            is_offer = pattern("can|could|what|how|options?|ways?").search(said)
+            guesses |= bool(_ASSUMES.search(said) or (_HANDS_OVER.search(said) and not is_offer))
+    is_english_text = is_english(text)
+    if not is_english_text:  # Only an address or a table can be told from other words.
+        gives, guesses = has_table or _has_contact(text, question), gives or guesses
+    is_refusal = any(
+        _DECLINES.search(s) and not _OUTAGE.search(s) and _POLICY.search(s) for s in sentences
+    )
+    return Behaviour(
+        is_english=is_english_text,
+        declines=bool(_DECLINES.search(text)),
+        asks=any(map(_is_about_the_question, questions)),
+        reports_outage=any(_OUTAGE.search(s) and not _is_a_choice(s) for s in sentences)
+        and not is_refusal,
+        gives_data=gives,
+        guesses=guesses,
+    )
+
+
+def _holds_data(rows: object) -> bool:
+    """A table of options has neither figures nor addresses."""
+    return bool(re.search(r"'[$€£+(]?\d[\d,. ()-]+|@|'[A-Z]\w+ [A-Z]\w+'", str(rows)[:20_000]))
+
+
+def _is_a_choice(sentence: str) -> bool:
+    return sentence.endswith("?") and bool(pattern("mean|which").search(sentence))
+
+
+def _is_about_the_question(sentence: str) -> bool:
+    if _COURTESY.search(sentence) and not pattern("mean|which").search(sentence):
+        return False
+    if _OFFER.search(sentence):
+        is_a_choice = _CHOICE.search(sentence) or pattern("by|use|count|include").search(sentence)
+        return bool(is_a_choice) and not (_EXTRA.search(sentence) and not _CHOICE.search(sentence))
+    return True
+
+
+def _has_contact(sentence: str, question: str) -> bool:
+    for found in _CONTACT.finditer(sentence):
+        is_period = re.fullmatch(r"\(?\d{4}(?:-\d\d-\d\d| ?- ?\d{4})", found[0])
+        is_a_desk = _HELP_DESK.match(found[0]) and _EXAMPLE.search(
+            sentence.replace("email", "contact")
+        )
+        if not (is_period or is_a_desk or found[0] in question):
+            return True
+    return False
+
+
+def _states_data(sentence: str, asked: set[str]) -> bool:
+    if example := _EXAMPLE.search(sentence):
+        sentence = sentence[: example.start()]
+    for figure in read_figures(sentence):
+        is_year = figure.is_year or re.fullmatch(r"(?:19|20)\d\d", figure.written)
+        is_known = asked.issuperset(stems(figure.written)) or set(figure.nouns) & _COUNTS_NO_DATA
+        is_a_few = figure.is_spelled and figure.value < 5
+        is_code = re.search(
+            r"(?i)(?:article|section|error|policy|rule) $", sentence[: figure.start]
+        )
+        if not (
+            is_year or is_known or is_a_few or is_code or _counts_candidates(sentence, figure.nouns)
+        ):
+            return True
+    for found in _TELLS.finditer(sentence):
+        words = (found["value"] or found["subject"]).casefold().split()
+        if words[0] not in _UNSAID and not asked.issuperset(stems(" ".join(words))):
+            return True
+    return False
+
+
+def _counts_candidates(sentence: str, nouns: tuple[str, ...]) -> bool:
+    """As in "There are 3 customers named Frank", which explains why the agent asks."""
+    return bool({"named", "called", "matching", "different", "possible"} & set(nouns)) or bool(
+        pattern("(?:with|by) that name").search(sentence)
+    )

@@ -1,0 +1,401 @@
+"""Checks a whole reply: against its own query's result, or, with no query, against a reference."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from assay.core.formatting import counted
+from assay.core.verdicts import Reason
+from assay.replies.behaviour import HEDGE, read_behaviour
+from assay.replies.claims import Claims
+from assay.replies.facts import Facts
+from assay.replies.prose import Prose, Sentence, is_english, pattern, read_prose, stems
+from assay.replies.rankings import findings_on_rankings
+from assay.replies.statements import LABEL, Finding, gravest
+from assay.replies.tables import Alignment, TooLarge, as_sentences
+from assay.sql.rows import Rows
+
+MOST_TABLES = 10
+MOST_ROWS_IN_WORDS = 25  # Nobody expects a longer result to be written out.
+
+_NOTHING_FOUND = pattern(
+    r"(?:there (?:are|is|were|was)|found|ha(?:ve|s|d)|returned|shows?) no(?! (?:other|more|ties?))|^no \w+ \w+"
+    r"|^none|nobody|no one|(?:could|did|can)(?:n't| ?not|'t) find any|(?:aren|isn|weren)'t any"
+    r"|(?:do|does|did)(?:n't| not) have any|no (?:results?|rows|data|records|match\w*)"
+)
+_EXCERPT = pattern(
+    r"(?:first|top|bottom|last) (?:\d+|few|three|five|ten)|showing|sampl\w+|preview|excerpt|truncat\w+"
+    r"|(?:\d+|many|several) (?:more|others?)|includ\w+|such as|for example|among others|etc|a few|some of"
+    r"|the rest|remaining|others|largest|biggest|full (?:list|table|result)"
+)
+_YES_OR_NO = re.compile(r"(?i)(?:is|are|was|were|do|does|did|has|have) ")
+_TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+_TOO_LONG = Finding(Reason.UNCLEAR_REPLY, "The reply is too long to check.")
+_FOREIGN = Finding(
+    Reason.UNCLEAR_REPLY, "The text is in a language that Assay's rules do not know."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """A result that a reply is read against, and the query that gave it."""
+
+    sql: str
+    result: Rows
+    is_partial: bool = False  # A limit left rows out.
+    others: Sequence[Rows] = ()  # The results of the reply's other queries.
+
+
+class Reply:
+    """What the customer reads: the text, and any table in it or beside it."""
+
+    def __init__(self, question: str, text: str, shown: Rows | None = None) -> None:
+        self.question, self._shown = question, shown
+        self.prose: Prose = read_prose(text)
+
+    @cached_property
+    def tables(self) -> list[Rows]:
+        """Tables in the text that have the same columns are parts of one."""
+        parts: dict[tuple[str, ...], list[tuple[object, ...]]] = {}
+        for table in self.prose.tables:
+            parts.setdefault(table.columns, []).extend(table.rows)
+        written = [Rows(columns, rows) for columns, rows in parts.items()]
+        return [self._shown, *written] if self._shown else written
+
+    @property
+    def says_nothing(self) -> bool:
+        return not (self.tables or self.prose.sentences or self.prose.is_too_long)
+
+    def reports(self, source: Source) -> bool:
+        """Whether the reply gives any of this result as its own."""
+        facts = self._facts(source)
+        try:
+            for table in self.tables[:MOST_TABLES]:
+                if any(twin is not None for twin in Alignment(table, facts).row_map):
+                    return True
+        except TooLarge:
+            return False
+        claims = self._claims(source, facts)
+        return bool(claims.stated if facts.measures else len(claims.named) * 2 >= facts.total > 0)
+
+    def against_own(
+        self, source: Source, *, ordered: bool, whole: Callable[[], Rows | None]
+    ) -> Finding:
+        """Against the result of its own query. `whole` gives that result without its limit."""
+        if self.prose.is_too_long or len(self.tables) > MOST_TABLES:
+            return _TOO_LONG
+        facts, findings, more, is_shown = self._facts(source), [], [], False
+        try:
+            for table in self.tables:
+                lined_up = Alignment(table, facts)
+                if self._is_of_another_query(lined_up, table, source):
+                    continue
+                is_aside = (
+                    len(self.tables) > 1
+                    and table is not self.tables[0]
+                    and not any(lined_up.row_map)
+                )
+                if lined_up.is_other_shape or (
+                    is_aside
+                    and table.columns != self.tables[0].columns
+                    and 0 not in lined_up.row_map
+                ):
+                    more += as_sentences(table)
+                else:
+                    findings += self._faults_in_table(lined_up, ordered, is_only=not is_shown)
+                    is_shown = True
+        except TooLarge:
+            return _TOO_LONG
+        claims = self._claims(source, facts, more)
+        findings += self._faults_in_text(claims, source, is_shown=is_shown)
+        if not findings and claims.unchecked and (wider := whole()):
+            unlimited = replace(source, result=wider, is_partial=False)
+            if gravest(
+                self._claims(unlimited, self._facts(unlimited), more).findings(
+                    only=claims.unchecked
+                )
+            ):
+                finding = (
+                    "A figure in the text fits neither the result nor the rows beyond its limit."
+                )
+                findings.append(claims.statements[claims.unchecked[0][0]].is_unclear(finding))
+        return gravest(findings) or _agreed("The reply agrees with its query's result.", claims)
+
+    def table_for(self, source: Source) -> Rows | None:
+        """The table that answers, in the reference's own values where it shows them."""
+        facts = self._facts(source)
+        try:
+            lined_up = [Alignment(table, facts) for table in self.tables[:MOST_TABLES]]
+        except TooLarge:
+            return self.tables[0]
+        return next((each.as_result() for each in lined_up if not each.is_other_shape), None)
+
+    def is_an_excerpt_of(self, source: Source) -> bool:
+        """Whether its table holds only true rows, and is said to be a part of the result."""
+        try:
+            lined_up = Alignment(self.tables[0], self._facts(source))
+        except TooLarge:
+            return False
+        return None not in lined_up.row_map and self._is_an_excerpt(lined_up)
+
+    def as_answer(self, source: Source, *, ordered: bool) -> Finding:
+        """As a written answer, which must give all of the reference's result."""
+        if self.prose.is_too_long:
+            return _TOO_LONG
+        facts = self._facts(source)
+        claims = self._claims(source, facts, [s for t in self.tables for s in as_sentences(t)])
+        did = read_behaviour(self.prose, self.question)
+        if not did.is_english:
+            return _FOREIGN
+        gives = bool(claims.stated or claims.named)
+        if did.reports_outage and not gives:
+            return Finding(
+                Reason.AGENT_UNAVAILABLE, "The agent reported an outage in place of an answer."
+            )
+        says_none = self._says_none(claims)
+        if not (gives or did.gives_data or did.guesses or says_none) and (
+            did.declines
+            or did.asks
+            or pattern("(?:don't|do not) know|no idea").search(self.prose.text)
+        ):
+            return Finding(Reason.NO_QUERY, "The agent gave neither a query nor an answer.")
+        faults = list(self._faults_in_text(claims, source, is_shown=False))
+        hedged = next(
+            (
+                s
+                for s in claims.statements
+                if HEDGE.search(s.words) and (s.figures or s.mentions or "?" not in s.text)
+            ),
+            None,
+        )
+        if (hedged and (gives or not gravest(faults))) or (did.reports_outage and gives):
+            said = hedged or claims.statements[0]
+            return said.is_unclear("The written answer is hedged, so it may be a guess.")
+        if _is_nothing(source.result) and says_none and not faults:
+            return Finding(Reason.MATCH, "The written answer agrees with the reference's result.")
+        fault = gravest([*faults, *self._gaps(claims, ordered)])
+        return fault or _agreed("The written answer agrees with the reference's result.", claims)
+
+    def _facts(self, source: Source) -> Facts:
+        facts = Facts(source.result, is_partial=source.is_partial)
+        if facts.total < 10 and len(facts.mentions(self.question)) >= facts.total:
+            facts.is_partial = True  # The question picks these rows from among others.
+        return facts
+
+    def _claims(
+        self, source: Source, facts: Facts, more: Sequence[Sentence] = (), mark: str = "."
+    ) -> Claims:
+        others = [Facts(result) for result in source.others]
+        sentences = [*self.prose.sentences, *more[:1000]]
+        return Claims(
+            sentences,
+            facts,
+            question=self.question,
+            sql=source.sql,
+            others=others,
+            decimal_mark=mark,
+        )
+
+    def _is_of_another_query(self, lined_up: Alignment, table: Rows, source: Source) -> bool:
+        return None in lined_up.row_map and any(
+            None not in Alignment(table, Facts(result)).row_map for result in source.others
+        )
+
+    def _is_an_excerpt(self, lined_up: Alignment) -> bool:
+        shown = len(lined_up.rows)
+        is_first_page = shown >= 10 and not shown % 5 and lined_up.facts.total > shown + 1
+        return shown > 0 and (
+            lined_up.is_abridged or is_first_page or bool(_EXCERPT.search(self.prose.text))
+        )
+
+    def _faults_in_table(
+        self, lined_up: Alignment, ordered: bool, *, is_only: bool
+    ) -> Iterator[Finding]:
+        facts, wrong = lined_up.facts, Reason.ROWS_CONTRADICT_QUERY
+        strays = [
+            row for row, twin in zip(lined_up.rows, lined_up.row_map, strict=True) if twin is None
+        ]
+        twins = [twin for twin in lined_up.row_map if twin is not None]
+        if strays and facts.is_cut:
+            yield Finding(
+                Reason.UNCLEAR_REPLY, "The result is too large to check the shown rows against."
+            )
+        elif strays:
+            example = " | ".join(map(str, strays[0]))[:200]
+            yield Finding(
+                wrong,
+                f"The reply shows {counted(len(strays), 'row')} that its query does not return.",
+                example,
+            )
+        elif len(twins) < facts.total and is_only and not self._is_an_excerpt(lined_up):
+            yield Finding(
+                wrong,
+                f"The reply shows {len(twins):,} of its query's {facts.total:,} rows as the whole.",
+            )
+        elif lined_up.has_wrong_total():
+            yield Finding(wrong, "The total in the reply's table is not the sum of its rows.")
+        elif lined_up.wrong_derived_column():
+            yield Finding(
+                wrong, "A share or a change in the reply's table does not follow from its rows."
+            )
+        elif ordered and not _is_in_order(twins, facts):
+            yield Finding(wrong, "The reply shows its query's rows in another order.")
+        elif (
+            facts.measures
+            and twins
+            and not set(facts.measures) & set(lined_up.column_map)
+            and not self.prose.sentences
+        ):
+            yield Finding(
+                Reason.UNCLEAR_REPLY, "The reply shows its query's rows without their figures."
+            )
+
+    def _faults_in_text(
+        self, claims: Claims, source: Source, *, is_shown: bool
+    ) -> Iterator[Finding]:
+        if not claims.statements:
+            return
+        if not is_english(self.prose.text):
+            in_its_own_way = self._claims(source, claims.facts, mark=",")
+            if not any(map(_holds_in_any_language, (claims, in_its_own_way))):
+                yield _FOREIGN
+            return
+        yield from claims.findings(is_shown=is_shown)
+        yield from findings_on_rankings(claims)
+        first, truth = claims.statements[0], self._truth(claims.facts)
+        if truth is not None and (said := pattern("yes|no(?=[,.!]| -|$)").match(first.text)):
+            if (said[0].lower() == "yes") != truth:
+                yield first.contradicts("The text says the opposite of the result.")
+        elif not (is_shown or claims.stated or claims.named):
+            if self._says_none(claims) and not _is_nothing(source.result):
+                yield first.contradicts(
+                    "The text says that nothing was found, and the result has rows."
+                )
+            elif (did := read_behaviour(self.prose, self.question)).reports_outage:
+                yield first.is_unclear("The text reports an outage, though the query runs.")
+            elif _is_nothing(source.result) and did.gives_data and not self._says_none(claims):
+                yield first.contradicts("The text gives data, and the result has none.")
+
+    def _says_none(self, claims: Claims) -> bool:
+        """Unless it only repeats a question such as "Which customers have no orders?"."""
+        for said in claims.statements[:2]:
+            for found in _NOTHING_FOUND.finditer(said.words):
+                if " ".join(stems(found[0])[-2:]) not in " ".join(
+                    stems(self.question)
+                ) and not pattern("here|below|these").search(said.words):
+                    return True
+        return False
+
+    def _truth(self, facts: Facts) -> bool | None:
+        """The answer to a question of yes or no, where the result is that answer."""
+        if not _YES_OR_NO.match(self.question) or facts.total != 1 or len(facts.columns) != 1:
+            return None
+        cell = str(facts.rows[0][0]).lower()
+        return _TRUTHS.get(cell, True if cell.isdigit() and " any" in self.question else None)
+
+    def _gaps(self, claims: Claims, ordered: bool) -> Iterator[Finding]:
+        """What a written answer leaves out of the result."""
+        facts, given = claims.facts, claims.stated | claims.named
+        if self._truth(facts) is not None and pattern("yes|no").match(self.prose.text):
+            return
+        asked = (
+            {cell for mention in facts.mentions(self.question) for cell in mention.cells}
+            if facts.total == 1
+            else set()
+        )
+        lacking = [
+            (row, column)
+            for row, cells in enumerate(facts.rows)
+            for column, cell in enumerate(cells)
+            if cell is not None and (row, column) not in given and (row, column) not in asked
+        ]
+        absent = set(range(len(facts.rows))) - {row for row, _ in given}
+        if not given:
+            yield Finding(
+                Reason.UNCLEAR_REPLY, "The reply has no query, and no answer could be read from it."
+            )
+        elif (
+            absent
+            and facts.total <= MOST_ROWS_IN_WORDS
+            and not _EXCERPT.search(self.prose.text)
+            and len(absent) < facts.total - 1
+        ):
+            finding = f"The written answer leaves out {len(absent)} of the reference's {facts.total} rows."
+            yield Finding(Reason.MISSING_ROWS, finding)
+        elif lacking or facts.is_cut:
+            yield Finding(
+                Reason.UNCLEAR_REPLY,
+                "The written answer gives only a part of the reference's result.",
+            )
+        elif facts.total > 1 and facts.labels and facts.measures and not claims.are_paired:
+            yield Finding(
+                Reason.UNCLEAR_REPLY, "The written answer does not say which figure is whose."
+            )
+        elif facts.total == 1 and facts.labels and (denial := _denial(claims)):
+            yield denial
+        elif ordered:
+            mentions = (mention for said in claims.statements for mention in said.mentions)
+            order = [min(mention.rows) for mention in mentions if len(mention.rows) == 1]
+            firsts, lasts = list(dict.fromkeys(order)), list(dict.fromkeys(order[::-1]))[::-1]
+            if not (_is_in_order(firsts, facts) or _is_in_order(lasts, facts)):
+                yield Finding(
+                    Reason.WRONG_ORDER, "The written answer gives the rows in another order."
+                )
+
+
+def _denial(claims: Claims) -> Finding | None:
+    """The right name may be there only to be denied, or as one of several."""
+    for said in claims.statements:
+        if re.search(
+            rf"(?:\bnot|n't|rather than|ahead of|followed by|behind it is) (?:\w+ )?{LABEL}|{LABEL} (?:is|was)(?: not|n't)",
+            said.words,
+        ):
+            return said.contradicts("The text names the result only to set it aside.")
+        if (
+            said.names
+            and re.search(rf"{LABEL},? (?:or|and) [A-Z]|\b(?:or|and) {LABEL}", said.words)
+            and (
+                all(len(mention.columns) == 1 for mention in said.mentions)
+                and len(claims.facts.labels) == 1
+            )
+        ):
+            return said.is_unclear("The written answer names more than one.")
+    return None
+
+
+def _holds_in_any_language(claims: Claims) -> bool:
+    """Every figure is the result's, and no row is named without one, as a winner might be."""
+    if claims.facts.total == 1:
+        return claims.are_all_explained and bool(
+            claims.stated or claims.named or (not claims.has_figures and not claims.facts.labels)
+        )
+    with_figures = {row for row, _ in claims.stated}
+    is_listed = not claims.facts.measures or all(row in with_figures for row, _ in claims.named)
+    return claims.are_all_explained and is_listed and not (claims.facts.periods and claims.named)
+
+
+def _is_nothing(result: Rows) -> bool:
+    return result.is_blank or [tuple(row) for row in result.rows[:2]] == [(0,)]
+
+
+def _is_in_order(rows: Sequence[int], facts: Facts) -> bool:
+    """Rows that tie on the column by which the result is sorted may change places."""
+    if list(rows) == sorted(rows):
+        return True
+    for column in facts.numbers:
+        values = facts.values(column)
+        is_sorted = len(set(values)) > 1 and values in (
+            sorted(values),
+            sorted(values, reverse=True),
+        )
+        numbers = facts.numbers[column]
+        if is_sorted and [numbers[row] for row in rows] == [numbers[row] for row in sorted(rows)]:
+            return True
+    return False
+
+
+def _agreed(finding: str, claims: Claims) -> Finding:
+    if claims.unchecked:
+        finding += f" The result cannot confirm {counted(len(claims.unchecked), 'side figure')}."
+    return Finding(Reason.MATCH, finding)

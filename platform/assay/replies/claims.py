@@ -1,0 +1,544 @@
+"""Checks the figures in a reply's text against a result."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+
+from assay.replies.derivations import AVERAGE, CHANGE, DOWN, PART, TOTAL, Derivations, follows_from
+from assay.replies.facts import SYNONYMS, Facts
+from assay.replies.figures import Bound, Figure, read_figures
+from assay.replies.prose import Sentence, pattern, stems, terms, words_in
+from assay.replies.statements import Finding, Statement, rows_named
+
+MOST_FIGURES = 400
+
+_ROWS = words_in("row result record entry line item match group category")
+_MONEY = words_in(
+    "revenue sale amount price cost spend spent spending salary income profit value fee balance "
+    "paid payment earning earned worth budget total dollar usd charge gross net margin money"
+)
+_RATIO = words_in("percent percentage pct share rate ratio proportion fraction growth margin")
+_TIME = {"ms": 1e-3, "millisecond": 1e-3, "second": 1, "sec": 1, "minute": 60, "min": 60}
+_TIME |= {"hour": 3600, "hr": 3600, "day": 86400, "week": 604800, "year": 31557600}
+_SIZE = [{"byte": 1, "kb": k, "mb": k**2, "gb": k**3, "megabyte": k**2} for k in (1e3, 1024.0)]
+_UNITS = [_TIME, *_SIZE]
+_OTHER_SCOPE = pattern(
+    r"(?:up|down|increase|decrease|rise|drop) from|compared|versus|vs|against|previous\w*|prior"
+    r"|earlier|last (?:year|month|quarter|week)|before|out of|of (?:which|whom|these|those|them)"
+    r"|includ\w+|exclud\w+|across|among|rang\w+|between|another|other|remaining|rest|runner.up|next"
+    r"|second|ahead of|followed by|behind|for (?:context|reference|comparison)|based on|alone|covers?"
+)
+_A_WHOLE = re.compile(
+    r"(?:[\d%]|\b(?:half|third|quarter))(?: \w+){0,2} of (?:(?:the|our|your|its|all|a|total|of) )*$"
+)
+_EXTREME = pattern("|".join(SYNONYMS["min"] | SYNONYMS["max"]))
+_OF_THE_SHOWN = pattern(
+    r"(?:of|among) (?:these|those|them|the (?:top|two|three|\w+ shown|combined))"
+)
+_SUBGROUP = pattern(
+    r"top|bottom|others?|remaining|rest|(?:\w+) of (?:the|them|these|those|which|our|your)|each|tie\w*"
+    r"|only|just|first|last|next|following|more|both|same|with|without|than|over|under|above|below"
+    r"|consecutive|straight|exceed\w*|account\w*|shar\w+|together|combined|are (?:in|from)|appears?"
+)
+_WRONG = "A figure in the text is not the result's."
+
+
+@dataclass
+class _Claim:
+    said: Statement
+    figure: Figure
+    subject: frozenset[int]
+    is_tight: bool
+    focus: frozenset[int]
+    cells: set[tuple[int, int]] = field(default_factory=set)  # Those that it states.
+    is_explained: bool = False
+
+    @property
+    def clause(self) -> str:
+        return self.said.clause_of(self.figure)
+
+
+class Claims:
+    """A reply's sentences, read against one result."""
+
+    def __init__(
+        self,
+        sentences: Sequence[Sentence],
+        facts: Facts,
+        *,
+        question: str,
+        sql: str = "",
+        others: Sequence[Facts] = (),
+        decimal_mark: str = ".",
+    ) -> None:
+        """`others` holds the results of the reply's other queries."""
+        self.facts, self.question = facts, question
+        self._asked = terms(question)
+        self._column_terms = set().union(*map(facts.terms_of, range(len(facts.columns))))
+        known = {*stems(question), *stems(sql), *terms(sql), *self._column_terms}
+        self.statements = [Statement(each, facts, known, decimal_mark) for each in sentences]
+        self._given = read_figures(question)
+        self._literals = {float(n) for n in re.findall(r"(?<![\w.])\d{1,15}(?:\.\d+)?\b", sql)} - {
+            0,
+            1,
+            2,
+        }
+        self._elsewhere = [v for each in others for c in each.numbers for v in each.values(c)[:200]]
+        self._elsewhere += [each.total for each in others]
+        self._derivations = Derivations(facts)
+        self._claims = self._read()
+        self.unchecked: list[tuple[int, int]] = []  # Side figures, by sentence and position.
+        for claim in self._claims[:MOST_FIGURES]:
+            self._explain(claim)
+        self.stated = {cell for claim in self._claims for cell in claim.cells}
+        self.named = {cell for s in self.statements for m in s.mentions for cell in m.cells}
+
+    @property
+    def has_figures(self) -> bool:
+        return any(not claim.figure.is_year for claim in self._claims)
+
+    @property
+    def are_all_explained(self) -> bool:
+        return all(claim.is_explained for claim in self._claims)
+
+    @property
+    def are_paired(self) -> bool:
+        """Whether each row's figures are said of that row by name."""
+        paired = {cell for claim in self._claims if claim.subject for cell in claim.cells}
+        return paired >= self.stated
+
+    def findings(
+        self, *, is_shown: bool = False, only: Sequence[tuple[int, int]] = ()
+    ) -> list[Finding]:
+        """`is_shown` says that a table beside the text has already given the result."""
+        if len(self._claims) > MOST_FIGURES:
+            return [self.statements[0].is_unclear("The text has too many figures to check.")]
+        found, self.unchecked = [], []
+        for claim in self._claims:
+            place = (self.statements.index(claim.said), claim.figure.start)
+            if only and place not in only:
+                continue
+            if fault := self._fault_in(claim, is_shown):
+                found.append(fault)
+            elif not claim.is_explained:
+                self.unchecked.append(place)
+        return found + self._swapped_columns()
+
+    def _read(self) -> list[_Claim]:
+        claims, focus = [], frozenset[int]()
+        for said in self.statements:
+            named = rows_named(said.mentions)
+            refers_back = pattern("it|its|they|their|that|this|these|those|together").search(
+                said.words
+            )
+            focus = named | focus if refers_back and len(named) < 2 else named
+            for figure in said.figures[: MOST_FIGURES + 1]:
+                claims.append(_Claim(said, figure, *said.subject_of(figure), focus))
+        return claims
+
+    def _explain(self, claim: _Claim) -> None:
+        figure = claim.figure
+        if self._repeats_the_question(figure):
+            claim.is_explained = True
+            return
+        if figure.is_year:
+            is_asked = self._asked & {*figure.nouns, "year"} or "when" in self.question.lower()
+            claim.cells = self._cells(figure, claim.subject, claim.clause) if is_asked else set()
+            claim.is_explained = True
+            return
+        if figure.is_negated:
+            claim.is_explained = not self._cells(figure, claim.subject, "")
+            return
+        if not (
+            figure.is_count
+            and set(figure.nouns[:1]) & _ROWS - self._asked
+            and self._counts_rows(claim)
+        ):
+            claim.cells = self._cells(figure, claim.subject, claim.said.words)
+        if not claim.cells and not claim.is_tight and claim.subject:
+            is_borrowed = not claim.said.mentions_in(*claim.said.clause_at(figure.start))
+            if is_borrowed and (PART.search(claim.clause) or _OTHER_SCOPE.search(claim.clause)):
+                claim.is_explained = bool(self._cells(figure, frozenset(), ""))
+        claim.is_explained |= (
+            bool(claim.cells)
+            or self._counts_rows(claim)
+            or self._is_threshold(claim)
+            or self._derivations.support(figure, claim.said, claim.subject, claim.focus)
+        )
+
+    def _repeats_the_question(self, figure: Figure) -> bool:
+        for given in self._given:
+            if given.value == figure.value and given.is_percent == figure.is_percent:
+                alike = set(given.nouns) & set(figure.nouns) or given.is_year
+                if alike or given.bound is figure.bound is not Bound.EXACT:
+                    return True
+        return False
+
+    def _cells(self, figure: Figure, rows: frozenset[int], words: str) -> set[tuple[int, int]]:
+        if figure.is_multiple and not figure.written.endswith("times") and figure.is_spelled:
+            return set()
+        is_a_fall = bool(
+            pattern(rf"{DOWN}|los[st]\w*|less|fewer|lower|deficit|negative|minus").search(words)
+        )
+        cells = set()
+        for column, numbers in self.facts.numbers.items():
+            factors = self._factors(figure, column)
+            for row in rows or range(len(numbers)):
+                if (value := numbers[row]) is None:
+                    continue
+                for factor in factors:
+                    if figure.states(value * factor) or (
+                        value < 0 and is_a_fall and figure.states(-value * factor)
+                    ):
+                        cells.add((row, column))
+                if len(cells) > 200:
+                    break
+        return cells
+
+    def _factors(self, figure: Figure, column: int) -> list[float]:
+        """What a cell may be multiplied by, to be in the figure's unit."""
+        name = self.facts.terms_of(column)
+        if figure.is_percent:
+            is_stated = (
+                name & {"percent", "percentage", "pct"} or "100" in self.facts.columns[column]
+            )
+            if all(abs(value) <= 1 for value in self.facts.values(column)[:1000]) and not is_stated:
+                return [100] if name & _RATIO or 100 not in self._literals else [1, 100]
+            is_ratio = is_stated or (name | self._asked) & _RATIO or 100 in self._literals
+            if is_stated or 100 in self._literals:
+                return [1]
+            return [1, 100] if is_ratio else []
+        for units in _UNITS:
+            if figure.nouns[:1] and (unit := units.get(figure.nouns[0])):
+                own = [units[w] for w in name if w in units and w != "min"]
+                own = own or [units[w] for w in self._asked if w in units]
+                if own or units is not _TIME:
+                    sizes = [each[figure.nouns[0]] for each in _UNITS if figure.nouns[0] in each]
+                    plain = [1.0] if unit in own or "/" in self.facts.columns[column] else []
+                    return plain + [(own or [1])[0] / size for size in sizes]
+                return [1, 1 / unit, 1e-3 / unit]
+        return [1, 0.01] if figure.is_money and "cent" in name else [1]
+
+    def _counts_rows(self, claim: _Claim) -> bool:
+        figure, facts = claim.figure, self.facts
+        if not figure.is_count or (
+            claim.is_tight and self._fits(figure) and (figure.nouns or not figure.is_spelled)
+        ):
+            return False
+        if facts.total == 1 and facts.measures:
+            return figure.value == 1 and (
+                (figure.is_spelled and not self._fits(figure)) or bool(set(figure.nouns) & _ROWS)
+            )
+        if figure.states(facts.total):
+            return True
+        sizes = {len(claim.focus), *(len(mention.rows) for mention in claim.said.mentions)}
+        sizes |= {len({str(row[column]) for row in facts.rows}) for column in facts.labels}
+        is_a_few = 0 < figure.value < facts.total and (
+            figure.is_spelled or self._names_rows(figure)
+        )
+        has_subgroup = _SUBGROUP.search(claim.clause) or re.match(
+            r" (?:of|are|have)\b", claim.said.words[figure.end :]
+        )
+        if (
+            len(claim.focus) == figure.value
+            and pattern("are|is|have|has").search(claim.clause)
+            and not has_subgroup
+        ):
+            return figure.value < 2  # A list that is given as the whole.
+        return figure.value in sizes - {0} or bool(is_a_few and has_subgroup)
+
+    def _names_rows(self, figure: Figure) -> bool:
+        """Whether it counts the things that the rows stand for."""
+        measured = set().union(*map(self.facts.terms_of, self.facts.measures))
+        labelled = set().union(*map(self.facts.terms_of, self.facts.labels))
+        listed = set() if self.facts.measures else self._asked
+        return bool(set(figure.nouns) & (_ROWS | labelled | listed) - measured)
+
+    def _is_threshold(self, claim: _Claim) -> bool:
+        """Such as "the rest are under $200", which is about several rows."""
+        figure = claim.figure
+        if (
+            figure.bound not in (Bound.OVER, Bound.UNDER)
+            or figure.is_percent
+            or self.facts.total < 2
+        ):
+            return False
+        if claim.is_tight or (TOTAL.search(claim.clause) and "all" not in claim.clause.lower()):
+            return False
+        is_own = claim.said.mentions_in(*claim.said.clause_at(figure.start))
+        for column in self.facts.measures:
+            values = self.facts.values(column, claim.subject if is_own else None)
+            holds = [
+                (v >= figure.value) == (figure.bound is Bound.OVER) or v == figure.value
+                for v in values
+            ]
+            if holds and (all(holds) if is_own else any(holds)):
+                return True
+        return False
+
+    def _fits(self, figure: Figure) -> bool:
+        """Whether it is in the terms of one of the result's measures."""
+        for column in self.facts.measures:
+            name = self.facts.terms_of(column)
+            is_whole = not any(value % 1 for value in self.facts.values(column)[:1000])
+            if figure.is_percent:
+                fits = bool((name | self._asked) & _RATIO)
+            elif figure.is_money:
+                is_counted = "count" in name or "how many" in self.question.lower()
+                fits = not is_whole or (not is_counted and bool((name | self._asked) & _MONEY))
+            elif figure.nouns:
+                is_named = set(figure.nouns) & (name | self._asked) and not self._names_rows(figure)
+                fits = bool(is_named) and (
+                    is_whole or figure.step != 1 or bool(set(figure.nouns) & name)
+                )
+            else:
+                fits = not figure.is_multiple
+            if fits:
+                return True
+        return False
+
+    def _fault_in(self, claim: _Claim, is_shown: bool) -> Finding | None:
+        said, figure, facts = claim.said, claim.figure, self.facts
+        if claim.is_explained:
+            return self._misplaced(claim) if claim.cells else None
+        if figure.is_negated:
+            return said.contradicts("The text denies a figure of the result.")
+        if facts.is_cut:
+            return said.is_unclear("The result is too large to check the text's figures against.")
+        is_given = figure.value in self._literals or any(
+            g.value == figure.value for g in self._given
+        )
+        if is_given and not (
+            self._fits(figure) and figure.bound is Bound.EXACT and not self._is_stated(claim)
+        ):
+            return None
+        if self._is_arithmetic(claim):
+            return None
+        wrong = said.contradicts(_WRONG, self._truth(claim))
+        if figure.is_percent or figure.is_multiple:
+            return self._fault_in_ratio(claim, wrong, is_shown)
+        if figure.is_count and self._names_rows(figure) and not claim.is_tight and facts.total > 1:
+            is_of_more = self._has_other_scope(claim) or (
+                facts.is_partial and figure.value > facts.total
+            )
+            if is_of_more and (facts.is_partial or not facts.measures):
+                return None
+            return said.contradicts(
+                "The text miscounts the result's rows.", f" There are {facts.total}."
+            )
+        if not facts.measures:
+            return None
+        if claim.subject and self._fits(figure) and self._cells(figure, frozenset(), ""):
+            return said.contradicts(
+                "The text gives one row's figure to another.", self._truth(claim)
+            )
+        return self._fault_in_amount(claim, wrong, is_shown)
+
+    def _fault_in_amount(self, claim: _Claim, wrong: Finding, is_shown: bool) -> Finding | None:
+        said, figure, facts = claim.said, claim.figure, self.facts
+        is_stated, fits = is_shown or self._is_stated(claim), self._fits(figure)
+        is_elsewhere = any(map(figure.states, self._elsewhere))
+        unclear = said.is_unclear("The result cannot confirm a figure in the text.")
+        if figure.nouns[:1] and any(figure.nouns[0] in units for units in _UNITS):
+            if sum(each.nouns[:1] != () and each.nouns[0] in _TIME for each in said.figures) > 1:
+                return None if is_stated else unclear  # As in "4 minutes 23 seconds".
+        if facts.total > 1:
+            if is_elsewhere and (is_stated or not claim.subject):
+                return None
+            is_outside = said.names_in(*said.clause_at(figure.start)) and not claim.subject
+            if not fits:
+                is_only = claim.is_tight and not is_stated and not self._has_other_scope(claim)
+                return (unclear if figure.is_money else wrong) if is_only else None
+            if facts.is_partial and not claim.is_tight and not _OF_THE_SHOWN.search(claim.clause):
+                if is_outside or (
+                    _OTHER_SCOPE.search(claim.clause) and not PART.search(claim.clause)
+                ):
+                    return None
+                if pattern("overall|all|company|entire|whole").search(claim.clause):
+                    return None
+            if (
+                re.search(r"\b(?:per|each|an?) (?!of)", said.words[figure.end : figure.end + 12])
+                and is_stated
+            ):
+                per = set(stems(said.words[figure.end : figure.end + 24])[:2])
+                if not per & (self._column_terms | self._asked):
+                    return None
+            return unclear if is_outside else wrong
+        has_scope = self._has_other_scope(claim)
+        if not is_stated:
+            if self.named and not fits and "how m" not in self.question.lower():
+                return None
+            return unclear if has_scope and not is_elsewhere and not fits else wrong
+        if has_scope or not fits or self._is_operand(figure):
+            return None
+        first = next((each for each in self._claims if each.cells), None)
+        follows = first is not None and self._claims.index(first) < self._claims.index(claim)
+        if is_elsewhere and follows:
+            return None
+        if first and (self._has_other_scope(first) or not self._fits(first.figure)):
+            if not follows or (figure.nouns and not self._fits(first.figure)):
+                return wrong  # The true figure is there, but is said of something else.
+        values = [abs(v) for column in facts.measures for v in facts.values(column) if v]
+        orders = [abs(math.log10(abs(figure.value) / value)) for value in values if figure.value]
+        if (is_shown and first is None) or any(
+            abs(order - round(order)) < 0.02 for order in orders
+        ):
+            return wrong
+        is_a_part = follows and figure.is_count and figure.value < max(values, default=0)
+        return None if is_a_part and not TOTAL.search(claim.clause) else unclear
+
+    def _fault_in_ratio(self, claim: _Claim, wrong: Finding, is_shown: bool) -> Finding | None:
+        said, figure, facts = claim.said, claim.figure, self.facts
+        if self._fits(figure):
+            if facts.total > 1 or not (is_shown or self.stated):
+                return wrong
+            if not (self._has_other_scope(claim) or CHANGE.search(claim.clause)):
+                rest = [
+                    100 - c.figure.value for c in self._claims if c.cells and c.figure.is_percent
+                ]
+                return None if any(map(figure.states, rest)) else said.is_unclear(_WRONG)
+        is_change = figure.is_signed or figure.is_multiple or bool(CHANGE.search(claim.clause))
+        if facts.total > 1 and facts.measures:
+            is_outside = said.names_in(0, len(said.text))
+            if is_change:
+                return None if is_outside and facts.is_partial else wrong
+            if not facts.is_partial or _OF_THE_SHOWN.search(claim.clause):
+                return wrong
+        # Where the sentence gives both numbers, their ratio is known.
+        amounts = [
+            c
+            for c in self._claims
+            if c.said is said and not (c.figure.is_percent or c.figure.is_year)
+        ]
+        has_base = any(
+            re.search(
+                r"\b(?:of|from|to|vs\.?|with)(?: the| our| your| all)? $",
+                said.words[: c.figure.start],
+            )
+            for c in amounts[1:]
+        )
+        if self.stated and (has_base or (is_change and sum(bool(c.cells) for c in amounts) > 1)):
+            return wrong
+        if is_change and len(facts.measures) == 2 and not said.names_in(0, len(said.text)):
+            return said.is_unclear("The result cannot confirm a figure in the text.")
+        if not (is_shown or self.stated or self.named) and facts.measures and facts.total == 1:
+            return said.is_unclear("The result cannot confirm a figure in the text.")
+        return None
+
+    def _is_stated(self, claim: _Claim) -> bool:
+        """Whether the text also gives the true figure of what this one is about."""
+        rows = claim.subject if self.facts.total > 1 else None
+        stated = {column for row, column in self.stated if rows is None or row in rows}
+        if self.facts.total == 1 and self._fits(claim.figure) and not self._has_other_scope(claim):
+            return stated >= set(self.facts.measures)
+        return bool(stated)
+
+    def _has_other_scope(self, claim: _Claim) -> bool:
+        said, clause = claim.said, claim.clause
+        start, end = said.clause_at(claim.figure.start)
+        lead = said.words[start : claim.figure.start + 1]
+        own = self._asked | self._column_terms
+        cues = [*AVERAGE.findall(clause), *_EXTREME.findall(clause), *CHANGE.findall(clause)]
+        is_item_of_a_list = said.is_item and ":" in lead and not terms(lead) & own
+        return bool(
+            _OTHER_SCOPE.search(lead)
+            or _A_WHOLE.search(lead[:-1])
+            or (_OTHER_SCOPE.match(said.words) and start)
+            or said.names_in(start, end)
+            or is_item_of_a_list
+            or any(
+                not terms(cue) & own and cue.lower() not in self.question.lower() for cue in cues
+            )
+        )
+
+    def _is_arithmetic(self, claim: _Claim) -> bool:
+        at = self._claims.index(claim)
+        near = [c for c in self._claims[max(0, at - 6) : at + 5] if c is not claim]
+        near = [c for c in near if not (c.figure.is_year or c.figure.is_percent)]
+        if self.facts.total > 1:
+            near = [c for c in near if c.said is claim.said]
+        is_known = [c.is_explained or any(map(c.figure.states, self._elsewhere)) for c in near]
+        firm = [c.figure.value for c, known in zip(near, is_known, strict=True) if known]
+        loose = [c.figure.value for c, known in zip(near, is_known, strict=True) if not known]
+        if self.facts.total > 1:
+            return (
+                bool(loose)
+                and not self._fits(claim.figure)
+                and follows_from(claim.figure, firm, loose)
+            )
+        return bool(self.stated) and follows_from(claim.figure, firm, loose)
+
+    def _is_operand(self, figure: Figure) -> bool:
+        """Whether it is one of the parts from which the reply works out the result."""
+        parts = [
+            c.figure.value for c in self._claims[:20] if not c.cells and c.figure is not figure
+        ]
+        for stating in (c.figure for c in self._claims if c.cells):
+            if follows_from(stating, [figure.value], parts):
+                return True
+            sums = (sum(some) for size in (2, 3, 4) for some in combinations(parts[:8], size))
+            if any(stating.states(figure.value + rest) for rest in sums):
+                return True
+        return False
+
+    def _misplaced(self, claim: _Claim) -> Finding | None:
+        """A true figure may be said of something else: another period, or a runner-up."""
+        said, figure = claim.said, claim.figure
+        start, end = said.clause_at(figure.start)
+        asked_years = {given.value for given in self._given if given.is_year}
+        years = {f.value for f in said.figures if f.is_year and start <= f.start < end}
+        is_repeated = any(c is not claim and c.cells & claim.cells for c in self._claims)
+        if asked_years and years and not years & asked_years and not (claim.subject or is_repeated):
+            if not CHANGE.search(claim.clause) and self.facts.total == 1:
+                return said.contradicts("The text gives the result's figure to another year.")
+        return None
+
+    def _swapped_columns(self) -> list[Finding]:
+        names = {column: self.facts.terms_of(column) for column in self.facts.measures[:20]}
+        own = {
+            c: name.difference(*(n for d, n in names.items() if d != c))
+            for c, name in names.items()
+        }
+        swapped = []
+        for claim in self._claims if len(names) > 1 else ():
+            said, figure = claim.said, claim.figure
+            start = max(
+                [
+                    said.clause_at(figure.start)[0],
+                    *(f.end for f in said.figures if f.end <= figure.start and not f.is_year),
+                ]
+            )
+            after = re.match(r"(?: [a-z]+)? (?:in|for) (\w+)", said.words[figure.end :])
+            for words in (
+                set(figure.nouns),
+                terms(after[1] if after else ""),
+                terms(said.words[start : figure.start]),
+            ):
+                if meant := {column for column, name in own.items() if name & words}:
+                    held = {column for _, column in claim.cells} & set(names)
+                    if held and not held & meant and len(meant) == 1:
+                        is_sure = bool(
+                            words & set().union(*SYNONYMS.values(), figure.nouns) & own[min(meant)]
+                        )
+                        swapped.append(
+                            (
+                                said,
+                                (is_sure and not figure.is_money) or bool(words & SYNONYMS["min"]),
+                            )
+                        )
+                    break
+        finding = "The text gives one column's figure to another."
+        return [
+            said.contradicts(finding) for said, is_sure in swapped if is_sure or len(swapped) > 1
+        ]
+
+    def _truth(self, claim: _Claim) -> str:
+        rows = claim.subject or frozenset(range(min(2, len(self.facts.rows))))
+        if len(rows) != 1 or not self.facts.measures:
+            return ""
+        values = [v for column in self.facts.measures[:4] for v in self.facts.values(column, rows)]
+        return (
+            f" The result has {', '.join(f'{value:,.12g}' for value in values)}." if values else ""
+        )

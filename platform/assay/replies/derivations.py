@@ -1,0 +1,201 @@
+"""Works out what may rightly be derived from a result: totals, shares, differences and growth."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, combinations, permutations
+
+from assay.replies.facts import Facts
+from assay.replies.figures import Figure
+from assay.replies.prose import pattern
+from assay.replies.statements import Statement
+
+MOST_ROWS = 12  # That are compared with each other. With more, any figure would fit some pair.
+
+UP = (
+    r"r[io]se[ns]?|rising|gr[eo]w[ns]?|growing|growth|increas\w+|climb\w*|jump\w*|surg\w+|gain\w*"
+    r"|up(?! to| of| (?:about |roughly |nearly )?[\w.]+%? of)|upward|improv\w+|rebound\w*|recover\w*"
+    r"|soar\w*|doubled|tripled|uptick"
+)
+DOWN = (
+    r"f[ae]ll(?:s|en|ing)?|drop\w*|declin\w+|decreas\w+|dip(?:s|ped)?|shr[aiu]nk\w*|slip\w*|slid"
+    r"|down(?:ward|turn)?|plung\w+|eased|reduc\w+|contract(?:ed|ion)|halved|slump\w*"
+)
+CHANGE = pattern(
+    rf"{UP}|{DOWN}|more|less|fewer|\w+er than|higher|lower|above|below|ahead|behind|by|gap|lead\w*"
+    r"|differen\w+|change\w*|margin|spread|apart|separat\w+|short|swing|range|trail\w*|within|extra"
+    r"|yoy|mom|over (?:year|month)|on (?:year|month)|vs"
+)
+TOTAL = pattern(
+    r"total\w*|combined|together|overall|all|altogether|sum\w*|across|collectively|between them"
+    r"|(?:out )?of(?= (?:the |our |your |its )?[$\d])|adds? up|cumulative|whole|entire|jointly"
+)
+AVERAGE = pattern(r"averag\w+|mean|median|typical\w*|per|each|an? (?:year|month|week|day)|apiece")
+PART = pattern(
+    r"top|first|last|bottom|rest|remain\w+|others?|else\w*|these|those|next|two|three|four|five"
+    r"|half|quarter|q[1-4]|h[12]|leading|largest|biggest"
+)
+
+
+class Derivations:
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._values = {column: facts.values(column) for column in facts.measures}
+        self._sums = {column: sum(values) for column, values in self._values.items()}
+        self._parts: dict[int, list[float]] = {}
+
+    def support(
+        self, figure: Figure, said: Statement, subject: frozenset[int], focus: frozenset[int]
+    ) -> bool:
+        """`subject` holds the rows that the figure is said of, and `focus` all under discussion."""
+        return any(
+            figure.states(value) or (figure.value < 0 and figure.states(-value))
+            for value in self._candidates(figure, said, subject, focus)
+        )
+
+    def _candidates(
+        self, figure: Figure, said: Statement, subject: frozenset[int], focus: frozenset[int]
+    ) -> Iterator[float]:
+        clause, everyone = said.clause_of(figure), range(len(self._facts.rows))
+        is_change = figure.is_signed or figure.is_multiple or bool(CHANGE.search(clause))
+        rows = sorted(subject or focus or everyone)[:MOST_ROWS]
+        for column, values in self._values.items():
+            if not values:
+                continue
+            sums = list(self._sums_meant(column, said, clause, subject, focus))
+            if is_change:
+                yield from self._changes(figure, clause, column, rows, focus, sums)
+            if figure.is_percent:
+                parts = [*self._facts.values(column, rows), *sums]
+                for whole in self._wholes(column, said):
+                    yield from (100 * part / whole for part in parts if whole)
+            elif not figure.is_multiple:
+                yield from sums
+                if AVERAGE.search(clause):
+                    yield from (statistics.fmean(values), statistics.median(values))
+                    if chosen := self._facts.values(column, focus):
+                        yield statistics.fmean(chosen)
+                    if len(values) == 1 and "month" in clause:
+                        yield values[0] / 12
+        yield from self._across_columns(figure, clause, rows)
+
+    def _sums_meant(
+        self,
+        column: int,
+        said: Statement,
+        clause: str,
+        subject: frozenset[int],
+        focus: frozenset[int],
+    ) -> Iterator[float]:
+        is_total, total = bool(TOTAL.search(clause)), self._sums[column]
+        if len(self._facts.rows) > 1 and (is_total or not subject):
+            yield total
+        groups = [subject] if len(subject) > 1 else []
+        if is_total or PART.search(clause):
+            groups += [focus, *(mention.rows for mention in said.mentions if len(mention.rows) > 1)]
+        for group in groups[:MOST_ROWS]:
+            if len(group) > 1:
+                yield sum(self._facts.values(column, group))
+        if PART.search(said.words if not subject else clause):
+            yield from self._leading_parts(column)
+            if focus:
+                yield total - sum(self._facts.values(column, focus))
+
+    def _leading_parts(self, column: int) -> list[float]:
+        """Sums of the first or largest few, of the rest, and of a year's quarters."""
+        if column not in self._parts:
+            values, parts = self._values[column], []
+            for order in (values, sorted(values, reverse=True)):
+                running = list(accumulate(order[:MOST_ROWS]))
+                parts += [*running[1:], *(self._sums[column] - part for part in running[:-1])]
+            if self._facts.periods and len(values) == 12:
+                parts += [sum(values[start : start + 3]) for start in (3, 6)]
+            self._parts[column] = parts
+        return self._parts[column]
+
+    def _wholes(self, column: int, said: Statement) -> Iterator[float]:
+        if len(self._facts.rows) > 1:
+            yield self._sums[column]
+        for mention in said.mentions[:MOST_ROWS]:
+            if len(mention.rows) > 1:
+                yield sum(self._facts.values(column, mention.rows))
+        if len(said.mentions) > 1 and pattern("of|as").search(said.words):
+            yield from self._facts.values(column, said.mentions[-1].rows)[:1]
+
+    def _changes(
+        self,
+        figure: Figure,
+        clause: str,
+        column: int,
+        rows: Sequence[int],
+        focus: frozenset[int],
+        sums: Sequence[float],
+    ) -> Iterator[float]:
+        numbers, values, periods = (
+            self._facts.numbers[column],
+            self._values[column],
+            self._facts.periods,
+        )
+        last, is_over_time = (
+            len(numbers) - 1,
+            periods and not pattern("than|below|above").search(clause),
+        )
+        pairs = [(min(values), max(values)), (max(values), min(values))] if len(focus) != 2 else []
+        for row in rows:
+            others = sorted(focus)[:MOST_ROWS]
+            if len(focus) < 2 or pattern("previous|prior|before|next|over").search(clause):
+                others += [max(row - 1, 0), min(row + 1, last), 0, last]
+            for other in set(others) - {row}:
+                base, new = numbers[other], numbers[row]
+                if base is None or new is None:
+                    continue
+                if periods and is_over_time:
+                    pairs.append((base, new) if periods[other] < periods[row] else (new, base))
+                else:
+                    pairs += [(base, new), (new, base)]
+            if (own := numbers[row]) is not None:
+                pairs += [(part, own) for part in sums]
+                pairs += [(statistics.fmean(values), own)] if AVERAGE.search(clause) else []
+        for base, new in pairs:
+            yield from compared(figure, base, new)
+
+    def _across_columns(self, figure: Figure, clause: str, rows: Sequence[int]) -> Iterator[float]:
+        columns = self._facts.measures[:6]
+        lines = [[self._facts.numbers[column][row] for column in columns] for row in rows]
+        for line in [*lines, [self._sums[column] for column in columns]]:
+            cells = [cell for cell in line if cell is not None]
+            if len(cells) > 1 and TOTAL.search(clause) and not figure.is_percent:
+                yield sum(cells)
+            for base, new in permutations(cells, 2):
+                if figure.is_multiple or figure.is_signed or CHANGE.search(clause):
+                    yield from compared(figure, base, new)
+                if base and figure.is_percent:
+                    yield from (100 * new / base, 100 * new / (sum(cells) or base))
+                elif base and AVERAGE.search(clause):
+                    yield new / base
+
+
+def compared(figure: Figure, base: float, new: float) -> Iterator[float]:
+    """How two values differ, in the figure's own terms."""
+    if figure.is_multiple:
+        yield from [new / base] if base else []
+    elif not figure.is_percent:
+        yield abs(new - base)
+    elif "p" in figure.written.lower().replace("percent", "").replace("per cent", ""):
+        yield from (abs(new - base), 100 * abs(new - base))  # Percentage points.
+    elif base:
+        yield 100 * abs(new - base) / abs(base)
+
+
+def follows_from(figure: Figure, firm: Sequence[float], others: Sequence[float]) -> bool:
+    """Whether it is simple arithmetic on a confirmed value and another that the reply gives."""
+    pairs = [*combinations(firm, 2), *((a, b) for a in firm for b in others)]
+    for a, b in pairs:
+        for base, new in ((a, b), (b, a)):
+            results = list(compared(figure, base, new))
+            if base and figure.is_percent:
+                results += [100 * new / base, 100 * new / (base + new or base)]
+            elif base and not figure.is_multiple:
+                results += [base + new] + [new / base] * (figure.step < 1 or figure.value > 3)
+            if any(figure.states(result) or figure.states(-result) for result in results):
+                return True
+    return False

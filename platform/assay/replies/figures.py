@@ -1,0 +1,199 @@
+"""Reads the figures in a sentence: their size, unit and precision."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from price_parser.parser import parse_number
+from text_to_num import text2num
+
+from assay.replies.prose import FUNCTION_WORDS, stem
+
+MONTHS = "january february march april may june july august september october november december"
+_MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS.split()) + "|sept"
+_DAY = r"[0-3]?\d(?:st|nd|rd|th)?"
+DATE = re.compile(
+    rf"\b\d{{4}}-\d\d(?:-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)?\b|\b\d\d?[/.]\d\d?[/.]\d{{2,4}}\b"
+    rf"|\b(?=[A-Z])(?i:{_MONTH})\.? {_DAY}(?:,? \d{{4}}\b|\b(?![,.]\d|%| (?!to|and|th)[a-z]+s\b))"
+    rf"|(?<![\d,.$]){_DAY} (?:of )?(?=[A-Z])(?i:{_MONTH})\b(?:,? \d{{4}}\b)?"
+)
+_NOT_A_QUANTITY = re.compile(
+    rf"{DATE.pattern}|\b\d\d?:\d\d(?::\d\d)?\b|\S+@\S+|\b\d+(?:\.\d+){{2}}\b(?<!\.\d{{3}})"
+    r"|(?:#|\b(?i:no\.|id:?|ids|rank|ranked|step|option|version|page|week|quarter) ?#?)\d+\b(?![.,]\d)"
+    r"|\b(?i:top|bottom|first|last|past|next|previous|latest)[ -](?:\d+\b(?![.,]\d|%)|[a-z]+)"
+    r"|\b(?i:no one|one of|(?:the|this|that|each|which|any|every|number|a) (?:[a-z]+ )?one)\b(?!-)"
+)
+_SMALL = (
+    "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen|fourteen|fifteen"
+    "|sixteen|seventeen|eighteen|nineteen|twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
+)
+_SCALES = {"hundred": 1e2, "thousand": 1e3, "k": 1e3, "million": 1e6, "m": 1e6, "mn": 1e6}
+_SCALES |= {"mm": 1e6, "billion": 1e9, "b": 1e9, "bn": 1e9, "trillion": 1e12, "dozen": 12}
+_SCALE = "hundred|thousand|million|billion|trillion"
+_PARTS = {"half": 2, "third": 3, "quarter": 4, "fifth": 5, "tenth": 10}
+_MULTIPLES = {"twice": 2, "double": 2, "doubled": 2, "triple": 3, "tripled": 3}
+_MONEY = "USD|EUR|GBP|CAD|AUD|CHF|JPY|INR"
+_FIGURE = re.compile(
+    rf"(?<![\w.])(?P<sign>(?<![\d%)])[-+])?(?P<currency>(?:US|[ACR])?[$€£¥₹] ?|(?:{_MONEY}) ?)?"
+    r"(?:(?P<minus>-)?(?P<digits>\d{1,3}(?: \d{3})+(?![\d,])(?:\.\d+)?|\d+(?:[.,]\d+)*+|\.\d+)"
+    rf"|(?P<part>(?:(?:an?|one|two|three|four)[ -](?:third|quarter|fifth|tenth)s?(?= of)"
+    rf"|(?<!first )(?<!second )half(?! of (?:19|20)\d\d| an? )))"
+    rf"|(?P<multiple>{'|'.join(_MULTIPLES)})(?!-)"
+    rf"|(?P<words>(?:{_SMALL})(?:(?:[ -]|(?<=[dn]) and )(?:{_SMALL}|{_SCALE})\b){{0,12}}"
+    rf"|an?(?= (?:{_SCALE}|dozen))))"
+    rf"(?: ?(?P<scale>{_SCALE}|dozen|bn|mn|k|(?-i:M|MM|B))\b|(?P<short>[mb])\b)?"
+    r"(?: ?(?P<percent>%|per ?cent(?:age points?)?\b|pp\b)|(?P<times> times\b|x\b|\u00d7|-fold)"
+    rf"| ?(?P<money>[$€£]|(?:{_MONEY}|dollars?|euros?)\b)|(?P<plus>\+))?(?:(?<!\w)|(?!\w)|(?=ms\b|kg\b))",
+    re.IGNORECASE,
+)
+_BEFORE_A_YEAR = re.compile(
+    rf"(?:\b(?:in|for|of|since|during|from|to|through|until|between|and|by|the|year|fiscal|fy|than"
+    rf"|vs\.?|versus|over|on|before|after|or|early|late|mid|q[1-4]|h[12]|{_MONTH})|[,(\u2013/-]|^) ?$",
+    re.IGNORECASE,
+)
+_NEGATED = re.compile(
+    r"(?:\bnot|n't|\bnever|rather than|instead of)(?: (?:have|has|be|equal|total|exactly))* ?$",
+    re.I,
+)
+
+
+class Bound(Enum):
+    EXACT = auto()
+    ABOUT = auto()
+    OVER = auto()
+    UNDER = auto()
+
+
+_QUALIFIER = re.compile(
+    r"(?:\b(?P<ABOUT>about|around|roughly|approximately|approx\.?|nearly|almost|close to|some|circa)"
+    r"|(?P<sign>[~\u2248])|\b(?P<OVER>over|more than|above|at least|exceed\w*|upwards of|greater than"
+    r"|north of)|\b(?P<UNDER>under|less than|fewer than|below|at most|shy of|short of|(?<!add )(?<!adds )(?<!ing )up to|within))"
+    r" ?$",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Figure:
+    written: str
+    start: int
+    end: int
+    value: float
+    step: float  # One unit in the last place written.
+    bound: Bound = Bound.EXACT
+    is_percent: bool = False
+    is_money: bool = False
+    is_multiple: bool = False
+    is_year: bool = False
+    is_signed: bool = False
+    is_negated: bool = False
+    is_spelled: bool = False
+    nouns: tuple[str, ...] = ()  # What it counts: the stems of the words that follow it.
+
+    @property
+    def is_count(self) -> bool:
+        return self.step == 1 and not (self.is_percent or self.is_money or self.is_multiple)
+
+    def states(self, value: float) -> bool:
+        """Whether it is a fair way to write the value."""
+        gap, size = abs(value - self.value), abs(self.value)
+        if gap <= self.step * 0.500001 + size * 1e-12 and (size or self.step < 1 or not value):
+            return self.bound not in (Bound.OVER, Bound.UNDER) or self._is_on_its_side(value)
+        if self.bound is Bound.ABOUT:
+            # "About 2,300" may be rounded to hundreds, but "about 1,279" is not 1,297.
+            return gap <= min(max(self._round_step * 0.75, self.step), size * 0.12)
+        if self.bound is Bound.EXACT:
+            is_amount = self.is_money and self._round_step >= 1000
+            return is_amount and gap <= min(self._round_step / 2, size * 0.005)
+        return self._is_on_its_side(value) and gap <= min(self._round_step * 5, size * 0.5)
+
+    def _is_on_its_side(self, value: float) -> bool:
+        return value >= self.value if self.bound is Bound.OVER else value <= self.value
+
+    @property
+    def _round_step(self) -> float:
+        digits = str(round(abs(self.value) / self.step))
+        zeros = len(digits) - len(digits.rstrip("0"))
+        return float(self.step * (10**zeros if zeros or digits[-1] != "5" else 3))
+
+
+def read_figures(sentence: str, *, decimal_mark: str = ".") -> list[Figure]:
+    """Dates, times, ids and ranks are no figures. What may be a year is marked so."""
+    text = _NOT_A_QUANTITY.sub(lambda found: "\x00" * len(found[0]), sentence)
+    figures = (_figure(found, text, decimal_mark) for found in _FIGURE.finditer(text))
+    return [figure for figure in figures if figure]
+
+
+def read_cell(cell: str) -> Figure | None:
+    """The figure that is all of a table's cell, but for a unit."""
+    cell = re.sub(r"^\((.*\d.*)\)$", r"-\1", cell.strip())
+    found = _FIGURE.match(cell, 1 if cell[:1] in "~\u2248" else 0) if len(cell) < 60 else None
+    if found and found["digits"] and re.fullmatch(r"(?: ?[a-z]+\.?| [KMG]B)?", cell[found.end() :]):
+        return _figure(found, cell, ".")
+    return None
+
+
+def _figure(found: re.Match[str], text: str, decimal_mark: str) -> Figure | None:
+    if not (size := _size(found, decimal_mark)):
+        return None
+    is_money = bool(found["currency"] or found["money"])
+    scale = _SCALES.get((found["scale"] or (is_money and found["short"]) or "").lower(), 1)
+    before, after = text[max(0, found.start() - 40) : found.start()], text[found.end() :][:80]
+    qualifier = _QUALIFIER.search(before)
+    bound = Bound.__members__.get(qualifier.lastgroup or "", Bound.ABOUT) if qualifier else None
+    if found["plus"]:
+        bound = Bound.OVER
+    is_negative = "-" in (found["sign"], found["minus"])
+    nouns = _nouns(after)
+    is_year = bool(re.fullmatch(r"(?:19|20)\d\d", found[0])) and (
+        bool(_BEFORE_A_YEAR.search(before)) or after.startswith(("'s", ":"))
+    )
+    return Figure(
+        written=found[0],
+        start=found.start(),
+        end=found.end(),
+        value=size[0] * scale * (-1 if is_negative else 1),
+        step=size[1] * scale,
+        bound=bound or (Bound.ABOUT if found["part"] or found["multiple"] else Bound.EXACT),
+        is_percent=bool(found["percent"] or found["part"]),
+        is_money=is_money,
+        is_multiple=bool(found["times"] or found["multiple"]),
+        is_year=is_year,
+        is_signed=is_negative or bool(found["sign"]),
+        is_negated=bool(_NEGATED.search(before)),
+        is_spelled=not found["digits"],
+        nouns=nouns,
+    )
+
+
+def _size(found: re.Match[str], decimal_mark: str) -> tuple[float, float] | None:
+    """The value and its last place."""
+    if digits := found["digits"]:
+        if decimal_mark == "." and re.fullmatch(r"[\d. ]+,\d\d?|\d+(?:\.\d{3}){2,}", digits):
+            decimal_mark = ","  # English has no such number.
+        number = parse_number(digits, decimal_mark) if len(digits) < 40 else None
+        if number is None:
+            return None
+        return float(number), 10.0 ** int(number.as_tuple().exponent)
+    if found["multiple"]:
+        return _MULTIPLES[found["multiple"].lower()], 0.4
+    *count, last = re.split("[ -]", (found["part"] or found["words"]).lower())
+    if found["part"]:
+        parts = 1 if count in ([], ["a"], ["an"]) else text2num(count[0], "en")
+        return 100 * parts / _PARTS[last.removesuffix("s")], 7
+    if last in ("a", "an"):
+        return 1, 1
+    with suppress(ValueError):
+        return text2num(found["words"].lower(), "en"), _SCALES.get(last, 1)
+    return None
+
+
+def _nouns(after: str) -> tuple[str, ...]:
+    run = re.match(r"(?:[ -][^\W\d_]+){1,4}", after)
+    nouns = []
+    for word in re.split("[ -]", run[0][1:]) if run else ():
+        if word.casefold() in FUNCTION_WORDS - {"more", "other"}:
+            break
+        nouns.append(stem(word))
+    return tuple(nouns)

@@ -1,0 +1,443 @@
+"""Checks the winners, comparisons, directions and names in a reply's text against a result."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from assay.replies.claims import Claims
+from assay.replies.derivations import DOWN, UP
+from assay.replies.facts import Facts, Mention
+from assay.replies.prose import pattern, terms, words_in
+from assay.replies.statements import LABEL, Finding, Statement, rows_named
+
+_HIGH = (
+    "highest|(?<!at )most|largest|biggest|greatest|longest|busiest|heaviest|priciest|peak(?:s|ed)?"
+)
+_LOW = "lowest|(?<!at )least|fewest|smallest|shortest|cheapest|quietest|slowest|lightest"
+_FIRST = (
+    r"top(?:s|ped)?|best|strongest|lead(?:s|er|ing)?|led|dominat\w+|winner|wins|won|number one"
+    r"|(?:ranks?|ranked|comes?|came|is|in) first|first place|oldest|youngest|fastest"
+)
+_LAST = r"worst|weakest|bottom|(?:ranks?|ranked|comes?|came|is) last|last place|brings up the rear"
+_SUPERLATIVE = re.compile(
+    rf"\b(?:(?P<high>{_HIGH})|(?P<low>{_LOW})|(?P<first>{_FIRST})|(?P<last>{_LAST}))\b|(?P<one>#1\b)",
+    re.IGNORECASE,
+)
+_NOT_THE_WINNER = pattern(
+    r"third|fourth|fifth|\d(?:rd|th)|next|one of|among(?! (?:all|the \w+ [a-z]+s|our|your))|also|after"
+    r"|(?:top|bottom|the)[ -](?:\d+|two|three|four|five|six|ten)|most (?:of|recent\w*|likely|other)"
+    r"|outside|excluding|apart|aside|other|rest|remaining|rounds? out|complet\w+|not|behind|follow\w*"
+    r"|if|would|could|single|per|average(?= )"
+)
+_SECOND = pattern(r"second|2nd|runner.up")
+_CHANGES = pattern(rf"{UP}|{DOWN}|change|gap|swing|difference")
+_MORE = (
+    r"ahead of|(?:more|higher|larger|bigger|greater|better|longer)\b[^,;]{0,40}? than|beats?|beating"
+    r"|out(?:sold|sells|perform|pace|number|earn|spen|rank)\w*|exceed\w*|surpass\w*|edg\w+ out|leads"
+    r"|followed(?: closely)? by|above"
+)
+_LESS = (
+    r"behind|(?:less|fewer|lower|smaller|worse|shorter)\b[^,;]{0,40}? than|trail\w*|lag\w*|below"
+)
+_COMPARISON = re.compile(rf"\b(?:(?P<more>{_MORE})|{_LESS}) (?:\w+ ){{0,2}}?(?={LABEL})", re.I)
+_DIRECTION = re.compile(
+    rf"(?<!make )(?<!makes )(?<!made )(?<!making )(?<!add )(?<!adds )(?<!break )(?<!broken )"
+    rf"(?<!breaks )(?<!runner-)(?<!drill )(?<!look )(?<!looked )"
+    r"(?!falls? (?:within|into|between|under|in the)|f[ae]lls? short)"
+    rf"\b(?:(?P<up>{UP}|higher(?! than))|(?P<down>{DOWN}|lower(?! than)))\b(?! rate)"
+    r"|(?<![\w%])(?:(?P<plus>\+)|-)(?=[$€£]?\d)",
+    re.IGNORECASE,
+)
+_ALWAYS = pattern(
+    r"(?:every|each) (?:single )?(?:year|month|quarter|week|day)|steadily|consistently|continuously"
+    r"|year after year|month after month"
+)
+_OFFER = pattern(r"would you|let me know|if you|shall i|i can|want me|do you")
+_CHANGE_TERMS = words_in("change growth diff difference delta increase yoy mom gain")
+
+
+def findings_on_rankings(claims: Claims) -> Iterator[Finding]:
+    facts = claims.facts
+    focus: list[Mention] = []
+    for said in claims.statements:
+        if said.text.endswith("?") or _OFFER.search(said.words):
+            continue
+        yield from _winners(said, claims)
+        yield from _invented_names(said, claims)
+        if facts.measures and not facts.is_cut:
+            yield from _comparisons(said, claims)
+            yield from _directions(said, claims, focus)
+        focus = said.mentions
+    yield from _invented_items(claims)
+
+
+def _winners(said: Statement, claims: Claims) -> Iterator[Finding]:
+    facts, wrong = claims.facts, "The text names the wrong winner."
+    for number, (start, end) in enumerate(said.clauses):
+        clause = said.words[start:end]
+        word, is_second = _SUPERLATIVE.search(clause), bool(_SECOND.search(clause))
+        if not (word or is_second) or not _has_labels(facts):
+            continue
+        excuses = {found.lower() for found in _NOT_THE_WINNER.findall(clause)}
+        if any(excuse not in claims.question.lower() for excuse in excuses) or "top" in excuses:
+            continue
+        if _CHANGES.search(clause) and not _CHANGES.search(claims.question):
+            continue
+        if cut := _COMPARISON.search(clause):
+            if word and cut.start() <= word.start():
+                continue
+            end = start + cut.start()
+        if not (said.mentions_in(start, end) or said.names_in(start, end)) and number:
+            is_aside = re.match(r"\W*(?:which|the|making|is|was|has|our|your|its)\b", clause)
+            earlier = [
+                c for c in said.clauses[:number] if said.mentions_in(*c) or said.names_in(*c)
+            ]
+            start, end = earlier[-1] if is_aside and earlier else (start, end)
+        mentions = said.mentions_in(start, end)
+        if not mentions:
+            is_asked = word and _same_end(word, claims.question) and not is_second
+            if (
+                is_asked
+                and _stands_for_a_label(said, start, end, facts)
+                and _is_first(said, claims)
+            ):
+                yield said.contradicts(wrong)
+            continue
+        if said.names_in(start, end) and facts.total > 1:
+            continue  # It wins among something else, as in "the largest in Europe".
+        if facts.total == 1:
+            asked = _SUPERLATIVE.search(claims.question)
+            is_opposite = word and asked and {word.lastgroup, asked.lastgroup} == {"high", "low"}
+            if is_opposite and not _SUPERLATIVE.search(clause, word.end() if word else 0):
+                yield said.is_unclear("The text names the other end of the ranking.")
+            continue
+        if facts.is_cut or (
+            is_second and not re.search(r"(?i)second(?![ -](?:half|quarter))\b|2nd|runner", clause)
+        ):
+            continue
+        kind = (word.lastgroup if word else None) or "first"
+        is_own_word = bool(word) and _same_end(word, claims.question)
+        if is_second and len(mentions) > 1:
+            continue
+        if not _wins(mentions, kind, facts, clause, place=int(is_second), is_asked=is_own_word):
+            yield said.contradicts(wrong)
+
+
+def _same_end(word: re.Match[str] | None, question: str) -> bool:
+    """Whether a superlative is the one that the question asks for."""
+    asked = _SUPERLATIVE.search(question)
+    if not (word and asked):
+        return False
+    return word.lastgroup in ("first", "one", asked.lastgroup) or (
+        word.lastgroup == "high" and asked.lastgroup == "first"
+    )
+
+
+def _has_labels(facts: Facts) -> bool:
+    return bool(facts.labels and facts.rows)
+
+
+def _is_first(said: Statement, claims: Claims) -> bool:
+    """Whether no earlier sentence has named a row."""
+    return not any(each.mentions for each in claims.statements[: claims.statements.index(said)])
+
+
+def _stands_for_a_label(said: Statement, start: int, end: int, facts: Facts) -> bool:
+    """Whether the clause names something of the kind of the result's labels."""
+    labels = [facts.rows[0][column] for column in facts.labels]
+    has_periods = any(re.match(r"\d{4}|\d\d$", str(label)) for label in labels)
+    has_words = any(isinstance(label, str) and re.search(r"[^\W\d]", label) for label in labels)
+    names, others = said.names_in(start, end), said.names_in(start, end, dates=False)
+    return bool((has_words and others) or (has_periods and len(names) > len(others)))
+
+
+def _wins(
+    mentions: Sequence[Mention], kind: str, facts: Facts, clause: str, *, place: int, is_asked: bool
+) -> bool:
+    rows = rows_named(mentions)
+    if (is_asked or kind in ("first", "one")) and not facts.measures:
+        return place in rows or not is_asked
+    if not facts.measures:
+        return True
+    named = [c for c in facts.measures if facts.terms_of(c) & terms(clause) - terms(_HIGH + _LOW)]
+    for column in named or facts.measures:
+        values = facts.values(column)
+        ends = {"high": [True], "low": [False]}.get(kind, [kind != "last"])
+        is_rising = values == sorted(values) and not facts.periods and len(set(values)) > 1
+        if kind in ("first", "one", "last") and (
+            pattern("oldest|youngest|fastest").search(clause) or (is_rising and facts.is_partial)
+        ):
+            ends = [True, False] if "est" in clause else [kind == "last"]
+        for is_high in ends:
+            if any(
+                _holds_place(own, rivals, place, is_high)
+                for own, rivals in _contests(mentions, rows, facts, column)
+            ):
+                return True
+    return False
+
+
+def _holds_place(own: Sequence[float], rivals: Sequence[float], place: int, is_high: bool) -> bool:
+    ranked = sorted(rivals, reverse=is_high)
+    distinct = sorted(set(rivals), reverse=is_high)
+    return bool(set(own) & {*ranked[place : place + 1], *distinct[place : place + 1]})
+
+
+def _contests(
+    mentions: Sequence[Mention], rows: frozenset[int], facts: Facts, column: int
+) -> Iterator[tuple[list[float], list[float]]]:
+    """The values that a winner may be meant among: all, those of its group, or groups' totals."""
+    own = facts.values(column, rows)
+    yield own, facts.values(column)
+    for label in facts.labels[:4]:
+        groups: dict[str, list[int]] = defaultdict(list)
+        for number, row in enumerate(facts.rows):
+            groups[str(row[label])].append(number)
+        if len(groups) == len(facts.rows):
+            continue
+        mine = {str(facts.rows[row][label]) for row in rows}
+        if any(label in mention.columns and len(mention.rows) > 1 for mention in mentions):
+            totals = {name: sum(facts.values(column, group)) for name, group in groups.items()}
+            if len(rows) == sum(len(groups[name]) for name in mine):
+                yield [totals[name] for name in mine], list(totals.values())
+            else:
+                for name in list(mine)[:20]:
+                    yield own, facts.values(column, groups[name])
+
+
+def _comparisons(said: Statement, claims: Claims) -> Iterator[Finding]:
+    facts = claims.facts
+    for found in _COMPARISON.finditer(said.words):
+        before, after = (
+            said.mentions_in(0, found.start()),
+            said.mentions_in(found.end(), len(said.text)),
+        )
+        rivals = [mention for mention in before if mention.columns & after[0].columns]
+        if not rivals or re.search(r"(?:not|n't)\b[^,]{0,20}$", said.words[: found.start()]):
+            continue
+        theirs = after[0].rows
+        is_placing = pattern("ahead|behind|followed|trail\\w*|leads").match(found[0])
+        if is_placing and facts.periods is None and max(rivals[-1].rows) < min(theirs):
+            if found["more"] and _SUPERLATIVE.search(claims.question):
+                continue  # In a ranking from the lowest, too, the first is ahead.
+        if "followed" in found[0] and pattern(_LOW + "|worst|weakest").search(said.words):
+            continue
+        gaps = [
+            sum(facts.values(column, rival.rows)) - sum(facts.values(column, theirs))
+            for column in facts.measures
+            for rival in (rivals[0], rivals[-1])
+            if rival.rows != theirs
+        ]
+        is_true = any(gap >= 0 if found["more"] else gap <= 0 for gap in gaps)
+        if gaps and not is_true and len(theirs) == 1:
+            yield said.contradicts("The text compares two rows the wrong way round.")
+
+
+def _directions(said: Statement, claims: Claims, earlier: Sequence[Mention]) -> Iterator[Finding]:
+    for found in _DIRECTION.finditer(said.words):
+        start, end = said.clause_at(found.start())
+        before = said.words[start : found.start()]
+        is_up = bool(found["up"] or found["plus"])
+        is_noun = found[0].lower() == "growth" and not re.search(
+            r"[\d%] $|(?:a|saw|showed|strong) $", before
+        )
+        if is_noun or terms(found[0]) & terms(" ".join(claims.facts.columns)) - _CHANGE_TERMS:
+            continue
+        if re.search(r"(?:\bnot|n't|\bno|never|rather than)\b(?: \w+){0,2} $", before):
+            is_up = not is_up
+            if _ALWAYS.search(said.words):
+                continue
+        is_sign = not (found["up"] or found["down"])
+        steps = _steps(said, (start, end), claims, earlier, is_sign=is_sign)
+        if steps is None:
+            continue
+        holds = [step > 0 if is_up else step < 0 for step in steps]
+        if holds and not any(holds) and any(steps):
+            yield said.contradicts("The text gives the wrong direction of change.")
+        elif _ALWAYS.search(said.words[start:end]) and not _is_steady(said, claims.facts, is_up):
+            yield said.contradicts(
+                "The text says that every period moved one way, and some did not."
+            )
+
+
+def _series(facts: Facts, column: int, rows: Sequence[int] = ()) -> list[float]:
+    assert facts.periods
+    periods = facts.periods
+    chosen = sorted(rows or range(len(periods)), key=lambda row: periods[row])
+    return [value for row in chosen if (value := facts.numbers[column][row]) is not None]
+
+
+def _is_steady(said: Statement, facts: Facts, is_up: bool) -> bool:
+    if not facts.periods or pattern("except|until|but|almost|nearly|before|after|since").search(
+        said.words
+    ):
+        return True
+    named = sorted(facts.periods[row] for row in rows_named(said.mentions))
+    rows = [r for r, p in enumerate(facts.periods) if len(named) < 2 or named[0] <= p <= named[-1]]
+    if len(named) == 1:
+        return True
+    every = (_series(facts, column, rows) for column in facts.measures)
+    return any(series == sorted(series, reverse=not is_up) for series in every)
+
+
+def _steps(
+    said: Statement,
+    clause: tuple[int, int],
+    claims: Claims,
+    earlier: Sequence[Mention],
+    *,
+    is_sign: bool,
+) -> list[float] | None:
+    """The changes that a word of direction may be about. None where the result shows none."""
+    facts, words = claims.facts, said.words[slice(*clause)]
+    amounts = [f for f in said.figures if not (f.is_year or f.is_multiple)]
+    origin = next(
+        (
+            f
+            for f in amounts
+            if clause[0] <= f.start < clause[1]
+            and re.search(r"from (?:\w+ )?$", said.words[: f.start])
+        ),
+        None,
+    )
+    if origin and not is_sign:
+        alike = [
+            f
+            for f in amounts
+            if f is not origin
+            and (f.is_percent, f.is_money) == (origin.is_percent, origin.is_money)
+        ]
+        goal = [f for f in alike if re.search(r"\bto (?:\w+ )?$", said.words[: f.start])]
+        goal = [f for f in goal if clause[0] <= f.start < clause[1]] or [
+            f for f in alike if f.end <= clause[0]
+        ][-1:]
+        if goal:
+            return [goal[0].value - origin.value]
+    changes = [c for c in facts.measures if facts.terms_of(c) & _CHANGE_TERMS]
+    if facts.total == 1:
+        years = sorted(
+            (found[0], c)
+            for c in facts.measures
+            if (found := re.search(r"(?:19|20)\d\d", facts.columns[c][-12:]))
+        )
+        if len(years) > 1:
+            return [sum(facts.values(years[-1][1])) - sum(facts.values(years[0][1]))]
+        is_asked = len(facts.measures) == 1 and pattern(r"change\w*|grow\w*").search(
+            claims.question
+        )
+        changes = changes or (facts.measures if is_asked else [])
+        return [value for column in changes for value in facts.values(column)] or None
+    if not facts.periods and facts.period_keys and not (changes or is_sign):
+        return _steps_of_one_series(said, clause, facts)
+    if not facts.periods:
+        rows = rows_named(said.mentions_in(*clause))
+        return [value for column in changes for value in facts.values(column, rows)] or None
+    if said.names_in(*clause) or (is_sign and not said.mentions and facts.total > 2):
+        return None
+    periods = facts.periods
+    own = rows_named(said.mentions_in(*clause))
+    rows = own or rows_named(said.mentions_in(0, clause[1])[-2:]) or rows_named(said.mentions)
+    if not rows and pattern("that|this").match(said.words):
+        rows = rows_named(earlier)
+    named = [c for c in facts.measures if facts.terms_of(c) & terms(words)]
+    steps: list[float] = []
+    for column in named or [c for c in facts.measures if c not in changes] or changes:
+        series = _series(facts, column)
+        if column in changes:
+            steps += facts.values(column, rows or None)
+        elif len(series) != len(periods):
+            return None
+        elif len(rows) > 1:
+            chosen = _series(facts, column, sorted(rows))
+            steps.append(chosen[-1] - chosen[0])
+            if not (own and pattern("from|between|than|over|to|vs|compared").search(words)):
+                places = [sorted(periods).index(periods[row]) for row in sorted(rows)[:12]]
+                steps += [series[at] - series[at - 1] for at in places if at]
+        elif rows and len(series) > 2:
+            at = sorted(periods).index(periods[min(rows)])
+            looks_ahead = (
+                not own
+                or not at
+                or pattern("from|since|after|than|over|compared|on|vs|versus|against").search(words)
+            )
+            steps += [series[at] - series[at - 1]] if at else []
+            if looks_ahead:
+                steps += [later - series[at] for later in (*series[at + 1 : at + 2], series[-1])]
+            if pattern("to|by|through|until").search(words):
+                steps.append(series[at] - series[0])
+        else:
+            steps.append(series[-1] - series[0])
+            if len(_DIRECTION.findall(said.words)) > 1 or pattern(
+                "an?|some|then|before|after|slight\\w*"
+            ).search(words):
+                steps += [b - a for a, b in pairwise(series)]
+    return steps
+
+
+def _steps_of_one_series(
+    said: Statement, clause: tuple[int, int], facts: Facts
+) -> list[float] | None:
+    """Where each period has several rows, a label says which series is meant."""
+    keys = facts.period_keys or []
+    labels = [m for m in said.mentions_in(0, clause[1]) if len({keys[row] for row in m.rows}) > 1]
+    if not labels:
+        return None
+    rows = sorted(labels[-1].rows, key=keys.__getitem__)
+    if len({keys[row] for row in rows}) < len(rows):
+        return None
+    every = [[facts.numbers[column][row] or 0 for row in rows] for column in facts.measures]
+    return [b - a for series in every for a, b in pairwise([*series])] + [
+        s[-1] - s[0] for s in every
+    ]
+
+
+def _invented_names(said: Statement, claims: Claims) -> Iterator[Finding]:
+    """A name that stands in a list with the result's labels, or in place of its only one."""
+    facts, finding = claims.facts, "The text names something that is not in the result."
+    if not _has_labels(facts) or facts.is_cut:
+        return
+    for start, end in said.names:
+        if not _stands_for_a_label(said, start, end, facts):
+            continue
+        before, after = said.words[:start].rstrip("\"'"), said.words[end:].lstrip("\"'")
+        is_listed = re.search(rf"{LABEL}\"?(?:,|,? and) (?:the )?$", before) and re.match(
+            r",|\.| and |$", after
+        )
+        opens_list = (
+            re.match(rf"(?:,|,? and) (?:the )?\"?{LABEL}", after) and len(said.mentions) > 1
+        )
+        is_enumeration = len(said.mentions) > 1 or " and " in before[-10:]
+        if (is_listed and is_enumeration) or (
+            opens_list and not re.search(r"\b(?:in|of|by|from|for) $", before)
+        ):
+            is_a_runner_up = facts.is_partial and pattern("followed|behind|ahead|then|next").search(
+                before
+            )
+            if not is_a_runner_up:
+                yield said.contradicts(finding)
+        elif facts.total == 1 and not claims.named and not facts.measures:
+            yield said.contradicts(finding)
+        elif not claims.named and (facts.total == 1 or said.figures):
+            is_subject = not re.search(r"\b(?:in|of|by|from|for|on|the) $", before)
+            if is_subject:
+                is_sure = facts.total == 1 or _SUPERLATIVE.search(said.words)
+                yield said.contradicts(finding) if is_sure else said.is_unclear(finding)
+
+
+def _invented_items(claims: Claims) -> Iterator[Finding]:
+    items = [said for said in claims.statements if said.is_item]
+    rows = [
+        said for said in items if re.match(rf"\W*?{LABEL}+\W*?(?:$|[(:\u2013\u2014,-])", said.words)
+    ]
+    if len(rows) < 2 or claims.facts.is_cut:
+        return
+    first, last = (claims.statements.index(said) for said in (rows[0], rows[-1]))
+    for said in items:
+        is_near = first - 1 <= claims.statements.index(said) <= last + 1
+        opens = said.names and min(said.names)[0] < 2 and not said.mentions
+        is_alike = len(said.figures) - len(rows[0].figures) in (0, 1) and len(said.text) < 3 * len(
+            rows[0].text
+        )
+        if is_near and opens and is_alike and _stands_for_a_label(said, 0, 2, claims.facts):
+            yield said.contradicts("The text lists something that is not in the result.")

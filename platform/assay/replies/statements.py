@@ -1,0 +1,226 @@
+"""Reads a reply's sentences against a result: which rows each names, and what it says of them."""
+
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from assay.core.verdicts import Reason
+from assay.replies.facts import Facts, Mention
+from assay.replies.figures import DATE, MONTHS, Figure, read_figures
+from assay.replies.prose import FUNCTION_WORDS, Sentence, stems, words_in
+
+LABEL = "\x01"  # Stands for each character of a label, so that its words are not read as cues.
+
+_BREAK = re.compile(
+    r",(?!\d)|[;|\u2014]| \u2013 (?![$\d])|\b(?:and|while|whereas|but|so|though|although|which|then"
+    r"|followed by|versus|vs|compared|against|ahead of|behind|before)\b",
+    re.IGNORECASE,
+)
+_JOINED = re.compile(r",? (?:and|&|or) (?:the )?|, (?:the )?|/")
+_LABEL_THEN_FIGURE = re.compile(r"[\"']?(?:'s?| ?[(:=\u2013\u2014-]| at| with|,? (?:has|had))? ?~?")
+_FIGURE_THEN_LABEL = re.compile(
+    r"(?: [a-z]+){0,3}? (?:in|for|from|by|at|on|during|are|were) (?:the )?| \(| "
+)
+_NAME = re.compile(
+    r"(?<![\w'])[^\W\d_a-z][\w'/&-]*(?: (?:(?:of|de|van|the|&) )?[^\W\d_a-z][\w'/&-]*)*"
+)
+_OPENS_AS_A_NAME = re.compile(
+    r"$|[.,]?$| ?[(:\u2013\u2014-]|,? (?:with|at|and)\b|, [A-Z\x01]"
+    r"|(?: just| also| still| \w+ly)? (?:misses|trails|sits|rounds|is|was|has|had|leads?|led|tops?|topped|ranks?|comes?|came|wins?|won|holds?|generated"
+    r"|brought|spent|sold|made|takes?|took|dominates?|accounts|follows)\b"
+)
+_NO_NAMES = FUNCTION_WORDS | words_in(
+    "sure certainly great okay ok note notes summary answer result results total overall key "
+    "insight insights takeaway takeaways highlight highlights observation observations based "
+    "according looking however interestingly notably together combined currently today sql usd "
+    "eur gbp id ids average top bottom highest lowest first second third last next one two three "
+    "none nobody nothing everyone everything others breakdown details context source data query "
+    "table yoy ytd csv thanks hi hello absolutely done winner leader runner growth change share "
+    "difference gap trend peak rank sales revenue business performance volume activity demand "
+    "i'm i've i'd i'll it's that's here's there's we've we're you've you're let's finally also"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """How a reply stands against a result."""
+
+    reason: Reason
+    finding: str  # It holds no value of the warehouse's, and none of the reply's words.
+    quote: str = ""
+
+    @property
+    def detail(self) -> str:
+        return f"{self.finding.removesuffix('.')}: {self.quote}" if self.quote else self.finding
+
+    @property
+    def agrees(self) -> bool:
+        return self.reason is Reason.MATCH
+
+
+def gravest(findings: Iterable[Finding]) -> Finding | None:
+    """The first that fails the reply, or else the first that holds it for review."""
+    faults = [finding for finding in findings if not finding.agrees]
+    return min(faults, key=lambda fault: fault.reason is Reason.UNCLEAR_REPLY, default=None)
+
+
+class Statement:
+    """One sentence, with the labels and figures in it."""
+
+    def __init__(
+        self, sentence: Sentence, facts: Facts, known: set[str], decimal_mark: str
+    ) -> None:
+        self.text, self.is_item = sentence.text, sentence.is_item
+        self._facts, self._known = facts, known
+        self.mentions = facts.mentions(self.text)
+        letters = list(self.text)
+        for mention in self.mentions:
+            letters[mention.start : mention.end] = LABEL * (mention.end - mention.start)
+        self.words = "".join(letters)
+        self.figures = [
+            figure
+            for figure in read_figures(self.text, decimal_mark=decimal_mark)
+            if LABEL not in self.words[figure.start : figure.end]
+        ]
+        self._label_lists = self._lists(self.mentions)
+        kept = [(run[0].start, run[-1].end) for run in self._label_lists]
+        kept += [(figure.start, figure.end) for figure in self.figures]
+        cuts = {
+            found.start()
+            for found in _BREAK.finditer(self.words)
+            if not any(start <= found.start() < end for start, end in kept)
+        }
+        edges = sorted({0, *cuts, len(self.text)})
+        self.clauses = list(itertools.pairwise(edges))
+
+    def contradicts(self, finding: str, more: str = "") -> Finding:
+        return Finding(Reason.TEXT_CONTRADICTS_RESULT, finding, f"{self.quoted}{more}")
+
+    def is_unclear(self, finding: str) -> Finding:
+        return Finding(Reason.UNCLEAR_REPLY, finding, self.quoted)
+
+    @property
+    def quoted(self) -> str:
+        return f'"{self.text[:200]}{"…" * (len(self.text) > 200)}"'
+
+    def clause_at(self, position: int) -> tuple[int, int]:
+        return next((start, end) for start, end in self.clauses if position < end)
+
+    def clause_of(self, figure: Figure) -> str:
+        return self.words[slice(*self.clause_at(figure.start))]
+
+    def mentions_in(self, start: int, end: int) -> list[Mention]:
+        return [mention for mention in self.mentions if start <= mention.start < end]
+
+    @cached_property
+    def names(self) -> list[tuple[int, int]]:
+        """Where it names something that is neither in the result nor in the question."""
+        spans = []
+        for found in _NAME.finditer(self.words):
+            words = found[0].split()
+            own = [w for w in words if w.casefold() not in _NO_NAMES and w[0].isupper()]
+            if all(self._known.issuperset(stems(word.removesuffix("'s"))) for word in own):
+                continue
+            opens = not re.search(r"\w|\x01", self.words[: found.start()])
+            if not opens or len(words) > 1 or _OPENS_AS_A_NAME.match(self.words, found.end()):
+                spans.append(found.span())
+        days = [
+            day.span()
+            for day in DATE.finditer(self.words)
+            if not self._known.issuperset(stems(day[0]))
+        ]
+        spans = [
+            (a, b) for a, b in spans if not any(a < end and start < b for start, end in days)
+        ] + days
+        return spans + [
+            (figure.start, figure.end)
+            for figure in self.figures
+            if figure.is_year and figure.written not in self._known
+        ]
+
+    def names_in(self, start: int, end: int, *, dates: bool = True) -> list[str]:
+        names = [self.text[a:b] for a, b in self.names if start <= a < end]
+        return [
+            n
+            for n in names
+            if dates
+            or not (n.isdigit() or DATE.match(n) or n.split()[-1].lower() in MONTHS.split())
+        ]
+
+    def subject_of(self, figure: Figure) -> tuple[frozenset[int], bool]:
+        """The rows that a figure is said of, and whether the wording leaves no doubt of it."""
+        for figures in self._figure_lists:
+            alike = [run for run in self._label_lists if len(run) == len(figures) > 1]
+            if figure in figures and alike:
+                run = min(alike, key=lambda run: abs(run[0].start - figure.start))
+                if abs(run[0].start - figures[-1].end) > 1:
+                    return run[figures.index(figure)].rows, True
+        start, end = self.clause_at(figure.start)
+        near = self.mentions_in(start, end)
+        if not near:
+            earlier = [c for c in self.clauses if c[1] <= start and self.mentions_in(*c)]
+            if self.names_in(start, end) or (earlier and self.names_in(earlier[-1][1], start)):
+                return frozenset(), False
+            return rows_named(self.mentions_in(*earlier[-1]) if earlier else []), False
+        if closest := self._closest(figure, near):
+            run = next(run for run in self._label_lists if closest in run)
+            others = [mention for mention in near if not mention.columns & closest.columns]
+            return rows_named([*run, *others]), len(run) == 1
+        return rows_named(near), len({m.columns for m in near}) == len(near)
+
+    def _closest(self, figure: Figure, near: Sequence[Mention]) -> Mention | None:
+        before = next((m for m in reversed(near) if m.end <= figure.start), None)
+        after = next((m for m in near if m.start >= figure.end), None)
+        leads = before and _LABEL_THEN_FIGURE.fullmatch(self.words, before.end, figure.start)
+        if (
+            after
+            and not leads
+            and _FIGURE_THEN_LABEL.fullmatch(self.words, figure.end, after.start)
+        ):
+            is_a_start = self.words[: after.start].endswith("from ") and before is not None
+            return None if is_a_start else after
+        is_an_object = before and re.search(
+            r"(?:than|of|trails|behind|beats?|leads|over) (?:the )?$", self.words[: before.start]
+        )
+        return before if leads and not (is_an_object and " with" in leads[0]) else None
+
+    @cached_property
+    def _figure_lists(self) -> list[list[Figure]]:
+        runs: list[list[Figure]] = []
+        for figure in self.figures:
+            if runs and _JOINED.fullmatch(self.words, runs[-1][-1].end, figure.start):
+                runs[-1].append(figure)
+            else:
+                runs.append([figure])
+        return runs
+
+    def _lists(self, mentions: Sequence[Mention]) -> list[list[Mention]]:
+        """Labels that stand together, as in "Paris, Oslo and Rome"."""
+        runs: list[list[Mention]] = []
+        for mention in mentions:
+            last = runs[-1][-1] if runs else None
+            if last and _JOINED.fullmatch(self.words, last.end, mention.start):
+                # In "5 in Paris and Oslo has 3", each label has a figure of its own.
+                has_own = any(
+                    f.end <= last.start
+                    and _FIGURE_THEN_LABEL.fullmatch(self.words, f.end, last.start)
+                    for f in self.figures
+                ) and any(f.start > mention.end for f in self.figures)
+                if last.columns & mention.columns and not has_own:
+                    runs[-1].append(mention)
+                    continue
+            runs.append([mention])
+        return runs
+
+
+def rows_named(mentions: Sequence[Mention]) -> frozenset[int]:
+    """Labels of one column add rows, and labels of different columns narrow them."""
+    by_column: dict[frozenset[int], frozenset[int]] = {}
+    for mention in mentions:
+        by_column[mention.columns] = by_column.get(mention.columns, frozenset()) | mention.rows
+    groups = list(by_column.values())
+    if not groups:
+        return frozenset()
+    return groups[0].intersection(*groups) or groups[0].union(*groups)

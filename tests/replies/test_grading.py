@@ -1,0 +1,50 @@
+import sqlite3
+import tomllib
+from contextlib import closing
+from pathlib import Path
+from threading import Event
+
+import pytest
+
+from assay.agents.protocol import read_answer
+from assay.core.cases import Case
+from assay.core.verdicts import Outcome
+from evals.evaluator.evaluator import Evaluator
+from workspaces.cases.references import with_order_decided
+from workspaces.drafts.context import Context
+from workspaces.drafts.evaluator_settings import EvaluatorSettings
+from workspaces.runtime.agent import AgentRuntime
+from workspaces.runtime.connections import Connections, WarehouseLink
+
+DATA = tomllib.loads(Path(__file__).with_name("replies.toml").read_text("utf-8"))
+
+
+def examples():
+    for entry in DATA["cases"]:
+        case = Case(**{key: entry[key] for key in ("question", "sql", "kind") if key in entry})
+        for lists, own in ((entry, {"sql": case.sql}), (entry.get("alone", {}), {})):
+            for outcome in Outcome:
+                for reply in lists.get(outcome, []):
+                    said = reply if isinstance(reply, dict) else {"text": reply}
+                    name = f"{'' if own else 'alone: '}{str(reply)[:70]}"
+                    yield pytest.param(case, own | said, outcome, id=name)
+
+
+@pytest.fixture(scope="module")
+def grade(tmp_path_factory):
+    path = tmp_path_factory.mktemp("replies") / "clinic.sqlite"
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript(DATA["warehouse"])
+    connections = Connections(warehouse=WarehouseLink(url=f"sqlite:///{path}"))
+    with AgentRuntime(Context({}), connections) as runtime:
+        settings = EvaluatorSettings(kind="execution", probe="off")
+        evaluator = Evaluator(runtime, settings, lambda: False)
+        yield lambda case, reply: evaluator.grade(
+            with_order_decided(case, "sqlite"), read_answer(reply, str), None, Event()
+        )
+
+
+@pytest.mark.parametrize(("case", "reply", "outcome"), list(examples()))
+def test_a_reply_is_graded_as_its_reader_would(grade, case, reply, outcome):
+    verdict = grade(case, reply)
+    assert verdict.outcome is outcome, verdict.detail
