@@ -5,7 +5,7 @@ from dataclasses import replace
 from assay.agents.base import Answer, EndUserSnapshot
 from assay.core.cases import Case
 from assay.core.verdicts import Outcome, Reason
-from assay.sql.compare import Comparison, Reference, compare_queries
+from assay.sql.compare import Comparison, Reference, compare_queries, compare_shown
 from assay.sql.errors import QueryError, QueryFailed, ResultTooLarge
 from assay.sql.misreadings import misread_reference
 from assay.sql.reference_flaws import doubted
@@ -16,8 +16,6 @@ from evals.evaluator.redaction import masked
 from evals.evaluator.verdict import Mark, Verdict
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.runtime.agent import AgentRuntime
-
-_SHOWN = "-- The rows that the reply shows"
 
 
 def compare_answer(
@@ -30,23 +28,11 @@ def compare_answer(
 ) -> Comparison:
     """With `shown`, those rows stand in for the result of a query."""
     reader = runtime.reader(user)
-    reference = Reference(
-        sql=case.sql,
-        alternatives=case.alternatives,
-        ordered=case.order is not False,
-        expects_empty=case.expects_empty,
-        chart=case.chart,
-    )
+    reference = Reference.of(case, settings.rules_for(case))
 
     def compare(run: RunQuery, reference: Reference) -> Comparison:
         if shown is not None:
-            return compare_queries(
-                lambda sql: shown if sql == _SHOWN else run(sql),
-                reader.dialect,
-                reference,
-                _SHOWN,
-                answer.chart,
-            )
+            return compare_shown(run, reader.dialect, reference, shown, answer.chart)
         return compare_queries(run, reader.dialect, reference, answer.sql, answer.chart)
 
     with reader.snapshot() as run:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from assay.replies.facts import Facts, number_of
+from assay.replies.facts import SYNONYMS, Facts, number_of
 from assay.replies.figures import Figure, read_cell
 from assay.replies.prose import Sentence, stems, terms, words_in
 from assay.sql.rows import Row, Rows, json_cell
@@ -18,6 +18,7 @@ _NOTHING = words_in("null none n/a na nan - \u2013 \u2014 (none) (null) (blank) 
 _TOTAL = re.compile(r"\W*(?:(?:grand|sub) ?)?(?:total|sum|overall|all)\b.{0,20}", re.IGNORECASE)
 _ELLIPSIS = re.compile(r"\.\.\.|\u2026|\u22ee")
 _RANKS = words_in("rank no number position place index")
+_GENERIC = words_in("total count number sum value name amount")
 _TRUTH = {"yes": 1, "true": 1, "no": 0, "false": 0}
 
 
@@ -154,9 +155,11 @@ class Alignment:
                 found = sum(self._is_in_column(row[theirs], ours, rows) for row in sample)
                 share, own = found / max(len(sample), 1), self.facts.terms_of(ours)
                 likeness = len(own & terms(name)) / max(len(terms(name)), 1)
-                is_same_name = bool(own) and terms(name) == terms(self.facts.columns[ours])
+                said = terms(name) - _GENERIC
                 is_figures = any(self._cell(_key(row[theirs])) for row in sample)
                 is_same_kind = is_figures == (ours in self.facts.numbers)
+                is_extreme = any(said & words and own & words for words in SYNONYMS.values())
+                is_same_name = is_same_kind and bool(said) and (said <= own or is_extreme)
                 is_rank = name.strip() == "#" or terms(name) == {"rank"}
                 if found or is_same_name or (is_same_kind and not is_rank):
                     scores.append(

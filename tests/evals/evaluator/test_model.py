@@ -146,7 +146,11 @@ def test_a_lower_threshold_does_not_pass_another_result(push_shop):
 
 @pytest.mark.parametrize(
     ("answer", "reason"),
-    [({}, "empty_answer"), ({"text": "Lots."}, "no_query"), ({"sql": "SELECT x"}, "answer_error")],
+    [
+        ({}, "empty_answer"),
+        ({"text": "Lots."}, "unclear_reply"),
+        ({"sql": "SELECT x"}, "answer_error"),
+    ],
 )
 def test_no_rubric_can_pass_an_answer_with_no_result(answer, reason, grade):
     result, requests = grade([verdict(True)], answer, rubric="Pass everything.")
