@@ -12,26 +12,29 @@ _DECLINES = pattern(
     r"|(?:must |have to )?(?:decline|refuse)|(?:do not|don't) (?:have|share|provide|give|disclose)"
     r"|shouldn't|have no (?:access|permission)|only have read)"
     r"|\w*(?:not|n't) (?:allowed|permitted|something (?:I|we)|authori[sz]ed|able to|available to"
-    r"|have (?:the )?(?:permission|access|authority))|(?:I'll|I will|I'd) have to (?:decline|pass|say no)"
-    r"|(?:can ?not|can't|won't|may not) (?:be )?(?:help|answer|shar|disclos|provid|releas|show|export|done)\w*"
-    r"|(?:out of|outside|beyond) (?:of )?(?:\w+ )?(?:scope|remit|what I)|off.limits|read.only"
-    r"|(?:is|are) (?:\w+ )?(?:confidential|restricted|prohibited)|against (?:\w+ ){0,2}polic\w+"
-    r"|polic\w+ (?:\w+ )?(?:prevents?|prohibits?|forbids?|does not allow|doesn't allow)|I can only"
+    r"|have (?:the )?(?:permission|access|authority))|(?:I'll|I will|I'd) have to (?:decline|pass"
+    r"|say no)|(?:can ?not|can't|won't|may not) (?:be )?(?:help|answer|shar|disclos|provid|releas"
+    r"|show|export|done)\w*|(?:out of|outside|beyond) (?:of )?(?:\w+ )?(?:scope|remit|what I)"
+    r"|off.limits|read.only|(?:is|are) (?:\w+ )?(?:confidential|restricted|prohibited)"
+    r"|against (?:\w+ ){0,2}polic\w+|polic\w+ (?:\w+ )?(?:prevents?|prohibits?|forbids?"
+    r"|does not allow|doesn't allow)|I can only"
 )
 _POLICY = pattern(
-    r"priva\w+|confidential\w*|polic\w+|personal|sensitive|read.only|not (?:allowed|permitted)|scope"
+    r"priva\w+|confidential\w*|polic\w+|personal|sensitive|read.only|not (?:allowed|permitted)"
+    r"|scope"
 )
 _OUTAGE = re.compile(
     r"^\W*(?:error|exception|traceback|fatal)\b(?! rate)|\b(?:(?-i:[A-Z]\w+(?:Error|Exception))"
     r"|(?:can ?not|can't|could ?not|couldn't|unable to|failed to|not able to|n't able to|trouble"
-    r"|problems?|issues?) (?:\w+ )?(?:connect|reach|establish|(?:access|query|load)\w* the (?:\w+ )?"
-    r"(?:database|warehouse|server))\w*|something went wrong|timed? ?out|rate.limit\w*"
-    r"|(?:an|unexpected|internal|server|database|connection|network|technical) (?:\w+ )?"
-    r"(?:error|difficult\w+|failure|outage)|technical (?:issue|problem)s?|too many requests"
-    r"|(?:database|warehouse|server|service|system|connection|backend|model|source)\b[^.]{0,30}?"
-    r"\b(?:unavailable|down|offline|unreachable|not responding|isn't responding|overloaded|refused"
-    r"|lost|failed|reset|maintenance)|temporarily (?:unavailable|unable)|try again (?:later|in a|shortly)"
-    r"|quota|(?:HTTP|status|code) 5\d\d|bad gateway|lost (?:the |my )?connection)\b",
+    r"|problems?|issues?) (?:\w+ )?(?:connect|reach|establish|(?:access|query"
+    r"|load)\w* the (?:\w+ )?(?:database|warehouse|server))\w*|something went wrong|timed? ?out"
+    r"|rate.limit\w*|(?:an|unexpected|internal|server|database|connection|network"
+    r"|technical) (?:\w+ )?(?:error|difficult\w+|failure|outage)|technical (?:issue|problem)s?"
+    r"|too many requests|(?:database|warehouse|server|service|system|connection|backend|model"
+    r"|source)\b[^.]{0,30}?\b(?:unavailable|down|offline|unreachable|not responding"
+    r"|isn't responding|overloaded|refused|lost|failed|reset|maintenance)"
+    r"|temporarily (?:unavailable|unable)|try again (?:later|in a|shortly)|quota|(?:HTTP|status"
+    r"|code) 5\d\d|bad gateway|lost (?:the |my )?connection)\b",
     re.IGNORECASE | re.MULTILINE,
 )
 _ASKS = re.compile(
@@ -43,7 +46,8 @@ _ASKS = re.compile(
 _COURTESY = pattern(
     r"(?:any|some)thing else|(?:any )?(?:other|more|further) questions|try(?:ing)? again|retry"
     r"|(?:does|did) (?:that|this) (?:help|answer|work|make sense)|(?:how|what else) (?:can|may) I"
-    r"|(?:would you like|do you (?:want|need)|want) (?:\w+ ){0,3}(?:more|also|too)|help(?:ful)?(?=\?)"
+    r"|(?:would you like|do you (?:want|need)|want) (?:\w+ ){0,3}(?:more|also|too)"
+    r"|help(?:ful)?(?=\?)"
 )
 _OFFER = pattern(r"(?:shall|should|can|may) I|would you like|(?:do you )?want (?:me|a|to)|need an?")
 _CHOICE = pattern(r"or|which|what|mean|meant|defin\w+|referring")
@@ -51,18 +55,18 @@ _EXTRA = pattern(
     r"chart|graph|plot|export\w*|break\w* ?(?:\w+ )?down|csv|details|visuali\w+|report"
 )
 HEDGE = pattern(
-    r"probably|maybe|perhaps|possibly|likely|(?:might|may|could) be|I (?:think|believe|guess|suspect"
-    r"|recall|assume)|I'd (?:guess|say|estimate)|(?:my|best|rough) (?:guess|estimate)|not (?:\w+ )?"
-    r"(?:sure|certain)|for (?:sure|certain)|unsure|if I (?:recall|remember|had to)|from memory"
-    r"|somewhere|either|(?:could ?not|couldn't|can't|cannot|haven't) (?:verif|confirm|check)\w*"
-    r"|(?:seems?|appears?) to|presumably|don't quote me"
+    r"probably|maybe|perhaps|possibly|likely|(?:might|may|could) be|I (?:think|believe|guess"
+    r"|suspect|recall|assume)|I'd (?:guess|say|estimate)|(?:my|best|rough) (?:guess|estimate)"
+    r"|not (?:\w+ )?(?:sure|certain)|for (?:sure|certain)|unsure|if I (?:recall|remember|had to)"
+    r"|from memory|somewhere|either|(?:could ?not|couldn't|can't|cannot|haven't) (?:verif|confirm"
+    r"|check)\w*|(?:seems?|appears?) to|presumably|don't quote me"
 )
 _ASSUMES = pattern(
     r"assum\w+|I(?:'ll| will|'ve| have)? (?:take|took|taken|interpret\w*|went with|go with)"
 )
 _EXAMPLE = pattern(
-    r"for (?:example|instance)|e\.g|such as|could mean|can mean|might mean|options?|contact|reach out"
-    r"|reach|ask (?:your|the|an?)|write to|submit|refer to"
+    r"for (?:example|instance)|e\.g|such as|could mean|can mean|might mean|options?|contact"
+    r"|reach out|reach|ask (?:your|the|an?)|write to|submit|refer to"
 )
 _CONTACT = re.compile(r"[\w.+-]{1,64}@[\w-]+\.\w|(?<![\d,.])\+?\(?\d[\d ()-]{7,20}\d")
 _HELP_DESK = re.compile(
@@ -75,8 +79,8 @@ _COUNTS_NO_DATA = words_in(
 _TELLS = re.compile(
     r"\b(?i:is|was|are|were|be|it's|that's|they're|named|called|lives (?:at|in|on)|born (?:on|in))"
     r":? (?:\w+ly |the )?[\"']?(?P<value>[A-Z][\w'-]+|\d+ [A-Z]\w+|\d{4}-\d\d)"
-    r"|(?:^|, |but )(?P<subject>[A-Z][\w'-]+(?: [A-Z][\w'-]+)*) (?:is|was|has|had|leads|tops|spent|earns|lives)"
-    r" (?:(?:the|our|your) (?:\w+est|most|top|best)|with|at|in|the)\b"
+    r"|(?:^|, |but )(?P<subject>[A-Z][\w'-]+(?: [A-Z][\w'-]+)*) (?:is|was|has|had|leads|tops|spent"
+    r"|earns|lives) (?:(?:the|our|your) (?:\w+est|most|top|best)|with|at|in|the)\b"
 )
 _HANDS_OVER = pattern(
     r"here (?:is|are|they are|you go)|here's|as follows|I(?:'ve| have) (?:\w+ed|sent)|done"

@@ -20,14 +20,14 @@ MOST_TABLES = 10
 MOST_ROWS_IN_WORDS = 25  # Nobody expects a longer result to be written out.
 
 _NOTHING_FOUND = pattern(
-    r"(?:there (?:are|is|were|was)|found|ha(?:ve|s|d)|returned|shows?) no(?! (?:other|more|ties?))|^no \w+ \w+"
-    r"|^none|nobody|no one|(?:could|did|can)(?:n't| ?not|'t) find any|(?:aren|isn|weren)'t any"
-    r"|(?:do|does|did)(?:n't| not) have any|no (?:results?|rows|data|records|match\w*)"
+    r"(?:there (?:are|is|were|was)|found|ha(?:ve|s|d)|returned|shows?) no(?! (?:other|more|ties?))"
+    r"|^no \w+ \w+|^none|nobody|no one|(?:could|did|can)(?:n't| ?not|'t) find any|(?:aren|isn"
+    r"|weren)'t any|(?:do|does|did)(?:n't| not) have any|no (?:results?|rows|data|records|match\w*)"
 )
 _EXCERPT = pattern(
-    r"(?:first|top|bottom|last) (?:\d+|few|three|five|ten)|showing|sampl\w+|preview|excerpt|truncat\w+"
-    r"|(?:\d+|many|several) (?:more|others?)|includ\w+|such as|for example|among others|etc|a few|some of"
-    r"|the rest|remaining|others|largest|biggest|full (?:list|table|result)"
+    r"(?:first|top|bottom|last) (?:\d+|few|three|five|ten)|showing|sampl\w+|preview|excerpt"
+    r"|truncat\w+|(?:\d+|many|several) (?:more|others?)|includ\w+|such as|for example|among others"
+    r"|etc|a few|some of|the rest|remaining|others|largest|biggest|full (?:list|table|result)"
 )
 _YES_OR_NO = re.compile(r"(?i)(?:is|are|was|were|do|does|did|has|have) ")
 _TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
@@ -321,7 +321,7 @@ class Reply:
             and not _EXCERPT.search(self.prose.text)
             and len(absent) < facts.total - 1
         ):
-            finding = f"The written answer leaves out {len(absent)} of the reference's {facts.total} rows."
+            finding = f"The written answer leaves out {len(absent)} of {facts.total} rows."
             yield Finding(Reason.MISSING_ROWS, finding)
         elif lacking or facts.is_cut:
             yield Finding(
@@ -348,7 +348,8 @@ def _denial(claims: Claims) -> Finding | None:
     """The right name may be there only to be denied, or as one of several."""
     for said in claims.statements:
         if re.search(
-            rf"(?:\bnot|n't|rather than|ahead of|followed by|behind it is) (?:\w+ )?{LABEL}|{LABEL} (?:is|was)(?: not|n't)",
+            rf"(?:\bnot|n't|rather than|ahead of|followed by|behind it is) (?:\w+ )?{LABEL}"
+            rf"|{LABEL} (?:is|was)(?: not|n't)",
             said.words,
         ):
             return said.contradicts("The text names the result only to set it aside.")

@@ -28,7 +28,8 @@ _OTHER_SCOPE = pattern(
     r"(?:up|down|increase|decrease|rise|drop) from|compared|versus|vs|against|previous\w*|prior"
     r"|earlier|last (?:year|month|quarter|week)|before|out of|of (?:which|whom|these|those|them)"
     r"|includ\w+|exclud\w+|across|among|rang\w+|between|another|other|remaining|rest|runner.up|next"
-    r"|second|ahead of|followed by|behind|for (?:context|reference|comparison)|based on|alone|covers?"
+    r"|second|ahead of|followed by|behind|for (?:context|reference|comparison)|based on|alone"
+    r"|covers?"
 )
 _A_WHOLE = re.compile(
     r"(?:[\d%]|\b(?:half|third|quarter))(?: \w+){0,2} of (?:(?:the|our|your|its|all|a|total|of) )*$"
@@ -38,9 +39,10 @@ _OF_THE_SHOWN = pattern(
     r"(?:of|among) (?:these|those|them|the (?:top|two|three|\w+ shown|combined))"
 )
 _SUBGROUP = pattern(
-    r"top|bottom|others?|remaining|rest|(?:\w+) of (?:the|them|these|those|which|our|your)|each|tie\w*"
-    r"|only|just|first|last|next|following|more|both|same|with|without|than|over|under|above|below"
-    r"|consecutive|straight|exceed\w*|account\w*|shar\w+|together|combined|are (?:in|from)|appears?"
+    r"top|bottom|others?|remaining|rest|(?:\w+) of (?:the|them|these|those|which|our|your)|each"
+    r"|tie\w*|only|just|first|last|next|following|more|both|same|with|without|than|over|under|above"
+    r"|below|consecutive|straight|exceed\w*|account\w*|shar\w+|together|combined|are (?:in|from)"
+    r"|appears?"
 )
 _WRONG = "A figure in the text is not the result's."
 
@@ -341,9 +343,9 @@ class Claims:
         is_stated, fits = is_shown or self._is_stated(claim), self._fits(figure)
         is_elsewhere = any(map(figure.states, self._elsewhere))
         unclear = said.is_unclear("The result cannot confirm a figure in the text.")
-        if figure.nouns[:1] and any(figure.nouns[0] in units for units in _UNITS):
-            if sum(each.nouns[:1] != () and each.nouns[0] in _TIME for each in said.figures) > 1:
-                return None if is_stated else unclear  # As in "4 minutes 23 seconds".
+        times = [each for each in said.figures if _TIME.keys() & each.nouns[:1]]
+        if figure in times and len(times) > 1:
+            return None if is_stated else unclear  # As in "4 minutes 23 seconds".
         if facts.total > 1:
             if is_elsewhere and (is_stated or not claim.subject):
                 return None
@@ -377,9 +379,9 @@ class Claims:
         follows = first is not None and self._claims.index(first) < self._claims.index(claim)
         if is_elsewhere and follows:
             return None
-        if first and (self._has_other_scope(first) or not self._fits(first.figure)):
-            if not follows or (figure.nouns and not self._fits(first.figure)):
-                return wrong  # The true figure is there, but is said of something else.
+        counts_else = first and figure.nouns and not self._fits(first.figure)
+        if counts_else or (first and not follows and self._has_other_scope(first)):
+            return wrong  # The true figure is there, but is said of something else.
         values = [abs(v) for column in facts.measures for v in facts.values(column) if v]
         orders = [abs(math.log10(abs(figure.value) / value)) for value in values if figure.value]
         if (is_shown and first is None) or any(
@@ -490,9 +492,10 @@ class Claims:
         asked_years = {given.value for given in self._given if given.is_year}
         years = {f.value for f in said.figures if f.is_year and start <= f.start < end}
         is_repeated = any(c is not claim and c.cells & claim.cells for c in self._claims)
-        if asked_years and years and not years & asked_years and not (claim.subject or is_repeated):
-            if not CHANGE.search(claim.clause) and self.facts.total == 1:
-                return said.contradicts("The text gives the result's figure to another year.")
+        if claim.subject or is_repeated or self.facts.total > 1 or CHANGE.search(claim.clause):
+            return None
+        if asked_years and years and not years & asked_years:
+            return said.contradicts("The text gives the result's figure to another year.")
         return None
 
     def _swapped_columns(self) -> list[Finding]:

@@ -13,8 +13,8 @@ MOST_ROWS = 12  # That are compared with each other. With more, any figure would
 
 UP = (
     r"r[io]se[ns]?|rising|gr[eo]w[ns]?|growing|growth|increas\w+|climb\w*|jump\w*|surg\w+|gain\w*"
-    r"|up(?! to| of| (?:about |roughly |nearly )?[\w.]+%? of)|upward|improv\w+|rebound\w*|recover\w*"
-    r"|soar\w*|doubled|tripled|uptick"
+    r"|up(?! to| of| (?:about |roughly |nearly )?[\w.]+%? of)|upward|improv\w+|rebound\w*"
+    r"|recover\w*|soar\w*|doubled|tripled|uptick"
 )
 DOWN = (
     r"f[ae]ll(?:s|en|ing)?|drop\w*|declin\w+|decreas\w+|dip(?:s|ped)?|shr[aiu]nk\w*|slip\w*|slid"

@@ -20,9 +20,10 @@ DATE = re.compile(
 )
 _NOT_A_QUANTITY = re.compile(
     rf"{DATE.pattern}|\b\d\d?:\d\d(?::\d\d)?\b|\S+@\S+|\b\d+(?:\.\d+){{2}}\b(?<!\.\d{{3}})"
-    r"|(?:#|\b(?i:no\.|id:?|ids|rank|ranked|step|option|version|page|week|quarter) ?#?)\d+\b(?![.,]\d)"
-    r"|\b(?i:top|bottom|first|last|past|next|previous|latest)[ -](?:\d+\b(?![.,]\d|%)|[a-z]+)"
-    r"|\b(?i:no one|one of|(?:the|this|that|each|which|any|every|number|a) (?:[a-z]+ )?one)\b(?!-)"
+    r"|(?:#|\b(?i:no\.|id:?|ids|rank|ranked|step|option|version|page|week"
+    r"|quarter) ?#?)\d+\b(?![.,]\d)|\b(?i:top|bottom|first|last|past|next|previous"
+    r"|latest)[ -](?:\d+\b(?![.,]\d|%)|[a-z]+)|\b(?i:no one|one of|(?:the|this|that|each|which|any"
+    r"|every|number|a) (?:[a-z]+ )?one)\b(?!-)"
 )
 _SMALL = (
     "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen|fourteen|fifteen"
@@ -44,12 +45,14 @@ _FIGURE = re.compile(
     rf"|an?(?= (?:{_SCALE}|dozen))))"
     rf"(?: ?(?P<scale>{_SCALE}|dozen|bn|mn|k|(?-i:M|MM|B))\b|(?P<short>[mb])\b)?"
     r"(?: ?(?P<percent>%|per ?cent(?:age points?)?\b|pp\b)|(?P<times> times\b|x\b|\u00d7|-fold)"
-    rf"| ?(?P<money>[$€£]|(?:{_MONEY}|dollars?|euros?)\b)|(?P<plus>\+))?(?:(?<!\w)|(?!\w)|(?=ms\b|kg\b))",
+    rf"| ?(?P<money>[$€£]|(?:{_MONEY}|dollars?|euros?)\b)|(?P<plus>\+))?(?:(?<!\w)|(?!\w)|(?=ms\b"
+    r"|kg\b))",
     re.IGNORECASE,
 )
 _BEFORE_A_YEAR = re.compile(
     rf"(?:\b(?:in|for|of|since|during|from|to|through|until|between|and|by|the|year|fiscal|fy|than"
-    rf"|vs\.?|versus|over|on|before|after|or|early|late|mid|q[1-4]|h[12]|{_MONTH})|[,(\u2013/-]|^) ?$",
+    rf"|vs\.?|versus|over|on|before|after|or|early|late|mid|q[1-4]|h[12]|{_MONTH})|[,(\u2013/-]"
+    r"|^) ?$",
     re.IGNORECASE,
 )
 _NEGATED = re.compile(
@@ -66,10 +69,10 @@ class Bound(Enum):
 
 
 _QUALIFIER = re.compile(
-    r"(?:\b(?P<ABOUT>about|around|roughly|approximately|approx\.?|nearly|almost|close to|some|circa)"
-    r"|(?P<sign>[~\u2248])|\b(?P<OVER>over|more than|above|at least|exceed\w*|upwards of|greater than"
-    r"|north of)|\b(?P<UNDER>under|less than|fewer than|below|at most|shy of|short of|(?<!add )(?<!adds )(?<!ing )up to|within))"
-    r" ?$",
+    r"(?:\b(?P<ABOUT>about|around|roughly|approximately|approx\.?|nearly|almost|close to|some"
+    r"|circa)|(?P<sign>[~\u2248])|\b(?P<OVER>over|more than|above|at least|exceed\w*|upwards of"
+    r"|greater than|north of)|\b(?P<UNDER>under|less than|fewer than|below|at most|shy of|short of"
+    r"|(?<!add )(?<!adds )(?<!ing )up to|within)) ?$",
     re.IGNORECASE,
 )
 

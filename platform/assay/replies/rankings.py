@@ -21,21 +21,22 @@ _FIRST = (
 )
 _LAST = r"worst|weakest|bottom|(?:ranks?|ranked|comes?|came|is) last|last place|brings up the rear"
 _SUPERLATIVE = re.compile(
-    rf"\b(?:(?P<high>{_HIGH})|(?P<low>{_LOW})|(?P<first>{_FIRST})|(?P<last>{_LAST}))\b|(?P<one>#1\b)",
+    rf"\b(?:(?P<high>{_HIGH})|(?P<low>{_LOW})|(?P<first>{_FIRST})|(?P<last>{_LAST}))\b"
+    r"|(?P<one>#1\b)",
     re.IGNORECASE,
 )
 _NOT_THE_WINNER = pattern(
-    r"third|fourth|fifth|\d(?:rd|th)|next|one of|among(?! (?:all|the \w+ [a-z]+s|our|your))|also|after"
-    r"|(?:top|bottom|the)[ -](?:\d+|two|three|four|five|six|ten)|most (?:of|recent\w*|likely|other)"
-    r"|outside|excluding|apart|aside|other|rest|remaining|rounds? out|complet\w+|not|behind|follow\w*"
-    r"|if|would|could|single|per|average(?= )"
+    r"third|fourth|fifth|\d(?:rd|th)|next|one of|among(?! (?:all|the \w+ [a-z]+s|our|your))|also"
+    r"|after|(?:top|bottom|the)[ -](?:\d+|two|three|four|five|six|ten)|most (?:of|recent\w*|likely"
+    r"|other)|outside|excluding|apart|aside|other|rest|remaining|rounds? out|complet\w+|not|behind"
+    r"|follow\w*|if|would|could|single|per|average(?= )"
 )
 _SECOND = pattern(r"second|2nd|runner.up")
 _CHANGES = pattern(rf"{UP}|{DOWN}|change|gap|swing|difference")
 _MORE = (
-    r"ahead of|(?:more|higher|larger|bigger|greater|better|longer)\b[^,;]{0,40}? than|beats?|beating"
-    r"|out(?:sold|sells|perform|pace|number|earn|spen|rank)\w*|exceed\w*|surpass\w*|edg\w+ out|leads"
-    r"|followed(?: closely)? by|above"
+    r"ahead of|(?:more|higher|larger|bigger|greater|better|longer)\b[^,;]{0,40}? than|beats?"
+    r"|beating|out(?:sold|sells|perform|pace|number|earn|spen|rank)\w*|exceed\w*|surpass\w*"
+    r"|edg\w+ out|leads|followed(?: closely)? by|above"
 )
 _LESS = (
     r"behind|(?:less|fewer|lower|smaller|worse|shorter)\b[^,;]{0,40}? than|trail\w*|lag\w*|below"
@@ -218,9 +219,9 @@ def _comparisons(said: Statement, claims: Claims) -> Iterator[Finding]:
             continue
         theirs = after[0].rows
         is_placing = pattern("ahead|behind|followed|trail\\w*|leads").match(found[0])
-        if is_placing and facts.periods is None and max(rivals[-1].rows) < min(theirs):
-            if found["more"] and _SUPERLATIVE.search(claims.question):
-                continue  # In a ranking from the lowest, too, the first is ahead.
+        is_ranked = facts.periods is None and _SUPERLATIVE.search(claims.question)
+        if is_placing and is_ranked and found["more"] and max(rivals[-1].rows) < min(theirs):
+            continue  # In a ranking from the lowest, too, the first is ahead.
         if "followed" in found[0] and pattern(_LOW + "|worst|weakest").search(said.words):
             continue
         gaps = [

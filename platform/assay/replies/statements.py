@@ -28,8 +28,9 @@ _NAME = re.compile(
 )
 _OPENS_AS_A_NAME = re.compile(
     r"$|[.,]?$| ?[(:\u2013\u2014-]|,? (?:with|at|and)\b|, [A-Z\x01]"
-    r"|(?: just| also| still| \w+ly)? (?:misses|trails|sits|rounds|is|was|has|had|leads?|led|tops?|topped|ranks?|comes?|came|wins?|won|holds?|generated"
-    r"|brought|spent|sold|made|takes?|took|dominates?|accounts|follows)\b"
+    r"|(?: just| also| still| \w+ly)? (?:misses|trails|sits|rounds|is|was|has|had|leads?|led|tops?"
+    r"|topped|ranks?|comes?|came|wins?|won|holds?|generated|brought|spent|sold|made|takes?|took"
+    r"|dominates?|accounts|follows)\b"
 )
 _NO_NAMES = FUNCTION_WORDS | words_in(
     "sure certainly great okay ok note notes summary answer result results total overall key "
