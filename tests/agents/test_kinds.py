@@ -1,3 +1,4 @@
+import re
 from typing import Literal
 
 import pytest
@@ -65,7 +66,7 @@ def test_only_an_admin_points_a_new_kind_at_an_address(parrot, shop, cast, befor
 def test_the_screen_edits_a_new_kind_and_keeps_what_it_has_no_field_for(parrot, shop, cast):
     save_agent(shop, PARROT, by=cast.olga)
     page = Visitor(cast.ed, "agent_settings", "shop")
-    assert ParrotSettings.label in page.get().text
+    assert re.search(r'value="parrot"[^>]* data-part="address"', page.get().text)
     page.load()(timeout=5)
     assert read_draft(shop).agent.as_json() == PARROT | {"timeout": 5}
 
