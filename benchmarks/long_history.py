@@ -19,9 +19,9 @@ from django.utils import timezone
 
 from assay.ops.database import ensure_migrated
 from assay.web.screen import workspace_url
+from evals.execution.executor import RunExecutor
 from evals.models import Attempt, Result, Run
 from evals.runs.creation import RunSettings, create_run
-from evals.runs.executor import RunExecutor
 from evals.runs.results import recount
 from evals.runs.target import draft_target
 from feedback.calibration.replay import list_replays, start_replay

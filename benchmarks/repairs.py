@@ -74,9 +74,9 @@ def push_demo(
 
 
 def passing(workspace: "Workspace", stage: str) -> set[str]:
+    from evals.execution.executor import RunExecutor
     from evals.models import Run
     from evals.runs.creation import RunSettings, create_run
-    from evals.runs.executor import RunExecutor
     from evals.runs.target import draft_target
     from workspaces.accounts.access import LOCAL
 

@@ -8,8 +8,8 @@ from assay.web.admin import ReadOnlyAdmin, WorkspaceFilter
 from assay.web.screen import workspace_url
 from assay.web.site import site
 from assay.web.tags import badge
+from evals.execution.services import stop_run
 from evals.models import Deployment, Run
-from evals.runs.completion import stop_run
 
 
 @admin.register(Run, site=site)

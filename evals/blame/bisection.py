@@ -7,6 +7,7 @@ from assay.agents.base import Answer
 from assay.core.errors import AssayError
 from assay.core.formatting import counted
 from assay.core.verdicts import Reason
+from evals.blame.attempts import BlameRunner, CaseAttempts, Unstable
 from evals.blame.candidates import REPEATS, Candidate
 from evals.blame.edits import MODEL, harmful_groups
 from evals.blame.external_causes import (
@@ -15,7 +16,6 @@ from evals.blame.external_causes import (
     why_the_same_answer_fails,
 )
 from evals.blame.schemas import BlameFinding, Culprit
-from evals.blame.trials import BlameRunner, CaseAttempts, Unstable
 
 CALLS_FOR_ONE_CAUSE = 12
 _DEFAULT_MODEL = "model changed since {}, through the workspace's default, and that breaks it."

@@ -12,10 +12,9 @@ from assay.core.errors import InvalidInput
 from assay.core.verdicts import Outcome
 from evals.blame.edits import Edits, Reach, questions_for_one_cause
 from evals.blame.schemas import BlameEstimate, BlameOptions
-from evals.gate.rules import testers
 from evals.models import Result, Run
 from evals.runs.creation import check_can_run, check_limits
-from evals.runs.target import draft_target, find_version, version_target
+from evals.runs.target import draft_target, find_version, testers, version_target
 from workspaces.models import Snapshot, Version, Workspace
 from workspaces.queries import changes_between
 from workspaces.settings.end_users import unknown_end_user

@@ -9,11 +9,11 @@ from typing import Any
 from assay.agents.base import Answer
 from assay.core.formatting import counted
 from assay.core.verdicts import Outcome
+from evals.blame.attempts import BlameRunner
 from evals.blame.bisection import CaseBisection
 from evals.blame.candidates import BlamePlan, Candidate
 from evals.blame.external_causes import EarlierPass
 from evals.blame.schemas import BlameOptions, BlameReport
-from evals.blame.trials import BlameRunner
 from evals.execution.parallel import run_parallel
 from evals.models import Attempt
 from workspaces.drafts.snapshots import batches

@@ -13,7 +13,7 @@ from evals.coverage.dbt import Impact, ImportedDescriptions, find_impact, import
 from evals.coverage.gaps import DAYS, Coverage, read_coverage
 from evals.coverage.manifest import manifest_from
 from evals.runs.api.runs import present_summary, queued
-from evals.runs.services import request_run
+from evals.runs.services import start_run
 from workspaces.models import Role
 
 
@@ -72,7 +72,7 @@ class DbtCasesRoute(WorkspaceEndpoint):
             asked = RunOptions(
                 keys=impact.case_keys, users=body.users, max_cost_usd=body.max_cost_usd
             )
-            run = queued(request_run(self.workspace, asked, by=self.by))
+            run = queued(start_run(self.workspace, asked, by=self.by))
         return DbtCases(**dict(impact), run=present_summary(run) if run else None)
 
 

@@ -18,7 +18,7 @@ from assay.sql.misreadings import misread_reference
 from assay.sql.reference_flaws import doubted
 from assay.sql.rows import RunQuery
 from assay.sql.warehouse import Reader
-from evals.insights.reports import probe_keys
+from evals.evaluator.stored_probes import probe_keys
 from workspaces.runtime.warehouses import open_warehouse
 
 if TYPE_CHECKING:

@@ -10,13 +10,13 @@ from assay.web.forms import number_in
 from assay.web.screen import WorkspaceScreen
 from evals.evaluator.forms import EvaluatorForm
 from evals.evaluator.rubric import DEFAULT_RUBRIC
+from evals.execution.regrade_preview import try_settings
 from evals.models import Result, Run
 from evals.models.runs import PENDING
 from evals.runs.completion import find_run
 from evals.runs.queries import find_result, list_runs, read_results, result_ids
+from evals.runs.queue import enqueue
 from evals.runs.regrade import regrade_run
-from evals.runs.regrade_preview import try_settings
-from evals.runs.tasks import enqueue
 from feedback.calibration.agreement import agreement_report, disagreement_queue
 from feedback.calibration.replay import LABELS_REPLAYED, start_replay
 from workspaces.drafts.context import Context, Kind

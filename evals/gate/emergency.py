@@ -19,8 +19,8 @@ from evals.gate.rules import (
     conditions_tested,
 )
 from evals.gate.services import ended_gates, find_environment
-from evals.gate.weakened_checks import changes_needing_approval
 from evals.models import Deployment, Run
+from evals.runs.weakened_checks import changes_needing_approval
 from workspaces.accounts import audit_log
 from workspaces.accounts.access import LOCAL, Actor, Forbidden, LocalCommand, is_service, require
 from workspaces.accounts.sponsors import shared_sponsorships

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from assay.core.errors import InvalidInput, Refused
-from evals.gate.rules import NeedsApproval, check_may_go_live, standing_failure, testers
+from evals.gate.rules import NeedsApproval, check_may_go_live, standing_failure
 from evals.gate.services import must_be_tested, passing_run
 from evals.gate.versions import as_restored, draft_digest, starting_checks
-from evals.gate.weakened_checks import cautions, cautions_on_saving, changes_needing_approval
 from evals.models import Run
 from evals.runs.creation import check_can_run
-from evals.runs.target import draft_target
+from evals.runs.target import draft_target, testers
+from evals.runs.weakened_checks import cautions, cautions_on_saving, changes_needing_approval
 from workspaces.drafts.context import Context, Kind
 from workspaces.drafts.diff import Change, diff
 from workspaces.drafts.services import read_draft

@@ -6,11 +6,12 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from assay.core.errors import InvalidInput, Refused
+from evals.gate.decision import conclude
 from evals.gate.live_tests import LiveTests, live_tests
 from evals.gate.services import start_tests
 from evals.models import Run
-from evals.runs.completion import end_run, lock_run
-from evals.runs.tasks import enqueue
+from evals.runs.completion import lock_run, record_end
+from evals.runs.queue import enqueue
 from workspaces.accounts import audit_log
 from workspaces.accounts.access import LOCAL, Actor
 from workspaces.drafts.context import Kind
@@ -27,7 +28,8 @@ def start_retests(workspace: Workspace, *, after_errors: bool = False, by: Actor
     for tests in live_tests(environments).values():
         for run in tests.outdated:
             if run.trigger == Run.Trigger.RETEST and (run := lock_run(run)).is_running:
-                end_run(run, Run.Status.STOPPED, "Its connections were changed again.")
+                record_end(run, Run.Status.STOPPED, "Its connections were changed again.")
+                conclude(run)
         is_due = tests.run is None or (after_errors and tests.state == "error")
         if is_due and _wants_tests(tests):
             _start(tests.environment, by)

@@ -1,19 +1,19 @@
 """What stands between a version and an environment. Asked on request, and again on going live."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from django.db.models import F, Q
 
-from assay.agents.base import EndUserSnapshot
 from assay.core.errors import Refused
 from assay.core.verdicts import MAY_LEAK, Outcome, Reason
 from evals.evaluator.verdict import Mark
-from evals.gate.weakened_checks import changes_needing_approval
 from evals.models import Deployment, Result, Run
 from evals.models.runs import PENDING
+from evals.runs.target import testers_in
 from evals.runs.waivers import still_holds
-from workspaces.drafts.context import Context, Kind
+from evals.runs.weakened_checks import changes_needing_approval
+from workspaces.drafts.context import Kind
 from workspaces.drafts.snapshots import read_snapshot
 from workspaces.encryption import digest
 from workspaces.models import Checks, Environment, Version
@@ -115,21 +115,6 @@ def check_rows_are_safe(run: Run) -> None:
     else:
         return
     raise Refused(f"{run.version} {problem}, and nothing excuses that.", code="row_security")
-
-
-def testers(
-    context: Context, chosen: Sequence[str], profiles: Mapping[str, EndUserSnapshot]
-) -> list[str]:
-    """An agent that filters rows itself can only leak to someone: by default, try everyone."""
-    return list(chosen or (profiles if context.agent_filters_rows else ()))
-
-
-def testers_in(
-    environment: Environment, context: Context, profiles: Mapping[str, EndUserSnapshot]
-) -> list[str]:
-    is_implicit = environment.state == Environment.State.IMPLICIT
-    chosen = environment.workspace.test_as if is_implicit else environment.test_as
-    return testers(context, chosen, profiles)
 
 
 def conditions_of(version: Version, environment: Environment) -> str:

@@ -15,16 +15,15 @@ from evals.gate.rules import (
     conditions_tested,
     excuses_hold,
     standing_failure,
-    testers_in,
 )
 from evals.gate.versions import has_environments
-from evals.gate.weakened_checks import changes_needing_approval
 from evals.models import Deployment, Run
 from evals.row_security import problems_today
 from evals.runs.completion import reopen_errors
 from evals.runs.creation import RunSettings, check_can_run, create_run
-from evals.runs.target import RunTarget, version_target
+from evals.runs.target import RunTarget, testers_in, version_target
 from evals.runs.waivers import gate_baseline
+from evals.runs.weakened_checks import changes_needing_approval
 from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, require
 from workspaces.models import Checks, Environment, Role, Version, Workspace
@@ -62,7 +61,7 @@ def deploy(
     retest: bool = False,
     by: Actor,
 ) -> Deployment:
-    """If it comes back running, the caller drives or queues its run, whose end decides it.
+    """If it comes back running, the caller executes or queues its run, whose end decides it.
 
     `approved` holds the row-security changes that the admin was shown and approves.
     """
@@ -160,7 +159,7 @@ def _vouching_run(deployment: Deployment, retest: bool, by: Actor) -> Run | None
 
 
 def start_tests(version: Version, environment: Environment, trigger: str, by: Actor) -> Run:
-    """A run of every case there, which the caller drives or queues."""
+    """A run of every case there, which the caller executes or queues."""
     target = version_target(version, environment)
     if not target.context.cases:
         raise Refused(f"'{environment}' requires tests, and {version} has none.", code="no_cases")

@@ -7,12 +7,11 @@ from django.db.models import Max
 
 from assay.core.errors import Refused
 from assay.core.sanitize import storable
-from evals.gate.rules import testers
-from evals.gate.weakened_checks import cautions_on_saving
 from evals.models import Run
 from evals.runs.creation import RunSettings, create_run
-from evals.runs.target import draft_target
+from evals.runs.target import draft_target, testers
 from evals.runs.waivers import gate_baseline
+from evals.runs.weakened_checks import cautions_on_saving
 from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.context import Context, Kind, digest_of
@@ -46,7 +45,7 @@ def save_version(
     seen: str | None = None,
     by: Actor,
 ) -> tuple[Version, Run | None]:
-    """The new version and, with checks on, their run, which the caller drives or queues."""
+    """The new version and, with checks on, their run, which the caller executes or queues."""
     workspace = workspace.locked()
     require(by, Role.EDITOR, workspace, to="save a version")
     target = draft_target(workspace)

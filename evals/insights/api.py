@@ -7,8 +7,8 @@ from assay.schemas.runs import Result
 from assay.web.api.endpoint import WorkspaceEndpoint, operation
 from evals.insights import constraints
 from evals.insights.queue import request_insights
-from evals.insights.reports import insights_document
 from evals.runs.api.runs import ResultEndpoint, RunEndpoint, present_result
+from evals.runs.follow_ups import insights_document
 from workspaces.models import Role
 
 

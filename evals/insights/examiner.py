@@ -20,11 +20,11 @@ from assay.core.sanitize import storable_json
 from assay.core.verdicts import Reason
 from assay.sql.compare import Reference
 from evals.evaluator.probes import CaseProber, apply_probe_result
+from evals.evaluator.stored_probes import keep_probe, recall_probe
 from evals.evaluator.verdict import EXECUTION, FollowUp, Mark, Probed
-from evals.insights.cache import keep_probe, recall_probe
-from evals.insights.queue import waiting
 from evals.models import Attempt, Result, Run
 from evals.models.runs import PENDING
+from evals.runs.follow_ups import waiting
 from evals.runs.results import (
     deciding_attempt,
     finalize_result,

@@ -1,12 +1,11 @@
-"""The answers of a run that are still to be explained or probed, and the jobs that see to them."""
+"""Queues the jobs that explain and probe a run's answers."""
 
 from django.db import transaction
-from django.db.models import Count, QuerySet
 
 from assay.core.errors import InvalidInput
 from evals.evaluator.verdict import FollowUp
-from evals.models import Attempt, Run
-from evals.models.runs import PENDING
+from evals.models import Run
+from evals.runs.follow_ups import count_waiting, waiting
 from workspaces.accounts.access import Actor, require
 from workspaces.jobs.queue import enqueue_job
 from workspaces.models import Job, Role
@@ -14,24 +13,6 @@ from workspaces.runtime.connections import Connections
 from workspaces.settings.store import environment_connections, read_connections
 
 KIND = "insights"
-
-
-def waiting(run: Run) -> QuerySet[Attempt]:
-    attempts = Attempt.objects.filter(result__run=run).exclude(awaits=FollowUp.NOTHING)
-    return attempts.exclude(result__outcome=PENDING)
-
-
-def count_waiting(run: Run) -> dict[str, int]:
-    """How many results wait for each sequel."""
-    by_sequel = waiting(run).order_by().values_list("awaits")
-    return dict(by_sequel.annotate(Count("result", distinct=True)))
-
-
-def activity(run: Run) -> str | None:
-    job = run.insights_job
-    if job is None or not job.is_open:
-        return None
-    return "probing" if job.arguments["step"] == FollowUp.PROBE else "explaining"
 
 
 def connections_of(run: Run) -> Connections:

@@ -7,8 +7,9 @@ from django.db import transaction
 from assay.core import limits
 from evals.evaluator.verdict import FollowUp
 from evals.insights.examiner import Examiner
-from evals.insights.queue import count_waiting, queue_insights
+from evals.insights.queue import queue_insights
 from evals.runs.completion import find_run
+from evals.runs.follow_ups import count_waiting
 from workspaces.jobs.runner import Work
 from workspaces.models import Job
 from workspaces.runtime.connections import Connections

@@ -90,7 +90,7 @@ class Run(models.Model):
     ended_at = models.DateTimeField(null=True)
     heartbeat_at = models.DateTimeField(default=timezone.now)
     queued_at = models.DateTimeField(null=True)
-    drivers = models.JSONField(default=dict)  # When each was last heard of.
+    drivers = models.JSONField(default=dict)  # When each of its executors was last heard of.
     row_security = models.JSONField(null=True)  # None until the check has run.
     builds = models.JSONField(default=list)  # As the agent reported them, in order.
     insights_job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")  # Latest.
@@ -323,7 +323,7 @@ class Attempt(models.Model):
 
 
 class Lease(models.Model):
-    """A driver's short hold on a pending result."""
+    """An executor's short hold on a pending result."""
 
     result = models.OneToOneField(Result, models.CASCADE, primary_key=True, related_name="lease")
     run = models.ForeignKey(Run, models.CASCADE, related_name="leases")

@@ -5,10 +5,10 @@ from django.db.models import Max
 from django.utils import timezone
 
 from assay.core.errors import InvalidInput
-from evals.gate.weakened_checks import row_security_changes, settings_loosened
 from evals.models import Deployment, Run
 from evals.runs.target import RunTarget
 from evals.runs.waivers import serving_environments
+from evals.runs.weakened_checks import row_security_changes, settings_loosened
 from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, Forbidden, is_service, require
 from workspaces.drafts.context import Context, Kind

@@ -1,29 +1,20 @@
-"""Ends a run, and opens an ended one again."""
+"""Finds and locks a run, records its end, and opens an ended one again."""
 
 from typing import NamedTuple
 
-from django.db import transaction
 from django.utils import timezone
 
-from assay.core.errors import InvalidInput, NotFound
+from assay.core.errors import NotFound
 from assay.core.formatting import counted, some_of
 from assay.core.logs import log_event
 from assay.core.verdicts import Outcome
 from evals.evaluator.verdict import may_leak
-from evals.gate.decision import conclude
 from evals.models import Attempt, Run
 from evals.models.runs import PENDING
 from evals.notifications import alert
-from evals.runs.creation import check_can_run, check_limits
-from evals.runs.leases import free_leases_of_the_dead
 from evals.runs.results import recount
-from evals.runs.target import RunTarget
-from workspaces.accounts import audit_log
-from workspaces.accounts.access import Actor, require
-from workspaces.drafts.snapshots import read_snapshot
-from workspaces.models import Role, Workspace
+from workspaces.models import Workspace
 from workspaces.runtime.connections import Connections
-from workspaces.settings.store import read_connections
 
 
 class _Failure(NamedTuple):
@@ -87,60 +78,16 @@ def lock_run(run: Run) -> Run:
     return run.locked()
 
 
-def end_run(run: Run, status: str, reason: str = "") -> None:
-    """Call it inside the transaction that holds `lock_run`."""
+def record_end(run: Run, status: str, reason: str = "") -> None:
+    """Marks a run as ended, under `lock_run`. For a gate's run, the caller must then `conclude`."""
     run.status, run.stop_reason, run.ended_at = status, reason, timezone.now()
     if status == Run.Status.FINISHED:
         run.sealed_connections = ""
     run.save()
     sums = {**run.counts, "cost_usd": run.cost_usd, "seconds": run.seconds}
     log_event("run ended", run=run.pk, status=status, trigger=run.trigger, **sums)
-    if run.is_gate:
-        conclude(run)
-    elif run.trigger == Run.Trigger.SCHEDULE and status == Run.Status.FINISHED:
+    if run.trigger == Run.Trigger.SCHEDULE and status == Run.Status.FINISHED:
         report_new_failures(run)
-
-
-@transaction.atomic
-def stop_run(run: Run, *, by: Actor) -> Run:
-    """Takes effect here, so it needs no living worker. A driver notices within a second."""
-    role = Role.ADMIN if run.trigger == Run.Trigger.DEPLOY else Role.EDITOR
-    require(by, role, run.workspace, to="stop this run")
-    run = lock_run(run)
-    if run.is_running:
-        end_run(run, Run.Status.STOPPED, f"Stopped by {by.username}.")
-        audit_log.record(run.workspace, by.username, "run.stopped", f"Stopped run {run.pk}")
-    return run
-
-
-@transaction.atomic
-def resume_run(
-    run: Run, *, concurrency: int | None = None, max_cost_usd: float | None = None, by: Actor
-) -> Run:
-    """Makes a stopped or killed run ready for a driver. A stopped run loses its old cost cap."""
-    require(by, Role.EDITOR, run.workspace, to="resume a run")
-    check_limits(concurrency=concurrency, max_cost_usd=max_cost_usd)
-    run = lock_run(run)
-    if run.status == Run.Status.FINISHED:
-        return run
-    if run.is_gate and not run.is_running:
-        raise InvalidInput(f"Run {run.pk} belongs to the gate. Continue it with `assay recheck`.")
-    target = RunTarget(
-        context=read_snapshot(run.snapshot),
-        connections=Connections.unsealed(run.sealed_connections),
-        profiles={},
-        concurrency=run.concurrency,
-    )
-    if max_cost_usd is not None or not run.is_running:
-        run.max_cost_usd = max_cost_usd
-    check_can_run(target, capped=run.max_cost_usd is not None)
-    run.sealed_connections = target.connections.as_private_as(
-        read_connections(run.workspace)
-    ).sealed()
-    run.concurrency = concurrency or run.concurrency
-    _reopen(run)
-    free_leases_of_the_dead(run, blame_cases=False)
-    return run
 
 
 def reopen_errors(run: Run, connections: Connections) -> None:
@@ -155,10 +102,10 @@ def reopen_errors(run: Run, connections: Connections) -> None:
     run.leases.all().delete()
     recount(run)
     run.sealed_connections = connections.sealed()
-    _reopen(run)
+    reopen_run(run)
 
 
-def _reopen(run: Run) -> None:
+def reopen_run(run: Run) -> None:
     run.status, run.stop_reason, run.ended_at = Run.Status.RUNNING, "", None
     run.heartbeat_at = timezone.now()
     run.save()

@@ -18,8 +18,8 @@ from evals.models.runs import PENDING
 from workspaces.jobs.runner import LEASE
 from workspaces.models import Job
 
-CASES_FOR_A_DRIVER = 200  # With fewer, starting another costs more than it saves.
-THREADS_FOR_A_DRIVER = 2
+CASES_PER_EXECUTOR = 200  # With fewer, starting another costs more than it saves.
+THREADS_PER_EXECUTOR = 2
 FAIR_TURN = timedelta(seconds=30)
 PICKUP = timedelta(seconds=2)  # An idle worker takes a task sooner than this.
 
@@ -29,7 +29,7 @@ def new_holder() -> str:
 
 
 def claim(run: Run, holder: str, most: int) -> list[Result]:
-    """Up to `most` pending results, as the run's concurrency over all its drivers allows."""
+    """Up to `most` pending results, as the run's concurrency over all its executors allows."""
     now = timezone.now()
     leases = dict(run.leases.values_list("result_id", "until"))
     if expired := [result_id for result_id, until in leases.items() if until < now]:
@@ -56,18 +56,18 @@ def renew(run: Run, holder: str) -> None:
 
 
 def silent_since() -> datetime:
-    """A running run with no heartbeat after this has no driver."""
+    """A running run with no heartbeat after this has no executor."""
     return timezone.now() - LEASE
 
 
 @transaction.atomic
 def free_leases_of_the_dead(run: Run, *, blame_cases: bool = True) -> bool:
-    """Saves the wait for a driver on this host whose process is gone. Returns whether any was."""
-    drivers = run.locked().drivers
-    holders = {*drivers, *run.leases.values_list("holder", flat=True)}
+    """Frees the leases of this host's executors that have died. Returns whether any had."""
+    executors = run.locked().drivers
+    holders = {*executors, *run.leases.values_list("holder", flat=True)}
     if not (gone := [holder for holder in holders if _is_dead(holder)]):
         return False
-    run.drivers = {name: at for name, at in drivers.items() if name not in gone}
+    run.drivers = {name: at for name, at in executors.items() if name not in gone}
     run.save(update_fields=["drivers"])
     dead = run.leases.filter(holder__in=gone)
     if blame_cases:
@@ -87,8 +87,8 @@ def _is_dead(holder: str) -> bool:
 
 
 def wanted(run: Run) -> int:
-    """One interpreter uses one core, so a large run may have a driver for each."""
-    most = min(run.total // CASES_FOR_A_DRIVER, run.concurrency // THREADS_FOR_A_DRIVER)
+    """One interpreter uses one core, so a large run may have an executor for each."""
+    most = min(run.total // CASES_PER_EXECUTOR, run.concurrency // THREADS_PER_EXECUTOR)
     if most <= 1:
         return 1
     alive = Worker.objects.filter(seen_at__gte=silent_since())
@@ -120,19 +120,19 @@ def leave(run: Run, holder: str) -> None:
 
 
 def share(run: Run) -> int:
-    """How many results one driver may hold."""
+    """How many results one executor may hold."""
     return math.ceil(run.concurrency / max(1, len(run.drivers)))
 
 
-def should_make_way(run: Run, driven_for: timedelta) -> bool:
-    """For a waiting gate at once. For other work, a sole driver first has a fair turn."""
+def should_make_way(run: Run, running_for: timedelta) -> bool:
+    """For a waiting gate at once. For other work, a sole executor first has a fair turn."""
     now = timezone.now()
-    undriven = Run.objects.filter(status=Run.Status.RUNNING, drivers={}).exclude(pk=run.pk)
-    waiting = undriven.filter(queued_at__lt=now - PICKUP)
+    unattended = Run.objects.filter(status=Run.Status.RUNNING, drivers={}).exclude(pk=run.pk)
+    waiting = unattended.filter(queued_at__lt=now - PICKUP)
     if not run.is_gate and waiting.filter(trigger__in=Run.GATE_TRIGGERS).exists():
         return True
     jobs = Job.objects.filter(status=Job.Status.QUEUED, heartbeat_at__lt=now - PICKUP)
-    is_spare = len(run.drivers) > 1 or driven_for > FAIR_TURN
+    is_spare = len(run.drivers) > 1 or running_for > FAIR_TURN
     return is_spare and (waiting.exists() or jobs.exists())
 
 

@@ -31,7 +31,7 @@ from workspaces.settings.store import environment_connections, read_connections
 
 @transaction.atomic
 def regrade_run(run: Run, *, by: Actor) -> Run:
-    """A run, ready for a driver, that grades these answers by the draft's evaluator and cases."""
+    """A new run that grades these answers by the draft's evaluator and cases."""
     workspace = run.workspace
     require(by, Role.EDITOR, workspace, to="re-grade a run")
     run = run.locked()
@@ -180,7 +180,7 @@ def _attempts(
             trace_id = answers.get((original, number)) if is_same else None
             attempt = Attempt(result=result, number=number, trace_id=trace_id)
             if trace_id is None:
-                # Left pending, a driver would put the question to the agent.
+                # Left pending, an executor would put the question to the agent.
                 attempt.outcome, attempt.reason = Outcome.ERROR, Reason.AGENT_UNAVAILABLE
                 attempt.detail = f"Run {run.pk} holds no answer to grade."
                 attempt.detail += "" if is_same else " The question has changed since."

@@ -7,14 +7,15 @@ from xml.etree import ElementTree
 from django.db.models import QuerySet
 
 from assay.core.verdicts import NOT_PASSED, Outcome
+from evals.evaluator.stored_probes import probe_keys
 from evals.evaluator.verdict import Mark
-from evals.gate.weakened_checks import eased_tests
-from evals.insights.reports import causes_document, insights_document, probe_keys
 from evals.models import Attempt, Result, Run
 from evals.models.runs import PENDING
+from evals.runs.follow_ups import causes_document, insights_document
 from evals.runs.leases import silent_since
 from evals.runs.regrade import regrade_notes
 from evals.runs.stats import confounding, difference, pass_rate
+from evals.runs.weakened_checks import eased_tests
 from workspaces.drafts.context import Kind
 from workspaces.drafts.snapshots import read_snapshot
 from workspaces.settings.waivers import Leniency

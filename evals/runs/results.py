@@ -10,8 +10,8 @@ from assay.core.sanitize import storable, storable_json
 from assay.core.verdicts import MAY_LEAK, Outcome, Reason
 from evals.evaluator.quorum import deciding_verdict
 from evals.evaluator.replies import graded_query
+from evals.evaluator.stored_probes import keep_probe
 from evals.evaluator.verdict import Mark, Section, Verdict, may_leak
-from evals.insights.cache import keep_probe
 from evals.models import Attempt, Result, Run
 from evals.models.runs import EXCUSED_FIELDS, PENDING
 from workspaces.models import Trace

@@ -4,11 +4,10 @@ from typing import Any
 
 from django.db import transaction
 
-from evals.gate.rules import testers_in
 from evals.models import Run
 from evals.runs.creation import RunSettings, create_run
-from evals.runs.target import version_target
-from evals.runs.tasks import enqueue
+from evals.runs.queue import enqueue
+from evals.runs.target import testers_in, version_target
 from evals.runs.waivers import live_run
 from workspaces.accounts.access import LocalCommand
 from workspaces.jobs.runner import Work

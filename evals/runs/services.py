@@ -10,11 +10,11 @@ from assay.core import limits
 from assay.core.errors import InvalidInput, Refused
 from assay.schemas.runs import Contest, RunOptions
 from evals.cases.queries import Suite
-from evals.gate.rules import testers, testers_in
 from evals.models import Run
 from evals.runs.approval import hold_for_approval
 from evals.runs.creation import NoCases, RunSettings, checked_keys, create_run, only_failed
 from evals.runs.queries import askers
+from evals.runs.queue import enqueue
 from evals.runs.target import (
     RunTarget,
     at_address,
@@ -22,9 +22,10 @@ from evals.runs.target import (
     file_target,
     find_version,
     on_model,
+    testers,
+    testers_in,
     version_target,
 )
-from evals.runs.tasks import enqueue
 from evals.runs.waivers import find_baseline, serving_environments
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.context import Kind
@@ -36,17 +37,72 @@ from workspaces.models import Role, Version, Workspace
 from workspaces.settings.store import read_settings
 
 
-def request_run(workspace: Workspace, asked: RunOptions, *, by: Actor) -> Run | None:
-    """None where only failed cases are wanted and there are none. The caller drives or queues."""
-    if asked.against is None:
-        target = draft_target(workspace)
-    else:
-        target = version_target(find_version(workspace, asked.against))
-    target = _as_asked(workspace, target, asked, None, by)
-    return _create(workspace, target, asked, Run.Trigger.MANUAL, by)
+@dataclass(frozen=True, kw_only=True)
+class StartPolicy:
+    """How the front that starts a run narrows and completes what was asked."""
+
+    max_cases: int | None = None  # Of the named cases, only the first so many are run.
+    is_exclusive: bool = False  # It is refused while another manual run tests the same thing.
+    as_testers: bool = False  # With no end user named, it asks as those that a save would.
+    keys_are_a_filter: bool = True  # Otherwise naming every case makes it a run of the whole suite.
 
 
-def request_file_run(
+AS_ASKED = StartPolicy()
+
+
+@transaction.atomic
+def start_run(
+    workspace: Workspace,
+    asked: RunOptions,
+    *,
+    policy: StartPolicy = AS_ASKED,
+    from_file: RunTarget | None = None,
+    by: Actor,
+) -> Run | None:
+    """Creates a run of the draft, a version or a file, which the caller executes or queues.
+
+    Returns None where only failed cases are wanted and there are none.
+    """
+    version = None if asked.against is None else find_version(workspace, asked.against)
+    if policy.is_exclusive:
+        workspace = workspace.locked()
+        if other := run_in_progress(workspace, version):
+            message = f"{other} is still running. Wait for it, or stop it."
+            raise Refused(message, code="already_running")
+    target = from_file or _as_asked(
+        workspace, version_target(version) if version else draft_target(workspace), asked, None, by
+    )
+    chosen = _options(workspace, target, asked, policy)
+    options = only_failed(workspace, target, chosen) if asked.only else chosen
+    if options is None:
+        return None
+    trigger = Run.Trigger.FILE if from_file else Run.Trigger.MANUAL
+    run = create_run(workspace, target, options, trigger=trigger, by=by)
+    hold_for_approval(run, target)
+    return run
+
+
+def start_screen_run(
+    workspace: Workspace, version: Version | None, keys: Sequence[str], *, by: Actor
+) -> Run:
+    """Starts and queues these cases under the policy of the Run button."""
+    require(by, Role.EDITOR, workspace, to="start a run")
+    if not keys:
+        raise NoCases("No case matches, so there is nothing to run.")
+    policy = StartPolicy(
+        max_cases=workspace.screen_run_limit,
+        is_exclusive=True,
+        as_testers=True,
+        keys_are_a_filter=False,
+    )
+    asked = RunOptions(against=version.number if version else None, keys=list(keys))
+    run = start_run(workspace, asked, policy=policy, by=by)
+    assert run
+    enqueue(run)
+    return run
+
+
+def start_file_run(
     file: LoadedFile, asked: RunOptions, *, by: Actor
 ) -> tuple[Workspace, Run | None]:
     if asked.against is not None:
@@ -58,21 +114,21 @@ def request_file_run(
 
     def check(plan: PushPlan) -> None:
         target = target_of(plan)
-        checked_keys(target, _options(plan.workspace, target, asked))
+        checked_keys(target, _options(plan.workspace, target, asked, AS_ASKED))
 
     workspace, plan = plan_to_test(file, check=check, by=by)
-    return workspace, _create(workspace, target_of(plan), asked, Run.Trigger.FILE, by)
+    return workspace, start_run(workspace, asked, from_file=target_of(plan), by=by)
 
 
 @transaction.atomic
-def request_contest(workspace: Workspace, asked: Contest, *, by: Actor) -> list[Run]:
+def start_contest(workspace: Workspace, asked: Contest, *, by: Actor) -> list[Run]:
     """One run of the same suite for each model and each address. All of them start, or none."""
     contenders = [{"model": name} for name in asked.models]
     contenders += [{"agent_url": url} for url in asked.agent_urls]
     if not 2 <= len(contenders) <= limits.CONTENDERS:
         raise InvalidInput(f"Name from 2 to {limits.CONTENDERS} models or agent addresses.")
     shared = asked.model_dump(exclude={"models", "agent_urls"})
-    runs = (request_run(workspace, RunOptions(**shared, **each), by=by) for each in contenders)
+    runs = (start_run(workspace, RunOptions(**shared, **each), by=by) for each in contenders)
     return [run for run in runs if run]
 
 
@@ -91,20 +147,26 @@ def _as_asked(
     return on_model(target, asked.model) if asked.model else target
 
 
-def _options(workspace: Workspace | None, target: RunTarget, asked: RunOptions) -> RunSettings:
+def _options(
+    workspace: Workspace | None, target: RunTarget, asked: RunOptions, policy: StartPolicy
+) -> RunSettings:
     if asked.baseline is not None and workspace is None:
         raise InvalidInput("A new workspace has no baseline to compare with.", code="no_baseline")
     wanted = str(asked.baseline) if asked.baseline is not None else ""
     baseline = find_baseline(workspace, wanted) if workspace and wanted else None
+    keys = _tagged(target, asked) if asked.tags else asked.keys
+    users = asked.users or _usual_askers(workspace, target, asked, baseline)
+    if workspace and policy.as_testers and not users:
+        users = testers(target.context, workspace.test_as, target.profiles)
     return RunSettings(
-        keys=_tagged(target, asked) if asked.tags else asked.keys,
-        as_users=asked.users or _usual_askers(workspace, target, asked, baseline),
+        keys=keys and keys[: policy.max_cases],
+        as_users=users,
         attempts=asked.attempts,
         concurrency=asked.concurrency,
         max_cost_usd=asked.max_cost_usd,
         baseline=baseline,
         commit=(asked.commit or "").lower(),
-        is_filtered=bool(asked.tags or asked.keys or asked.only)
+        is_filtered=bool(asked.tags or (asked.keys and policy.keys_are_a_filter) or asked.only)
         or bool(asked.commit and _asks_less_than_the_gate(workspace, target, asked)),
     )
 
@@ -149,19 +211,6 @@ def _tagged(target: RunTarget, asked: RunOptions) -> list[str]:
     return [key for key in asked.keys or cases if key not in cases or tags[key] & wanted]
 
 
-@transaction.atomic
-def _create(
-    workspace: Workspace, target: RunTarget, asked: RunOptions, trigger: str, by: Actor
-) -> Run | None:
-    chosen = _options(workspace, target, asked)
-    options = only_failed(workspace, target, chosen) if asked.only else chosen
-    if options is None:
-        return None
-    run = create_run(workspace, target, options, trigger=trigger, by=by)
-    hold_for_approval(run, target)
-    return run
-
-
 @dataclass(frozen=True, kw_only=True)
 class Forecast:
     wanted: int
@@ -196,24 +245,3 @@ def run_in_progress(workspace: Workspace, version: Version | None = None) -> Run
     """The gate's runs are not among these: they are stopped where they are shown."""
     running = workspace.runs.filter(status=Run.Status.RUNNING)
     return running.filter(trigger=Run.Trigger.MANUAL, version=version).first()
-
-
-@transaction.atomic
-def start_screen_run(
-    workspace: Workspace, version: Version | None, keys: Sequence[str], *, by: Actor
-) -> Run:
-    """Queues the first of these cases, up to the cap, as the users that a save would test as."""
-    workspace = workspace.locked()
-    require(by, Role.EDITOR, workspace, to="start a run")
-    if other := run_in_progress(workspace, version):
-        raise Refused(f"{other} is still running. Wait for it, or stop it.", code="already_running")
-    if not keys:
-        raise NoCases("No case matches, so there is nothing to run.")
-    target = version_target(version) if version else draft_target(workspace)
-    options = RunSettings(
-        keys=keys[: workspace.screen_run_limit],
-        as_users=testers(target.context, workspace.test_as, target.profiles),
-    )
-    run = create_run(workspace, target, options, trigger=Run.Trigger.MANUAL, by=by)
-    enqueue(run)
-    return run

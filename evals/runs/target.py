@@ -1,6 +1,6 @@
 """What a run tests: a context, the connections it runs on, and the end users it may answer for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from assay.agents.base import EndUserSnapshot
@@ -90,3 +90,18 @@ def _unfrozen(context: Context, settings: Settings) -> RunTarget:
         concurrency=settings.concurrency,
         leniency=settings.leniency.in_force(),
     )
+
+
+def testers(
+    context: Context, chosen: Sequence[str], profiles: Mapping[str, EndUserSnapshot]
+) -> list[str]:
+    """An agent that filters rows itself can only leak to someone: by default, try everyone."""
+    return list(chosen or (profiles if context.agent_filters_rows else ()))
+
+
+def testers_in(
+    environment: Environment, context: Context, profiles: Mapping[str, EndUserSnapshot]
+) -> list[str]:
+    is_implicit = environment.state == Environment.State.IMPLICIT
+    chosen = environment.workspace.test_as if is_implicit else environment.test_as
+    return testers(context, chosen, profiles)

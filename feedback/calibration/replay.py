@@ -12,8 +12,8 @@ from django.db.models import Prefetch, QuerySet
 from assay.core.errors import InvalidInput, NotFound
 from assay.core.verdicts import Outcome
 from evals.evaluator.verdict import Verdict
+from evals.execution.regrade_preview import RegradePreview, preview_regrade
 from evals.models import Attempt, Result
-from evals.runs.regrade_preview import RegradePreview, preview_regrade
 from feedback.calibration.agreement import VERDICTS, Agreement
 from feedback.calibration.labels import list_labels
 from feedback.models import Label

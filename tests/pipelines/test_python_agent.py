@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from evals.runs.tasks import drive_run
+from evals.execution.tasks import execute_run
 from tests.support.api import Api
 from tests.support.commands import assay
 from tests.support.scripts import numbered_cases
@@ -69,5 +69,5 @@ def test_a_server_neither_takes_nor_runs_one(file, cast, shop):
     assert olga.refusal("POST", "runs/") == (400, "python_agent")
     assert "only in a local command" in olga.send("POST", "playground/", {"question": "1"}).text
     shop.runs.update(status="running")
-    drive_run(shop.runs.get().pk)
+    execute_run(shop.runs.get().pk)
     assert "no worker runs a Python agent" in shop.runs.get().stop_reason

@@ -13,7 +13,7 @@ from assay.schemas.base import Request
 from assay.schemas.runs import FileRun, Run
 from assay.web.api.endpoint import Endpoint, WorkspaceEndpoint, operation
 from evals.runs.api.runs import present_run, queued
-from evals.runs.services import request_file_run
+from evals.runs.services import start_file_run
 from workspaces.accounts.access import Forbidden
 from workspaces.file.loader import LoadedFile, loaded_from_json
 from workspaces.file.pull import pull
@@ -52,7 +52,7 @@ class FileRunsRoute(FileEndpoint):
     @operation(Role.EDITOR, status=202, starts_work=True, most_bytes=limits.REQUEST_BYTES)
     def post(self, body: FileRun) -> Run:
         """Start a run of a workspace file as it stands. The draft is left alone."""
-        _, run = request_file_run(self.loaded(body.file, body.name), body, by=self.by)
+        _, run = start_file_run(self.loaded(body.file, body.name), body, by=self.by)
         return present_run(queued(run))
 
 

@@ -16,8 +16,9 @@ from assay.web.forms import Switch, number_in, search_in
 from assay.web.screen import WorkspaceScreen
 from evals.cases.queries import STATUSES, Filter, Suite
 from evals.cases.views.editor import DraftScreen, refuse_a_version
+from evals.execution.services import stop_run
 from evals.models import Run
-from evals.runs.completion import find_run, stop_run
+from evals.runs.completion import find_run
 from evals.runs.leases import any_worker_is_alive
 from evals.runs.services import Forecast, forecast_run, run_in_progress, start_screen_run
 from feedback.builder.views import starter_request

@@ -10,7 +10,7 @@ from assay.web.screen import WorkspaceScreen
 from evals.gate.history import failures_of
 from evals.models import Deployment, Run
 from evals.runs.leases import any_worker_is_alive
-from evals.runs.tasks import enqueue
+from evals.runs.queue import enqueue
 from workspaces.drafts.context import Kind, kind_of
 from workspaces.drafts.diff import Change
 from workspaces.models import Version

@@ -11,8 +11,8 @@ from evals.gate.preview import preview_deployment
 from evals.gate.rules import NeedsApproval
 from evals.gate.services import deploy, find_environment, promote
 from evals.gate.views.base import Dialog, side
-from evals.gate.weakened_checks import changes_needing_approval
 from evals.models import Deployment
+from evals.runs.weakened_checks import changes_needing_approval
 from workspaces.drafts.context import digest_of
 from workspaces.models import Environment, Role, Version
 

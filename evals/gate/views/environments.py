@@ -9,13 +9,13 @@ from django.http import HttpResponse
 
 from assay.core.errors import AssayError, NotFound, Refused
 from assay.web.forms import Seen, Switch, number_in
+from evals.execution.services import stop_run
 from evals.gate.emergency import decide_emergency, obstacle_to_seconding
 from evals.gate.history import deployment_history, environment_states
 from evals.gate.rules import NeedsApproval
 from evals.gate.services import deploy, find_environment, recheck_deployment
 from evals.gate.views.base import DeploymentScreen
 from evals.models import Deployment
-from evals.runs.completion import stop_run
 from workspaces.models import Environment, Role
 from workspaces.settings.environments import remove_environment, save_environment, try_environment
 from workspaces.settings.store import read_settings

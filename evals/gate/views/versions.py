@@ -7,13 +7,13 @@ from django import forms
 from django.http import HttpResponse
 
 from assay.web.forms import LongText, Seen
+from evals.execution.services import stop_run
 from evals.gate.history import current_environments, deployment_history, version_states
 from evals.gate.preview import obstacle_to, preview_restore, preview_save
 from evals.gate.services import recheck_version
 from evals.gate.versions import restore_version, save_version
 from evals.gate.views.base import DRAFT, NOTHING, DeploymentScreen, Dialog, bulk_last, side
-from evals.runs.completion import stop_run
-from evals.runs.tasks import enqueue
+from evals.runs.queue import enqueue
 from workspaces.models import Environment, Role, Version
 from workspaces.queries import Side, changes_between
 

@@ -7,7 +7,7 @@ from django.core.management.base import CommandParser
 from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say, table, warn
 from assay.cli.reports import LISTED, run_exit_status, show_run
-from assay.cli.runs import drive_here, send_webhooks
+from assay.cli.runs import execute_here, send_webhooks
 from assay.cli.server import Server
 from assay.core.errors import InvalidInput
 from assay.core.values import validated
@@ -16,7 +16,7 @@ from assay.schemas.runs import RunOptions
 from evals.coverage.dbt import find_impact, import_descriptions
 from evals.coverage.manifest import Manifest, read_manifest
 from evals.runs.reports import run_document
-from evals.runs.services import request_run
+from evals.runs.services import start_run
 from workspaces.accounts.access import LOCAL
 from workspaces.models import Workspace
 
@@ -48,9 +48,9 @@ class Command(WorkspaceCommand):
         run = None
         if args.run and impact.cases:
             given = {"keys": impact.case_keys, **_run_options(args)}
-            run = request_run(workspace, validated(RunOptions, given, what="The options"), by=LOCAL)
+            run = start_run(workspace, validated(RunOptions, given, what="The options"), by=LOCAL)
         if run:
-            run = drive_here(run)
+            run = execute_here(run)
             send_webhooks(workspace)
         return {**impact.model_dump(), "run": run_document(run) if run else None}
 

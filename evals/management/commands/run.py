@@ -10,16 +10,17 @@ from assay.agents.local import look_in
 from assay.cli.command import AssayCommand, Document, version_number
 from assay.cli.markdown import markdown
 from assay.cli.reports import run_exit_status, show_run
-from assay.cli.runs import drive_here, send_webhooks
+from assay.cli.runs import execute_here, send_webhooks
 from assay.cli.server import Server
 from assay.core.errors import InvalidInput
 from assay.core.values import validated
 from assay.files.documents import check_writable, write_file
 from assay.schemas.runs import Resumption, RunOptions
+from evals.execution.services import resume_run
 from evals.models import Run
-from evals.runs.completion import find_run, resume_run
+from evals.runs.completion import find_run
 from evals.runs.reports import junit, nothing_to_run_document, run_document
-from evals.runs.services import request_file_run, request_run
+from evals.runs.services import start_file_run, start_run
 from workspaces.accounts.access import LOCAL, find_workspace
 from workspaces.file.loader import FILE_ENDINGS, LoadedFile, as_json, load_workspace_file
 from workspaces.models import Workspace
@@ -61,7 +62,7 @@ class Command(AssayCommand):
         )
         workspace, run = _start(file, args) if args.resume is None else _resume(file, args)
         if run:
-            run = drive_here(run, probe=args.probe)
+            run = execute_here(run, probe=args.probe)
             send_webhooks(workspace)
         if args.junit:
             write_file(args.junit, junit(workspace.name, run))
@@ -129,9 +130,9 @@ def _options(args: Namespace) -> RunOptions:
 
 def _start(file: LoadedFile | None, args: Namespace) -> tuple[Workspace, Run | None]:
     if file:
-        return request_file_run(file, _options(args), by=LOCAL)
+        return start_file_run(file, _options(args), by=LOCAL)
     workspace = find_workspace(args.target, by=LOCAL)
-    return workspace, request_run(workspace, _options(args), by=LOCAL)
+    return workspace, start_run(workspace, _options(args), by=LOCAL)
 
 
 def _resume(file: LoadedFile | None, args: Namespace) -> tuple[Workspace, Run]:

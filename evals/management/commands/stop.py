@@ -5,14 +5,15 @@ from django.core.management.base import CommandParser
 from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say
 from assay.cli.server import Server
-from evals.runs.completion import find_run, stop_run
+from evals.execution.services import stop_run
+from evals.runs.completion import find_run
 from evals.runs.reports import run_summary
 from workspaces.accounts.access import LOCAL
 from workspaces.models import Workspace
 
 
 class Command(WorkspaceCommand):
-    help = "Stop a run, wherever it is being driven, and keep what is done."
+    help = "Stop a run, wherever it is being executed, and keep what is done."
 
     def add_own_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("run", metavar="RUN", type=int)

@@ -4,14 +4,14 @@ from django.core.management.base import CommandParser
 
 from assay.cli.command import Document, WorkspaceCommand, version_number
 from assay.cli.output import say, table, text
-from assay.cli.runs import drive_here
+from assay.cli.runs import execute_here
 from assay.cli.server import Server
 from assay.core.formatting import duration, money, some_of, with_interval
 from assay.core.values import validated
 from assay.schemas.runs import Contest
+from evals.execution.services import stop_run
 from evals.models import Run
-from evals.runs.completion import stop_run
-from evals.runs.services import request_contest
+from evals.runs.services import start_contest
 from evals.runs.stats import side_by_side
 from workspaces.accounts.access import LOCAL
 from workspaces.models import Workspace
@@ -36,9 +36,9 @@ class Command(WorkspaceCommand):
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
         ended: list[Run] = []
-        for run in request_contest(workspace, _contest(args), by=LOCAL):
+        for run in start_contest(workspace, _contest(args), by=LOCAL):
             is_interrupted = any(each.stop_reason == "Interrupted." for each in ended)
-            ended.append(stop_run(run, by=LOCAL) if is_interrupted else drive_here(run))
+            ended.append(stop_run(run, by=LOCAL) if is_interrupted else execute_here(run))
         return side_by_side(ended)
 
     def perform_on(self, server: Server, args: Namespace) -> Document:

@@ -7,7 +7,7 @@ from assay.schemas.base import Request
 from assay.web.api.endpoint import WorkspaceEndpoint, operation
 from evals.runs.api.runs import queued
 from evals.runs.commits import check_commit
-from evals.runs.services import request_contest
+from evals.runs.services import start_contest
 from evals.runs.stats import find_runs, side_by_side
 from workspaces.models import Role
 from workspaces.settings.services import save_preview_agents
@@ -28,7 +28,7 @@ class ContestRoute(WorkspaceEndpoint):
     @operation(Role.EDITOR, status=202, starts_work=True)
     def post(self, body: wire.Contest) -> wire.SideBySide:
         """Start one run for each of several models or agent addresses."""
-        runs = request_contest(self.workspace, body, by=self.by)
+        runs = start_contest(self.workspace, body, by=self.by)
         for run in runs:
             queued(run)
         return wire.SideBySide(**side_by_side(runs))

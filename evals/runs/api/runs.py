@@ -10,11 +10,13 @@ from assay.schemas import runs as wire
 from assay.schemas.base import Page
 from assay.web.api.endpoint import WorkspaceEndpoint, download, one, operation
 from assay.web.api.pagination import Paging, matching
+from evals.execution.services import resume_run, stop_run
 from evals.models import Attempt, Result, Run
 from evals.models.runs import PENDING
 from evals.runs.approval import approve_run
-from evals.runs.completion import find_run, resume_run, stop_run
+from evals.runs.completion import find_run
 from evals.runs.leases import any_worker_is_alive
+from evals.runs.queue import enqueue
 from evals.runs.reports import (
     findings_document,
     junit,
@@ -23,8 +25,7 @@ from evals.runs.reports import (
     run_document,
     run_summary,
 )
-from evals.runs.services import request_run
-from evals.runs.tasks import enqueue
+from evals.runs.services import start_run
 from workspaces.accounts import audit_log
 from workspaces.models import Role
 from workspaces.traces.store import answer_of
@@ -81,7 +82,7 @@ class RunsRoute(WorkspaceEndpoint):
     @operation(Role.EDITOR, status=202, starts_work=True)
     def post(self, body: wire.RunOptions) -> wire.Run:
         """Start a run of the draft or of a version. A worker carries it out."""
-        return present_run(queued(request_run(self.workspace, body, by=self.by)))
+        return present_run(queued(start_run(self.workspace, body, by=self.by)))
 
 
 class RunEndpoint(WorkspaceEndpoint):

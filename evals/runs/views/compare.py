@@ -16,9 +16,9 @@ from evals.runs.comparison import Pair, Shift, compare_runs, usual_baseline
 from evals.runs.completion import find_run
 from evals.runs.leases import any_worker_is_alive
 from evals.runs.queries import read_results
-from evals.runs.services import request_contest
+from evals.runs.queue import enqueue
+from evals.runs.services import start_contest
 from evals.runs.stats import confounding, difference, find_runs, side_by_side
-from evals.runs.tasks import enqueue
 from evals.runs.views.run import Summary
 
 IN_BRIEF = 10  # Of each group, until one is chosen.
@@ -126,7 +126,7 @@ class SideBySide(WorkspaceScreen):
 
     def on_submit(self) -> HttpResponse:
         given = cleaned(self.form(ContestForm)) | {"against": self.version and self.version.number}
-        runs = request_contest(self.workspace, validated(Contest, given, what="It"), by=self.user)
+        runs = start_contest(self.workspace, validated(Contest, given, what="It"), by=self.user)
         for run in runs:
             enqueue(run)
         return self.go(self.url("side_by_side", runs=",".join(str(run.pk) for run in runs)))

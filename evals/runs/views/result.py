@@ -12,9 +12,9 @@ from assay.core.verdicts import Reason
 from assay.web.forms import number_in
 from assay.web.screen import WorkspaceScreen
 from evals.insights.constraints import dismiss_find
-from evals.insights.queue import activity
 from evals.models import Attempt, Result
 from evals.models.runs import PENDING
+from evals.runs.follow_ups import activity
 from evals.runs.queries import (
     before_regrading,
     failures_around,

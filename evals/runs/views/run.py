@@ -9,18 +9,19 @@ from django.http import HttpResponse
 from assay.core.verdicts import WORST_FIRST
 from assay.web.forms import outcome_in, reason_in, search_in
 from assay.web.screen import PAGE_SIZE, WorkspaceScreen
+from evals.execution.services import resume_run, stop_run
 from evals.insights.queue import request_insights
-from evals.insights.reports import causes_document, insights_document, work_left
 from evals.models import Run
 from evals.models.runs import PENDING
 from evals.runs import queries
 from evals.runs.approval import approve_run
-from evals.runs.completion import find_run, resume_run, stop_run
+from evals.runs.completion import find_run
+from evals.runs.follow_ups import causes_document, insights_document, work_left
 from evals.runs.leases import any_worker_is_alive
+from evals.runs.queue import enqueue
 from evals.runs.regrade import regrade_run
 from evals.runs.reports import run_warnings
 from evals.runs.stats import pass_rate
-from evals.runs.tasks import enqueue
 
 CELLS_IN_A_MATRIX = 500
 CAUSES_SHOWN = 10

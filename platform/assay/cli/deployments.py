@@ -9,7 +9,7 @@ from django.core.management.base import CommandParser
 from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say, state
 from assay.cli.reports import show_run
-from assay.cli.runs import drive_here, send_webhooks
+from assay.cli.runs import execute_here, send_webhooks
 from evals.gate.history import deployment_document
 from evals.gate.rules import NeedsApproval
 from evals.models import Deployment, Run
@@ -27,7 +27,7 @@ EXIT_STATUS = {
 
 
 def finish_checks(version: Version, run: Run | None) -> dict[str, Any]:
-    tests = run_document(drive_here(run)) if run else None
+    tests = run_document(execute_here(run)) if run else None
     version.refresh_from_db()
     send_webhooks(version.workspace)
     return {
@@ -41,7 +41,7 @@ def finish_checks(version: Version, run: Run | None) -> dict[str, Any]:
 
 def finish_deployment(deployment: Deployment) -> dict[str, Any]:
     run = deployment.run if deployment.status == Deployment.Status.RUNNING else None
-    tests = run_document(drive_here(run)) if run else None
+    tests = run_document(execute_here(run)) if run else None
     deployment.refresh_from_db()
     workspace = deployment.version.workspace
     send_webhooks(workspace)

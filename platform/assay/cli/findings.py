@@ -4,7 +4,7 @@ from typing import Any
 
 from assay.cli.output import say, text
 from assay.core.formatting import counted, some_of
-from evals.insights.reports import work_left
+from evals.runs.follow_ups import work_left
 
 ROWS_SHOWN = 5  # Of each table.
 CAUSES_SHOWN = 10

@@ -1,4 +1,4 @@
-"""Shows a run's progress in the terminal, wherever the run is driven."""
+"""Shows a run's progress in the terminal, wherever the run is executed."""
 
 import signal
 import sys

@@ -12,10 +12,11 @@ from assay.core.errors import AssayError, Cancelled
 from assay.core.formatting import counted
 from evals import notifications
 from evals.evaluator.verdict import FollowUp
+from evals.execution.executor import RunExecutor
 from evals.insights.examiner import Examiner
-from evals.insights.queue import connections_of, count_waiting, queue_insights
+from evals.insights.queue import connections_of, queue_insights
 from evals.models import Run
-from evals.runs.executor import RunExecutor
+from evals.runs.follow_ups import count_waiting
 from evals.runs.leases import any_worker_is_alive
 from workspaces.models import Workspace
 from workspaces.runtime.connections import Connections
@@ -53,22 +54,22 @@ def _examine_all(examiner: Examiner, counts: dict[str, int]) -> None:
             examiner.work(FollowUp.PROBE)
 
 
-def drive_here(run: Run, *, probe: bool = False) -> Run:
+def execute_here(run: Run, *, probe: bool = False) -> Run:
     """With `probe`, it also waits for every probe and explanation."""
     if not run.is_running:
         return examine_here(run, None, probe=True) if probe else run
     connections = Connections.unsealed(run.sealed_connections)  # Finishing forgets them.
-    run = _drive(run)
+    run = _execute(run)
     is_finished = run.status == Run.Status.FINISHED
     return examine_here(run, connections, probe=probe) if is_finished else run
 
 
-def _drive(run: Run) -> Run:
+def _execute(run: Run) -> Run:
     say(f"Run {run.pk}: {counted(run.pending, 'case')} to go.", stderr=True)
     with showing_progress(_tally(run)) as show:
-        driver = RunExecutor(run, on_progress=lambda now: show(_tally(now)))
-        with on_interrupt(lambda: driver.stop("Interrupted.")):
-            return driver.execute()
+        executor = RunExecutor(run, on_progress=lambda now: show(_tally(now)))
+        with on_interrupt(lambda: executor.stop("Interrupted.")):
+            return executor.execute()
 
 
 def send_webhooks(workspace: Workspace) -> None:

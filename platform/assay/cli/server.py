@@ -42,7 +42,7 @@ class Server:
         return found
 
     def follow(self, run_id: int, *, probe: bool = False) -> Any:
-        """Waits for a run as a local command would drive it: Ctrl-C stops it."""
+        """Waits for a run as a local command would execute it: Ctrl-C stops it."""
         from assay.client import RunProgress
 
         first = RunProgress(**self.get("runs", run_id, "summary"))

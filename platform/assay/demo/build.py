@@ -14,11 +14,11 @@ from assay.agents.kinds import DEFAULT_AGENT, RECORDED_AGENT
 from assay.core.errors import InvalidInput
 from assay.demo.shop import build_shop
 from assay.demo.traffic import add_sample_traffic
+from evals.execution.executor import RunExecutor
 from evals.gate.services import deploy
 from evals.gate.versions import save_version
 from evals.models import Run
 from evals.runs.creation import RunSettings, create_run
-from evals.runs.executor import RunExecutor
 from evals.runs.target import draft_target
 from workspaces.accounts.access import LOCAL
 from workspaces.drafts.context import Kind, answer_items

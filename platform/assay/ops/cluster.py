@@ -45,7 +45,7 @@ def _run_until_the_parent_ends() -> None:
 
     with importing():
         django.setup()
-        importlib.import_module("evals.runs.tasks")  # Once, rather than in every forked worker.
+        importlib.import_module("evals.execution.tasks")  # Once, and not in every forked worker.
     from django.db import connections
     from django_q.cluster import Cluster
 

@@ -14,7 +14,7 @@ from evals.gate.emergency import end_lapsed_requests
 from evals.gate.retests import start_missed_retests
 from evals.notifications import send_due
 from evals.runs.leases import own_name, report_alive, sign_off
-from evals.runs.tasks import revive_runs
+from evals.runs.queue import revive_runs
 from feedback.retention import prune_all
 from workspaces.jobs.queue import revive_jobs
 

@@ -3,7 +3,7 @@ import pytest
 from assay.core.errors import Refused
 from evals.cases.history import RECENT_RUNS
 from evals.cases.queries import Filter, Suite
-from evals.runs.completion import stop_run
+from evals.execution.services import stop_run
 from evals.runs.services import estimate_cost, forecast_run, start_screen_run
 from tests.support.commands import assay
 from tests.support.scripts import run_shop

@@ -1,8 +1,8 @@
 """The steps that the gate's tests share."""
 
+from evals.execution.executor import RunExecutor
 from evals.gate.services import deploy
 from evals.gate.versions import save_version
-from evals.runs.executor import RunExecutor
 from tests.support.commands import assay
 from tests.support.shop import ORDERS, WRONG_REVENUE, recorded
 from workspaces.accounts.access import LOCAL
@@ -11,7 +11,7 @@ WRONG_AGENT = recorded(ORDERS, WRONG_REVENUE)
 PRODUCTION = {"production": {}}
 
 
-def drive(run):
+def execute(run):
     return RunExecutor(run).execute()
 
 
@@ -19,7 +19,7 @@ def saved(workspace, **options):
     """A new version, with its checks finished."""
     version, run = save_version(workspace, by=LOCAL, **options)
     if run:
-        drive(run)
+        execute(run)
     version.refresh_from_db()
     return version
 
@@ -31,7 +31,7 @@ def deployed(version, environment="production", **options):
 
 def finished(deployment):
     if deployment.run:
-        drive(deployment.run)
+        execute(deployment.run)
     deployment.refresh_from_db()
     return deployment
 

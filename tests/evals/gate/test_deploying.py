@@ -3,8 +3,8 @@
 import pytest
 
 from assay.core.errors import Refused
+from evals.execution.services import stop_run
 from evals.gate.services import deploy, promote
-from evals.runs.completion import stop_run
 from tests.evals.gate.steps import PRODUCTION, WRONG_AGENT, deployed, finished, live, refusal, saved
 from tests.support.commands import assay
 from tests.support.shop import REGIONS, SHOP, make_shop

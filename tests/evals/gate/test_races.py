@@ -11,11 +11,11 @@ from django.core.management import call_command
 from django.db import connection, connections, transaction
 
 from assay.core.errors import NotFound, Refused
+from evals.execution.services import stop_run
 from evals.gate.emergency import decide_emergency, request_emergency
 from evals.gate.services import deploy, recheck_version
 from evals.gate.versions import save_version
-from evals.runs.completion import stop_run
-from tests.evals.gate.steps import PRODUCTION, WRONG_AGENT, drive, finished, live, saved
+from tests.evals.gate.steps import PRODUCTION, WRONG_AGENT, execute, finished, live, saved
 from tests.support.agent_server import AgentServer
 from tests.support.commands import wait_until
 from tests.support.scripts import http_agent
@@ -146,7 +146,7 @@ def test_checks_that_two_people_continue_and_drive_are_decided_once(shop):
     stop_run(run, by=LOCAL)
     outcomes = at_once(*[partial(recheck_version, version, by=LOCAL)] * 2)
     (run,) = [each for each in outcomes if not isinstance(each, Refused)]
-    at_once(*[partial(drive, run)] * 2)
+    at_once(*[partial(execute, run)] * 2)
     assert shop.audit_log.filter(summary__startswith="Checks of v1 passed").count() == 1
 
 

@@ -6,7 +6,7 @@ from evals.gate.retests import running_retests, start_missed_retests
 from evals.models import Run
 from evals.runs.creation import RunSettings, create_run
 from evals.runs.target import version_target
-from tests.evals.gate.steps import PRODUCTION, WRONG_AGENT, deployed, drive, live, saved
+from tests.evals.gate.steps import PRODUCTION, WRONG_AGENT, deployed, execute, live, saved
 from tests.evals.gate.test_deploying import UNTESTED, lucky
 from tests.support.api import Api, do_queued_work
 from tests.support.commands import assay
@@ -68,7 +68,7 @@ def test_a_move_by_the_api_or_on_the_screen_starts_one_retest(
     )
     second = running_retests(shop).get()
     assert (state(), second.pk > first.pk) == ("untested", True)
-    drive(second)
+    execute(second)
     assert state() == "passed"
 
 
@@ -90,7 +90,7 @@ def test_a_pass_at_one_address_of_the_agents_model_does_not_hold_at_another(push
         assert (state(), saved(shop).checks) == ("passed", "passed")
         push_shop(**keys, **on_model(second))
         assert state() == "untested"
-        drive(running_retests(shop).get())
+        execute(running_retests(shop).get())
         assert state() == "failed"
         assert assay("promote", "shop", 2).status == 1
 
@@ -119,7 +119,7 @@ def test_a_scheduled_failure_shows_and_takes_the_free_rollback_away(push_shop, c
     first = deployed(saved(shop))
     write(lucky, "UPDATE orders SET status = 'open' WHERE id = 1")
     subject = version_target(first.version, first.environment)
-    drive(create_run(shop, subject, RunSettings(), trigger=Run.Trigger.SCHEDULE, by=LOCAL))
+    execute(create_run(shop, subject, RunSettings(), trigger=Run.Trigger.SCHEDULE, by=LOCAL))
     assert state() == "failed"
     deployed(saved(push_shop(warehouse=lucky, environments=PRODUCTION)))
     assert assay("rollback", "shop").status == 1

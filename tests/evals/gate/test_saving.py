@@ -3,13 +3,13 @@
 import pytest
 
 from assay.core.errors import Refused
+from evals.execution.executor import RunExecutor
+from evals.execution.services import stop_run
 from evals.gate.services import promote
 from evals.gate.versions import draft_digest, restore_version, save_version
-from evals.gate.weakened_checks import eased_tests
-from evals.runs.completion import stop_run
-from evals.runs.executor import RunExecutor
 from evals.runs.regrade import regrade_run
-from tests.evals.gate.steps import WRONG_AGENT, drive, live, refusal, saved
+from evals.runs.weakened_checks import eased_tests
+from tests.evals.gate.steps import WRONG_AGENT, execute, live, refusal, saved
 from tests.support.agent_server import AgentServer, Fault
 from tests.support.commands import assay
 from tests.support.model_server import ModelServer
@@ -44,7 +44,7 @@ def test_a_run_by_hand_or_a_regrade_never_counts(push_shop):
         shop = push_shop(**on_model(model), evaluator={"kind": "model"})
         version = saved(shop)
         model.script = [verdict(True)]
-        assert drive(regrade_run(version.runs.get(), by=LOCAL)).outcome == "passed"
+        assert execute(regrade_run(version.runs.get(), by=LOCAL)).outcome == "passed"
         assert assay("run", "shop", "--against", 1).status == 0
     assert refusal("promote", "shop", 1) == (1, "not_passed")
 
@@ -64,8 +64,8 @@ def test_checks_that_are_running_or_were_stopped_are_not_a_pass(shop):
 def test_stopping_checks_does_not_erase_a_failure(push_shop):
     shop = push_shop(agent=WRONG_AGENT, cases=[REVENUE, ORDERS, *numbered_cases(3)], concurrency=1)
     _, run = save_version(shop, by=LOCAL)
-    driver = RunExecutor(run, on_progress=lambda now: now.failed and stop_run(now, by=LOCAL))
-    assert driver.execute().status == "stopped"
+    executor = RunExecutor(run, on_progress=lambda now: now.failed and stop_run(now, by=LOCAL))
+    assert executor.execute().status == "stopped"
     assert shop.versions.get().checks == "failed"
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from evals.gate.services import promote
 from evals.runs.scheduled import perform_scheduled_run
-from tests.evals.gate.steps import PRODUCTION, deployed, drive, saved
+from tests.evals.gate.steps import PRODUCTION, deployed, execute, saved
 from tests.evals.gate.test_leniency import waiver
 from tests.support.agent_server import AgentServer
 from tests.support.api import Api
@@ -36,7 +36,7 @@ def push(push_shop, wrong):
 
 def scheduled(shop):
     [run] = perform_scheduled_run(SimpleNamespace(job=SimpleNamespace(workspace=shop)))["runs"]
-    return drive(shop.runs.get(pk=run))
+    return execute(shop.runs.get(pk=run))
 
 
 def blocking(*flags):

@@ -2,7 +2,7 @@ import pytest
 
 from assay.core.errors import InvalidInput
 from evals.runs.regrade import regrade_run
-from tests.evals.gate.steps import WRONG_AGENT, drive
+from tests.evals.gate.steps import WRONG_AGENT, execute
 from tests.evals.runs.views.pages import Visitor, ran
 from tests.support.api import Api, do_queued_work
 from tests.support.commands import assay
@@ -38,7 +38,10 @@ def test_a_regrade_uses_the_corrected_reference_and_says_so(push_shop, cast):
 def test_an_answer_is_not_graded_for_a_question_that_it_was_not_asked(shop, push_shop):
     first, reworded = ran(), REVENUE | {"question": "What did we earn?"}
     push_shop(cases=[ORDERS, reworded])
-    assert outcomes(drive(regrade_run(first, by=LOCAL))) == {"orders": "passed", "revenue": "error"}
+    assert outcomes(execute(regrade_run(first, by=LOCAL))) == {
+        "orders": "passed",
+        "revenue": "error",
+    }
     push_shop(cases=[reworded])
     with pytest.raises(InvalidInput, match="no longer asks"):
         regrade_run(first, by=LOCAL)
@@ -47,7 +50,7 @@ def test_an_answer_is_not_graded_for_a_question_that_it_was_not_asked(shop, push
 def test_a_removed_case_is_left_out(shop, push_shop, cast):
     first = ran()
     push_shop(cases=[ORDERS])
-    again = drive(regrade_run(first, by=LOCAL))
+    again = execute(regrade_run(first, by=LOCAL))
     assert (outcomes(again), again.is_whole_suite) == ({"orders": "passed"}, False)
     assert "no longer in the draft: revenue" in Visitor(cast.vera, shop).read("run", again.pk)
 
@@ -56,6 +59,6 @@ def test_a_files_case_gives_way_only_to_a_later_edit(push_shop, tmp_path):
     shop = push_shop(cases=[WRONG_REVENUE])
     assay("run", write_workspace_file(tmp_path, "branch.yaml", agent=WRONG_AGENT))
     first = shop.runs.get()
-    assert outcomes(drive(regrade_run(first, by=LOCAL))) == outcomes(first)
+    assert outcomes(execute(regrade_run(first, by=LOCAL))) == outcomes(first)
     push_shop(cases=[REVENUE | {"sql": "SELECT 510.5"}])
-    assert set(outcomes(drive(regrade_run(first, by=LOCAL))).values()) == {"passed"}
+    assert set(outcomes(execute(regrade_run(first, by=LOCAL))).values()) == {"passed"}

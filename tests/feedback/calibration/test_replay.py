@@ -1,8 +1,8 @@
 import pytest
 
 from assay.core.errors import Cancelled, InvalidInput, Refused
+from evals.execution.executor import RunExecutor
 from evals.models import Attempt
-from evals.runs.executor import RunExecutor
 from evals.runs.regrade import regrade_run
 from feedback.calibration.labels import label_result
 from feedback.calibration.replay import perform_replay, replayed_rows, start_replay

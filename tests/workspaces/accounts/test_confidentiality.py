@@ -4,7 +4,7 @@ import pytest
 
 from assay.core.errors import Refused
 from evals.runs.regrade import regrade_run
-from tests.evals.gate.steps import drive, saved
+from tests.evals.gate.steps import execute, saved
 from tests.support.agent_server import AgentServer
 from tests.support.commands import assay
 from tests.support.model_server import ModelServer
@@ -53,7 +53,7 @@ def test_a_marker_in_the_rows_is_in_no_request(model):
     model.requests.clear()
     assay("organization", "default", "--confidential")
     ran = run_shop("--against", 1)  # That version has sample data switched on.
-    drive(regrade_run(earlier, by=LOCAL))
+    execute(regrade_run(earlier, by=LOCAL))
     assert len(model.requests) == 6
     assert MARKER not in repr(model.requests)
     assert "comparison_of_results" not in repr(model.requests)

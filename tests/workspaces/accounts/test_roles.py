@@ -4,9 +4,9 @@ import pytest
 from django.db import transaction
 
 from assay.core.errors import InvalidInput, NotFound, Refused
+from evals.execution.services import stop_run
 from evals.gate.services import deploy, promote, recheck_deployment, recheck_version
 from evals.gate.versions import restore_version, save_version
-from evals.runs.completion import stop_run
 from tests.evals.gate.steps import saved
 from workspaces.accounts.access import (
     LOCAL,

@@ -7,7 +7,7 @@ from django.core.management.base import CommandParser
 from assay.cli.command import AssayCommand, Document
 from assay.cli.output import say, state, warn
 from assay.cli.reports import show_changes
-from assay.cli.runs import drive_here, send_webhooks
+from assay.cli.runs import execute_here, send_webhooks
 from assay.cli.server import Server
 from assay.core.formatting import counted
 from evals.gate.decision import tally
@@ -73,6 +73,6 @@ def _options(args: Namespace) -> Document:
 
 def _finish_retests(workspace: Workspace) -> None:
     """Here, since there may be no worker."""
-    for run in map(drive_here, running_retests(workspace)):
+    for run in map(execute_here, running_retests(workspace)):
         say(f"{run.trigger_label}: ", state(run.outcome), f". {tally(run)}", stderr=True)
         send_webhooks(workspace)

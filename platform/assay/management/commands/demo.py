@@ -7,7 +7,7 @@ from assay.agents.kinds import agent_kind
 from assay.cli.command import AssayCommand, Document
 from assay.cli.output import say, text
 from assay.cli.reports import show_run
-from assay.cli.runs import drive_here
+from assay.cli.runs import execute_here
 from assay.demo.build import build_demo, ensure_admin, start_demo_run
 from assay.ops.server import DEFAULT_PORT, Site
 from evals.runs.reports import run_document
@@ -26,7 +26,7 @@ class Command(AssayCommand):
         workspace = build_demo(on_step=lambda step: say(step, stderr=True))
         run, agent = start_demo_run(workspace)
         return {
-            **run_document(drive_here(run, probe=True)),
+            **run_document(execute_here(run, probe=True)),
             "agent": agent,
             "admin_password": ensure_admin(os.environ.get("ASSAY_ADMIN_PASSWORD", "")),
             "url": self._site.public_url if self._site else None,

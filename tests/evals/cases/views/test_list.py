@@ -1,7 +1,7 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from evals.runs.executor import RunExecutor
+from evals.execution.executor import RunExecutor
 from evals.runs.leases import report_alive
 from tests.evals.runs.views.pages import Visitor, ran, words
 from tests.support.commands import assay

@@ -1,7 +1,7 @@
 import pytest
 from django_q.models import OrmQ
 
-from evals.runs.tasks import drive_run
+from evals.execution.tasks import execute_run
 from tests.workspaces.drafts.views.conftest import ed, olga
 
 __all__ = ["ed", "olga"]
@@ -15,8 +15,8 @@ def worked(django_capture_on_commit_callbacks):
         with django_capture_on_commit_callbacks(execute=True):
             response = request(*arguments, **data)
         for queued in OrmQ.objects.all():
-            if queued.task["func"].endswith("drive_run"):
-                drive_run(*queued.task["args"])
+            if queued.task["func"].endswith("execute_run"):
+                execute_run(*queued.task["args"])
             queued.delete()
         return response
 

@@ -2,11 +2,11 @@ from itertools import pairwise
 
 import pytest
 
+from evals.execution.executor import RunExecutor
 from evals.models import Run
 from evals.runs import queries
 from evals.runs.comparison import Shift, compare_runs
 from evals.runs.creation import RunSettings, create_run
-from evals.runs.executor import RunExecutor
 from evals.runs.queries import result_history
 from evals.runs.target import draft_target
 from tests.evals.runs.views.pages import EMPTY_REFERENCE, Visitor, ran, words

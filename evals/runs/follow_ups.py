@@ -1,37 +1,35 @@
-"""Probes, shared causes and the work that is left, as JSON."""
+"""What is left to explain or probe in a run, and the causes that its failures share."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from django.db.models import Count, Q
+from django.db.models import Count, Q, QuerySet
 
 from assay.core.formatting import counted
 from assay.core.verdicts import Outcome, Reason
 from evals.evaluator.verdict import FollowUp, Mark
-from evals.insights.queue import activity, count_waiting
-from evals.models import Run, StoredProbe
+from evals.models import Attempt, Run, StoredProbe
+from evals.models.runs import PENDING
 
 _NOT_PROBED = Q(marks__icontains=Mark.NOT_PROBED.value)
-_OF_EVERY_PROBE = ("outcome", "summary", "assumed", "databases_tried", "timed_out")
-_OF_A_FIND = ("tables", "reference_result", "answer_result", "suggestions", "holds_real_values")
 
 
-def probe_keys(content: Mapping[str, Any] | None) -> dict[str, Any]:
-    """The keys that a result, an attempt and a compared pair share."""
-    if content is None:
-        return {"probe": None, "counterexample": None}
-    is_find = content["outcome"] == StoredProbe.FOUND
-    facts = {name: content[name] for name in _OF_EVERY_PROBE}
-    return {
-        "probe": {**facts, "ignored": content.get("ignored", [])},
-        "counterexample": _counterexample(content) if is_find else None,
-    }
+def waiting(run: Run) -> QuerySet[Attempt]:
+    attempts = Attempt.objects.filter(result__run=run).exclude(awaits=FollowUp.NOTHING)
+    return attempts.exclude(result__outcome=PENDING)
 
 
-def _counterexample(content: Mapping[str, Any]) -> dict[str, Any]:
-    # A find that an earlier release stored has no strength.
-    judged = {"strength": content.get("strength"), "weakness": content.get("weakness") or None}
-    return {name: content[name] for name in _OF_A_FIND} | judged
+def count_waiting(run: Run) -> dict[str, int]:
+    """How many results wait for each follow-up."""
+    by_follow_up = waiting(run).order_by().values_list("awaits")
+    return dict(by_follow_up.annotate(Count("result", distinct=True)))
+
+
+def activity(run: Run) -> str | None:
+    job = run.insights_job
+    if job is None or not job.is_open:
+        return None
+    return "probing" if job.arguments["step"] == FollowUp.PROBE else "explaining"
 
 
 def insights_document(run: Run) -> dict[str, Any]:

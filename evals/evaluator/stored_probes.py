@@ -1,5 +1,6 @@
-"""Keeps probes, so that the same two queries are not probed again in every run."""
+"""Stores probes, so that two queries are not probed again in every run, and shows them as JSON."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -10,6 +11,9 @@ from assay.core import limits
 from assay.core.sanitize import storable_json
 from evals.evaluator.verdict import Probed
 from evals.models import StoredProbe
+
+_OF_EVERY_PROBE = ("outcome", "summary", "assumed", "databases_tried", "timed_out")
+_OF_A_FIND = ("tables", "reference_result", "answer_result", "suggestions", "holds_real_values")
 
 
 def recall_probe(workspace_id: int, key: str) -> dict[str, Any] | None:
@@ -36,3 +40,21 @@ def _usable(workspace_id: int) -> QuerySet[StoredProbe]:
     since = timezone.now() - timedelta(days=limits.PROBE_CACHE_DAYS)
     probes = StoredProbe.objects.filter(workspace=workspace_id, made_at__gte=since)
     return probes.exclude(key="").order_by("-pk")
+
+
+def probe_keys(content: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The keys that a result, an attempt and a compared pair share."""
+    if content is None:
+        return {"probe": None, "counterexample": None}
+    is_find = content["outcome"] == StoredProbe.FOUND
+    facts = {name: content[name] for name in _OF_EVERY_PROBE}
+    return {
+        "probe": {**facts, "ignored": content.get("ignored", [])},
+        "counterexample": _counterexample(content) if is_find else None,
+    }
+
+
+def _counterexample(content: Mapping[str, Any]) -> dict[str, Any]:
+    # A find that an earlier release stored has no strength.
+    judged = {"strength": content.get("strength"), "weakness": content.get("weakness") or None}
+    return {name: content[name] for name in _OF_A_FIND} | judged

@@ -18,16 +18,17 @@ from django.db import transaction
 from assay.agents.base import Answer, EndUserSnapshot, Question
 from assay.core.verdicts import Reason
 from evals.evaluator.evaluator import Evaluator
+from evals.evaluator.stored_probes import recent_probes
 from evals.evaluator.verdict import Verdict
 from evals.execution.attempts import AttemptResult, error_verdict, run_attempt
 from evals.execution.budget import CostBudget
 from evals.execution.parallel import Confidentiality, TaskThreads
-from evals.insights.cache import recent_probes
+from evals.execution.services import end_run
 from evals.models import Attempt, Lease, Result, Run
 from evals.models.runs import PENDING
 from evals.row_security import check_runtime
 from evals.runs import leases
-from evals.runs.completion import end_run, lock_run
+from evals.runs.completion import lock_run
 from evals.runs.results import (
     SUMS,
     add_to_totals,

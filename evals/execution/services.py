@@ -1,0 +1,66 @@
+"""Ends, stops and resumes runs. The gate decides here what the end of its run means."""
+
+from django.db import transaction
+
+from assay.core.errors import InvalidInput
+from evals.gate.decision import conclude
+from evals.models import Run
+from evals.runs.completion import lock_run, record_end, reopen_run
+from evals.runs.creation import check_can_run, check_limits
+from evals.runs.leases import free_leases_of_the_dead
+from evals.runs.target import RunTarget
+from workspaces.accounts import audit_log
+from workspaces.accounts.access import Actor, require
+from workspaces.drafts.snapshots import read_snapshot
+from workspaces.models import Role
+from workspaces.runtime.connections import Connections
+from workspaces.settings.store import read_connections
+
+
+def end_run(run: Run, status: str, reason: str = "") -> None:
+    """Call it inside the transaction that holds `lock_run`."""
+    record_end(run, status, reason)
+    if run.is_gate:
+        conclude(run)
+
+
+@transaction.atomic
+def stop_run(run: Run, *, by: Actor) -> Run:
+    """Takes effect here, so it needs no living worker. An executor notices within a second."""
+    role = Role.ADMIN if run.trigger == Run.Trigger.DEPLOY else Role.EDITOR
+    require(by, role, run.workspace, to="stop this run")
+    run = lock_run(run)
+    if run.is_running:
+        end_run(run, Run.Status.STOPPED, f"Stopped by {by.username}.")
+        audit_log.record(run.workspace, by.username, "run.stopped", f"Stopped run {run.pk}")
+    return run
+
+
+@transaction.atomic
+def resume_run(
+    run: Run, *, concurrency: int | None = None, max_cost_usd: float | None = None, by: Actor
+) -> Run:
+    """Makes a stopped or killed run ready for an executor. A stopped run loses its old cost cap."""
+    require(by, Role.EDITOR, run.workspace, to="resume a run")
+    check_limits(concurrency=concurrency, max_cost_usd=max_cost_usd)
+    run = lock_run(run)
+    if run.status == Run.Status.FINISHED:
+        return run
+    if run.is_gate and not run.is_running:
+        raise InvalidInput(f"Run {run.pk} belongs to the gate. Continue it with `assay recheck`.")
+    target = RunTarget(
+        context=read_snapshot(run.snapshot),
+        connections=Connections.unsealed(run.sealed_connections),
+        profiles={},
+        concurrency=run.concurrency,
+    )
+    if max_cost_usd is not None or not run.is_running:
+        run.max_cost_usd = max_cost_usd
+    check_can_run(target, capped=run.max_cost_usd is not None)
+    run.sealed_connections = target.connections.as_private_as(
+        read_connections(run.workspace)
+    ).sealed()
+    run.concurrency = concurrency or run.concurrency
+    reopen_run(run)
+    free_leases_of_the_dead(run, blame_cases=False)
+    return run
