@@ -11,7 +11,7 @@ def test_read_failures_dispute_one_and_adopt_a_better_evaluator(install, visit, 
         file = write_workspace_file(
             tmp_path,
             agent=recorded(wrong_orders, WRONG_REVENUE),
-            evaluator={"kind": "model"},
+            evaluator={"kind": "model", "strict": False},
             **on_model(model),
         )
         assert install.run("run", file).status == 1

@@ -128,6 +128,7 @@ def test_it_is_told_which_form_is_in_doubt_and_decides_it(passed, strict, reason
     [
         (REPEATED, {**STATUSES, "forbid": ["duplicates"]}, False, "extra_rows"),
         (REVENUE, MISSPELT, None, "suspect_reference"),
+        ({**REVENUE, "text": "Our revenue is $44,050."}, REVENUE, False, "text_contradicts_result"),
     ],
 )
 def test_it_is_not_asked_about_what_it_cannot_rescue(answer, case, strict, reason, grade):

@@ -138,7 +138,7 @@ def test_regrading_keeps_the_earlier_verdicts_and_never_asks_the_agent(push_shop
         second = RunExecutor(Run.objects.get(regrades=first)).execute()
         assert len(agent.requests) == asked
     assert [result.outcome for result in first.results.all()] == ["error", "failed"]
-    assert [result.outcome for result in second.results.all()] == ["error", "passed"]
+    assert [result.outcome for result in second.results.all()] == ["error", "needs_review"]
     text = ed.read("result", second.results.last().pk)
     assert f"Before re-grading Failed in run {first.pk}" in text
 
