@@ -1,4 +1,6 @@
+import ast
 import re
+from pathlib import Path
 from typing import Literal
 
 import pytest
@@ -16,6 +18,7 @@ from workspaces.drafts.context import Context
 from workspaces.drafts.services import read_draft
 from workspaces.settings.agent import save_agent
 
+ROOT = Path(__file__).parents[2]
 PARROT = {"kind": "parrot", "url": "https://parrot.example.com", "says": ORDERS["sql"]}
 
 
@@ -76,3 +79,31 @@ def test_an_unknown_kind_is_an_error(push_shop):
         push_shop(agent=PARROT)
     with pytest.raises(InvalidInput, match="one of builtin, http, python, recorded"):
         _ = Context({"agent": PARROT}).agent
+
+
+def names_compared(source):
+    """The lines that test a value against a kind's name or class."""
+    classes = {kind.__name__ for kind in AGENT_KINDS.values()}
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Name) and node.id in classes:
+            yield node.lineno
+        elif isinstance(node, ast.Compare | ast.MatchValue):
+            texts = {each.value for each in ast.walk(node) if isinstance(each, ast.Constant)}
+            if texts & AGENT_KINDS.keys() and "https" not in texts:  # A URL's scheme is no kind.
+                yield node.lineno
+
+
+def test_nothing_outside_the_agents_compares_the_name_of_a_kind():
+    assert list(names_compared("x = agent.kind in ('http', 'python')")) == [1]
+    word = re.compile(rf"""["']({"|".join(AGENT_KINDS)})["']|AgentSettings""")
+    found = [
+        f"{path.relative_to(ROOT)}:{line}"
+        for folder in ("platform", "workspaces", "evals", "feedback")
+        for path in (ROOT / folder).rglob("*.py")
+        if not path.is_relative_to(ROOT / "platform/assay/agents")
+        and word.search(source := path.read_text())
+        for line in names_compared(source)
+    ]
+    for path in (ROOT / "templates").rglob("*.html"):
+        found += filter(word.search, re.findall(r"{% (?:el)?if .*?%}", path.read_text()))
+    assert found == []

@@ -20,10 +20,10 @@ from assay.core.logs import log_fault
 from assay.core.verdicts import Reason
 from assay.sql.examples import ExampleFilter
 from assay.sql.security_checks.leaks import check_for_leak
+from workspaces.hooks import try_hook
 from workspaces.models import Trace, Workspace
 from workspaces.runtime.agent import AgentRuntime
 from workspaces.runtime.privacy import hide_literals
-from workspaces.signals import traces_recorded
 from workspaces.traces.store import new_trace
 
 logger = logging.getLogger(__name__)
@@ -176,11 +176,9 @@ class ChatRequest:
         if reply.hides_literals:
             asked = (turn.content for turn in self.question.history)
             hide_literals(trace, self.runtime.written_text(*asked))
-        # A receiver's fault is logged, and does not cost the asker the answer.
+        # The hook's fault is logged, and does not cost the asker the answer.
         transaction.on_commit(
-            lambda: traces_recorded.send_robust(
-                Trace, workspace=self.workspace, traces=[stored], context=self.runtime.context
-            )
+            lambda: try_hook("traces_recorded", self.workspace, [stored], self.runtime.context)
         )
         return trace
 

@@ -21,10 +21,10 @@ from assay.schemas.traces import NewTrace, TraceStep
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.context import Kind
 from workspaces.drafts.snapshots import read_snapshot
+from workspaces.hooks import try_hook
 from workspaces.models import Environment, Role, Trace, Version, Workspace
 from workspaces.runtime.privacy import abridge
 from workspaces.settings.store import read_connections
-from workspaces.signals import traces_recorded
 
 
 def dollars(usage: Usage) -> float | None:
@@ -120,7 +120,7 @@ def record_traces(workspace: Workspace, reported: Sequence[NewTrace], *, by: Act
         Trace.objects.bulk_create(traces, batch_size=200)
     for version, group in by_version.items():
         context = version and read_snapshot(version.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER])
-        traces_recorded.send_robust(Trace, workspace=workspace, traces=group, context=context)
+        try_hook("traces_recorded", workspace, group, context)
     return traces
 
 

@@ -147,7 +147,7 @@ def make_proposal(desk: TurnContext, edit: Edit, *, title: str, reason: str) -> 
 
 def put_on_trial(desk: TurnContext, proposal: Proposal) -> TrialReport | str:
     """Its report, or why it has none. The proposal stands either way."""
-    if desk.runtime.context.agent.kind == "recorded":
+    if desk.runtime.context.agent.replays_answers:
         return "It was not tried, since the agent's answers are recorded."
     desk.begin("Trying the proposal")
     try:

@@ -10,7 +10,6 @@ from tests.support.scripts import http_agent, on_model
 from tests.support.shop import ORDERS, REGIONS, SHOP, make_shop, recorded
 from workspaces.accounts.access import LOCAL, Forbidden
 from workspaces.models import Trace
-from workspaces.signals import traces_recorded
 from workspaces.traces.chat_request import ABANDONED, SHOWN_ROWS, rows_problem
 from workspaces.traces.services import Message, ask_draft, ask_live, ask_version
 
@@ -134,17 +133,17 @@ def test_stored_rows_are_bounded(push_shop):
     assert (len(rows["rows"]), rows["total"]) == (SHOWN_ROWS, 625)
 
 
-def test_the_layers_above_hear_after_the_commit(shop, django_capture_on_commit_callbacks):
+def test_the_hook_follows_the_commit(shop, monkeypatch, django_capture_on_commit_callbacks):
     heard = []
 
-    def listen(**sent):
-        heard.append((sent["workspace"], sent["traces"], list(sent["context"].cases)))
+    def listen(workspace, traces, context):
+        heard.append((workspace, traces, list(context.cases)))
+        raise RuntimeError("This does not cost the answer.")
 
-    traces_recorded.connect(listen)
+    monkeypatch.setattr("feedback.graders.sampling.grade_new_traces", listen)
     with django_capture_on_commit_callbacks(execute=True):
         trace = ask_draft(shop, COUNT, by=LOCAL).answer()
         assert heard == []
-    traces_recorded.disconnect(listen)
     assert heard == [(shop, [trace], ["orders", "revenue"])]
 
 
