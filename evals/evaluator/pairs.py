@@ -8,7 +8,7 @@ from pydantic import ConfigDict
 
 from assay.core.errors import InvalidInput
 from assay.core.values import Value, validated
-from assay.core.verdicts import Outcome
+from assay.core.verdicts import DEFAULT_RULES, Outcome, Reason
 from assay.files.documents import read_file
 from assay.files.json_reader import load_json
 from assay.files.parsed import decode
@@ -24,7 +24,7 @@ from workspaces.runtime.warehouses import open_warehouse
 if TYPE_CHECKING:
     from assay.sql.probe import Prober
 
-_MATCH = {Outcome.PASSED: True, Outcome.FAILED: False, Outcome.ERROR: None}
+_MATCH = {Outcome.PASSED: True, Outcome.FAILED: False, Outcome.NEEDS_REVIEW: False}
 
 
 class Pair(Value):
@@ -44,8 +44,9 @@ def prober_for(reader: Reader) -> "Prober":
 
 
 def compare_pair(pair: Pair, reader: Reader, prober: "Prober | None" = None) -> dict[str, Any]:
-    ordered = order_required(pair.question or "", pair.reference_sql, reader.dialect)
-    reference = Reference(sql=pair.reference_sql, ordered=ordered)
+    sql, question = pair.reference_sql, pair.question or ""
+    ordered = order_required(question, sql, reader.dialect)
+    reference = Reference(sql=sql, ordered=ordered, question=question, rules=DEFAULT_RULES)
 
     def compare(run: RunQuery, reference: Reference) -> Comparison:
         return compare_queries(run, reader.dialect, reference, pair.answer_sql)
@@ -53,14 +54,19 @@ def compare_pair(pair: Pair, reader: Reader, prober: "Prober | None" = None) -> 
     with reader.snapshot() as run:
         today = misread_reference(reference, run, reader.catalog) or compare(run, reference)
     comparison = doubted(today, reference, compare, reader, lambda sql: True)
-    probe = None
+    reason, detail, probe = comparison.reason, comparison.detail, None
     if prober and comparison.match:
-        probe = prober.probe(pair.reference_sql, pair.answer_sql, ordered=ordered)
+        probe = prober.probe(sql, pair.answer_sql, ordered=ordered, question=question)
+        if probe.found and probe.strength == "strong":
+            reason, detail = Reason.RIGHT_BY_LUCK, probe.summary
     return {
         "id": pair.id,
-        "match": _MATCH[today.reason.outcome],
-        "reason": comparison.reason,
-        "detail": comparison.detail,
+        "outcome": reason.outcome,
+        "match": _MATCH.get(today.reason.outcome),
+        "reason": reason,
+        "detail": detail,
+        "forms": list(comparison.forms),
+        "open_forms": list(comparison.open_forms),
         **({"reference_flaw": comparison.reference_flaw} if comparison.reference_flaw else {}),
         **probe_keys(probe.model_dump(mode="json") if probe else None),
     }

@@ -56,6 +56,8 @@ class CaseProber:
         terms: dict[str, Any] = {
             "alternatives": [sql for sql in case.references if sql != matched],
             "ordered": case.order is not False,
+            "question": case.question,
+            "rules": self._runtime.context.evaluator.rules_for(case),
             "stated": [text for text in self._constraints if text not in ignored],
         }
         # Two warehouses can share a schema, but not what was learned from their data.

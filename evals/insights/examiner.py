@@ -99,10 +99,9 @@ class Examiner:
         assert attempt.evidence
         case, asked = Case(**attempt.result.case.content), (attempt.result_id, attempt.trace.sql)
         if asked not in self._explained:
-            reference = Reference(
-                sql=case.sql,
-                alternatives=case.alternatives,
-                ordered=case.order is not False,
+            reference = Reference.of(
+                case,
+                EvaluatorSettings(**self._run.evaluator).rules_for(case),
                 # The verdict has accepted an empty reference, which a user's filter can cause.
                 expects_empty=not any(
                     cell is not None for row in attempt.evidence["expected"]["rows"] for cell in row

@@ -99,12 +99,7 @@ def _explanations(results: Sequence[Result], work: Work) -> Mapping[Result, dict
             if not (is_wrong and case.sql and result.answer_sql) or time.monotonic() > deadline:
                 continue
             work.report(f"Explaining failures: {done} of {len(results)}")
-            reference = Reference(
-                sql=case.sql,
-                alternatives=case.alternatives,
-                ordered=case.order is not False,
-                expects_empty=case.expects_empty,
-            )
+            reference = Reference.of(case, runtime.context.evaluator.rules_for(case))
             try:
                 user = find_end_user(workspace, result.end_user) if result.end_user else None
                 found[result] = explain(

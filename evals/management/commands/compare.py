@@ -8,11 +8,12 @@ from assay.cli.findings import counterexample_lines
 from assay.cli.output import say, state, table
 from assay.core.errors import InvalidInput
 from assay.core.formatting import counted
+from assay.core.verdicts import Outcome
 from assay.sql.engines.urls import anchored
 from evals.evaluator.pairs import Pair, compare_pair, compare_pairs_file, prober_for
 from workspaces.runtime.warehouses import open_warehouse
 
-OUTCOMES = {True: "passed", False: "failed", None: "error"}
+EXIT_STATUS = {Outcome.PASSED: 0, Outcome.FAILED: 1, Outcome.ERROR: 3, Outcome.NEEDS_REVIEW: 3}
 
 
 class Command(AssayCommand):
@@ -24,7 +25,7 @@ class Command(AssayCommand):
         add("reference", metavar="REFERENCE", nargs="?")
         add("answer", metavar="ANSWER", nargs="?")
         add("--warehouse", metavar="URL")
-        add("--question", default="", help="helps to tell whether row order counts")
+        add("--question", default="", help="tells which order, unit or rounding counts")
         add("--pairs", metavar="FILE", type=Path)
         add("--warehouses", metavar="DIR", type=Path, help="holds NAME.sqlite or NAME.duckdb")
         add("--probe", action="store_true", help="where they match, look for rows that part them")
@@ -46,23 +47,25 @@ class Command(AssayCommand):
 
     def show(self, document: Document) -> None:
         if isinstance(document, dict):
-            say(state(OUTCOMES[document["match"]]), f"  {document['reason']}: {document['detail']}")
-            if document["probe"]:
+            say(state(document["outcome"]), f"  {document['reason']}: {document['detail']}")
+            if document["probe"] and document["probe"]["summary"] != document["detail"]:
                 say(document["probe"]["summary"])
             if document["counterexample"]:
                 for line in counterexample_lines(document["counterexample"]):
                     say("  ", line)
             return
-        rows = ([p["id"], state(OUTCOMES[p["match"]]), p["reason"], _detail(p)] for p in document)
+        rows = ([p["id"], state(p["outcome"]), p["reason"], _detail(p)] for p in document)
         table(["Pair", "Outcome", "Reason", "Detail"], rows)
         matches = sum(pair["match"] is True for pair in document)
         say(f"{matches:,} of {counted(len(document), 'pair')} match.")
+        if held := sum(pair["outcome"] == Outcome.NEEDS_REVIEW for pair in document):
+            say(f"{counted(held, 'pair')} in need of review.")
         if any(pair["probe"] for pair in document):
             finds = sum(bool(pair["counterexample"]) for pair in document)
             say(f"The probe found a counterexample for {finds:,} of those.")
 
     def exit_status(self, document: Document) -> int:
-        return 0 if isinstance(document, list) else {True: 0, False: 1, None: 3}[document["match"]]
+        return 0 if isinstance(document, list) else EXIT_STATUS[document["outcome"]]
 
 
 def _detail(pair: Document) -> str:

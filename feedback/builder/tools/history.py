@@ -51,12 +51,7 @@ def _explanation(desk: TurnContext, result: Result) -> str:
         user = find_end_user(desk.workspace, result.end_user) if result.end_user else None
     except NotFound:
         return ""
-    reference = Reference(
-        sql=case.sql,
-        alternatives=case.alternatives,
-        ordered=case.order is not False,
-        expects_empty=case.expects_empty,
-    )
+    reference = Reference.of(case, desk.runtime.context.evaluator.rules_for(case))
     stopped = desk.work.cancel.is_set
     found = explain(desk.runtime.reader(user), reference, result.answer_sql, is_cancelled=stopped)
     return found.sentence if found.changes else ""

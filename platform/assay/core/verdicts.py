@@ -158,6 +158,9 @@ class FormRules:
     tolerance: float | str | None = None  # An amount, or a share such as "0.5%".
 
 
+DEFAULT_RULES = FormRules()
+
+
 class Allowance(StrEnum):
     """Why a result need not pass. It is decided when its run starts."""
 

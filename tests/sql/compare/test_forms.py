@@ -7,20 +7,19 @@ import pytest
 from assay.core.verdicts import Form, FormRules, Outcome
 from assay.sql.compare import Reference, compare_queries, order_required
 from assay.sql.warehouse import Warehouse
-from tests.sql.compare.conftest import create_warehouse
+from tests.support.warehouses import warehouse_url
 
 RULES = tomllib.loads(Path(__file__).with_name("forms.toml").read_text("utf-8"))
 
 
 @pytest.fixture(scope="module")
-def shop(tmp_path_factory):
+def shop():
     readers = {}
     with ExitStack() as stack:
 
         def reader(engine):
             if engine not in readers:
-                folder = tmp_path_factory.mktemp(engine)
-                url = create_warehouse(engine, RULES["schema"], folder, stack)
+                url = stack.enter_context(warehouse_url(engine, RULES["schema"]))
                 readers[engine] = stack.enter_context(closing(Warehouse(url))).reader()
             return readers[engine]
 
@@ -63,4 +62,4 @@ def test_another_form_passes_and_its_wrong_twin_does_not(shop, engine, case):
         for sql, comparison in found.items()
         if summary(comparison) != wanted[sql]
     ]
-    assert not surprises
+    assert not surprises, "\n".join(map(str, surprises))

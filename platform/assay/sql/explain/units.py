@@ -9,6 +9,8 @@ from functools import partial
 
 from sqlglot import exp
 
+from assay.sql.compare.forms.question import names_a_ratio
+from assay.sql.compare.forms.words import words_of
 from assay.sql.explain.explanation import Change
 from assay.sql.explain.move import UNLIKELY, Move, bracketed, listed, put
 from assay.sql.mutations import Clause, clauses, trees
@@ -53,10 +55,16 @@ def unit_moves(answer: Query, reference: Query, expected: Rows, actual: Rows) ->
     # One count can be ten times another by chance. So where the queries have the same constants,
     # it takes several rows to show a unit, and any one or two clauses are a better explanation.
     is_in_the_text = _constants(answer) != _constants(reference)
+    theirs, ours = _totals(expected), _totals(actual)
+    # Two amounts that agree in several digits are not 100 times apart by chance.
+    is_in_the_text |= any(_is_hundredfold(one, other) for one in ours for other in theirs)
     if not is_in_the_text and len(set(map(repr, expected.rows[:100]))) < _ROWS_BEYOND_CHANCE:
         return
     size = 1 if is_in_the_text else UNLIKELY
-    theirs, ours = _totals(expected), _totals(actual)
+    labels = (*expected.columns, *actual.columns)
+    is_ratio = any(names_a_ratio(words_of(label)) for label in labels) or any(
+        0 < total <= len(expected.rows) for total in ours + theirs if total % 1
+    )
     wanted = [total for total in theirs if total and not _has(ours, total)]
     scaled: dict[Factor, list[exp.Expr]] = defaultdict(list)
     for item, total in zip(select.expressions, ours, strict=True):
@@ -64,11 +72,21 @@ def unit_moves(answer: Query, reference: Query, expected: Rows, actual: Rows) ->
             if factor := nearest(other / total, _ROUNDING):
                 scaled[factor].append(item.unalias())
     for factor, values in scaled.items():
+        units = ["a percent", "a fraction"] if is_ratio else ["cents", "dollars"]
+        given, due = units[::-1] if factor.is_too_small else units
+        likeness = f", like {given} for {due}" if factor.times == 100 else ""
         for together in [[value] for value in values] + [values] * (len(values) > 1):
-            finding = f"gives {listed([answer.show(value) for value in together])} {factor}"
+            finding = (
+                f"gives {listed([answer.show(value) for value in together])} {factor}{likeness}"
+            )
             remedy = f"{'multiplied' if factor.is_too_small else 'divided'} by {factor.times:,}"
             edit = partial(_rescale, together, factor, answer.dialect)
             yield Move(factor.change(finding, remedy), edit, size, is_main=False)
+
+
+def _is_hundredfold(one: float, other: float) -> bool:
+    small, large = sorted((one, other))
+    return math.isclose(small * 100, large) and len(f"{small:.10g}".strip("0.")) > 2
 
 
 def _constants(query: Query) -> list[Decimal]:

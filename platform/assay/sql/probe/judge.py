@@ -83,8 +83,8 @@ class Judge:
             return None
         if len(expected.rows) + len(actual.rows) == 1 and expected.is_blank and actual.is_blank:
             return None  # One row of NULL and no rows both say that there is nothing.
-        reason = compare_queries(run, self._reader.dialect, reference, self._answer).reason
-        if reason not in _DIFFERENCES:
+        compared = compare_queries(run, self._reader.dialect, reference, self._answer)
+        if (reason := compared.reason) not in _DIFFERENCES and not compared.open_forms:
             return None
         for other in self._alternatives:
             if compare_queries(run, self._reader.dialect, other, self._answer).match:

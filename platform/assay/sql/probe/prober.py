@@ -11,6 +11,7 @@ from sqlglot import exp
 
 from assay.core import limits
 from assay.core.errors import InvalidInput
+from assay.core.verdicts import DEFAULT_RULES, FormRules
 from assay.sql.compare import Reference
 from assay.sql.errors import QueryError, QueryRefused, WarehouseUnavailable
 from assay.sql.guard.statement import refusing_surprises
@@ -47,6 +48,8 @@ class Prober:
         *,
         alternatives: Iterable[str] = (),
         ordered: bool = False,
+        question: str = "",
+        rules: FormRules = DEFAULT_RULES,
         stated: Iterable[Constraint | str] = (),
         seed: int = 0,
         seconds: float = limits.PROBE_SECONDS,
@@ -68,7 +71,13 @@ class Prober:
                     return Probe(outcome=ProbeOutcome.NONE_FOUND, summary=summary)
                 inputs = QueryInputs(self._reader, reference, answer, *others)
             self._require_probeable(inputs)
-            expected = Reference(sql=reference, alternatives=tuple(others), ordered=ordered)
+            expected = Reference(
+                sql=reference,
+                alternatives=tuple(others),
+                ordered=ordered,
+                question=question,
+                rules=rules,
+            )
             return self._search(expected, answer, inputs, self._applicable(stated), budget, seed)
         except OutOfTime:
             return could_not_run(f"its limit of {seconds:g} s ran out", timed_out=True)
@@ -107,12 +116,15 @@ class Prober:
         *,
         alternatives: Iterable[str] = (),
         ordered: bool = False,
+        question: str = "",
+        rules: FormRules = DEFAULT_RULES,
         stated: Iterable[Constraint | str] = (),
         seed: int = 0,
     ) -> str:
         """It differs between readers who may see different things, so they share no rows."""
         constraints = sorted(set(map(str, self._applicable(stated))))
         settings = [_METHOD, self._real_values, ordered, seed, constraints]
+        settings += [question, sorted(rules.allow), sorted(rules.forbid), rules.tolerance]
         return _digest(json.dumps([reference, answer, sorted(alternatives), self._sight, settings]))
 
     @cached_property

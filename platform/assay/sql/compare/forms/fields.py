@@ -29,14 +29,14 @@ _ID_WORDS = frozenset({"id", "key", "uuid", "code"})
 
 
 class Kind(StrEnum):
-    """The outermost step by which a measure is computed. Each value is a word of labels too."""
+    """The outermost step by which a measure is computed. Labels use these words too."""
 
     COUNT = "count"
     SUM = "sum"
     AVERAGE = "avg"
     MINIMUM = "min"
     MAXIMUM = "max"
-    QUOTIENT = "ratio"
+    QUOTIENT = "quotient"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -173,8 +173,11 @@ class Grading:
                 forms=accepted,
                 open_forms=undecided,
             )
-        finding = f"The results match, allowing for {_listed(forms)}." if forms else ""
-        return replace(found.difference, finding=finding or found.difference.finding, forms=forms)
+        finding = "The results match"
+        if self._margin and not compare_rows(self._ties.result, self._actual).match:
+            finding += f" within the tolerance of {rules.tolerance}"
+        finding += f", allowing for {_listed(forms)}." if forms else "."
+        return replace(found.difference, finding=finding, forms=forms)
 
 
 def _with_all_digits(field: Field) -> Field:

@@ -1,9 +1,10 @@
 """Holds an answer to its own labels: the column that says it is the measure must be it."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from assay.sql.compare.forms.fields import Field, Kind, Table
-from assay.sql.compare.forms.question import Question
+from assay.sql.compare.forms.question import Question, names_a_ratio
 from assay.sql.compare.forms.words import Words
 from assay.sql.compare.tolerance import is_number
 
@@ -29,8 +30,8 @@ def permitted(
     ours: Sequence[Field], theirs: Sequence[Field], by_label: Sequence[Sequence[int]]
 ) -> Sequence[Sequence[int]]:
     """Leaves out each answer column whose label says that it is something else."""
-    shared = [frozenset().union(*(_terms(f) for f in ours if f is not field)) for field in ours]
-    own = [_terms(field) - others for field, others in zip(ours, shared, strict=True)]
+    distinctive = (_unshared(list(map(read, ours))) for read in (_terms, _claims))
+    own = [terms | words for terms, words in zip(*distinctive, strict=True)]
     named = [{i for i, terms in enumerate(own) if _claims(field) & terms} for field in theirs]
 
     def is_crossed(i: int, j: int) -> bool:
@@ -49,6 +50,11 @@ def permitted(
         ]
         for i, columns in enumerate(by_label)
     ]
+
+
+def _unshared(each: Sequence[Words]) -> list[Words]:
+    uses = Counter(word for words in each for word in words)
+    return [frozenset(word for word in words if uses[word] == 1) for words in each]
 
 
 def rival(
@@ -86,7 +92,9 @@ def _outbids(other: Field, chosen: Field, field: Field, wanted: Words) -> bool:
     if len(claim & wanted) <= len(rest & wanted) and not is_plainer:
         return False
     says_so = field.kind in claim or (bool(claim) and claim == field.words)
-    is_anonymous = not rest & wanted and len(claim & wanted) > 1
+    says_so |= field.is_share and names_a_ratio(claim)
+    is_a_total = field.kind in (None, Kind.SUM, Kind.COUNT)
+    is_anonymous = is_a_total and not rest & wanted and len(claim & wanted) > 1
     is_another_statistic = bool(claim & _STATISTICS - wanted)
     return not is_another_statistic and (says_so or is_anonymous or other.kind is field.kind)
 

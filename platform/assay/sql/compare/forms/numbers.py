@@ -23,6 +23,7 @@ _FORMATTED = re.compile(
 )
 _SIZES = {"k": 3, "thousand": 3, "m": 6, "million": 6, "b": 9, "bn": 9, "billion": 9}
 _FRACTION_WORDS = frozenset({"fraction", "frac", "proportion", "ratio"})
+_DIVISIONS = (Kind.QUOTIENT, Kind.AVERAGE)
 _PLACES = range(-9, 11)
 
 
@@ -98,9 +99,16 @@ def pair_numbers(
     is_rounded = ours.field.is_rounded or theirs.field.is_rounded
     if left.is_whole and right.is_whole and not (margin or is_rounded):
         return pair_up(left, right).through(forms)
-    places = _rounded_places(ours, theirs, question)
+    places = _rounded_places(ours, theirs, question) if is_rounded or not margin else None
     within = replace(noise_between(left, right), places=places, margin=margin)
-    return NumberPair(left, right, within).through(forms + [Form.ROUNDING] * (places is not None))
+    if places is not None and (is_rounded or not any(map(_is_cut_by_engine, (ours, theirs)))):
+        forms.append(Form.ROUNDING)
+    return NumberPair(left, right, within).through(forms)
+
+
+def _is_cut_by_engine(numbers: Numbers) -> bool:
+    """An engine that divides decimals keeps only so many places."""
+    return numbers.field.kind in _DIVISIONS and Decimal in numbers.column.types
 
 
 def hundredfold(ours: Column, theirs: Column) -> int:
@@ -122,8 +130,8 @@ def is_ratio(ours: Numbers, theirs: Numbers, question: Question, fraction: Numbe
     if any(field.is_share for field in fields):
         return is_named or theirs.says_percent or fraction.column.largest <= 1
     is_quotient = any(field.kind is Kind.QUOTIENT for field in fields)
-    if is_quotient and theirs.says_percent:
-        return is_named
+    if is_quotient and theirs.says_percent:  # Its own label is not enough.
+        return question.is_about_a_ratio or names_a_ratio(ours.field.terms)
     return (
         is_named
         and fraction.column.largest <= 1
@@ -179,10 +187,8 @@ def _credible(coarse: Numbers, places: int) -> int | None:
     if column.is_integer_typed and not coarse.is_formatted:
         return None
     places = max(places, 2)
-    if field.kind in (Kind.QUOTIENT, Kind.AVERAGE):
-        # An engine that divides decimals keeps only so many places.
-        is_cut = Decimal in column.types or places >= 8
-        return places if is_cut else None
+    if field.kind in _DIVISIONS:
+        return places if _is_cut_by_engine(coarse) or places >= 8 else None
     return places if column.largest * 10**places >= 100 else None  # It may be stored rounded.
 
 

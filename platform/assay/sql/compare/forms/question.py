@@ -66,6 +66,7 @@ _CRITERION = re.compile(
 _QUANTITY = re.compile(
     r"\bhow (many|much|long|often|big|old|large)\b|\b(counts?|amounts?|figures?)\b"
 )
+_SECOND_REQUEST = re.compile(r"\b(and|with) (what|their|its|his|her)\b|\balong with\b")
 _WHICH = re.compile(r"\b(which|who|whose|whom|where|when|name|list)\b")
 _RATIO = frozenset(
     ["percent", "share", "fraction", "proportion", "ratio", "rate", "margin", "growth", "portion"]
@@ -158,7 +159,7 @@ class Question:
 
     @property
     def asks_for_a_quantity(self) -> bool:
-        return bool(_QUANTITY.search(self._request))
+        return bool(_QUANTITY.search(self._request)) or self._says(_SECOND_REQUEST)
 
     def asks_for(self, words: Iterable[str]) -> bool:
         """Whether it names one of these as something to show."""

@@ -98,11 +98,11 @@ class FormSearch:
         if (shape := shapes.merged(start)) is not start:
             yield shape, ()
         yield from ((each, ()) for each in shapes.lengthened(shape))
-        looked_up = shapes.with_names_looked_up(start, self._ties.run, self._question)
-        yield from ((each, ()) for each in looked_up)
         for left_out in omissions(self._sides(shape.ours, shape.theirs), self._question):
             fewer = shape.with_ours(left_out.applied_to, left_out.form)
             yield fewer, (left_out.form,) * left_out.is_asked_for
+        looked_up = shapes.with_names_looked_up(start, self._ties.run, self._question)
+        yield from ((each, ()) for each in looked_up)
 
     # Total rows
 

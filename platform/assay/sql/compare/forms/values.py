@@ -53,6 +53,8 @@ class FormSides(Sides):
             return plain
         if pair := self._as_periods(i, j, plain) or _as_labels(left, right, ours, theirs):
             return pair
+        if pair := _as_names(left, right, ours, theirs):
+            return pair
         is_text = not (left.has_numbers or right.has_numbers)
         numbers = None if is_text and ours.is_stored and theirs.is_stored else self.numbers(i, j)
         if numbers is None:
@@ -93,6 +95,18 @@ class FormSides(Sides):
 
 def _translated(column: Column, meanings: Mapping[Any, Any]) -> Column:
     return Column([meanings.get(cell, cell) for cell in column.values])
+
+
+def _as_names(left: Column, right: Column, ours: Field, theirs: Field) -> Pair | None:
+    """For "Lee, Ann" against "Ann Lee", where a query put the comma there."""
+    for column, field, other in ((left, ours, right), (right, theirs, left)):
+        if ", " in field.texts and column.types == other.types == {str}:
+            names = column.distinct - {None}
+            turned = {name: " ".join(name.split(", ", 1)[::-1]) for name in names}
+            if names.isdisjoint(other.distinct) and not other.distinct.isdisjoint(turned.values()):
+                pair = Pair(_translated(column, turned), other).through([Form.JOINED_NAME])
+                return pair if column is left else pair.mirrored()
+    return None
 
 
 def _as_labels(left: Column, right: Column, ours: Field, theirs: Field) -> Pair | None:

@@ -106,8 +106,10 @@ def correspond(ours: Collection[str], theirs: Collection[str]) -> dict[str, str]
     found = {label: label for label in ours if label in right}
     _pair_off(left, right, found, frozenset.__eq__)
     left, right = _distinctive(left), _distinctive(right)
-    for rule in (frozenset.__eq__, _one_elaborates, _one_abbreviates):
+    for rule in (frozenset.__eq__, _one_elaborates):
         _pair_off(left, right, found, rule)
+    spelled = (_distinctive({label: _as_spelled(label) for label in s}) for s in (ours, theirs))
+    _pair_off(next(spelled), next(spelled), found, _one_abbreviates)
     return found
 
 
@@ -127,6 +129,10 @@ def _pair_off(
     free = right.keys() - set(found.values())
     pairs = [(a, b) for a in left.keys() - found.keys() for b in free if agree(left[a], right[b])]
     found |= {a: b for a, b in pairs if sum(a == c or b == d for c, d in pairs) == 1}
+
+
+def _as_spelled(label: str) -> Words:
+    return frozenset(_TOKEN.findall(label.casefold())) | meaning(label) & {"not"}
 
 
 def _distinctive(labels: Mapping[str, Words]) -> dict[str, Words]:
