@@ -80,3 +80,26 @@ def test_pairs_exit_0_once_all_are_compared_and_a_bad_line_is_named(tmp_path):
     (tmp_path / "pairs.jsonl").write_text(f"{json.dumps(pair)}\n{{")
     ran = assay(*command)
     assert (ran.status, "line 2" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "status", "outcome", "forms"),
+    [
+        ("What share is it?", "SELECT '25%'", 0, "passed", ["percent", "formatted_number"]),
+        ("What fraction is it?", "SELECT '25%'", 1, "failed", []),
+        ("What share is it?", "SELECT 0.25 UNION ALL SELECT 0.25", 3, "needs_review", []),
+    ],
+)
+def test_compare_names_the_outcome_and_the_forms(
+    question, answer, status, outcome, forms, tmp_path
+):
+    url = f"sqlite:///{make_shop(tmp_path / 'shop.sqlite')}"
+    reference = "SELECT 0.25 AS share"
+    ran = assay("compare", "--warehouse", url, reference, answer, "--question", question, "--json")
+    assert (ran.status, ran.json["outcome"], ran.json["forms"]) == (status, outcome, forms)
+    pair = {"warehouse": "shop", "question": question, "reference_sql": reference}
+    (tmp_path / "pairs.jsonl").write_text(json.dumps(pair | {"answer_sql": answer}))
+    listed = assay(
+        "compare", "--pairs", tmp_path / "pairs.jsonl", "--warehouses", tmp_path, "--json"
+    )
+    assert listed.json == [ran.json]

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
+from assay.sql.compare.forms.rounding import without_rounding
 from assay.sql.errors import QueryError
 from assay.sql.parsing import parse
 from assay.sql.probe.constraints import Database, key_of
@@ -19,7 +20,8 @@ class Excuses:
         self, inputs: QueryInputs, reference: str, answer: str, filled: Sequence[str]
     ) -> None:
         self._inputs, self._dialect = inputs, inputs.dialect
-        self._trees = [parse(sql, inputs.dialect) for sql in (reference, answer)]
+        self._queries = [reference, answer]
+        self._trees = [parse(sql, inputs.dialect) for sql in self._queries]
         self._filled = filled  # The tables that the queries read and that have rows today.
 
     def needed(
@@ -36,17 +38,13 @@ class Excuses:
             return "a question that has no answer on these rows"
         if any(self._is_tied(ranking, database, run) for ranking in self._rankings):
             return "a tie"
-        if any(tree.find(exp.Round) for tree in self._trees) and agree(*self._unrounded):
+        unrounded = [
+            without_rounding(sql, self._dialect, result.columns)
+            for sql, result in zip(self._queries, results, strict=True)
+        ]
+        if unrounded != self._queries and agree(*unrounded):
             return "rounding"
         return ""
-
-    @cached_property
-    def _unrounded(self) -> list[str]:
-        trees = [tree.copy() for tree in self._trees]
-        for tree in trees:
-            for rounding in reversed(list(tree.find_all(exp.Round))):
-                rounding.replace(exp.paren(rounding.this))
-        return [tree.sql(self._dialect) for tree in trees]
 
     @cached_property
     def _rankings(self) -> list[exp.Expr]:

@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
 from assay.sql.compare import sorting
-from assay.sql.compare.forms.fields import Field, value_path
+from assay.sql.compare.forms.fields import Field, read_fields, value_path
 from assay.sql.compare.sorting import Edit
 from assay.sql.engines import rules_of
 
@@ -132,6 +132,11 @@ class Rounding:
     @cached_property
     def _tokens(self) -> list[Token]:
         return sqlglot.tokenize(self._sql, self._dialect)
+
+
+def without_rounding(sql: str, dialect: str, labels: Sequence[str]) -> str:
+    """The query whose result has these labels, with every digit of that result kept."""
+    return Rounding(sql, dialect, read_fields(sql, dialect, labels)).unrounded_sql
 
 
 def _is_call(node: exp.Expr, name: str) -> bool:

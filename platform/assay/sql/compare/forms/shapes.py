@@ -160,7 +160,7 @@ def lengthened(shape: Shape) -> Iterator[Shape]:
 
 def _unpivoted(long: Table, wide: Table, *, is_reference: bool) -> Iterator[tuple[Table, Table]]:
     numeric = [j for j in _number_columns(wide) if not wide.fields[j].is_id]
-    if len(numeric) < 2 or len(wide.rows) > len(long.rows):
+    if len(numeric) < 2:
         return
     # An answer's column is what its label says. A reference's may have no label but its condition.
     labels = {
@@ -172,12 +172,12 @@ def _unpivoted(long: Table, wide: Table, *, is_reference: bool) -> Iterator[tupl
         if category.is_measure or not (groups := _groups(Column(long.column(i)), category, labels)):
             continue
         spread = [j for group in groups.values() for j in group]
-        rest = wide.without(spread)
-        sums = [j for j in numeric if j not in spread and words.is_total(wide.fields[j].label)]
-        if len(spread) == len(groups) and not all(_sums_rows(wide, j, spread) for j in sums):
+        others = [j for j in numeric if j not in spread]
+        sums = [j for j in others if len(spread) == len(groups) and words.is_total(labels[j])]
+        if not all(_sums_rows(wide, j, spread) for j in sums):
             continue
-        if is_reference:
-            rest = wide.without(spread + sums)
+        unused = [j for j in others if wide.fields[j].is_aggregate and not any(wide.column(j))]
+        rest = wide.without(spread + sums + unused)
         first = next(iter(groups.values()))
         measures = [
             _stacked(wide, [group[n] for group in groups.values()]) for n in range(len(first))
@@ -188,8 +188,8 @@ def _unpivoted(long: Table, wide: Table, *, is_reference: bool) -> Iterator[tupl
             *measures,
         ]
         rows = [
-            (*others, value, *(row[j] for j in group))
-            for row, others in zip(wide.rows, rest.rows, strict=True)
+            (*keys, value, *(row[j] for j in group))
+            for row, keys in zip(wide.rows, rest.rows, strict=True)
             for value, group in groups.items()
         ]
         yield _without_gaps(long, _measure_columns(long, i), Table(fields, rows), len(measures))
@@ -205,7 +205,7 @@ def _stacked(wide: Table, positions: Sequence[int]) -> Field:
 def _groups(column: Column, field: Field, labels: dict[int, str]) -> dict[Any, list[int]] | None:
     """For each category, the columns that are labelled with it: one for each measure."""
     categories = list(dict.fromkeys(column.values))
-    if not 1 < len(categories) <= min(len(labels), MOST_LABELS) or None in categories:
+    if not 0 < len(categories) <= min(len(labels), MOST_LABELS) or None in categories:
         return None
     names = {str(category): category for category in categories}
     by_label = {label: j for j, label in labels.items()}

@@ -165,6 +165,11 @@ def _as_synonyms(
     labels = ours | theirs
     if len(labels) > 2 * MOST_LABELS or not all(isinstance(label, str) for label in labels):
         return None
+    # A label that no row has today still helps to tell what the others mean.
+    ours, theirs = (
+        present | field.texts if present <= field.texts else present
+        for present, field in ((ours, our_field), (theirs, their_field))
+    )
     found = words.correspond(ours, theirs)
     left_over = ours - found.keys(), theirs - set(found.values())
     if found and [len(side) for side in left_over] == [1, 1]:
@@ -174,4 +179,5 @@ def _as_synonyms(
         is_rest = one in our_field.fallbacks or other in their_field.fallbacks
         if is_made_up and is_rest and words.could_be_synonyms(one, other):
             found[one] = other
-    return [found, {}] if any(one != other for one, other in found.items()) else None
+    renamed = {one: other for one, other in found.items() if one != other and one in labels}
+    return [renamed, {}] if renamed else None
