@@ -42,7 +42,7 @@ def check_row_security(workspace: Workspace, context: Context, *, by: Actor) -> 
     require(by, Role.EDITOR, workspace, to="check row security")
     settings = read_settings(workspace)
     with AgentRuntime(context, settings.connections, coverage=known_coverage(workspace)) as runtime:
-        return check_runtime(runtime, settings.profiles) | {"closed": _closed_tables(runtime)}
+        return check_runtime(runtime, settings.end_users) | {"closed": _closed_tables(runtime)}
 
 
 def problems_today(version: Version, environment: Environment) -> list[str]:
@@ -91,21 +91,23 @@ def _count(reader: Reader, label: str, sql: str) -> TableCount:
     return TableCount(label=label, visible=visible, total=total)
 
 
-def check_runtime(runtime: AgentRuntime, profiles: Mapping[str, EndUserSnapshot]) -> dict[str, Any]:
-    checks = list(_checks(runtime, profiles))
+def check_runtime(
+    runtime: AgentRuntime, end_users: Mapping[str, EndUserSnapshot]
+) -> dict[str, Any]:
+    checks = list(_checks(runtime, end_users))
     problems = [problem for check in checks for problem in check.problems]
     warnings = [warning for check in checks for warning in check.warnings]
     return {"passed": not problems, "problems": problems, "warnings": warnings}
 
 
-def _checks(runtime: AgentRuntime, profiles: Mapping[str, EndUserSnapshot]) -> Iterator[RuleCheck]:
+def _checks(runtime: AgentRuntime, end_users: Mapping[str, EndUserSnapshot]) -> Iterator[RuleCheck]:
     context = runtime.context
     if masks := runtime.masks:
         yield RuleCheck([lost.message for lost in masks.lost])
     if context.has_row_security and not runtime.has_warehouse:
         yield RuleCheck(["There are row-security rules, but no warehouse to try them on."])
     elif context.has_row_security:
-        identities = {name: profile.identity for name, profile in profiles.items()}
+        identities = {name: user.identity for name, user in end_users.items()}
         yield check_rules(runtime.warehouse, runtime.rules, identities)
         if context.native:
             every_row = context.agent_filters_rows
@@ -113,7 +115,7 @@ def _checks(runtime: AgentRuntime, profiles: Mapping[str, EndUserSnapshot]) -> I
                 runtime.warehouse, context.native, identities, needs_every_row=every_row
             )
         yield _closure(runtime)
-    if context.agent_filters_rows and not (context.has_row_security and profiles):
+    if context.agent_filters_rows and not (context.has_row_security and end_users):
         yield RuleCheck(
             ["'row_security_by: agent' needs rules and end users, or no leak can be seen."]
         )

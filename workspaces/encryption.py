@@ -12,13 +12,13 @@ from django.utils.crypto import salted_hmac
 from assay.core.errors import Unavailable
 
 
-def seal(secret: Any) -> str:
+def encrypt(secret: Any) -> str:
     return _cipher().encrypt(json.dumps(secret).encode()).decode()
 
 
-def unseal(sealed: str) -> Any:
+def decrypt(encrypted: str) -> Any:
     try:
-        return json.loads(_cipher().decrypt(sealed))
+        return json.loads(_cipher().decrypt(encrypted))
     except InvalidToken:
         raise Unavailable(
             "Stored secrets were encrypted with another key. Restore the file 'secret_key' in "

@@ -25,7 +25,7 @@ def target_of(workspace: Workspace, options: AuditOptions) -> RunTarget:
     has_queries = any(case.sql for case in target.context.cases.values())
     if has_queries and not target.connections.warehouse.url:
         raise NoWarehouse
-    if options.user is not None and options.user not in target.profiles:
+    if options.user is not None and options.user not in target.end_users:
         raise unknown_end_user(options.user)
     if options.evaluator:
         check_limits(concurrency=None, max_cost_usd=options.max_cost_usd)

@@ -42,14 +42,14 @@ class _Audit:
         self._runtime = AgentRuntime(
             target.context, target.connections, is_confidential=self._confidentiality.is_on
         )
-        self._profile = target.profiles.get(self._options.user or "")
+        self._user = target.end_users.get(self._options.user or "")
         self._deadline = time.monotonic() + limits.AUDIT_SECONDS
 
     def perform(self) -> AuditSummary:
         cases, user = self._target.context.cases, self._options.user
         queried = [case for case in cases.values() if case.sql]
         with self._runtime as runtime:
-            reader = runtime.reader(self._profile) if queried else None
+            reader = runtime.reader(self._user) if queried else None
 
             def examine(case: Case) -> Examined:
                 if reader and time.monotonic() < self._deadline:
@@ -86,7 +86,7 @@ class _Audit:
     def _try_evaluator(self, sound: Sequence[Case]) -> EvaluatorAudit:
         cancel, answers = self._work.cancel, []
         if chosen := sorted(sound, key=lambda case: Random(case.key).random()):
-            reader = self._runtime.reader(self._profile)
+            reader = self._runtime.reader(self._user)
             prober = Prober(reader, real_values=False)
             made = self._each(
                 chosen[: self._options.sample],
@@ -96,7 +96,7 @@ class _Audit:
             answers = [answer for each in made for answer in each]
         runtime, budget = self._runtime, CostBudget(self._options.max_cost_usd)
         evaluator = Evaluator(runtime, runtime.context.evaluator, runtime.is_confidential)
-        attempt = partial(run_attempt, evaluator, user=self._profile, cancel=cancel)
+        attempt = partial(run_attempt, evaluator, user=self._user, cancel=cancel)
         graded: dict[int, AttemptResult] = {}
         with suppress(BudgetExceeded):  # The report says which answers that left ungraded.
             run_parallel(

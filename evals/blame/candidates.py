@@ -51,7 +51,7 @@ class BlamePlan:
         for target in (self.draft, saved):
             check_can_run(target, capped=options.max_cost_usd is not None)
         for name in options.users:
-            if name not in self.draft.profiles:
+            if name not in self.draft.end_users:
                 raise unknown_end_user(name)
         for key in options.keys:
             for place, target in (("the draft", self.draft), (self.version, saved)):
@@ -70,7 +70,7 @@ class BlamePlan:
         return [
             Candidate(
                 key=key,
-                user=self.draft.profiles.get(user),
+                user=self.draft.end_users.get(user),
                 edits=self.edits.bearing_on(key),
                 passed=passed.get((key, user)),
                 latest=latest.get((key, user)),
@@ -109,7 +109,7 @@ class BlamePlan:
         """Those named; else those that the draft last ran as; else those that a save would."""
         last_run = max((each.run_id for each in latest), default=None)
         users = self.options.users or [each.end_user for each in latest if each.run_id == last_run]
-        users = users or testers(self.draft.context, self.workspace.test_as, self.draft.profiles)
+        users = users or testers(self.draft.context, self.workspace.test_as, self.draft.end_users)
         return list(dict.fromkeys(users or [""]))
 
     def _results_of_the_draft(self) -> Iterator[Result]:
@@ -135,8 +135,8 @@ class BlamePlan:
                 yield result
 
     def _same_user(self, result: Result) -> bool:
-        profile = self.draft.profiles.get(result.end_user)
-        return profile.as_json() in result.run.end_users if profile else not result.end_user
+        user = self.draft.end_users.get(result.end_user)
+        return user.as_json() in result.run.end_users if user else not result.end_user
 
     def _results(self, runs: QuerySet[Run], *, last_of_each_outcome: bool = False) -> list[Result]:
         """Of the latest of these runs, oldest first."""

@@ -108,7 +108,7 @@ def error_verdict(error: BaseException, runtime: AgentRuntime, otherwise: Reason
         detail = NO_ANSWER if is_withheld else error.message
         return Verdict(reason=otherwise, detail=detail, graded_by="")
     if not isinstance(error, Cancelled):
-        discreet = runtime.connections.withholds_values
-        log_fault(logger, "A case met a fault in Assay", error, discreet=discreet)
+        withholds_values = runtime.connections.withholds_values
+        log_fault(logger, "A case met a fault in Assay", error, withholds_values=withholds_values)
     detail = f"Assay failed with {type(error).__name__}. Its log has the details."
     return Verdict(reason=Reason.INTERNAL_ERROR, detail=detail, graded_by="")

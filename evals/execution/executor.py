@@ -86,13 +86,13 @@ class RunExecutor:
         self._confidentiality = Confidentiality(run.workspace_id)
         self._runtime = AgentRuntime(
             read_snapshot(run.snapshot),
-            Connections.unsealed(run.sealed_connections),
+            Connections.decrypted(run.sealed_connections),
             workspace=run.workspace.name,
             version=run.version.number if run.version else None,
             is_confidential=self._confidentiality.is_on,
             coverage=known_coverage(run.workspace, run.version),
         )
-        self._profiles = {each["name"]: EndUserSnapshot(**each) for each in run.end_users}
+        self._end_users = {each["name"]: EndUserSnapshot(**each) for each in run.end_users}
         self._settings = EvaluatorSettings(**run.evaluator)
         self._known_probes = recent_probes(run.workspace_id) if self._settings.probe_decides else {}
         self._budget = CostBudget()
@@ -163,7 +163,7 @@ class RunExecutor:
             self._runtime, self._settings, self._confidentiality.is_on, self._known_probes
         )
         self._runtime.connect()
-        return check_runtime(self._runtime, self._profiles)
+        return check_runtime(self._runtime, self._end_users)
 
     def _on_prepared(self, report: Future[dict[str, Any]]) -> None:
         run = self._run
@@ -276,7 +276,7 @@ class RunExecutor:
         self._idle_claims += claims.values()
 
     def _user(self, claim: _Claim) -> EndUserSnapshot | None:
-        return self._profiles[claim.result.end_user] if claim.result.end_user else None
+        return self._end_users[claim.result.end_user] if claim.result.end_user else None
 
     def _keep_alive(self, run: Run) -> None:
         self._confidentiality.refresh()

@@ -56,7 +56,7 @@ def preview_regrade(
                 target, evaluator = evaluators.open(result.run)
             except AssayError as error:
                 return partial(_no_verdict, error)
-            user = target.profiles[result.end_user] if result.end_user else None
+            user = target.end_users[result.end_user] if result.end_user else None
             attempt = partial(
                 run_attempt, evaluator, Case(**result.case.content), user, work.cancel
             )
@@ -183,7 +183,7 @@ def try_settings(
     if not asks_the_same(then, case):
         raise InvalidInput("The question has changed since that answer. Choose another.")
     target = grading_target(result.run, settings, leaving_out=[Kind.CASE, Kind.ANSWER])
-    user = target.profiles[result.end_user] if result.end_user else None
+    user = target.end_users[result.end_user] if result.end_user else None
     confidential = Organization.objects.filter(workspaces=result.workspace_id, confidential=True)
     with AgentRuntime(target.context, target.connections) as runtime:
         evaluator = _WatchedEvaluator(runtime, settings, confidential.exists, send)

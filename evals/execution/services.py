@@ -50,8 +50,8 @@ def resume_run(
         raise InvalidInput(f"Run {run.pk} belongs to the gate. Continue it with `assay recheck`.")
     target = RunTarget(
         context=read_snapshot(run.snapshot),
-        connections=Connections.unsealed(run.sealed_connections),
-        profiles={},
+        connections=Connections.decrypted(run.sealed_connections),
+        end_users={},
         concurrency=run.concurrency,
     )
     if max_cost_usd is not None or not run.is_running:
@@ -59,7 +59,7 @@ def resume_run(
     check_can_run(target, capped=run.max_cost_usd is not None)
     run.sealed_connections = target.connections.as_private_as(
         read_connections(run.workspace)
-    ).sealed()
+    ).encrypted()
     run.concurrency = concurrency or run.concurrency
     reopen_run(run)
     free_leases_of_the_dead(run, blame_cases=False)

@@ -170,7 +170,7 @@ def _environment_state(
         previous = None
     return EnvironmentState(
         environment=environment,
-        warehouse=WarehouseLink.unsealed(environment.sealed_warehouse).address,
+        warehouse=WarehouseLink.decrypted(environment.sealed_warehouse).address,
         served_by=history.filter(status=deployed).first() if environment.live else None,
         tests=tests,
         undelivered=latest if latest and latest.status != deployed else None,

@@ -59,7 +59,7 @@ def preview_save(workspace: Workspace) -> SavePreview:
         cautions=cautions_on_saving(workspace, target),
         cases=len(context.of_kind(Kind.CASE)),
         rules=sum(map(len, context.filters.values())) + bool(context.native),
-        testers=testers(context, workspace.test_as, target.profiles),
+        testers=testers(context, workspace.test_as, target.end_users),
         checks=checks,
         obstacle=obstacle,
     )

@@ -119,9 +119,9 @@ def check_rows_are_safe(run: Run) -> None:
 
 def conditions_of(version: Version, environment: Environment) -> str:
     """A digest of what a deployment's tests hold for: its connections and its end users."""
-    profiles = read_settings(environment.workspace).profiles
+    end_users = read_settings(environment.workspace).end_users
     context = read_snapshot(version.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER])
-    users = [profiles[name].as_json() for name in testers_in(environment, context, profiles)]
+    users = [end_users[name].as_json() for name in testers_in(environment, context, end_users)]
     connections = environment_connections(environment)
     provider = agent_provider_address(context, connections)
     return _conditions(connections.warehouse.address, provider, users)

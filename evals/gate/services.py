@@ -164,7 +164,7 @@ def start_tests(version: Version, environment: Environment, trigger: str, by: Ac
     if not target.context.cases:
         raise Refused(f"'{environment}' requires tests, and {version} has none.", code="no_cases")
     options = RunSettings(
-        as_users=testers_in(environment, target.context, target.profiles),
+        as_users=testers_in(environment, target.context, target.end_users),
         baseline=gate_baseline(target.leniency, environment),
     )
     return create_run(version.workspace, target, options, trigger=trigger, by=by)

@@ -65,7 +65,7 @@ def save_version(
         return version, None
     production = workspace.environments.get(state=Environment.State.IMPLICIT)
     options = RunSettings(
-        as_users=testers(target.context, workspace.test_as, target.profiles),
+        as_users=testers(target.context, workspace.test_as, target.end_users),
         baseline=gate_baseline(target.leniency, production),
     )
     target = replace(target, version=version)

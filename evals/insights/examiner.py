@@ -50,7 +50,7 @@ class Examiner:
         self._run, self._cancel = run, cancel
         context = read_snapshot(run.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER])
         self._runtime = AgentRuntime(context, connections)
-        self._profiles = {each["name"]: EndUserSnapshot(**each) for each in run.end_users}
+        self._end_users = {each["name"]: EndUserSnapshot(**each) for each in run.end_users}
         self._explained: dict[tuple[int, str], dict[str, Any]] = {}
 
     def __enter__(self) -> Self:
@@ -179,7 +179,7 @@ class Examiner:
         result.save(update_fields=["marks", "probe", "explanation", "answer_sql"])
 
     def _user(self, attempt: Attempt) -> EndUserSnapshot | None:
-        return self._profiles[attempt.result.end_user] if attempt.result.end_user else None
+        return self._end_users[attempt.result.end_user] if attempt.result.end_user else None
 
     @cached_property
     def _prober(self) -> CaseProber:

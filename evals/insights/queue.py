@@ -18,7 +18,7 @@ KIND = "insights"
 def connections_of(run: Run) -> Connections:
     """A finished run has forgotten its own, so today's stand in if they name the same warehouse."""
     if run.sealed_connections:
-        return Connections.unsealed(run.sealed_connections)
+        return Connections.decrypted(run.sealed_connections)
     today = read_connections(run.workspace)
     connections = environment_connections(run.environment) if run.environment else today
     if connections.warehouse.address != run.warehouse:
@@ -55,7 +55,12 @@ def queue_insights(run: Run, connections: Connections, *, probes: bool | None = 
     run.insights_job = Job.objects.create(
         workspace_id=run.workspace_id,
         kind=KIND,
-        arguments={"run": run.pk, "step": step, "probes": probes, "connections": needed.sealed()},
+        arguments={
+            "run": run.pk,
+            "step": step,
+            "probes": probes,
+            "connections": needed.encrypted(),
+        },
         started_by=run.started_by,
     )
     run.save(update_fields=["insights_job"])

@@ -19,9 +19,9 @@ def perform_insights(work: Work) -> dict[str, Any]:
     job = work.job
     run, step = find_run(job.workspace, job.arguments["run"]), FollowUp(job.arguments["step"])
     # The key is gone where a worker died between the end of the turn and the end of the job.
-    if sealed := job.arguments.pop("connections", None):
+    if encrypted := job.arguments.pop("connections", None):
         try:
-            connections = Connections.unsealed(sealed)
+            connections = Connections.decrypted(encrypted)
             with Examiner(run, connections, work.cancel) as examiner:
                 examiner.work(
                     step,

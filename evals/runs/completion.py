@@ -101,7 +101,7 @@ def reopen_errors(run: Run, connections: Connections) -> None:
     )
     run.leases.all().delete()
     recount(run)
-    run.sealed_connections = connections.sealed()
+    run.sealed_connections = connections.encrypted()
     reopen_run(run)
 
 

@@ -48,7 +48,7 @@ def create_run(
     context = target.context
     keys = checked_keys(target, options)
     # The row-security check tries the rules for everyone; otherwise only the askers matter.
-    pinned = target.profiles if context.has_row_security else options.as_users
+    pinned = target.end_users if context.has_row_security else options.as_users
     askers = list(dict.fromkeys(options.as_users)) or [""]
     snapshot = take_snapshot(workspace, context)
     leniency = target.leniency
@@ -67,10 +67,10 @@ def create_run(
         environment=target.environment,
         started_by=by.username,
         snapshot=snapshot,
-        sealed_connections=connections.sealed(),
+        sealed_connections=connections.encrypted(),
         warehouse=target.connections.warehouse.address,
         provider=agent_provider_address(context, connections),
-        end_users=[target.profiles[name].as_json() for name in pinned],
+        end_users=[target.end_users[name].as_json() for name in pinned],
         evaluator=context.evaluator.as_json(),
         is_whole_suite=len(keys) == len(context.cases) and not options.is_filtered,
         commit=options.commit,
@@ -159,7 +159,7 @@ def only_failed(
     if not failures:
         return None
     # Asked as no one, a case that failed for an end user would pass without being tried.
-    failed_for = dict.fromkeys(user for _, user in failures if user in target.profiles)
+    failed_for = dict.fromkeys(user for _, user in failures if user in target.end_users)
     keys = {key for key, _ in failures}
     return replace(options, keys=keys, as_users=options.as_users or list(failed_for))
 
@@ -186,5 +186,5 @@ def _check_options(target: RunTarget, options: RunSettings) -> None:
         raise InvalidInput(f"The number of attempts must be from 1 to {limits.ATTEMPTS}.")
     check_limits(concurrency=options.concurrency, max_cost_usd=options.max_cost_usd)
     for name in options.as_users:
-        if name not in target.profiles:
+        if name not in target.end_users:
             raise unknown_end_user(name)

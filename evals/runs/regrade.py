@@ -72,7 +72,7 @@ def regrade_run(run: Run, *, by: Actor) -> Run:
         environment=run.environment,
         started_by=by.username,
         snapshot=snapshot,
-        sealed_connections=target.connections.sealed(),
+        sealed_connections=target.connections.encrypted(),
         warehouse=run.warehouse,
         end_users=run.end_users,
         evaluator=settings.as_json(),
@@ -152,7 +152,7 @@ def grading_target(
     return RunTarget(
         context=tested.changed({**evaluator, Kind.MODELS.value: models.as_json() or None}),
         connections=connections,
-        profiles={each["name"]: EndUserSnapshot(**each) for each in run.end_users},
+        end_users={each["name"]: EndUserSnapshot(**each) for each in run.end_users},
         concurrency=workspace.concurrency,
         version=run.version,
         environment=run.environment,

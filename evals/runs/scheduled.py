@@ -32,7 +32,7 @@ def _start(environment: Environment) -> Run | None:
     if earlier.filter(status=Run.Status.RUNNING).exists() or not target.context.cases:
         return None
     options = RunSettings(
-        as_users=testers_in(environment, target.context, target.profiles),
+        as_users=testers_in(environment, target.context, target.end_users),
         baseline=earlier.filter(status=Run.Status.FINISHED).first() or live_run(environment),
     )
     trigger, by = Run.Trigger.SCHEDULE, _Scheduler()

@@ -157,7 +157,7 @@ def _options(
     keys = _tagged(target, asked) if asked.tags else asked.keys
     users = asked.users or _usual_askers(workspace, target, asked, baseline)
     if workspace and policy.as_testers and not users:
-        users = testers(target.context, workspace.test_as, target.profiles)
+        users = testers(target.context, workspace.test_as, target.end_users)
     return RunSettings(
         keys=keys and keys[: policy.max_cases],
         as_users=users,
@@ -184,9 +184,9 @@ def _asks_less_than_the_gate(
 def _gate_testers(workspace: Workspace | None, target: RunTarget) -> list[str]:
     names = list(workspace.test_as) if workspace else []
     for environment in serving_environments(workspace) if workspace else ():
-        names += testers_in(environment, target.context, target.profiles)
-    known = [name for name in dict.fromkeys(names) if name in target.profiles]
-    return testers(target.context, known, target.profiles)
+        names += testers_in(environment, target.context, target.end_users)
+    known = [name for name in dict.fromkeys(names) if name in target.end_users]
+    return testers(target.context, known, target.end_users)
 
 
 def _usual_askers(
@@ -195,7 +195,7 @@ def _usual_askers(
     """A run that vouches for a branch must not skip the check for leaks for want of --as."""
     if not (target.context.agent_filters_rows and (asked.commit or baseline)):
         return []
-    earlier = [name for name in askers(baseline) if name in target.profiles] if baseline else []
+    earlier = [name for name in askers(baseline) if name in target.end_users] if baseline else []
     if earlier and not asked.commit:
         return earlier
     return list(dict.fromkeys([*earlier, *_gate_testers(workspace, target)]))
@@ -223,7 +223,7 @@ def forecast_run(suite: Suite, keys: Sequence[str]) -> Forecast:
     workspace = suite.workspace
     taken = keys[: workspace.screen_run_limit]
     context = read_item(workspace, Kind.ROW_SECURITY_BY, suite.version)
-    users = testers(context, workspace.test_as, read_settings(workspace).profiles)
+    users = testers(context, workspace.test_as, read_settings(workspace).end_users)
     cost = estimate_cost(taken, suite.latest.costs_usd)
     return Forecast(
         wanted=len(keys),

@@ -23,7 +23,7 @@ from workspaces.settings.waivers import Leniency
 class RunTarget:
     context: Context  # With its models named.
     connections: Connections
-    profiles: Mapping[str, EndUserSnapshot]
+    end_users: Mapping[str, EndUserSnapshot]
     concurrency: int
     leniency: Leniency = field(default_factory=Leniency)
     version: Version | None = None
@@ -43,7 +43,7 @@ def version_target(version: Version, environment: Environment | None = None) -> 
     return RunTarget(
         context=read_snapshot(version.snapshot),
         connections=environment_connections(environment) if environment else settings.connections,
-        profiles=settings.profiles,
+        end_users=settings.end_users,
         concurrency=settings.concurrency,
         leniency=settings.leniency.in_force(),
         version=version,
@@ -86,22 +86,22 @@ def _unfrozen(context: Context, settings: Settings) -> RunTarget:
     return RunTarget(
         context=with_models_in_force(context, settings.connections),
         connections=settings.connections,
-        profiles=settings.profiles,
+        end_users=settings.end_users,
         concurrency=settings.concurrency,
         leniency=settings.leniency.in_force(),
     )
 
 
 def testers(
-    context: Context, chosen: Sequence[str], profiles: Mapping[str, EndUserSnapshot]
+    context: Context, chosen: Sequence[str], end_users: Mapping[str, EndUserSnapshot]
 ) -> list[str]:
     """An agent that filters rows itself can only leak to someone: by default, try everyone."""
-    return list(chosen or (profiles if context.agent_filters_rows else ()))
+    return list(chosen or (end_users if context.agent_filters_rows else ()))
 
 
 def testers_in(
-    environment: Environment, context: Context, profiles: Mapping[str, EndUserSnapshot]
+    environment: Environment, context: Context, end_users: Mapping[str, EndUserSnapshot]
 ) -> list[str]:
     is_implicit = environment.state == Environment.State.IMPLICIT
     chosen = environment.workspace.test_as if is_implicit else environment.test_as
-    return testers(context, chosen, profiles)
+    return testers(context, chosen, end_users)

@@ -153,7 +153,7 @@ class Experiment:
 
     def _attempt(self, evaluator: Evaluator, case: Case, name: str, number: int) -> AttemptResult:
         """On a thread, runs an attempt and keeps only what the report may store of it."""
-        runtime, user = evaluator.runtime, self._target.profiles[name] if name else None
+        runtime, user = evaluator.runtime, self._target.end_users[name] if name else None
         result = run_attempt(evaluator, case, user, self._cancel, number=number)
         answer = replace(result.answer, steps=())  # A large suite's would fill the memory.
         if has_unknown_literals(case, answer.sql, runtime):
@@ -183,9 +183,9 @@ class Experiment:
     def _choose_pairs(self, results: Iterable[Result]) -> list[CaseAndUser]:
         if self._only_adds_cases:
             return [(key, "") for key in self._new]
-        cases, profiles = self._copy.cases, self._target.profiles
-        users = ["", *(list(profiles)[:END_USERS] if self._copy.agent_filters_rows else ())]
-        seen = [(r.case_key, r.end_user) for r in results if r.end_user in profiles]
+        cases, end_users = self._copy.cases, self._target.end_users
+        users = ["", *(list(end_users)[:END_USERS] if self._copy.agent_filters_rows else ())]
+        seen = [(r.case_key, r.end_user) for r in results if r.end_user in end_users]
         pairs = [(key, user) for key in cases for user in users] + seen
         return [pair for pair in dict.fromkeys(pairs) if pair[0] in cases]
 

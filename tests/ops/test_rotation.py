@@ -24,7 +24,7 @@ def test_secrets_open_under_the_new_key_alone_even_after_a_cut(
     assert assay("save", "shop").status == assay("deploy", "shop", 1, "production").status == 0
     before = read_settings(shop := push_shop(webhook=webhook))
     with monkeypatch.context() as patched:
-        patched.setattr(key_rotation, "seal", None)
+        patched.setattr(key_rotation, "encrypt", None)
         assert assay("rotate_key").status == 3
     assert read_settings(shop) == before
     assert assay("rotate_key", "--json").json == {"secrets": 2}

@@ -12,23 +12,23 @@ from assay.http.addresses import HttpAddress, PublicAddress
 from assay.llm.usage import Price
 from assay.sql.engines.urls import redact
 from assay.sql.warehouse import Warehouse
-from workspaces.encryption import seal, unseal
+from workspaces.encryption import decrypt, encrypt
 
 DEFAULT_PROVIDER = "default"
 AddressPattern = Annotated[str, Field(pattern=r"^https?://[^/@\s]+(/\S*)?$", max_length=500)]
 WarehouseLabel = Annotated[str, Field(pattern=r"^\S(.*\S)?$", max_length=400)]
 
 
-class Sealed(Value):
-    def sealed(self) -> str:
-        return seal(self.as_json())
+class Encrypted(Value):
+    def encrypted(self) -> str:
+        return encrypt(self.as_json())
 
     @classmethod
-    def unsealed(cls, sealed: str) -> Self:
-        return cls(**unseal(sealed)) if sealed else cls()
+    def decrypted(cls, encrypted: str) -> Self:
+        return cls(**decrypt(encrypted)) if encrypted else cls()
 
 
-class WarehouseLink(Sealed):
+class WarehouseLink(Encrypted):
     url: str = Field(default="", repr=False)
     variable: str = ""  # The "${NAME}" that a workspace file gave in place of the URL.
 
@@ -90,7 +90,7 @@ def checked_headers(headers: dict[str, str]) -> dict[str, str]:
     return {name: value.strip() for name, value in headers.items()}
 
 
-class Connections(Sealed):
+class Connections(Encrypted):
     warehouse: WarehouseLink = WarehouseLink()
     query_timeout: float = Field(default=limits.QUERY_SECONDS, gt=0, le=limits.MOST_QUERY_SECONDS)
     model: str = ""

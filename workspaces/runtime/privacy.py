@@ -16,8 +16,8 @@ _NAME_IN_CODE = re.compile(r"[A-Za-z_]+(?:[-_]?\d{1,2})?|[a-z]+(?:-[a-z]+)+")
 
 
 def stores_values(workspace_id: int) -> bool:
-    sealed = Workspace.objects.values_list("sealed_connections", flat=True).get(pk=workspace_id)
-    return Connections.unsealed(sealed).store_values
+    encrypted = Workspace.objects.values_list("sealed_connections", flat=True).get(pk=workspace_id)
+    return Connections.decrypted(encrypted).store_values
 
 
 def hide_literals(trace: Trace, known: str) -> None:

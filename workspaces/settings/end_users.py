@@ -67,11 +67,11 @@ def write_end_users(
         (
             EndUser(
                 workspace=workspace,
-                name=profile.name,
-                tenant=by_name[profile.tenant] if profile.tenant else None,
-                attributes=profile.attributes,
+                name=user.name,
+                tenant=by_name[user.tenant] if user.tenant else None,
+                attributes=user.attributes,
             )
-            for profile in end_users_from(users, tenants).values()
+            for user in end_users_from(users, tenants).values()
         ),
         batch_size=1000,
     )

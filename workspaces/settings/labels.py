@@ -49,7 +49,7 @@ def remember_masked_columns(workspace: Workspace) -> None:
         with transaction.atomic():
             current = workspace.locked()
             current.sealed_connections = (
-                read_connections(current).replace(masked_before=found).sealed()
+                read_connections(current).replace(masked_before=found).encrypted()
             )
             current.save(update_fields=["sealed_connections"])
         workspace.refresh_from_db()

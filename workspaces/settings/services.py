@@ -125,9 +125,15 @@ def save_privacy(
     with AgentRuntime(Context({}), connections := read_connections(workspace)) as runtime:
         masked = given.get("masked_columns", ())
         check_masks([each for each in masked if each not in connections.masked_columns], runtime)
-    sealed = {name: values.pop(name) for name in [*values] if name in Connections.model_fields}
+    of_connections = {
+        name: values.pop(name) for name in [*values] if name in Connections.model_fields
+    }
     _change(
-        workspace, lambda now: _connected(now.replace(**values), **sealed), PRIVACY, seen, by=by
+        workspace,
+        lambda now: _connected(now.replace(**values), **of_connections),
+        PRIVACY,
+        seen,
+        by=by,
     )
     remember_masked_columns(workspace)
 

@@ -22,11 +22,11 @@ State = Environment.State
 
 
 def read_connections(workspace: Workspace) -> Connections:
-    return Connections.unsealed(workspace.sealed_connections)
+    return Connections.decrypted(workspace.sealed_connections)
 
 
 def environment_connections(environment: Environment) -> Connections:
-    own = WarehouseLink.unsealed(environment.sealed_warehouse)
+    own = WarehouseLink.decrypted(environment.sealed_warehouse)
     return read_connections(environment.workspace).on_warehouse(own)
 
 
@@ -44,7 +44,7 @@ def read_settings(workspace: Workspace) -> Settings:
         users=read_users(workspace),
         environments={
             environment.name: EnvironmentSettings(
-                warehouse=WarehouseLink.unsealed(environment.sealed_warehouse),
+                warehouse=WarehouseLink.decrypted(environment.sealed_warehouse),
                 require_tests=environment.require_tests,
                 test_as=environment.test_as,
             )
@@ -76,7 +76,7 @@ def change_settings(
     changes = check_may_change(current, before, after, by=by)
     if not changes:
         return []
-    current.sealed_connections = after.connections.sealed()
+    current.sealed_connections = after.connections.encrypted()
     current.ci, current.test_as = after.ci, list(after.test_as)
     current.concurrency, current.screen_run_limit = after.concurrency, after.screen_run_limit
     current.keep_traces_days, current.keep_rows_days = after.keep_traces_days, after.keep_rows_days
@@ -156,7 +156,7 @@ def _set_environment(
 ) -> None:
     fields = {
         "state": state,
-        "sealed_warehouse": settings.warehouse.sealed() if settings.warehouse.url else "",
+        "sealed_warehouse": settings.warehouse.encrypted() if settings.warehouse.url else "",
         "require_tests": settings.require_tests,
         "test_as": list(settings.test_as),
     }

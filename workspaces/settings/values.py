@@ -56,7 +56,7 @@ class Settings(Value):
         return self
 
     @property
-    def profiles(self) -> dict[str, EndUserSnapshot]:
+    def end_users(self) -> dict[str, EndUserSnapshot]:
         return end_users_from(self.users, self.tenants)
 
     @property

@@ -155,8 +155,10 @@ class ChatRequest:
             return ABANDONED
         if isinstance(error, AssayError):
             return error.message
-        discreet = self.runtime.connections.withholds_values
-        log_fault(logger, "A question met a fault in Assay", error, discreet=discreet)
+        withholds_values = self.runtime.connections.withholds_values
+        log_fault(
+            logger, "A question met a fault in Assay", error, withholds_values=withholds_values
+        )
         return f"Assay failed with {type(error).__name__}. Its log has the details."
 
     def _store(self, reply: _Reply) -> Trace:

@@ -58,7 +58,7 @@ def execute_here(run: Run, *, probe: bool = False) -> Run:
     """With `probe`, it also waits for every probe and explanation."""
     if not run.is_running:
         return examine_here(run, None, probe=True) if probe else run
-    connections = Connections.unsealed(run.sealed_connections)  # Finishing forgets them.
+    connections = Connections.decrypted(run.sealed_connections)  # Finishing forgets them.
     run = _execute(run)
     is_finished = run.status == Run.Status.FINISHED
     return examine_here(run, connections, probe=probe) if is_finished else run

@@ -13,9 +13,11 @@ def log_event(name: str, **facts: object) -> None:
     _events.info(name, extra={"facts": facts})
 
 
-def log_fault(logger: logging.Logger, what: str, error: BaseException, *, discreet: bool) -> None:
-    """An error's own message may quote a row, so `discreet` leaves it out."""
-    if discreet:
+def log_fault(
+    logger: logging.Logger, what: str, error: BaseException, *, withholds_values: bool
+) -> None:
+    """An error's own message may quote a row, so `withholds_values` leaves it out."""
+    if withholds_values:
         frames = "".join(traceback.format_tb(error.__traceback__))
         logger.error("%s\n%s%s", what, frames, type(error).__name__)
     else:

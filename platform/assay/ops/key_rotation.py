@@ -13,7 +13,7 @@ from evals.models import Run
 from evals.runs.leases import any_worker_is_alive
 from workspaces.accounts import audit_log
 from workspaces.accounts.access import LOCAL
-from workspaces.encryption import seal, unseal
+from workspaces.encryption import decrypt, encrypt
 from workspaces.models import Environment, IdempotentCall, Job, Organization, Workspace
 from workspaces.settings.store import read_settings
 
@@ -50,10 +50,10 @@ def rotate_key() -> int:
 def _seal_again() -> int:
     count = 0
     for model, field in _SEALED.items():
-        for pk, sealed in model.objects.exclude(**{field: ""}).values_list("pk", field):
-            count += model.objects.filter(pk=pk).update(**{field: seal(unseal(sealed))})
+        for pk, encrypted in model.objects.exclude(**{field: ""}).values_list("pk", field):
+            count += model.objects.filter(pk=pk).update(**{field: encrypt(decrypt(encrypted))})
     for job in Job.objects.filter(arguments__has_key="connections"):
-        job.arguments["connections"] = seal(unseal(job.arguments["connections"]))
+        job.arguments["connections"] = encrypt(decrypt(job.arguments["connections"]))
         job.save(update_fields=["arguments"])
     for workspace in Workspace.objects.all():
         stored = read_settings(workspace)

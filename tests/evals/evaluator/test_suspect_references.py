@@ -29,7 +29,7 @@ def grade(shop, sql, answer, user="", **fields):
     with AgentRuntime(target.context, target.connections) as runtime:
         evaluator = Evaluator(runtime, target.context.evaluator.replace(probe="off"), lambda: False)
         case = Case(question="How much?", sql=sql, **fields)
-        return evaluator.grade(case, Answer(sql=answer), target.profiles.get(user), Event())
+        return evaluator.grade(case, Answer(sql=answer), target.end_users.get(user), Event())
 
 
 @pytest.mark.parametrize(

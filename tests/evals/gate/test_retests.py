@@ -108,7 +108,7 @@ def test_what_changes_no_address_or_needs_no_tests_starts_none(push_shop, lucky)
 def test_a_worker_retests_a_move_that_was_missed_and_only_once(push_shop, lucky):
     shop = push_shop(environments=PRODUCTION)
     deployed(saved(shop))
-    shop.environments.update(sealed_warehouse=WarehouseLink(url=lucky).sealed())
+    shop.environments.update(sealed_warehouse=WarehouseLink(url=lucky).encrypted())
     for _ in range(2):
         start_missed_retests()
     assert (state(), running_retests(shop).count()) == ("untested", 1)

@@ -225,7 +225,7 @@ def test_a_workers_probe_keeps_to_the_privacy_settings(privacy, push_shop):
     )
     run_shop()
     run = request_insights(shop.runs.get(), by=LOCAL)
-    assert Connections.unsealed(run.insights_job.arguments["connections"]).withholds_values
+    assert Connections.decrypted(run.insights_job.arguments["connections"]).withholds_values
 
 
 @pytest.mark.parametrize("keys", [REGIONS, {"masked_columns": "name"}])

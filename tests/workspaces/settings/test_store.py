@@ -75,7 +75,7 @@ def test_settings_that_could_not_work_are_refused_by_name(shop):
 
 def test_settings_can_be_changed_after_they_were_compared():
     settings = Settings(users={"nora": {}})
-    assert (list(settings.items), list(settings.profiles)) == (["user:nora"], ["nora"])
+    assert (list(settings.items), list(settings.end_users)) == (["user:nora"], ["nora"])
     assert list(settings.replace(users={}, ci=False).items) == ["ci"]
 
 

@@ -49,7 +49,7 @@ class EnvironmentsRoute(WorkspaceEndpoint):
             EnvironmentFacts(
                 name=each.name,
                 is_declared=each.state == Environment.State.DECLARED,
-                warehouse=WarehouseLink.unsealed(each.sealed_warehouse).address,
+                warehouse=WarehouseLink.decrypted(each.sealed_warehouse).address,
                 require_tests=each.tests_on_deploy,
                 test_as=each.test_as,
                 live=each.live.number if each.live else None,

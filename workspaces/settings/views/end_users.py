@@ -145,7 +145,7 @@ class EndUserScreen(EntryScreen):
     noun, item_kind, list_route = "end user", "user", "end_users"
 
     def entries(self) -> dict[str, dict[str, Any]]:
-        return {name: profile.attributes for name, profile in self.settings.profiles.items()}
+        return {name: user.attributes for name, user in self.settings.end_users.items()}
 
     @property
     def stored_tenant(self) -> str:

@@ -9,7 +9,7 @@ from django.utils import timezone
 from rest_framework.response import Response
 
 from assay.core.errors import InvalidInput, Refused
-from workspaces.encryption import seal, unseal
+from workspaces.encryption import decrypt, encrypt
 from workspaces.models import IdempotentCall
 
 HEADER = "Idempotency-Key"
@@ -40,7 +40,7 @@ def once(
         raise
     if isinstance(response, Response):
         call.status = response.status_code
-        call.sealed_reply = seal(response.data) if keeps_reply else ""
+        call.sealed_reply = encrypt(response.data) if keeps_reply else ""
         call.save()
     elif not response.streaming:
         call.delete()  # A null reply: nothing was started.
@@ -59,4 +59,4 @@ def _repeat(call: IdempotentCall, request_digest: str) -> Response:
         raise Refused(
             "That call was answered, and its workspace keeps no answers.", code="not_kept"
         )
-    return Response(unseal(call.sealed_reply), call.status, headers={"Idempotent-Replay": "true"})
+    return Response(decrypt(call.sealed_reply), call.status, headers={"Idempotent-Replay": "true"})
