@@ -46,7 +46,7 @@ class EvaluatorForm(FormRulesForm):
     strict = forms.NullBooleanField(
         label="When the model accepts results that differ",
         widget=forms.Select(
-            choices={None: "Hold it for review", True: "Fail it", False: "Pass it"}
+            choices=[(None, "Hold it for review"), (True, "Fail it"), (False, "Pass it")]
         ),
     )
     chart_configs = Switch(label="Chart configs", help_text="The type and columns of both charts.")
