@@ -71,6 +71,7 @@ def flaw_warning(case: Case, runtime: AgentRuntime, seconds: float = FLAW_SECOND
     flaws = flaws_of(reader, reference, runtime.may_quote, seconds=seconds)
     if flaws is None:
         return None
+    flaws = [flaw for flaw in flaws if flaw.kind not in case.ignore_flaws]
     mends = dict.fromkeys(f"Mended: {flaw.mended_sql}" for flaw in flaws if flaw.mended_sql)
     return " ".join([*(flaw.detail for flaw in flaws), *mends])
 

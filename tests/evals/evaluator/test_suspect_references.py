@@ -91,6 +91,8 @@ def test_each_way_of_saving_warns_and_gives_the_mend(cast, shop, tmp_path):
     case = {"question": "Paid?", "sql": COUNT.format("Paid")}
     mend = f"Mended: {COUNT.format('paid')}"
     assert mend in Api(cast.ed)("POST", "cases/", case)["warnings"][0]
+    meant = {**case, "question": "Meant?", "ignore_flaws": ["misspelt_value"]}
+    assert Api(cast.ed)("POST", "cases/", meant)["warnings"] == []
     (tmp_path / "more.jsonl").write_text(json.dumps({**case, "question": "Settled?"}))
     imported = assay("import_cases", "shop", tmp_path / "more.jsonl", "--json")
     assert mend in imported.json["warnings"][0]

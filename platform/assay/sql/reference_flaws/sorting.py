@@ -33,7 +33,8 @@ def numbers_as_text(query: Subject, select: exp.Expr) -> Iterator[Suspect]:
         glance = query.ask(select, f"SELECT {column} {rows} LIMIT {VALUES_READ}")
         if not any(_NUMBER.fullmatch(str(value)) for (value,) in glance):
             continue  # As for most text, which this spares a run of the joins.
-        if not any(map(_bounds, nodes)):  # A filter that is itself suspect must not pick the rows.
+        # A filter that is itself suspect must not pick the rows.
+        if not any(isinstance(node.parent, _RANGES) for node in nodes):
             rows = query.rows_of(select, f"{column} IS NOT NULL")
         found = query.ask(select, f"SELECT DISTINCT {column} {rows} LIMIT {VALUES_READ}")
         values = [value for (value,) in found if value is not None]
@@ -96,6 +97,8 @@ def _is_ranked(node: exp.Expr) -> bool:
     user = node.parent
     if node.arg_key != "this" or not (isinstance(node, exp.Column) or node.is_int):
         return False
+    if isinstance(user, _RANGES) and isinstance(bound := user.expression, exp.Subquery):
+        return isinstance(bound.selects[0].unalias(), exp.Min | exp.Max)
     return isinstance(user, exp.Ordered | exp.Min | exp.Max) or bool(_bounds(node))
 
 
