@@ -59,6 +59,7 @@ def examine_case(
             sql=flaw["mended_sql"],
         )
         for flaw in (each.flaw.as_json() for each in report.weaknesses if each.flaw)
+        if flaw["kind"] not in case.ignore_flaws
     ]
     findings += [AuditFinding(key=case.key, kind=kind, detail=detail) for kind, detail in found]
     is_sound = not findings

@@ -121,3 +121,10 @@ def test_a_run_holds_the_result_and_its_page_offers_the_mend(cast, push_shop):
     [result] = ran.json["results"]
     assert (ran.status, result["outcome"]) == (3, "needs_review")
     assert "The mended reference" in Visitor(cast.vera, "result", "shop", result["id"]).get().text
+
+
+def test_the_audit_leaves_out_a_flaw_that_is_meant(push_shop):
+    push_shop(cases=[{**REVENUE, "sql": JOINED}])
+    assert audit()["flawed_cases"] == 1
+    push_shop(cases=[{**REVENUE, "sql": JOINED, "ignore_flaws": ["repeated_rows"]}])
+    assert audit()["flawed_cases"] == 0

@@ -56,7 +56,7 @@ def own_nodes(node: exp.Expr) -> Iterator[exp.Expr]:
     return node.dfs(prune=lambda part: part is not node and isinstance(part, exp.Query))
 
 
-def aggregates(select: exp.Select) -> list[exp.Expr]:
+def aggregates(select: exp.Expr) -> list[exp.Expr]:
     found = filter(is_aggregate, own_nodes(select))
     return [node for node in found if not _is_windowed(node)]
 

@@ -106,7 +106,7 @@ def _bounds(node: exp.Expr) -> list[exp.Expr]:
     """The numbers that the node must be above or below."""
     if not isinstance(node.parent, _RANGES):
         return []
-    others = [each for each in node.parent.iter_expressions() if each is not node]
+    others: list[exp.Expr] = [each for each in node.parent.iter_expressions() if each is not node]
     are_numbers = all(isinstance(o, exp.Literal) and _NUMBER.fullmatch(o.name) for o in others)
     return others if are_numbers else []
 

@@ -38,8 +38,9 @@ class Subject(Query):
 
     def rows_span(self, select: exp.Select) -> tuple[int, int]:
         """From FROM to the end of WHERE."""
-        parts = [select.args["from_"], *clauses.joins(select), select.args.get("where")]
-        return trees.span(parts[0])[0], max(trees.span(part)[1] for part in parts if part)
+        start, end = trees.span(select.args["from_"])
+        later = filter(None, [*clauses.joins(select), select.args.get("where")])
+        return start, max((trees.span(part)[1] for part in later), default=end)
 
     def rows_of(self, select: exp.Select, condition: str = "") -> str:
         """The FROM and WHERE clauses, with one more condition."""
