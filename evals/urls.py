@@ -24,6 +24,7 @@ from evals.runs.views.compare import Compare, SideBySide
 from evals.runs.views.history import Results, RunCases, RunRow, Runs, Timing
 from evals.runs.views.result import ResultScreen
 from evals.runs.views.run import RunScreen
+from evals.settlement.views import ReviewScreen
 from feedback.calibration.views import Disagreements, Labels, Replay, Replays
 
 # Under /admin/w/<workspace>/.
@@ -41,6 +42,7 @@ urlpatterns = [
     path("runs/<int:run>/row/", RunRow.as_view(), name="run_row"),
     path("runs/<int:run>/cases/", RunCases.as_view(), name="run_expansion"),
     path("runs/<int:run>/compare/", Compare.as_view(), name="compare_runs"),
+    path("runs/<int:run>/review/", ReviewScreen.as_view(), name="settle"),
     path("runs/side-by-side/", SideBySide.as_view(), name="side_by_side"),
     path("runs/schedule/", Timing.as_view(), name="run_schedule"),
     path("results/", Results.as_view(), name="results"),
@@ -81,4 +83,5 @@ api_urlpatterns = [
     path("", include("evals.insights.api")),
     path("", include("evals.runs.api.pipelines")),
     path("", include("evals.runs.api.runs")),
+    path("", include("evals.settlement.api")),
 ]

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from assay.agents.base import Answer, question_identity
+from assay.agents.base import Answer, EndUserSnapshot, question_identity
 from assay.core.cases import Case
 from assay.core.verdicts import Outcome, Reason
 from assay.sql.compare import Reference, compare_queries
@@ -17,7 +17,6 @@ from assay.sql.errors import QueryError
 from assay.sql.rows import json_cell
 from evals.evaluator.verdict import FollowUp, Mark, Probed, Verdict, may_leak
 from workspaces.runtime.agent import AgentRuntime
-from workspaces.settings.end_users import Profile
 
 DIFFERENCES = (
     Reason.MISSING_ROWS,
@@ -62,7 +61,7 @@ class Rulings:
     """For one answer. It asks the warehouse only where the case has a line that may apply."""
 
     def __init__(
-        self, case: Case, answer: Answer, runtime: AgentRuntime, user: Profile | None
+        self, case: Case, answer: Answer, runtime: AgentRuntime, user: EndUserSnapshot | None
     ) -> None:
         self._case, self._runtime, self._user = case, runtime, user
         self._answer = answer.unmasked or answer

@@ -22,6 +22,7 @@ class Mark(StrEnum):
     NOT_PROBED = "not_probed"  # Only where a find would have held or failed it.
     SQL_ONLY = "graded_on_sql_only"
     MAY_LEAK = "not_checked_for_leak"
+    SETTLED = "settled"
 
     @property
     def label(self) -> str:
@@ -34,6 +35,7 @@ class Mark(StrEnum):
             Mark.NOT_PROBED: "Could not be probed",
             Mark.SQL_ONLY: "Graded on SQL only",
             Mark.MAY_LEAK: "Could not be checked for a leak",
+            Mark.SETTLED: "Settled",
         }[self]
 
 
@@ -78,7 +80,7 @@ class Verdict:
     probe: Probed | None = None  # Only where the probe comes before the verdict.
     awaits: FollowUp = FollowUp.NOTHING
     execution_reason: Reason | None = None  # Where a model graded it, the reason without one.
-    doubt_fails: bool = False  # The workspace has made this reason for review a failure.
+    doubt_fails: bool = False  # A setting or a person has made this doubt a failure.
 
     @property
     def outcome(self) -> Outcome:

@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from assay.agents.base import Answer
+from assay.agents.base import Answer, EndUserSnapshot
 from assay.core.cases import Case
 from assay.core.verdicts import Outcome, Reason
 from assay.files.yaml_writer import dump_yaml
@@ -23,7 +23,6 @@ from evals.models import Attempt, Result
 from evals.runs.results import deciding_attempt
 from workspaces.drafts.context import Kind
 from workspaces.drafts.snapshots import read_snapshot
-from workspaces.settings.end_users import Profile
 from workspaces.settings.store import read_connections
 from workspaces.traces.store import answer_of
 
@@ -86,9 +85,7 @@ class Choices:
 
     def __init__(self, result: Result) -> None:
         self.result, self.case = result, Case(**result.case.content)
-        self.attempts = list(
-            result.attempts.select_related("trace", "probe").defer("trace__steps")
-        )
+        self.attempts = list(result.attempts.select_related("trace", "probe").defer("trace__steps"))
         self.attempt: Attempt | None = deciding_attempt(self.attempts) if self.attempts else None
         trace = self.attempt.trace if self.attempt else None
         self.answer = answer_of(trace) if trace else Answer()
@@ -97,9 +94,9 @@ class Choices:
         self._sql = graded_query(self.answer, self.evidence).strip()
 
     @cached_property
-    def user(self) -> Profile | None:
+    def user(self) -> EndUserSnapshot | None:
         users = (each for each in self.result.run.end_users if each["name"] == self.result.end_user)
-        return next((Profile(**each) for each in users), None)
+        return next((EndUserSnapshot(**each) for each in users), None)
 
     def choice(self, *, accept: bool) -> Choice:
         if obstacle := self._obstacle(accept=accept):

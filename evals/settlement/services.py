@@ -6,6 +6,7 @@ from threading import Event
 
 from django.db import transaction
 
+from assay.agents.base import EndUserSnapshot
 from assay.core.cases import Case
 from assay.core.errors import InvalidInput, Refused
 from assay.core.verdicts import Outcome
@@ -16,6 +17,7 @@ from evals.evaluator.rulings import Rulings
 from evals.evaluator.verdict import EXECUTION, Mark, Verdict
 from evals.insights.cache import keep_probe
 from evals.models import Attempt, Result, Run
+from evals.models.runs import PENDING
 from evals.runs.queries import find_result
 from evals.runs.regrade import asks_the_same, grading_target
 from evals.runs.results import finalize_result, recount, write_verdict
@@ -28,7 +30,6 @@ from workspaces.drafts.services import edit_draft, read_draft_items
 from workspaces.drafts.snapshots import store_items
 from workspaces.models import Role
 from workspaces.runtime.agent import AgentRuntime
-from workspaces.settings.end_users import Profile
 from workspaces.traces.store import answer_of
 
 
@@ -56,7 +57,7 @@ def keeps_its_verdicts(run: Run) -> bool:
 
 
 def settle_result(result: Result, *, accept: bool, seen: str = "", by: Actor) -> Settlement:
-    """Neither the agent nor a model is asked. `seen` is the reason that the person was shown."""
+    """Neither the agent nor a model is asked. `seen` is the `state_of` what the person saw."""
     require(by, Role.EDITOR, result.workspace, to="settle a result")
     result = find_result(result.workspace, result.pk)
     if result.run.is_running:
@@ -92,7 +93,9 @@ def settle_result(result: Result, *, accept: bool, seen: str = "", by: Actor) ->
                 f"{_done(accept).capitalize()} the answer to '{result.case_key}' "
                 f"({result.reason}), result {result.pk} of run {run.pk}"
             )
-            audit_log.record(workspace, by.username, "result.settled", summary, filter(None, [lines]))
+            audit_log.record(
+                workspace, by.username, "result.settled", summary, filter(None, [lines])
+            )
         _store(run, choices, after, verdicts, f"{_done(accept).capitalize()} by {by.username}.")
     result = find_result(workspace, result.pk)
     notes = _notes(result, verdict, regrade.obstacle, in_draft=drafted is not None)
@@ -260,7 +263,7 @@ def _rows(sample: Mapping[str, object]) -> object:
     return sample["total"], sorted(map(repr, rows))
 
 
-def _user(attempt: Attempt, profiles: Mapping[str, Profile]) -> Profile | None:
+def _user(attempt: Attempt, profiles: Mapping[str, EndUserSnapshot]) -> EndUserSnapshot | None:
     return profiles[attempt.result.end_user] if attempt.result.end_user else None
 
 
@@ -289,7 +292,7 @@ def _store(
     for result in run.results.filter(pk__in=[attempt.result_id for attempt in touched]):
         result.case_id = item_id if result.pk in regraded else result.case_id
         attempts = list(result.attempts.select_related("trace").defer("trace__steps"))
-        if sum(each.outcome in Outcome for each in attempts) == result.attempts_wanted:
+        if sum(each.outcome != PENDING for each in attempts) == result.attempts_wanted:
             finalize_result(result, attempts)
     recount(run)
     run.save()

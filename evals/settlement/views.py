@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from assay.core.errors import InvalidInput
 from assay.core.formatting import counted
@@ -33,11 +33,17 @@ class ReviewScreen(WorkspaceScreen):
     def run(self) -> Run:
         return find_run(self.workspace, self.kwargs["run"])
 
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        """The address names the result, so that a form on the page is about that one."""
+        if self._asked_for() is None and (waiting := self._open()):
+            return self.go(self._next(waiting))
+        return self.render()
+
     def page(self) -> dict[str, Any]:
         groups = open_groups(self.run)
         waiting = [result for group in groups for result in group.results]
         page = {"title": f"Review run {self.run.pk}", "run": self.run, "groups": groups}
-        result = self._asked_for() or next(iter(waiting), None)
+        result = self._asked_for()
         if result is None:
             return page | {"keeps_verdicts": keeps_its_verdicts(self.run)}
         choices = Choices(result)
@@ -120,7 +126,9 @@ class ReviewScreen(WorkspaceScreen):
     def _next(self, wanted: list[int]) -> str:
         """The first of these that is still open; failing that, the start."""
         waiting = set(self._open())
-        return self.url("settle", self.run.pk, result=next((p for p in wanted if p in waiting), None))
+        return self.url(
+            "settle", self.run.pk, result=next((p for p in wanted if p in waiting), None)
+        )
 
 
 def _group_of(result: Result, groups: list[Group]) -> Group | None:

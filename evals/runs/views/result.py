@@ -8,7 +8,7 @@ from django.http import HttpResponse
 
 from assay.core import limits
 from assay.core.cases import Case
-from assay.core.verdicts import Reason
+from assay.core.verdicts import Outcome, Reason
 from assay.web.forms import number_in
 from assay.web.screen import WorkspaceScreen
 from evals.insights.constraints import dismiss_find
@@ -24,6 +24,8 @@ from evals.runs.queries import (
 )
 from evals.runs.results import deciding_attempt
 from evals.runs.views.sides import highlight_differences, sides_of
+from evals.settlement.choices import Choices
+from evals.settlement.reports import choices_document
 from feedback.calibration.agreement import disagreement_queue
 from feedback.calibration.labels import (
     NOTE_CHARACTERS,
@@ -94,6 +96,7 @@ class ResultScreen(WorkspaceScreen):
             "typed": self.request.POST.get("constraint", ""),
             **findings_of(attempt),
             **self._labelling(),
+            "choices": self._choices(attempt),
         }
 
     def on_dismiss(self) -> HttpResponse:
@@ -134,6 +137,14 @@ class ResultScreen(WorkspaceScreen):
             following = self.url("result", queue[0], queue=1)
             return self.go(following, f"Your label is saved. {len(queue):,} to go.")
         return self.go(self.url("disagreements"), "Your label is saved. That was the last one.")
+
+    def _choices(self, shown: Attempt | None) -> dict[str, Any] | None:
+        """For a failure that this person may accept, while its deciding answer is the one shown."""
+        result = self.result
+        if result.outcome != Outcome.FAILED or result.run.is_running or not self.is_editor:
+            return None
+        choices = Choices(result)
+        return choices_document(choices) if choices.attempt == shown else None
 
     def _labelling(self) -> dict[str, Any]:
         label = label_of(self.result)

@@ -31,6 +31,7 @@ Test
   run            Run the cases of a workspace or a workspace file
   runs           List runs
   stop           Stop a run
+  settle         Accept or reject a result that needs review
   check          Ask whether a commit passed
   approve        Approve a branch's changes to who sees what
   versus         Run the suite on several models or agents, side by side

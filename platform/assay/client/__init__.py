@@ -44,6 +44,7 @@ from assay.schemas.runs import (
     RunSummary,
     SideBySide,
 )
+from assay.schemas.settlements import Choices, OpenGroup, Settlement
 from assay.schemas.traces import (
     Answer,
     Check,
@@ -79,6 +80,7 @@ __all__ = [
     "Change",
     "Chart",
     "Check",
+    "Choices",
     "CommitCheck",
     "Contest",
     "Counterexample",
@@ -96,6 +98,7 @@ __all__ = [
     "Insights",
     "Job",
     "NewTrace",
+    "OpenGroup",
     "Probe",
     "ProblemSummary",
     "Progress",
@@ -120,6 +123,7 @@ __all__ = [
     "SavedVersion",
     "Schedule",
     "ServerUnreachable",
+    "Settlement",
     "SideBySide",
     "SourceFeedback",
     "Status",

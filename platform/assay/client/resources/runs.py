@@ -29,6 +29,7 @@ from assay.schemas.runs import (
     RunSummary,
     SideBySide,
 )
+from assay.schemas.settlements import Choices, Decision, OpenGroup, OpenResults, Settlement
 
 
 class Runs(Resource[Mode]):
@@ -122,6 +123,27 @@ class Runs(Resource[Mode]):
         """States the constraint that rules out a result's find."""
         address = route(agent_id, "results", result_id, "dismissal")
         return (yield from fetch(Result, Send("POST", address, Statement(constraint=constraint))))
+
+    @call
+    def open_results(self, agent_id: AgentId, run_id: int) -> Steps[builtins.list[OpenGroup]]:
+        """The results that wait to be settled, grouped by cause."""
+        address = route(agent_id, "runs", run_id, "open-results")
+        return (yield from fetch(OpenResults, Send("GET", address))).groups
+
+    @call
+    def choices(self, agent_id: AgentId, result_id: int) -> Steps[Choices]:
+        """What accepting or rejecting a result would write."""
+        address = route(agent_id, "results", result_id, "settlement")
+        return (yield from fetch(Choices, Send("GET", address)))
+
+    @call
+    def settle(
+        self, agent_id: AgentId, result_id: int, *, accept: bool, seen: str = ""
+    ) -> Steps[Settlement]:
+        """Decides a result that needs review, or accepts one that failed."""
+        body = Decision(decision="accept" if accept else "reject", seen=seen)
+        address = route(agent_id, "results", result_id, "settlement")
+        return (yield from fetch(Settlement, Send("POST", address, body)))
 
     @call
     def junit(self, agent_id: AgentId, run_id: int) -> Steps[bytes]:

@@ -1,7 +1,7 @@
 """Finds a reference's flaws, and decides whether one accounts for how an answer was graded."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import chain, combinations, islice, product
@@ -74,10 +74,11 @@ def doubted(
     compare: Callable[[RunQuery, Reference], Comparison],
     reader: Reader,
     may_quote: MayQuote = never_quote,
+    ignoring: Collection[str] = (),
 ) -> Comparison:
     """The comparison, held for review if a flaw of the reference accounts for how it ended.
 
-    `compare` grades the same answer against another reference.
+    `compare` grades the same answer against another reference. `ignoring` names kinds of flaw.
     """
     is_empty = comparison.reason is Reason.EMPTY_REFERENCE
     if not (is_empty or _was_compared(comparison)):
@@ -93,7 +94,7 @@ def doubted(
 
         checks = _EVIDENT_CHECKS if is_match else _CHECKS
         suspects = _suspects(trials, reference.sql, reader.catalog, may_quote, checks)
-        kept = list(suspects)
+        kept = [each for each in suspects if each.kind not in ignoring]
         if is_match:
             kept = [replace(each, mends=each.mends[:1]) for each in kept if each.is_evident]
         # An alternative with the same result is a person's word that this result is right.
@@ -108,7 +109,7 @@ def doubted(
             if is_match and _was_compared(other) and other.reason.outcome is not Outcome.PASSED:
                 return _held(comparison, flaw, "The answer matches it only while it is unmended.")
             if not is_match and _agrees(other, comparison):
-                return _held(comparison, flaw, "Once it is mended, the answer matches.")
+                return _held(comparison, flaw, "Once it is mended, the answer matches.", fits=True)
             if is_empty and not held and other.expected and not other.expected.is_blank:
                 held = _held(comparison, flaw, "That is why it finds nothing.")
         return held or comparison
@@ -190,11 +191,14 @@ def _reported(suspects: Sequence[Suspect], mended: str) -> ReferenceFlaw:
     )
 
 
-def _held(comparison: Comparison, flaw: ReferenceFlaw, why: str) -> Comparison:
+def _held(
+    comparison: Comparison, flaw: ReferenceFlaw, why: str, *, fits: bool = False
+) -> Comparison:
+    """`fits` says that the answer matches the mended reference."""
     return replace(
         comparison,
         reason=Reason.SUSPECT_REFERENCE,
         finding=f"{flaw.finding} {why}",
         detail=f"{flaw.detail} {why}",
-        reference_flaw=flaw.as_json() | {"compared": comparison.reason.value},
+        reference_flaw=flaw.as_json() | {"compared": comparison.reason.value, "fits_answer": fits},
     )

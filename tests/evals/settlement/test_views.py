@@ -1,0 +1,86 @@
+import pytest
+from django.urls import reverse
+
+from tests.evals.settlement.scenes import DUPLICATES, LUCK
+from tests.support.scripts import run_shop
+from tests.support.shop import REVENUE, WRONG_REVENUE, recorded
+from tests.support.visitor import Visitor, refusal
+from workspaces.drafts.services import read_draft
+
+STATUSES = {"key": "statuses", "question": "List the <b>statuses</b> of orders."}
+CASES = [
+    {**DUPLICATES.case, "key": "regions"},
+    LUCK.case,
+    {**STATUSES, "sql": "SELECT DISTINCT status FROM orders"},
+    REVENUE,
+]
+AGENT = recorded(
+    {**DUPLICATES.case, "sql": DUPLICATES.answer},
+    {**LUCK.case, "sql": LUCK.answer},
+    {**STATUSES, "sql": "SELECT status FROM orders"},
+    WRONG_REVENUE,
+)
+
+
+@pytest.fixture
+def shop(push_shop):
+    shop = push_shop(cases=CASES, agent=AGENT)
+    run_shop()
+    return shop
+
+
+def at(user, shop, key):
+    result = shop.results.get(case_key=key)
+    visitor = Visitor(user, "settle", "shop", result.run_id)
+    visitor.address += f"?result={result.pk}"
+    return visitor
+
+
+def test_a_viewer_sees_both_lines_and_cannot_choose(shop, cast):
+    vera = at(cast.vera, shop, "statuses")
+    page = vera.get().text
+    assert "allow: [duplicates]" in page
+    assert "forbid: [duplicates]" in page
+    assert 'value="accept"' not in page
+    assert "<b>statuses" not in page
+    assert vera.post(action="accept").status_code == 403
+    assert at(cast.sam, shop, "statuses").get().status_code == 404
+
+
+def test_a_group_is_settled_at_once_and_the_next_cause_follows(shop, cast):
+    ed = at(cast.ed, shop, "regions")
+    members = [each.pk for each in ed.get().context["group"].results]
+    following = ed.post(action="accept_group", member=members).url
+    assert following.endswith(f"result={shop.results.get(case_key='doubt').pk}")
+    allowing = [key for key, case in read_draft(shop).cases.items() if case.allow]
+    assert (allowing, shop.runs.get().passed) == (["regions", "statuses"], 2)
+    assert "settled since" in refusal(ed.post(action="reject_group", member=members))
+
+
+def test_the_run_the_result_and_the_overview_lead_to_the_review(shop, cast):
+    result = shop.results.get(case_key="doubt")
+    address = reverse("admin:settle", args=["shop", result.run_id])
+    for place in [
+        ("run", "shop", result.run_id),
+        ("result", "shop", result.pk),
+        ("overview", "shop"),
+    ]:
+        assert address in Visitor(cast.vera, *place).get().text
+
+
+def test_an_editor_accepts_a_failure_from_its_page(shop, cast):
+    failed = shop.results.get(case_key="revenue").pk
+    assert "Accept this answer" not in Visitor(cast.vera, "result", "shop", failed).get().text
+    page = Visitor(cast.ed, "result", "shop", failed)
+    assert "Accept this answer" in page.get().text
+    assert at(cast.ed, shop, "revenue").post(action="accept").url == page.address
+    assert "Accepted by ed." in page.get().text
+
+
+def test_editing_a_case_keeps_what_was_settled_until_it_is_forgotten(shop, cast):
+    at(cast.ed, shop, "doubt").post(action="reject")
+    editor = Visitor(cast.ed, "edit_case", "shop", "doubt")
+    editor.load()(tags="large")
+    assert read_draft(shop).cases["doubt"].rejected_queries == (LUCK.answer,)
+    editor.load()(forget_settled="on")
+    assert read_draft(shop).cases["doubt"].rejected_queries == ()
