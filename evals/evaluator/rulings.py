@@ -152,10 +152,10 @@ class Rulings:
     def _is_accepted(self, executed: Verdict, *, whole: bool) -> bool:
         if not self._case.accepted_replies or self.needs_query:
             return False
-        has_query = bool(graded_query(self._answer, executed.evidence))
-        if has_query and executed.evidence:
-            if executed.evidence["reason"] not in (Reason.MATCH, Reason.WRONG_CHART):
-                return False  # A reply never vouches for the result of its query.
+        evidence = executed.evidence or {}
+        differs = evidence.get("reason", Reason.MATCH) not in (Reason.MATCH, Reason.WRONG_CHART)
+        if differs and graded_query(self._answer, evidence):
+            return False  # A reply never vouches for the result of its query.
         if executed.reason not in (*OVERRULABLE, Reason.UNCLEAR_REPLY, Reason.MATCH):
             return False
         with suppress(QueryError):

@@ -102,9 +102,9 @@ class Choices:
         if obstacle := self._obstacle(accept=accept):
             return _impossible(obstacle)
         reason, evidence = self.result.reason, self.evidence
-        if forms := evidence.get("forbidden_forms") or evidence.get("open_forms"):
-            if reason in (*forms, *DIFFERENCES, Reason.RUBRIC_NOT_MET):
-                return self._of_forms(forms, accept=accept)
+        forms = evidence.get("forbidden_forms") or evidence.get("open_forms")
+        if forms and reason in (*forms, *DIFFERENCES, Reason.RUBRIC_NOT_MET):
+            return self._of_forms(forms, accept=accept)
         if reason == Reason.SUSPECT_REFERENCE and self.result.outcome != Outcome.FAILED:
             return self._of_reference(evidence["reference_flaw"], accept=accept)
         differs = evidence.get("reason") in (*DIFFERENCES, Reason.SUSPECT_REFERENCE)
@@ -177,7 +177,7 @@ class Choices:
         if not accept:
             same = "meaning" if self.result.reason == Reason.RIGHT_BY_LUCK else "result"
             return Choice(
-                meaning=f"Answers with the same {same} as this query fail, however they are worded.",
+                meaning=f"Answers with the same {same} as this query fail, in any wording.",
                 adds={"rejected_queries": [self._for_every_user]},
             )
         return Choice(
