@@ -102,14 +102,14 @@ class Rulings:
         )
         return _rejected(executed, "reply") if is_rejected else None
 
-    def after_probe(self, verdict: Verdict, probe: Callable[[Case], Probed]) -> Verdict:
+    def after_probe(self, verdict: Verdict, probe: Callable[[Case, str], Probed]) -> Verdict:
         """Fails a lucky answer that the probe cannot tell from a rejected one."""
         found = verdict.probe.content if verdict.probe else {}
         is_clean = found.get("outcome") == "none_found" and not found["timed_out"]
         if is_clean or verdict.outcome in (Outcome.FAILED, Outcome.ERROR):
             return verdict
         for sql in self._rejected_with_same_result(verdict):
-            other = probe(self._case.replace(sql=sql, alternatives=())).content
+            other = probe(self._case.replace(sql=sql, alternatives=()), sql).content
             is_same = other["outcome"] == "none_found" and not other["timed_out"]
             is_closer = (found.get("strength"), other.get("strength")) == ("strong", "weak")
             if is_same or is_closer:
