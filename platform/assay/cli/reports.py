@@ -56,11 +56,11 @@ def _show_results(run: dict[str, Any]) -> None:
             continue
         if result["outcome"] == "error":
             errors.setdefault(result["detail"], []).append(result)
-        elif result["outcome"] != "passed" or set(result["marks"]) - {Mark.SQL_ONLY}:
-            _show_result(result)
+        elif result["outcome"] != "passed" or set(result["marks"]) - {Mark.SQL_ONLY, Mark.SETTLED}:
+            _show_result(result, run["workspace"])
     # An outage gives every case the same error, and once is enough.
     for first, *others in errors.values():
-        _show_result(first, likewise=[name_of(result) for result in others])
+        _show_result(first, run["workspace"], likewise=[name_of(result) for result in others])
 
 
 def _show_allowed(run: dict[str, Any]) -> None:
@@ -76,7 +76,7 @@ def _show_allowed(run: dict[str, Any]) -> None:
         say(text(f"{title}: ", "green" if "passing" in title else "yellow"), some_of(names))
 
 
-def _show_result(result: dict[str, Any], likewise: list[str] | None = None) -> None:
+def _show_result(result: dict[str, Any], workspace: str, likewise: list[str] | None = None) -> None:
     outcome = result["outcome"]
     word = outcome.removeprefix("needs_").upper()
     say(text(f"{word:7}", f"bold {STYLES[outcome]}"), text(name_of(result), "bold"))
@@ -90,6 +90,8 @@ def _show_result(result: dict[str, Any], likewise: list[str] | None = None) -> N
         lines.append(result["probe"]["summary"])
     if result["counterexample"]:
         lines += counterexample_lines(result["counterexample"])
+    if outcome == "needs_review" and Mark.SETTLED not in result["marks"]:
+        lines.append(f"Decide with `assay settle {workspace} {result['id']} --accept` or --reject.")
     if likewise:
         lines.append(f"Likewise {some_of(likewise)}.")
     for line in lines:

@@ -11,6 +11,7 @@ from tests.support.scripts import on_model, run_shop, verdict
 from tests.support.shop import ORDERS, REGIONS, REVENUE, WRONG_REVENUE, recorded
 from workspaces.drafts.services import read_draft
 
+BOTH = ("--as", "nora", "--as", "sol")
 REWORDED_WRONG = "SELECT SUM(o.total) AS revenue FROM orders AS o"
 
 
@@ -127,7 +128,7 @@ def test_a_mended_reference_takes_its_flawed_alternatives_with_it(push_shop):
 def test_a_leak_is_never_accepted_and_an_own_filter_is_not_written(push_shop):
     own = {**REVENUE, "sql": "SELECT SUM(o.total) FROM orders o WHERE o.region = 'north'"}
     shop = push_shop(cases=[REVENUE], agent=recorded(own), row_security_by="agent", **REGIONS)
-    results = {each["user"]: each for each in run_shop().json["results"]}
+    results = {each["user"]: each for each in run_shop(*BOTH).json["results"]}
     assert results["sol"]["reason"] == "tenant_leak"
     assert "leak" in settle(results["sol"], "accept").json["error"]["message"]
 
@@ -141,6 +142,6 @@ def test_one_decision_settles_the_case_for_every_end_user(push_shop):
     case = {**REVENUE, "question": "List the regions.", "sql": "SELECT DISTINCT region FROM orders"}
     answer = {**case, "sql": "SELECT region FROM orders"}
     push_shop(cases=[case], agent=recorded(answer), **REGIONS)
-    first, second = run_shop("--attempts", 2).json["results"]
+    first, second = run_shop(*BOTH, "--attempts", 2).json["results"]
     assert first["outcome"] == second["outcome"] == "needs_review"
     assert settle(first, "accept").json["run"]["counts"]["passed"] == 2
