@@ -29,6 +29,7 @@ FAILURES_LISTED = 5
 
 class About(StrEnum):
     RUN = "run"
+    REVIEW = "review"
     VERSION = "version"
     WORKER = "worker"
     WEBHOOK = "webhook"
@@ -154,7 +155,7 @@ def _of_run(run: Run) -> Iterator[Concern]:
         yield Concern(words, About.RUN, run.pk)
     if run.needs_review:
         words = f"{run.needs_review:,} of {run.total:,} ended in need of review {where}."
-        yield Concern(words, About.RUN, run.pk, is_failure=False)
+        yield Concern(words, About.REVIEW, run.pk, is_failure=False)
 
 
 def _of_shipping(workspace: Workspace, states: list[EnvironmentState]) -> Iterator[Concern]:

@@ -21,6 +21,7 @@ from workspaces.models import Role
 
 ROUTES = {
     About.RUN: "run",
+    About.REVIEW: "settle",
     About.VERSION: "version",
     About.WEBHOOK: "ci_settings",
     About.INBOX: "inbox",
