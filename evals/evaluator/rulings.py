@@ -11,10 +11,11 @@ from typing import Any
 
 from assay.agents.base import Answer, EndUserSnapshot, question_identity
 from assay.core.cases import Case
-from assay.core.verdicts import Outcome, Reason
+from assay.core.verdicts import Form, Outcome, Reason
 from assay.sql.compare import Reference, compare_queries
 from assay.sql.errors import QueryError
 from assay.sql.rows import json_cell
+from evals.evaluator.replies import graded_query
 from evals.evaluator.verdict import FollowUp, Mark, Probed, Verdict, may_leak
 from workspaces.runtime.agent import AgentRuntime
 
@@ -41,20 +42,13 @@ _FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
 _SAME_AS_REJECTED = "A person has rejected an answer with the same"
 
 
-def graded_query(answer: Answer, evidence: Mapping[str, Any] | None) -> str:
-    """Empty where the verdict is on shown rows or on text alone."""
-    reply = (evidence or {}).get("reply") or {}
-    if reply.get("graded", "sql") != "sql":
-        return ""
-    return answer.queries[reply["query"]] if "query" in reply else answer.sql
-
-
 def rejection_fingerprint(answer: Answer, evidence: Mapping[str, Any] | None) -> str:
     """The same for replies that give the same figures, and are doubted on the same ground."""
     figures = sorted(set(_FIGURE.findall(answer.text)))
-    ground = ((evidence or {}).get("reply") or {}).get("finding")
-    said = [ground, figures] if figures else _words(answer.text)
-    return _fingerprint("like", said, answer.rows)
+    found = evidence or {}
+    said = [found.get("reply", {}).get("finding"), figures] if figures else _words(answer.text)
+    chart = answer.chart and answer.chart.as_json()
+    return _fingerprint("like", found.get("reason"), said, answer.rows, chart)
 
 
 class Rulings:
@@ -117,7 +111,7 @@ class Rulings:
         return verdict
 
     def _by_rejected_query(self, executed: Verdict) -> Verdict | None:
-        sql, evidence = graded_query(self._answer, executed.evidence), executed.evidence or {}
+        sql, evidence = graded_query(executed.evidence, self._answer), executed.evidence or {}
         if not (sql and evidence and self._rejected_queries):
             return None
         compared = (evidence.get("reference_flaw") or {}).get("compared", evidence["reason"])
@@ -125,20 +119,19 @@ class Rulings:
             if _bare(sql) not in map(_bare, self._rejected_queries):
                 return None
             return _rejected(replace(executed, reason=Reason.RIGHT_BY_LUCK), "query")
-        if compared in (*DIFFERENCES, Reason.EMPTY_REFERENCE) and self._rejected_with_same_result(
-            executed
-        ):
+        differs = compared in (*DIFFERENCES, *Form, Reason.EMPTY_REFERENCE)
+        if differs and self._rejected_with_same_result(executed):
             reason = Reason(compared) if compared in DIFFERENCES else executed.reason
             return _rejected(replace(executed, reason=reason), "result")
         return None
 
     def _rejected_with_same_result(self, verdict: Verdict) -> list[str]:
-        sql, same = graded_query(self._answer, verdict.evidence), []
+        sql, same = graded_query(verdict.evidence, self._answer), []
         for rejected in self._rejected_queries if sql else ():
             reader = self._runtime.reader(self._user)
-            other = Reference(sql=rejected, ordered=self._case.order is not False)
+            ordered = self._case.order is not False
+            other = Reference(sql=rejected, ordered=ordered, expects_empty=True)
             with reader.snapshot() as run:
-                other = replace(other, expects_empty=True)
                 if compare_queries(run, reader.dialect, other, sql).match:
                     same.append(rejected)
         return same
@@ -154,7 +147,7 @@ class Rulings:
             return False
         evidence = executed.evidence or {}
         differs = evidence.get("reason", Reason.MATCH) not in (Reason.MATCH, Reason.WRONG_CHART)
-        if differs and graded_query(self._answer, evidence):
+        if differs and graded_query(evidence, self._answer):
             return False  # A reply never vouches for the result of its query.
         if executed.reason not in (*OVERRULABLE, Reason.UNCLEAR_REPLY, Reason.MATCH):
             return False

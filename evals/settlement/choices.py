@@ -17,7 +17,8 @@ from assay.sql.edits import Edit, splice
 from assay.sql.errors import QueryError
 from assay.sql.literals import HIDDEN
 from assay.sql.parsing import parse
-from evals.evaluator.rulings import DIFFERENCES, OVERRULABLE, graded_query, rejection_fingerprint
+from evals.evaluator.replies import graded_query
+from evals.evaluator.rulings import DIFFERENCES, OVERRULABLE, rejection_fingerprint
 from evals.evaluator.verdict import may_leak
 from evals.models import Attempt, Result
 from evals.runs.results import deciding_attempt
@@ -91,7 +92,7 @@ class Choices:
         self.answer = answer_of(trace) if trace else Answer()
         self.is_whole = bool(trace and trace.can_be_graded)
         self.evidence: dict[str, Any] = (self.attempt and self.attempt.evidence) or {}
-        self._sql = graded_query(self.answer, self.evidence).strip()
+        self._sql = graded_query(self.evidence, self.answer).strip()
 
     @cached_property
     def user(self) -> EndUserSnapshot | None:
@@ -143,9 +144,9 @@ class Choices:
             return self._as_reference() if rows else self._ignoring(flaw, expects_empty=True)
         if accept:
             return self._mending(flaw) if flaw["mended_sql"] else self._as_reference()
-        if (rejection := self._of_query(accept=False)).is_possible or is_blank:
-            return rejection
-        return self._ignoring(flaw)
+        # That the answer is wrong does not make the reference right.
+        rejection = self._of_query(accept=False) if self._sql else self._of_reply(accept=False)
+        return rejection if rejection.is_possible or is_blank else self._ignoring(flaw)
 
     def _ignoring(self, flaw: Mapping[str, Any], **sets: Any) -> Choice:
         return Choice(

@@ -283,7 +283,8 @@ def _store(
             attempt.awaits, attempt.explanation = verdict.awaits, None
             attempt.probe = keep_probe(run.workspace_id, verdict.probe) if verdict.probe else None
             is_decided &= verdict.outcome is not Outcome.NEEDS_REVIEW
-        if is_decided and Mark.SETTLED not in attempt.marks:
+        was_asked = attempt == choices.attempt or was[0] == Outcome.NEEDS_REVIEW
+        if was_asked and is_decided and Mark.SETTLED not in attempt.marks:
             attempt.marks = [*attempt.marks, Mark.SETTLED]
             attempt.detail = f"{attempt.detail} {byline}"
         attempt.save()
