@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from threading import Event
 from typing import Any
 
@@ -16,6 +17,7 @@ from evals.evaluator.probes import CaseProber, apply_probe_result, follow_up_for
 from evals.evaluator.prompt import Submission, messages_for
 from evals.evaluator.redaction import has_unknown_literals, without_values
 from evals.evaluator.replies import ReplyGrader, graded_query
+from evals.evaluator.rulings import Rulings
 from evals.evaluator.sql_cases import find_leak, is_beyond_judging, with_failed_leak_check
 from evals.evaluator.text_cases import grade_written
 from evals.evaluator.verdict import FollowUp, Mark, Verdict
@@ -43,8 +45,11 @@ class Evaluator:
         self, case: Case, answer: Answer, user: EndUserSnapshot | None, cancel: Event
     ) -> Verdict:
         verdict = self._without_model(case, answer.unmasked or answer, user)
+        rulings = Rulings(case, answer, self.runtime, user)
+        decided = rulings.decided(verdict)
+        verdict = decided or rulings.cleared(verdict)
         answer = replace(answer, sql=graded_query(verdict.evidence, answer))
-        if self.needs_model(case, answer, verdict):
+        if not decided and self.needs_model(case, answer, verdict):
             verdict = self._by_model(self.messages(case, answer, verdict), verdict, cancel)
         if answer.sql:
             verdict = replace(verdict, awaits=follow_up_for(verdict, case, answer.sql))
@@ -54,11 +59,12 @@ class Evaluator:
             and verdict.evidence
             and needs_probe(verdict, case, answer.sql)
         ):
-            matched, seconds = verdict.evidence["reference_sql"], limits.DECIDING_PROBE_SECONDS
-            probed = self._prober.probe(
-                case, matched, answer.sql, user, seconds=seconds, cancel=cancel
+            seconds = limits.DECIDING_PROBE_SECONDS
+            probe = partial(
+                self._prober.probe, answer=answer.sql, user=user, seconds=seconds, cancel=cancel
             )
-            verdict = apply_probe_result(verdict, probed, self.settings)
+            probed = probe(case, verdict.evidence["reference_sql"])
+            verdict = rulings.after_probe(apply_probe_result(verdict, probed, self.settings), probe)
         if not self.runtime.connections.store_values:
             verdict = without_values(verdict, self.settings)
         if has_unknown_literals(case, answer.sql, self.runtime):

@@ -41,7 +41,7 @@ def compare_answer(
         # Only the user's filter emptied it, so this is a real test: the answer must be empty too.
         with reader.snapshot() as run:
             found = compare(run, replace(reference, expects_empty=True))
-    return doubted(found, reference, compare, reader, runtime.may_quote)
+    return doubted(found, reference, compare, reader, runtime.may_quote, case.ignore_flaws)
 
 
 def verdict_on(found: Comparison, answer_sql: str, runtime: AgentRuntime) -> Verdict:

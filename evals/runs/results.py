@@ -66,7 +66,7 @@ def read_verdict(attempt: Attempt) -> Verdict:
         report=[Section(**section) for section in attempt.report],
         score=attempt.score,
         execution_reason=Reason(attempt.execution_reason) if attempt.execution_reason else None,
-        doubt_fails=attempt.reason == Reason.RIGHT_BY_LUCK and attempt.outcome == Outcome.FAILED,
+        doubt_fails=attempt.outcome == Outcome.FAILED != Reason(attempt.reason).outcome,
     )
 
 
