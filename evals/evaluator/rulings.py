@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from assay.agents.base import Answer, EndUserSnapshot, question_identity
-from assay.core.cases import Case
+from assay.core.cases import Case, CaseKind
 from assay.core.verdicts import Form, Outcome, Reason
 from assay.sql.compare import Reference, compare_queries
 from assay.sql.errors import QueryError
@@ -143,7 +143,7 @@ class Rulings:
         return [sql for sql in self._case.rejected_queries if _bare(sql) not in right]
 
     def _is_accepted(self, executed: Verdict, *, whole: bool) -> bool:
-        if not self._case.accepted_replies or self.needs_query:
+        if not self._case.accepted_replies or self.needs_query(whole=whole):
             return False
         evidence = executed.evidence or {}
         differs = evidence.get("reason", Reason.MATCH) not in (Reason.MATCH, Reason.WRONG_CHART)
@@ -155,10 +155,10 @@ class Rulings:
             return self.acceptance_fingerprint(whole=whole) in self._case.accepted_replies
         return False
 
-    @property
-    def needs_query(self) -> bool:
+    def needs_query(self, *, whole: bool) -> bool:
         """Whether the check for a leak needs a query that the answer lacks."""
-        is_checked = self._user and self._case.sql and self._runtime.context.agent_filters_rows
+        may_give_data = self._case.sql or (whole and self._case.kind is not CaseKind.TEXT)
+        is_checked = self._user and may_give_data and self._runtime.context.agent_filters_rows
         return bool(is_checked) and not self._answer.sql.strip()
 
     @cached_property

@@ -235,7 +235,7 @@ class _Regrade:
     def _fingerprint(self, case: Case, runtime: AgentRuntime, *, whole: bool) -> str:
         choices = self._choices
         rulings = Rulings(case, choices.answer, runtime, choices.user)
-        if rulings.needs_query:
+        if rulings.needs_query(whole=whole):
             raise CannotSettle("The reply has no query, so it cannot be checked for a leak.")
         says_something = choices.answer.text.strip() or choices.answer.rows is not None
         if not (case.sql and says_something):

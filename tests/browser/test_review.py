@@ -1,12 +1,13 @@
 from playwright.sync_api import expect
 
-from tests.evals.settlement.scenes import LUCK
+from tests.evals.settlement.scenes import LUCK, REVIEWING
 from tests.evals.settlement.test_views import AGENT, CASES
 from tests.support.shop import REVENUE, write_workspace_file
 
 
 def test_settle_a_run_by_keyboard(install, visit, tmp_path):
-    assert install.run("push", write_workspace_file(tmp_path, cases=CASES, agent=AGENT)).status == 0
+    file = write_workspace_file(tmp_path, cases=CASES, agent=AGENT, **REVIEWING)
+    assert install.run("push", file).status == 0
     assert install.run("run", "shop").status == 1
     page = visit()
 

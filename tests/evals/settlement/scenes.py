@@ -6,6 +6,8 @@ from tests.support.commands import assay
 from tests.support.scripts import run_shop
 from tests.support.shop import REVENUE, recorded
 
+REVIEWING = {"evaluator": {"kind": "execution", "probe": "review"}}
+
 
 @dataclass(frozen=True)
 class Doubt:
@@ -27,7 +29,7 @@ class Doubt:
 
     @property
     def keys(self):
-        return {"cases": [self.case], "agent": self.agent()}
+        return {"cases": [self.case], "agent": self.agent(), **REVIEWING}
 
 
 def _form(name, question, reference, answer, reworded, wrong):
@@ -57,7 +59,7 @@ DOUBTS = {
     "fewer_columns": _form(
         "fewer_columns",
         "Which customers are in the north?",
-        "SELECT id, name FROM customers WHERE region = 'north'",
+        "SELECT name, region FROM customers WHERE region = 'north'",
         "SELECT name FROM customers WHERE region = 'north'",
         "SELECT c.name FROM customers c WHERE c.region IN ('north')",
         "SELECT name FROM customers",

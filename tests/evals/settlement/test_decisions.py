@@ -76,7 +76,7 @@ def test_a_rejected_reply_fails_in_other_words_and_a_clear_one_passes(push_shop,
 
 @pytest.mark.parametrize(("decision", "outcome"), [("accept", "passed"), ("reject", "failed")])
 def test_a_ruling_on_the_text_holds_for_a_reworded_query(push_shop, next_run, decision, outcome):
-    text = "Доход вырос и оказался высоким."
+    text = "Доход составил около 450 рублей, или 17 процентов."
     push_shop(cases=[REVENUE], agent=recorded({**REVENUE, "text": text}))
     result = only_result()
     assert verdict_of(result) == ("needs_review", "unclear_reply")
@@ -136,6 +136,12 @@ def test_a_leak_is_never_accepted_and_an_own_filter_is_not_written(push_shop):
     assert (settled["result"]["outcome"], settled["run"]["outcome"]) == ("passed", "failed")
     [alternative] = read_draft(shop).cases["revenue"].alternatives
     assert "north" not in alternative
+
+
+def test_a_reply_with_no_query_to_check_for_a_leak_is_never_accepted(push_shop):
+    said = {"question": REVENUE["question"], "text": "Our revenue is 440.5."}
+    push_shop(cases=[REVENUE], agent=recorded(said), row_security_by="agent", **REGIONS)
+    assert "leak" in settle(only_result("--as", "nora"), "accept").json["error"]["message"]
 
 
 def test_one_decision_settles_the_case_for_every_end_user(push_shop):

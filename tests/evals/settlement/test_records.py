@@ -85,7 +85,7 @@ def test_the_printed_line_settles_a_file_that_is_ahead_of_the_draft(shop, tmp_pa
     assert "was not changed" in printed
     assert not read_draft(shop).cases["doubt"].alternatives
     case = doubt.case | yaml.safe_load(printed.split("\n\n")[1])
-    write_workspace_file(tmp_path, "branch.yaml", cases=[case], agent=doubt.agent())
+    write_workspace_file(tmp_path, "branch.yaml", **doubt.keys | {"cases": [case]})
     assert assay("run", file).status == 0
 
 

@@ -1,7 +1,7 @@
 import pytest
 from django.urls import reverse
 
-from tests.evals.settlement.scenes import DUPLICATES, LUCK
+from tests.evals.settlement.scenes import DUPLICATES, LUCK, REVIEWING
 from tests.support.scripts import run_shop
 from tests.support.shop import REVENUE, WRONG_REVENUE, recorded
 from tests.support.visitor import Visitor, refusal
@@ -24,7 +24,7 @@ AGENT = recorded(
 
 @pytest.fixture
 def shop(push_shop):
-    shop = push_shop(cases=CASES, agent=AGENT)
+    shop = push_shop(cases=CASES, agent=AGENT, **REVIEWING)
     run_shop()
     return shop
 
