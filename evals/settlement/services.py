@@ -14,8 +14,8 @@ from assay.sql.compare import Reference, compare_queries
 from assay.sql.errors import QueryError
 from evals.evaluator.evaluator import Evaluator
 from evals.evaluator.rulings import Rulings
+from evals.evaluator.stored_probes import keep_probe
 from evals.evaluator.verdict import EXECUTION, Mark, Verdict
-from evals.insights.cache import keep_probe
 from evals.models import Attempt, Result, Run
 from evals.models.runs import PENDING
 from evals.runs.queries import find_result
