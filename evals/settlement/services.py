@@ -188,7 +188,7 @@ class _Regrade:
             after = choice.applied_to(case)
             return choice, {
                 attempt: evaluator.grade(
-                    after, answer_of(attempt.trace), _user(attempt, target.profiles), Event()
+                    after, answer_of(attempt.trace), _user(attempt, target.end_users), Event()
                 )
                 for attempt in self._attempts(is_new_reference="sql" in choice.sets)
                 if attempt.trace
@@ -263,8 +263,8 @@ def _rows(sample: Mapping[str, object]) -> object:
     return sample["total"], sorted(map(repr, rows))
 
 
-def _user(attempt: Attempt, profiles: Mapping[str, EndUserSnapshot]) -> EndUserSnapshot | None:
-    return profiles[attempt.result.end_user] if attempt.result.end_user else None
+def _user(attempt: Attempt, end_users: Mapping[str, EndUserSnapshot]) -> EndUserSnapshot | None:
+    return end_users[attempt.result.end_user] if attempt.result.end_user else None
 
 
 def _store(
