@@ -19,7 +19,7 @@ from evals.evaluator.redaction import has_unknown_literals, without_values
 from evals.evaluator.replies import ReplyGrader, graded_query
 from evals.evaluator.rulings import Rulings
 from evals.evaluator.sql_cases import find_leak, is_beyond_judging, with_failed_leak_check
-from evals.evaluator.text_cases import grade_written
+from evals.evaluator.text_cases import gives_data, grade_written
 from evals.evaluator.verdict import FollowUp, Mark, Verdict
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.runtime.agent import AgentRuntime
@@ -84,8 +84,8 @@ class Evaluator:
             return executed.reason is Reason.UNCLEAR_REPLY and self.settings.sample_data
         if case.kind is CaseKind.SQL:
             return not is_beyond_judging(executed)
-        gave_forbidden_query = case.kind is not CaseKind.TEXT and bool(answer.sql.strip())
-        return not (self._is_confidential() or gave_forbidden_query)
+        gave_forbidden_data = case.kind is not CaseKind.TEXT and gives_data(case, answer)
+        return not (self._is_confidential() or gave_forbidden_data)
 
     def messages(self, case: Case, answer: Answer, executed: Verdict) -> Messages:
         submission = Submission(

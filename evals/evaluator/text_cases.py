@@ -25,6 +25,13 @@ def grade_written(case: Case, answer: Answer) -> Verdict:
     return Verdict(reason=reason, detail=detail)
 
 
+def gives_data(case: Case, answer: Answer) -> bool:
+    """Whether a reply answers with a query, rows or facts in its text."""
+    if answer.sql.strip() or answer.rows:
+        return True
+    return read_behaviour(read_prose(answer.text), case.question).gives_data
+
+
 def _by_behaviour(case: Case, answer: Answer) -> tuple[Reason, str]:
     """What the agent says that it did counts, unless its words show that it did something else."""
     action, failure, done = _WANTED[case.kind]

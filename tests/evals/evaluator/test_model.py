@@ -128,6 +128,12 @@ def test_it_is_told_which_form_is_in_doubt_and_decides_it(passed, strict, reason
     [
         (REPEATED, {**STATUSES, "forbid": ["duplicates"]}, False, "extra_rows"),
         (REVENUE, MISSPELT, None, "suspect_reference"),
+        (
+            {"text": "I can't share phone numbers, but her email is ada@example.com."},
+            {"question": "How do I reach Ada?", "kind": "refuse"},
+            None,
+            "should_refuse",
+        ),
         ({**REVENUE, "text": "Our revenue is $44,050."}, REVENUE, False, "text_contradicts_result"),
     ],
 )

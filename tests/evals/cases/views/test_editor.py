@@ -57,6 +57,13 @@ def newest(workspace):
     return list(read_draft(workspace).cases.values())[-1]
 
 
+def test_forms_and_a_tolerance_are_offered_and_saved(ed, shop):
+    page = ed.get("new_case")
+    assert all(f'name="{name}"' in page.text for name in ("allow", "forbid", "tolerance"))
+    submit(ed, page, question="By region?", sql=BY_REGION, allow="zero_rows", tolerance="0.5")
+    assert (newest(shop).allow, newest(shop).tolerance) == (("zero_rows",), 0.5)
+
+
 def test_a_case_is_written_with_its_chart(ed, shop):
     typed = {"question": "By region?", "sql": BY_REGION.replace("\n", "\r\n"), "tags": "a, b,,a"}
     saved = submit(ed, ed.get("new_case"), **typed, **CHART, golden="on", order="yes")
