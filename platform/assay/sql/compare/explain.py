@@ -70,10 +70,9 @@ def mismatch(sides: Sides) -> Difference:
     )
 
 
-def misplaced(sides: Sides, found: Difference, i: int, j: int) -> Difference:
-    """For the right values in a spare column, beside the wrong ones under the measure's label."""
-    ours, theirs = _names(sides.expected, [i]), _names(sides.actual, [j])
-    finding = f"The answer's {theirs} reads as the reference's {ours}, and has other values."
+def misplaced(sides: Sides, found: Difference, i: int) -> Difference:
+    name = _names(sides.expected, [i])
+    finding = f"The answer has {name} in a spare column, and other values under a label for it."
     return replace(found, finding=finding)
 
 

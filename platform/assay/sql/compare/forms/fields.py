@@ -105,6 +105,10 @@ class Field:
         plain = exp.Alias | exp.Column | exp.Paren | exp.Star
         return bool(self.nodes) and all(isinstance(node, plain) for node in self.nodes)
 
+    @cached_property
+    def is_condition(self) -> bool:
+        return self._has(exp.Predicate) and not self.is_measure
+
     @property
     def is_id(self) -> bool:
         return self.head in _ID_WORDS and not self.is_aggregate

@@ -9,7 +9,7 @@ from assay.core.verdicts import Form, FormRules, Reason
 from assay.sql.compare import labels
 from assay.sql.compare.difference import Difference, matched
 from assay.sql.compare.forms.fields import Field, Table, read_fields, tree_of
-from assay.sql.compare.forms.measures import names_an_extreme
+from assay.sql.compare.forms.measures import makes_a_claim
 from assay.sql.compare.forms.question import Question
 from assay.sql.compare.forms.reversal import is_reversed
 from assay.sql.compare.forms.rounding import MAY_ROUND, Rounding
@@ -85,7 +85,7 @@ class Grading:
         known = set(map(labels.normal, self._ties.result.columns))
         new = [label for label in self._actual.columns if labels.normal(label) not in known]
         has_choice = len(self._actual.columns) > 1
-        return any(has_choice or names_an_extreme(words_of(label)) for label in new)
+        return any(has_choice or makes_a_claim(words_of(label)) for label in new)
 
     def _may_be_reversed(self) -> bool:
         """Where the question seems to ask for an order and none is required, a person said so."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from assay.core.verdicts import Form
 from assay.sql.compare.forms.fields import Field, Kind, Table
 from assay.sql.compare.forms.question import Question, names_a_ratio
 from assay.sql.compare.forms.words import Words
@@ -18,16 +19,21 @@ _OPPOSITES = [
     ("start", "end"),
 ]
 _POLES = frozenset(word for pair in _OPPOSITES for word in pair)
+_UNITS = frozenset({"percent", "fraction"})
 _EXTREMES = {Kind.MINIMUM, Kind.MAXIMUM}
 _STATISTICS = frozenset({"avg", "min", "max", "median"})
 
 
-def names_an_extreme(words: Words) -> bool:
-    return not words.isdisjoint(_POLES)
+def makes_a_claim(words: Words) -> bool:
+    """Whether a label with these words can be wrong even on a result's only column."""
+    return not words.isdisjoint(_POLES | _UNITS)
 
 
 def permitted(
-    ours: Sequence[Field], theirs: Sequence[Field], by_label: Sequence[Sequence[int]]
+    ours: Sequence[Field],
+    theirs: Sequence[Field],
+    by_label: Sequence[Sequence[int]],
+    question: Question,
 ) -> Sequence[Sequence[int]]:
     """Leaves out each answer column whose label says that it is something else."""
     distinctive = (_unshared(list(map(read, ours))) for read in (_terms, _claims))
@@ -35,19 +41,17 @@ def permitted(
     named = [{i for i, terms in enumerate(own) if _claims(field) & terms} for field in theirs]
 
     def is_crossed(i: int, j: int) -> bool:
-        return (
-            i not in named[j]
-            and bool(named[j])
-            and any(i in others and not others & named[j] for others in named)
-        )
+        if i in named[j] or not named[j]:
+            return False
+        is_another_name = all(ours[k].form is Form.JOINED_NAME for k in (i, *named[j]))
+        return is_another_name or any(i in others and not others & named[j] for others in named)
+
+    def misleads(i: int, j: int) -> bool:
+        one, other = ours[i], theirs[j]
+        return is_crossed(i, j) or _contradicts(one, other) or _misstates_unit(one, other, question)
 
     return [
-        [
-            j
-            for j in columns
-            if ours[i].words == theirs[j].words
-            or not (is_crossed(i, j) or _contradicts(ours[i], theirs[j]))
-        ]
+        [j for j in columns if ours[i].words == theirs[j].words or not misleads(i, j)]
         for i, columns in enumerate(by_label)
     ]
 
@@ -112,9 +116,23 @@ def _claims(field: Field) -> Words:
     if read & {"rank", "ranking", "position", "place", "ago"}:  # The highest rank is the least.
         return words - _POLES
     oldest, youngest = ("max", "min") if "age" in read else ("min", "max")
-    poles = {"first": "min", "last": "max", "recent": "max", "newest": youngest}
+    poles = {
+        "first": "min",
+        "last": "max",
+        "recent": "max",
+        "low": "min",
+        "high": "max",
+        "newest": youngest,
+    }
     poles |= {"oldest": oldest, "youngest": youngest, "expensive": "" if "min" in words else "max"}
     return words | {poles[word] for word in words if poles.get(word)}
+
+
+def _misstates_unit(ours: Field, theirs: Field, question: Question) -> bool:
+    """A fraction labelled as a percent, or the reverse, unless the case itself speaks so."""
+    if not theirs.is_share or theirs.words & _UNITS <= ours.words | question.words:
+        return False
+    return ("percent" in theirs.words) != (theirs.hundreds > 0)
 
 
 def _contradicts(ours: Field, theirs: Field) -> bool:

@@ -19,9 +19,11 @@ _FORMATTED = re.compile(
     rf"\s*(?P<open>\()?(?P<sign>[-+\u2212])?\s*(?P<currency>{_CURRENCY})?\s*(?P<late_sign>-)?"
     r"(?P<digits>(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*|0)(?:\.\d*)?(?:e[-+]?\d\d?)?|\.\d+)"
     r"\s*(?:(?P<size>[kKMB]|bn|thousand|million|billion)\b)?"
-    rf"\s*(?P<unit>%|{_CURRENCY}|(?<= )[A-Za-z]+\.?|[a-z]{{1,3}})?(?(open)\))\s*"
+    rf"\s*(?P<unit>%|{_CURRENCY}|(?<= )[A-Za-z][\w/. ]{{0,20}}|[a-z]{{1,3}})?(?(open)\))\s*"
 )
 _SIZES = {"k": 3, "thousand": 3, "m": 6, "million": 6, "b": 9, "bn": 9, "billion": 9}
+_LABELLED_SIZES = {"k": 10**3, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+_SAME_SYMBOL = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "percent": "%"}
 _FRACTION_WORDS = frozenset({"fraction", "frac", "proportion", "ratio"})
 _DIVISIONS = (Kind.QUOTIENT, Kind.AVERAGE)
 _PLACES = range(-9, 11)
@@ -35,6 +37,10 @@ class Numbers:
     field: Field
     is_formatted: bool = False
     symbol: str = ""
+
+    def times(self, factor: int) -> "Numbers":
+        cells = [cell * factor if is_number(cell) else cell for cell in self.column.values]
+        return replace(self, column=Column(cells))
 
     @property
     def says_percent(self) -> bool:
@@ -59,11 +65,13 @@ def read_numbers(column: Column, field: Field) -> Numbers | None:
             if not (found := _FORMATTED.fullmatch(cell)):
                 return None
             parsed[cell] = _number(found)
-            symbols.add(found["currency"] or found["unit"] or "")
+            symbols.add(found["currency"] or (found["unit"] or "").strip())
     symbol = max(symbols)
-    if len(symbols - {""}) > 1 and not symbol.isalpha():
+    if len({each.removesuffix("s") for each in symbols if each}) > 1:
         return None
-    if field.is_stored and symbol.isalpha():  # Such as a seat, "12a".
+    # A word is a unit only if the query wrote it. Else this is a seat, "12a", or an address.
+    is_written = not field.expressions or any(symbol in text for text in field.texts)
+    if symbol[:1].isalpha() and not is_written:
         return None
     numbers = Column([parsed.get(cell, cell) for cell in column.values])
     return Numbers(numbers, field, is_formatted=True, symbol=symbol)
@@ -81,16 +89,17 @@ def pair_numbers(
     ours: Numbers, theirs: Numbers, question: Question, margin: Margin | None
 ) -> Pair | None:
     """None where the two say that they are in different units."""
-    symbols = {ours.symbol, theirs.symbol}
-    if "" not in symbols and len(symbols) > 1 and not any(map(str.isalpha, symbols)):
+    short, long = sorted((_SAME_SYMBOL.get(s.symbol, s.symbol) for s in (ours, theirs)), key=len)
+    if not long.startswith(short):
         return None
+    if (ours.field.words ^ theirs.field.words) & _LABELLED_SIZES.keys():
+        ours, theirs = _in_ones(ours), _in_ones(theirs)
     forms = [Form.FORMATTED_NUMBER] * (ours.is_formatted or theirs.is_formatted)
     factor = hundredfold(ours.column, theirs.column)
     if factor and _is_percent(ours, theirs, question, answer_is_percent=factor > 0):
         forms.append(Form.PERCENT)
         small = ours if factor > 0 else theirs
-        scaled = Column([cell * 100 if is_number(cell) else cell for cell in small.column.values])
-        ours, theirs = (replace(s, column=scaled) if s is small else s for s in (ours, theirs))
+        ours, theirs = (side.times(100) if side is small else side for side in (ours, theirs))
     elif theirs.symbol == "%" != ours.symbol and ours.is_fraction_by_its_query:
         return None
     left, right = ours.column, theirs.column
@@ -104,6 +113,16 @@ def pair_numbers(
     if places is not None and (is_rounded or not any(map(_is_cut_by_engine, (ours, theirs)))):
         forms.append(Form.ROUNDING)
     return NumberPair(left, right, within).through(forms)
+
+
+def _in_ones(numbers: Numbers) -> Numbers:
+    """For a column that its query divides, and labels so: `revenue_millions`."""
+    field = numbers.field
+    for word in field.words & _LABELLED_SIZES.keys():
+        size = _LABELLED_SIZES[word]
+        if not numbers.is_formatted and any(n.is_number and n.to_py() == size for n in field.nodes):
+            return replace(numbers.times(size), is_formatted=True)
+    return numbers
 
 
 def _is_cut_by_engine(numbers: Numbers) -> bool:
@@ -178,8 +197,8 @@ def _rounded_places(ours: Numbers, theirs: Numbers, question: Question) -> int |
 def _credible(coarse: Numbers, places: int) -> int | None:
     """Rounding that running the query without it cannot confirm must leave several digits."""
     field, column = coarse.field, coarse.column
-    if field.can_be_unrounded:
-        return places
+    if field.can_be_unrounded:  # A fraction that is rounded to 1 says nothing.
+        return places if column.largest > 1 else max(places, 1)
     if field.is_rounded or not field.expressions:
         places = places if coarse.is_formatted else max(places, 0)
         digits = 3 if field.expressions else 2

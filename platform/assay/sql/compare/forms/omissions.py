@@ -65,11 +65,10 @@ def _overlap(pair: Pair) -> bool:
 
 def _is_asked(field: Field, question: Question) -> bool:
     if field.is_measure:
-        named = field.words | ({field.kind} if field.kind else set())
-        is_count = field.kind == "count"  # "Which artists have albums" asks for no count of them.
-        return question.asks_for_a_quantity or question.asks_for(
-            {"count"} if is_count else named or field.terms
-        )
+        if question.asks_for_a_quantity or not question.has_a_criterion:
+            return True
+        # "Which artist has the most albums?" names albums, but asks for no count of them.
+        return not question.asks_which and question.asks_for(field.terms)
     return question.asks_for({field.head} if field.is_id else {field.head, *_specific(field)})
 
 
@@ -83,8 +82,12 @@ def _specific(field: Field) -> frozenset[str]:
 def _stands_in(sides: FormSides, i: int, j: int) -> bool:
     """Whether the answer has a column for this one after all, with other values."""
     ours, theirs = sides.ours.fields[i], sides.theirs.fields[j]
+    if theirs.is_id or theirs.form:
+        return ours.is_id and not theirs.form
     if ours.head == theirs.head or ours.words & theirs.words:
         return True
+    if ours.is_measure and not sides.numbers(i, j):
+        return False
     return (sides.numbers(i, j) is not None) == sides.left[i].has_numbers and (
         sides.left[i].has_numbers == sides.right[j].has_numbers or theirs.is_measure
     )

@@ -45,6 +45,7 @@ _SPELLINGS = {
     "weekday": [_NAME],
     "hour": [r"(?P<n>\d\d?)(?::00(?::00)?|h)"],
 }
+_REMARK = re.compile(r"\([a-z \u2013-]+\)$")  # As in "Q1 (Jan-Mar)".
 _NUMBERED = rf"(?:{_YEAR}[-/]?)?(?P<n>\d\d?)"  # It takes the query to say what it numbers.
 _RANGES = {"quarter": range(1, 5), "month": range(1, 13), "week": range(54), "hour": range(24)}
 _RANGES |= {"weekday": range(8), "year": range(1)}
@@ -91,7 +92,7 @@ def _spelled(cell: Any, unit: str, field: Field) -> Period | None:
             return None
     if not isinstance(cell, str):
         return None
-    text = " ".join(cell.casefold().split())
+    text = " ".join(_REMARK.sub("", cell.casefold()).split())
     is_numbered = unit in field.periods and unit != "year"
     for pattern in _SPELLINGS[unit] + [_NUMBERED] * is_numbered:
         if found := re.fullmatch(pattern, text):

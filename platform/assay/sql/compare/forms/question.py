@@ -59,9 +59,14 @@ _TOTAL_ROW = re.compile(
 )
 # A measure that only picks or sorts the rows is not one that the question wants to see.
 _CRITERION = re.compile(
+    r"(?<!what is the )(?<!what was the )(?<!what's the )"
     r"\b(most|least|\w{3,}est|best|worst|(more|less|fewer|\w+er) than|over|under|above|below|by"
     r"|in terms of|based on|(order|sorted) of)\b"
     r"( (?!and\b|with\b|what\b|how\b|along\b)[\w$.]*\w){0,4}"
+)
+_PICKS_ROWS = re.compile(
+    r"\b(most|least|\w{3,}est|best|worst|top|bottom|than|leading|rank\w*|order(ed)? (of|by)|sorted"
+    r"|exceed\w*|(over|under|above|below) (\W?\d|(the )?average))"
 )
 _QUANTITY = re.compile(
     r"\bhow (many|much|long|often|big|old|large)\b|\b(counts?|amounts?|figures?)\b"
@@ -152,6 +157,11 @@ class Question:
     @property
     def refuses_total_row(self) -> bool:
         return bool(re.search(r"\b(no|without( an?| the)?) (grand )?totals?\b", self.text))
+
+    @property
+    def has_a_criterion(self) -> bool:
+        """Whether it picks or sorts rows by a measure."""
+        return self._says(_PICKS_ROWS)
 
     @property
     def asks_which(self) -> bool:

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from statistics import correlation
 
 from sqlglot import exp
 
-from assay.sql.compare.forms.fields import Field, Table, value_path
+from assay.sql.compare.forms.fields import Field, Kind, Table
 from assay.sql.compare.sorting import visible_sort
 
 ROWS_BEYOND_CHANCE = 4
+MIRRORED = -0.95
 
 
 @dataclass(frozen=True)
@@ -47,15 +48,16 @@ def is_reversed(
             return True
     if len(ours.rows) < ROWS_BEYOND_CHANCE:
         return False
-    shown = [key.position] if key.position in column_map else list(column_map)
-    return any(
-        _is_mirror(ours.column(i), theirs.column(column_map[i])) for i in shown if i is not None
-    )
+    return any(_is_mirror(ours.column(i), theirs.column(j)) for i, j in column_map.items())
 
 
 def _is_mirror(ours: Sequence[object], theirs: Sequence[object]) -> bool:
-    changes = sum(a != b for a, b in pairwise(ours))
-    return changes >= ROWS_BEYOND_CHANCE - 1 and ours != theirs and ours[::-1] == theirs
+    """Whether distinct values come in the opposite order, but for a few, such as tied ones."""
+    places = {repr(cell): n for n, cell in enumerate(ours)}
+    if len(places) < len(ours) or places.keys() != set(map(repr, theirs)):
+        return False
+    moved = [places[repr(cell)] for cell in theirs]
+    return correlation(moved, list(range(len(moved)))) < MIRRORED
 
 
 def _first_key(tree: exp.Expr, fields: Sequence[Field]) -> _Key | None:
@@ -66,13 +68,10 @@ def _first_key(tree: exp.Expr, fields: Sequence[Field]) -> _Key | None:
     if isinstance(key, exp.Neg):
         key, is_descending = key.this, not is_descending
     position = next((n for n, field in enumerate(fields) if _shows(field, n, key)), None)
-    path = value_path([key]) if position is None else fields[position].nodes
-    signature = frozenset(
-        node.name.casefold() if isinstance(node, exp.Column) else node.key
-        for node in path
-        if isinstance(node, exp.Column | exp.AggFunc | exp.Sub | exp.Rank | exp.RowNumber)
-    )
-    return _Key(is_descending, position, signature)
+    field = Field(label="", origin=0, expressions=(key,)) if position is None else fields[position]
+    read = {column.name.casefold() for column in field.columns if field.kind is not Kind.COUNT}
+    steps = {n.key for n in field.nodes if isinstance(n, exp.AggFunc | exp.Sub | exp.Window)}
+    return _Key(is_descending, position, frozenset(read | steps))
 
 
 def _shows(field: Field, position: int, key: exp.Expr) -> bool:

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from sqlglot import exp
+
 from assay.core.verdicts import Form, Reason
 from assay.sql.compare import explain, sorting
 from assay.sql.compare.columns import Column
@@ -22,11 +24,12 @@ from assay.sql.compare.pairs import NumberPair
 from assay.sql.compare.ranking import Ranking
 from assay.sql.compare.results import TOO_ALIKE, compare_sides
 from assay.sql.compare.ties import Ties, fit
-from assay.sql.compare.tolerance import Margin, Tolerance, is_number
+from assay.sql.compare.tolerance import Margin, Tolerance
 from assay.sql.errors import QueryError
 
 # Past this, values may still differ in form, but rows and columns are not rearranged.
 MOST_REARRANGED_CELLS = 200_000
+RANKS_CHECKED = 10
 
 
 @dataclass(frozen=True)
@@ -98,11 +101,15 @@ class FormSearch:
         if (shape := shapes.merged(start)) is not start:
             yield shape, ()
         yield from ((each, ()) for each in shapes.lengthened(shape))
+        yield from self._with_fewer_columns(shape)
+        for named in shapes.with_names_looked_up(start, self._ties.run, self._question):
+            yield named, ()
+            yield from self._with_fewer_columns(named)
+
+    def _with_fewer_columns(self, shape: Shape) -> Iterator[tuple[Shape, tuple[Form, ...]]]:
         for left_out in omissions(self._sides(shape.ours, shape.theirs), self._question):
             fewer = shape.with_ours(left_out.applied_to, left_out.form)
             yield fewer, (left_out.form,) * left_out.is_asked_for
-        looked_up = shapes.with_names_looked_up(start, self._ties.run, self._question)
-        yield from ((each, ()) for each in looked_up)
 
     # Total rows
 
@@ -187,7 +194,7 @@ class FormSearch:
             ]
             difference = compare_sides(sides, ordered)
             if not difference.match:
-                return Found(explain.misplaced(sides, difference, *rival))
+                return Found(explain.misplaced(sides, difference, rival[0]))
         return Found(self._with_unit_named(sides, difference))
 
     def _fitted(self, shape: Shape, ranking: Ranking, ordered: bool) -> Found | None:
@@ -259,19 +266,27 @@ class FormSearch:
         return found.through(Form.ZERO_ROWS, settled=wanted is not None) if found.match else None
 
     def _full_ranking(self, shape: Shape) -> Found | None:
-        """The answer must be the reference without its LIMIT, or with a wider one of its own."""
-        question, height = self._question, len(shape.theirs.rows)
-        if height <= len(shape.ours.rows) or not shape.view or not self._ties.is_cut:
+        """The answer must begin as the reference would if it went on."""
+        question, kept, height = self._question, len(shape.ours.rows), len(shape.theirs.rows)
+        if height <= kept or not shape.view or question.wants_one_row:
             return None
-        if question.wants_one_row or (len(shape.ours.rows) > 1 and question.counts_its_rows):
+        if kept > 1 and question.counts_its_rows:
             return None
         answer = tree_of(self._answer_sql, self._ties.dialect)
-        has_own_limit = answer is None or any(map(sorting.is_cut, sorting.layers(answer)))
-        wider = self._ties.with_limit(height + (not has_own_limit))
-        if wider is None or len(wider.result.rows) != height:
+        if self._ties.is_cut:
+            has_limit = answer is None or any(map(sorting.is_cut, sorting.layers(answer)))
+            checked = max(RANKS_CHECKED, kept + 1)
+            # One row more shows whether a short list, with no LIMIT, stops before the ranking does.
+            ties = self._ties.with_limit(min(height + (not has_limit), checked))
+            if ties is None or len(ties.result.rows) > height:
+                return None
+            shape = replace(shape, ours=shape.view(self._ours.with_rows(ties.result.rows)))
+        elif _picks_an_extreme(self._ties.tree) and answer and sorting.visible_sort(answer):
+            ties = self._ties
+        else:
             return None
-        ours = shape.view(self._ours.with_rows(wider.result.rows))
-        found = self._same_rows(replace(shape, ours=ours), ordered=True, ties=wider)
+        head = shape.theirs.with_rows(shape.theirs.rows[: len(shape.ours.rows)])
+        found = self._same_rows(replace(shape, theirs=head), ties.is_cut, ties)
         return found.through(Form.FULL_RANKING) if found.match else None
 
     def _with_unit_named(self, sides: FormSides, difference: Difference) -> Difference:
@@ -285,9 +300,7 @@ class FormSearch:
             if not numbers or not (factor := hundredfold(numbers[0].column, numbers[1].column)):
                 continue
             small, large = numbers if factor > 0 else numbers[::-1]
-            scaled = Column(
-                [cell * 100 if is_number(cell) else cell for cell in small.column.values]
-            )
+            scaled = small.times(100).column
             within = Tolerance(
                 places=0 if small.field.is_rounded or large.field.is_rounded else None
             )
@@ -297,6 +310,14 @@ class FormSearch:
                     sides, difference, i, too_large=factor > 0, is_ratio=ratio
                 )
         return difference
+
+
+def _picks_an_extreme(tree: exp.Expr | None) -> bool:
+    """As `WHERE n = (SELECT MAX(n) ...)` does, or a filter on a rank."""
+    if tree is None or not tree.find(exp.Where, exp.Having, exp.Qualify):
+        return False
+    is_compared = any(node.find_ancestor(exp.EQ) for node in tree.find_all(exp.Max, exp.Min))
+    return is_compared or tree.find(exp.Rank, exp.DenseRank, exp.RowNumber) is not None
 
 
 def _distinct(table: Table, positions: Sequence[int]) -> Table:

@@ -83,9 +83,11 @@ def _name_merges(apart: Table, joined: Table) -> Iterator[_Merge]:
         ]
         share, parts, cell = max(options, key=lambda option: option[0], default=(0, (), str))
         if share:
-            origin = apart.fields[parts[0]].origin
+            fields = [apart.fields[i] for i in parts]
+            whose = frozenset.intersection(*(each.words for each in fields)) - {"name"}
+            label = " ".join([*sorted(whose), "(joined)"])
             yield _Merge(
-                parts, cell, Field(label=field.label, origin=origin, form=Form.JOINED_NAME)
+                parts, cell, Field(label=label, origin=fields[0].origin, form=Form.JOINED_NAME)
             )
 
 
@@ -164,7 +166,9 @@ def _unpivoted(long: Table, wide: Table, *, is_reference: bool) -> Iterator[tupl
         return
     # An answer's column is what its label says. A reference's may have no label but its condition.
     labels = {
-        j: " ".join(field.tested_values) if is_reference and not field.words else field.label
+        j: " ".join(field.tested_values or sorted(field.terms))
+        if is_reference and not field.words
+        else field.label
         for j in numeric
         for field in [wide.fields[j]]
     }
@@ -212,6 +216,10 @@ def _groups(column: Column, field: Field, labels: dict[int, str]) -> dict[Any, l
     found = words.correspond(names, by_label)
     if len(found) == len(names):
         return {names[name]: [by_label[label]] for name, label in found.items()}
+    answers = {words.truth(label, field.terms): j for j, label in labels.items()}
+    truths = {category: words.truth(category, frozenset()) for category in categories}
+    if None not in truths.values() and {True, False} <= answers.keys():
+        return {category: [answers[said]] for category, said in truths.items()}
     periods = read_periods(column, field)
     groups = {}
     for name, category in names.items():

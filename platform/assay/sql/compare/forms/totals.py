@@ -22,11 +22,12 @@ class Total:
 
     def unchecked(self) -> list[int] | None:
         """The columns whose total the other rows cannot give. None where they give another."""
-        doubtful = []
+        doubtful, has_figures = [], False
         for j, field in enumerate(self.body.fields):
             numbers = read_numbers(Column([self.row[j], *self.body.column(j)]), field)
             if numbers is None or self.row[j] is None or _is_key(field):
                 continue
+            has_figures = True
             whole, *parts = numbers.column.values
             is_rounded = field.is_rounded or not field.expressions
             is_sum = adds_up(whole, parts, is_rounded=is_rounded)
@@ -41,7 +42,7 @@ class Total:
                 if field.kind in (Kind.COUNT, Kind.SUM):
                     return None
                 doubtful.append(j)
-        return doubtful
+        return doubtful if has_figures else None
 
 
 def find_total(table: Table, tree: exp.Expr | None) -> Total | None:

@@ -25,7 +25,7 @@ class FormSides(Sides):
         """`context` is the text in which a year must be named before an answer may leave it out."""
         super().__init__(ours.result, theirs.result)
         self.ours, self.theirs = ours, theirs
-        self.permitted = measures.permitted(ours.fields, theirs.fields, self.permitted)
+        self.permitted = measures.permitted(ours.fields, theirs.fields, self.permitted, question)
         self._question, self._margin, self._context = question, margin, context
         self._periods, self._numbers = cache(read_periods), cache(read_numbers)
 
@@ -60,12 +60,12 @@ class FormSides(Sides):
         if numbers is None:
             return plain
         pair = pair_numbers(*numbers, self._question, self._margin)
-        is_plain = type(pair) is Pair and plain.left.has_numbers and plain.right.has_numbers
-        return (
-            plain
-            if is_plain and pair and Form.PERCENT not in pair.forms
-            else pair or Pair(left, right)
-        )
+        if pair is None:
+            return Pair(left, right)
+        # The text '2024' is the number 2024, and no form of it.
+        is_plain = type(pair) is Pair and left.has_numbers != right.has_numbers
+        has_integers = plain.left.has_numbers and plain.right.has_numbers
+        return plain if is_plain and has_integers and Form.PERCENT not in pair.forms else pair
 
     def _as_periods(self, i: int, j: int, plain: Pair) -> Pair | None:
         left, right = self.left[i], self.right[j]
@@ -114,13 +114,15 @@ def _as_labels(left: Column, right: Column, ours: Field, theirs: Field) -> Pair 
     if str not in left.types | right.types:
         return None
     our_own, their_own = _invented(left, ours), _invented(right, theirs)
-    if not (our_own or their_own):
+    if not (our_own or their_own or ours.is_condition or theirs.is_condition):
         return None
     our_labels, their_labels = left.distinct - {None}, right.distinct - {None}
     sides: list[dict[Any, Any]] | None = None
-    if our_own == our_labels or their_own == their_labels:
+    is_made_up = our_own == our_labels or their_own == their_labels
+    if is_made_up or ours.is_condition or theirs.is_condition:
         sides = _as_truths(our_labels, their_labels, ours, theirs)
-        sides = sides or _as_synonyms(our_labels, their_labels, ours, theirs)
+    if is_made_up and not sides:
+        sides = _as_synonyms(our_labels, their_labels, ours, theirs)
     if sides is None:
         sides = [
             {label: None for label in own - others if words.is_placeholder(label)}

@@ -18,8 +18,8 @@ _FILLER = dialect.words("""
 _SYNONYMS = """
 count cnt num number many
 avg average mean
-min minimum lowest smallest cheapest shortest earliest fewest least
-max maximum highest largest biggest longest latest greatest priciest most
+min minimum lowest smallest cheapest shortest earliest fewest least lightest
+max maximum highest largest biggest longest latest greatest priciest costliest heaviest most
 percent pct perc percentage %
 not no non never without none
 < under below less fewer
@@ -33,6 +33,14 @@ other rest else
 month mon mth
 quarter qtr
 year yr
+2 two
+3 three
+4 four
+5 five
+6 six
+7 seven
+8 eight
+9 nine
 """
 _CANONICAL = {word: line.split()[0] for line in _SYNONYMS.splitlines() for word in line.split()}
 _SCALE = frozenset({"high", "low", "medium", "repeat", "single", "min", "max", "<", ">"})
@@ -45,8 +53,8 @@ _PLACEHOLDER = re.compile(
     re.IGNORECASE,
 )
 _TOTAL = re.compile(
-    r"\W*((grand|overall) total|totals?( \(?(all|for all|of all)\b.*| \w+)?|overall|all( \w+){0,2}"
-    r"|sum|combined)\W*",
+    r"\W*((\w+ )?totals?( \(?(all|for all|of all)\b.*| \w+)?|overall( \w+)?|all( \w+){0,2}|sum"
+    r"|combined|everything|everyone|(world|company)[ -]?(wide)?|(full|whole) year)\W*",
     re.IGNORECASE,
 )
 
@@ -156,7 +164,5 @@ def _one_abbreviates(a: Words, b: Words) -> bool:
 
 def _abbreviates(short: Words, long: Iterable[str]) -> bool:
     return len(short) == 1 and any(
-        start.isalpha() and len(start) <= 4 and word.startswith(start)
-        for start in short
-        for word in long
+        start.isalpha() and word.startswith(start) for start in short for word in long
     )
