@@ -98,7 +98,7 @@ def test_the_evidence_tells_accepted_open_and_forbidden_forms_apart(shop):
 
 def test_rows_without_a_query_are_read_in_the_same_forms(shop):
     def shown(first):
-        rows = [("paid", first), ("pending", "$3,044"), ("refunded", "$2,256")]
+        rows = [("paid", first), ("pending", "$3,688"), ("refunded", "$2,256")]
         return compare(shop, "What is revenue by status?", REVENUE, Rows(("a", "b"), rows))
 
     assert shown("$5,701").forms == (Form.ROUNDING, Form.FORMATTED_NUMBER)

@@ -100,7 +100,11 @@ def pair_numbers(
         forms.append(Form.PERCENT)
         small = ours if factor > 0 else theirs
         ours, theirs = (side.times(100) if side is small else side for side in (ours, theirs))
-    elif theirs.symbol == "%" != ours.symbol and ours.is_fraction_by_its_query:
+    elif (
+        theirs.symbol == "%" != ours.symbol
+        and ours.is_fraction_by_its_query
+        and ours.column.largest
+    ):
         return None
     left, right = ours.column, theirs.column
     is_measure = ours.field.is_measure or not (left.is_whole or ours.field.is_id)
