@@ -63,19 +63,8 @@ def perform_blame(work: Work) -> dict[str, Any]:
 def _bisections(plan: BlamePlan, runner: BlameRunner) -> list[CaseBisection]:
     candidates = plan.candidates
     if plan.draft.context.evaluator.kind == "model":  # Grading a pass again would be paid for.
-        candidates = [
-            candidate
-            for candidate in candidates
-            if not _has_passed(candidate, plan.options.attempts)
-        ]
-    stored = _stored(
-        [
-            each.pk
-            for candidate in candidates
-            for each in (candidate.passed, candidate.latest)
-            if each
-        ]
-    )
+        candidates = [each for each in candidates if not _has_passed(each, plan.options.attempts)]
+    stored = _stored([r.pk for each in candidates for r in (each.passed, each.latest) if r])
     return [
         CaseBisection(
             runner,

@@ -92,14 +92,14 @@ def adopt_replay(job: Job, *, seen: str, by: Actor) -> None:
 def perform_replay(work: Work) -> dict[str, Any]:
     workspace = work.job.workspace
     labels = _distinct_labels(workspace)
-    rehearsal = preview_regrade(
+    preview = preview_regrade(
         workspace,
         [label.result for label in labels],
         EvaluatorSettings(**work.job.arguments["settings"]),
         work,
     )
-    rows = [_replayed(label, rehearsal.verdicts[label.result_id]) for label in labels]
-    return _document(rows, rehearsal)
+    rows = [_replayed(label, preview.verdicts[label.result_id]) for label in labels]
+    return _document(rows, preview)
 
 
 def replayed_rows(job: Job) -> list[Replayed]:
@@ -136,7 +136,7 @@ def _replayed(label: Label, verdict: Verdict) -> Replayed:
     )
 
 
-def _document(rows: list[Replayed], rehearsal: RegradePreview) -> dict[str, Any]:
+def _document(rows: list[Replayed], preview: RegradePreview) -> dict[str, Any]:
     # Both sides are measured on the same labels, or an error could pass for an improvement.
     compared = [row for row in rows if row.is_compared]
     before = Agreement.of((row.before == Outcome.PASSED, row.should_pass) for row in compared)
@@ -145,7 +145,7 @@ def _document(rows: list[Replayed], rehearsal: RegradePreview) -> dict[str, Any]
         "before": before.as_json(),
         "after": after.as_json(),
         "left_out": len(rows) - len(compared),
-        "model": rehearsal.model,
-        "cost_usd": rehearsal.cost_usd,
+        "model": preview.model,
+        "cost_usd": preview.cost_usd,
         "results": [vars(row) for row in rows],
     }

@@ -131,8 +131,8 @@ def store(
         refuse_repeating(workspace, changes, grader, evidence)
     still_open = workspace.proposals.filter(status=Proposal.Status.OPEN)
     cautions = [*proposal.cautions, *cautions_for(changes, results, traces)]
-    if twin := still_open.filter(fingerprint=fingerprint_of(changes, grader)).first():
-        proposal = twin
+    if duplicate := still_open.filter(fingerprint=fingerprint_of(changes, grader)).first():
+        proposal = duplicate
     else:
         proposal.title = storable(" ".join(proposal.title.split()))[:200] or "Untitled"
         proposal.reason = storable(proposal.reason.strip())[: limits.NOTE_CHARACTERS]
@@ -145,7 +145,7 @@ def store(
     proposal.save()
     proposal.results.add(*results)
     proposal.traces.add(*traces)
-    if not twin:
+    if not duplicate:
         audit_log.record(workspace, by.username, "proposal.made", f"{proposal}: {proposal.title}")
     return proposal
 

@@ -125,7 +125,7 @@ def improve(
         origin=origin,
         held_out=list(best.suggestion.held_out),
     )
-    # Each round has been through the check for a rejected twin.
+    # Each round has been through the check for a rejected duplicate.
     done.proposal = store(proposal, best.changes, None, results, traces, insist=True, by=by)
     keep_trial(done.proposal, best.changes, baseline.state, best.report, best.cost_usd)
     verdict = "recommended" if best.report.recommended else "not recommended"

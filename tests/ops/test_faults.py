@@ -29,7 +29,7 @@ RESUMES_WITHIN = 30
 REPLIES = {"hang": Hang, "429": Fault(429), "500": Fault(500), "cut": Cut}
 
 
-class Stage:
+class Scenario:
     """A server, a worker, a warehouse and a model, with the ways to hurt each."""
 
     def __init__(self, install, postgres, chance):
@@ -111,7 +111,7 @@ class Stage:
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def stage(request, install):
+def scenario(request, install):
     with ExitStack() as stack:
         postgres = stack.enter_context(OwnPostgres())
         stack.callback(install.close)
@@ -121,22 +121,24 @@ def stage(request, install):
             db.execute("CREATE TABLE t AS SELECT 1 AS a")
         if request.param == "postgresql":
             install.variables["DATABASE_URL"] = f"{postgres.server}/postgres"
-        yield Stage(install, postgres, random.Random(f"{SEED} {request.param}"))
+        yield Scenario(install, postgres, random.Random(f"{SEED} {request.param}"))
 
 
-def test_nothing_is_lost_doubled_stuck_or_wrongly_passed(stage):
-    install, chance = stage.install, stage.chance
+def test_nothing_is_lost_doubled_stuck_or_wrongly_passed(scenario):
+    install, chance = scenario.install, scenario.chance
     install.run("organization", "default", "--admin", "olga")
-    stage.start_worker()
-    client = AssayClient(f"http://127.0.0.1:{stage.port}", install.run("token", "olga").out.strip())
-    stage.start_server()
+    scenario.start_worker()
+    client = AssayClient(
+        f"http://127.0.0.1:{scenario.port}", install.run("token", "olga").out.strip()
+    )
+    scenario.start_server()
     kinds = ["worker", "worker's child", "server", "command", "postgres", "warehouse", *REPLIES]
     faults = [fault for _ in range(FAULTS) for fault in chance.sample(kinds, len(kinds))][:FAULTS]
     slowest = 0
-    with ModelServer(stage.reply) as model, client:
+    with ModelServer(scenario.reply) as model, client:
         shared = {
             **on_model(model, timeout=2),
-            "warehouse": f"{stage.postgres.server}/warehouse",
+            "warehouse": f"{scenario.postgres.server}/warehouse",
             "evaluator": {"kind": "execution", "probe": "off"},
         }
         client.workspaces.push({"workspace": "saved", **shared})
@@ -145,45 +147,47 @@ def test_nothing_is_lost_doubled_stuck_or_wrongly_passed(stage):
         )
         for fault in faults:
             asked = len(model.requests)
-            stage.begin_work(client, as_command=fault == "command")
+            scenario.begin_work(client, as_command=fault == "command")
             if chance.random() < 0.8:  # Otherwise it strikes while the work is queued.
-                wait_until(lambda asked=asked: len(model.requests) > asked or not stage.running())
+                wait_until(
+                    lambda asked=asked: len(model.requests) > asked or not scenario.running()
+                )
             time.sleep(chance.uniform(0, 0.25))
-            stage.hurt(fault)
-            struck, before = time.monotonic(), stage.running()
+            scenario.hurt(fault)
+            struck, before = time.monotonic(), scenario.running()
             wait_until(
-                lambda before=before: not before or stage.running() != before, RESUMES_WITHIN
+                lambda before=before: not before or scenario.running() != before, RESUMES_WITHIN
             )
             slowest = max(slowest, time.monotonic() - struck)
-            wait_until(lambda: not stage.running())
-        check_the_ledger(stage)
-        check_the_gate(stage, client)
+            wait_until(lambda: not scenario.running())
+        check_the_totals(scenario)
+        check_the_gate(scenario, client)
     print(f"{Counter(faults)}; work resumed within {slowest:.1f} s")
 
 
-def check_the_ledger(stage):
-    answers = stage.answers()
-    assert stage.stored.items() <= answers.items()
-    [(traces,)] = stage.rows("SELECT COUNT(*) FROM workspaces_trace WHERE error = ''")
+def check_the_totals(scenario):
+    answers = scenario.answers()
+    assert scenario.stored.items() <= answers.items()
+    [(traces,)] = scenario.rows("SELECT COUNT(*) FROM workspaces_trace WHERE error = ''")
     assert traces == len(set(answers.values())) == len(answers) > 0
     sums = ", ".join(
         f"SUM(CASE outcome WHEN '{o}' THEN 1 ELSE 0 END)" for o in ("passed", "failed", "error")
     )
-    recounted = stage.rows(
+    recounted = scenario.rows(
         f"SELECT run_id, {sums}, COUNT(*) FROM evals_result GROUP BY 1 ORDER BY 1"
     )
     stored = "SELECT id, passed, failed, error, passed + failed + error FROM evals_run ORDER BY 1"
-    assert recounted == stage.rows(stored)
-    assert stage.rows("SELECT DISTINCT case_key FROM evals_result WHERE outcome = 'failed'") in (
+    assert recounted == scenario.rows(stored)
+    assert scenario.rows("SELECT DISTINCT case_key FROM evals_result WHERE outcome = 'failed'") in (
         [],
         [("c11",)],
     )
 
 
-def check_the_gate(stage, client):
+def check_the_gate(scenario, client):
     for version in client.versions.list("saved"):
-        expected = "failed" if stage.is_broken["saved", version.number] else "passed"
+        expected = "failed" if scenario.is_broken["saved", version.number] else "passed"
         assert version.checks in (expected, "error")
     for deployment in client.deployments.list("deployed", limit=None):
-        expected = "failed" if stage.is_broken["deployed", deployment.version] else "deployed"
+        expected = "failed" if scenario.is_broken["deployed", deployment.version] else "deployed"
         assert deployment.status in (expected, "error")

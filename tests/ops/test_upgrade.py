@@ -74,9 +74,9 @@ def test_runs_jobs_and_the_clock_queued_by_the_release_go_on(tmp_path):
         wait_until(lambda: not column("SELECT id FROM django_q_ormq"))
         assert column("SELECT outcome FROM evals_result") == ["passed"] * 3
         assert column("SELECT checks FROM workspaces_version") == ["passed"]
-        assert column("SELECT func FROM django_q_schedule") == ["workspaces.jobs.schedules.start_due"]
-
-
+        assert column("SELECT func FROM django_q_schedule") == [
+            "workspaces.jobs.schedules.start_due"
+        ]
 
 
 def task_name(payload):

@@ -13,14 +13,15 @@ from tests.support.shop import write_workspace_file
 
 QUEUE_A_RUN_TWICE = """
 import os, pathlib
-from evals.runs.starting import Options, create_run
-from evals.runs.subject import draft_subject
-from evals.runs.tasks import enqueue
-from workspaces.file.loading import load_workspace_file
+from evals.runs.creation import RunSettings, create_run
+from evals.runs.target import draft_target
+from evals.runs.queue import enqueue
+from workspaces.file.loader import load_workspace_file
 from workspaces.file.push import push
-from workspaces.people.access import LOCAL
+from workspaces.accounts.access import LOCAL
 shop = push(load_workspace_file(pathlib.Path("shop.yaml"), os.environ), by=LOCAL).workspace
-run = create_run(shop, draft_subject(shop), Options(concurrency=1), trigger="manual", by=LOCAL)
+options = RunSettings(concurrency=1)
+run = create_run(shop, draft_target(shop), options, trigger="manual", by=LOCAL)
 enqueue(run)
 enqueue(run)
 """

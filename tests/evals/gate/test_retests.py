@@ -118,8 +118,8 @@ def test_a_scheduled_failure_shows_and_takes_the_free_rollback_away(push_shop, c
     shop = push_shop(agent=WRONG_AGENT, warehouse=lucky, environments=PRODUCTION)
     first = deployed(saved(shop))
     write(lucky, "UPDATE orders SET status = 'open' WHERE id = 1")
-    subject = version_target(first.version, first.environment)
-    execute(create_run(shop, subject, RunSettings(), trigger=Run.Trigger.SCHEDULE, by=LOCAL))
+    target = version_target(first.version, first.environment)
+    execute(create_run(shop, target, RunSettings(), trigger=Run.Trigger.SCHEDULE, by=LOCAL))
     assert state() == "failed"
     deployed(saved(push_shop(warehouse=lucky, environments=PRODUCTION)))
     assert assay("rollback", "shop").status == 1

@@ -136,8 +136,8 @@ def test_a_word_from_the_rows_of_its_evidence_is_cautioned(model, olga, text, is
     body = {"title": "One", "edit": {"add_to_prompt": text}}
     assert olga("POST", "proposals/", body)["cautions"] == []
     # The same edit, now with evidence, joins the open proposal.
-    twin = olga("POST", "proposals/", {**body, "results": [Result.objects.get().pk]})
-    assert bool(twin["cautions"]) is is_cautioned
+    duplicate = olga("POST", "proposals/", {**body, "results": [Result.objects.get().pk]})
+    assert bool(duplicate["cautions"]) is is_cautioned
 
 
 def test_a_name_that_only_the_agents_own_query_showed_is_cautioned(model, olga, shop):

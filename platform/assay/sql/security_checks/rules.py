@@ -30,13 +30,13 @@ def check_rules(
     check = RuleCheck(problems=list(policy.problems))
     for compiled in policy.filters:
         with warehouse.pool.session() as session:
-            trial = _Trial(compiled, policy, session, warehouse.pool.engine.placeholder)
-            trial.report(identities, check)
+            rule_check = _RuleCheck(compiled, policy, session, warehouse.pool.engine.placeholder)
+            rule_check.report(identities, check)
     check.warnings.extend(_gaps(policy))
     return check
 
 
-class _Trial:
+class _RuleCheck:
     """Runs one rule on every row of its tables, for each end user."""
 
     def __init__(self, compiled: Filter, policy: Policy, session: Session, placeholder: str):
