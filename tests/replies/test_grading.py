@@ -48,3 +48,12 @@ def grade(tmp_path_factory):
 def test_a_reply_is_graded_as_its_reader_would(grade, case, reply, outcome):
     verdict = grade(case, reply)
     assert verdict.outcome is outcome, verdict.detail
+
+
+@pytest.mark.parametrize(
+    "text", ["It is 46. " * 500, "There are 46 stores. " + "So it goes. " * 20_000], ids=len
+)
+def test_a_reply_too_long_to_check_needs_review(grade, text):
+    case = Case(question="How many stores?", sql="SELECT SUM(stores) FROM regions")
+    assert grade(case, {"sql": case.sql, "text": text}).reason == "unclear_reply"
+    assert grade(case, {"text": text}).reason == "unclear_reply"

@@ -12,7 +12,7 @@ from assay.replies.claims import Claims
 from assay.replies.facts import Facts
 from assay.replies.prose import Prose, Sentence, is_english, pattern, read_prose, stems
 from assay.replies.rankings import findings_on_rankings
-from assay.replies.statements import LABEL, Finding, gravest
+from assay.replies.statements import LABEL, Finding, Statement, gravest
 from assay.replies.tables import Alignment, TooLarge, as_sentences
 from assay.sql.rows import Rows
 
@@ -161,15 +161,8 @@ class Reply:
         ):
             return Finding(Reason.NO_QUERY, "The agent gave neither a query nor an answer.")
         faults = list(self._faults_in_text(claims, source, is_shown=False))
-        hedged = next(
-            (
-                s
-                for s in claims.statements
-                if HEDGE.search(s.words) and (s.figures or s.mentions or "?" not in s.text)
-            ),
-            None,
-        )
-        if (hedged and (gives or not gravest(faults))) or (did.reports_outage and gives):
+        hedged = next(filter(_is_hedged, claims.statements), None)
+        if hedged or (did.reports_outage and gives):
             said = hedged or claims.statements[0]
             return said.is_unclear("The written answer is hedged, so it may be a guess.")
         if _is_nothing(source.result) and says_none and not faults:
@@ -256,13 +249,18 @@ class Reply:
     ) -> Iterator[Finding]:
         if not claims.statements:
             return
-        if not is_english(self.prose.text):
+        if claims.is_too_much:
+            yield _TOO_LONG
+            return
+        if not is_english(self.prose.text, f"{self.question} {source.sql}"):
             in_its_own_way = self._claims(source, claims.facts, mark=",")
             if not any(map(_holds_in_any_language, (claims, in_its_own_way))):
                 yield _FOREIGN
             return
         yield from claims.findings(is_shown=is_shown)
         yield from findings_on_rankings(claims)
+        if not claims.facts.measures:
+            yield from _exclusions(claims)
         first, truth = claims.statements[0], self._truth(claims.facts)
         if truth is not None and (said := pattern("yes|no(?=[,.!]| -|$)").match(first.text)):
             if (said[0].lower() == "yes") != truth:
@@ -276,6 +274,9 @@ class Reply:
                 yield first.is_unclear("The text reports an outage, though the query runs.")
             elif _is_nothing(source.result) and did.gives_data and not self._says_none(claims):
                 yield first.contradicts("The text gives data, and the result has none.")
+            elif claims.unchecked and not claims.is_any_explained:
+                said = claims.statements[claims.unchecked[0][0]]
+                yield said.is_unclear("The result confirms none of the figures in the text.")
 
     def _says_none(self, claims: Claims) -> bool:
         """Unless it only repeats a question such as "Which customers have no orders?"."""
@@ -342,6 +343,25 @@ class Reply:
                 yield Finding(
                     Reason.WRONG_ORDER, "The written answer gives the rows in another order."
                 )
+
+
+def _is_hedged(said: Statement) -> bool:
+    """A hedge counts where it is about the answer, and not about a cause or a next step."""
+    is_about_data = said.figures or said.mentions or pattern("I|my").search(said.words)
+    is_offer = pattern("would you|if you|let me know|because|due to|driven").search(said.words)
+    return bool(HEDGE.search(said.words) and is_about_data and not is_offer)
+
+
+def _exclusions(claims: Claims) -> Iterator[Finding]:
+    """Words that leave a row out of a result that is a list."""
+    named = {row for row, _ in claims.named}
+    for said in claims.statements:
+        is_only = re.match(
+            rf"(?:Only|Just) {LABEL}+(?: \w+)?\.?$|The only \w+ is {LABEL}", said.words
+        )
+        is_denied = re.search(rf"(?:but not|except|excluding) {LABEL}", said.words)
+        if is_denied or (is_only and len(named) < claims.facts.total):
+            yield said.contradicts("The text leaves out a row of the result.")
 
 
 def _denial(claims: Claims) -> Finding | None:

@@ -6,24 +6,31 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from assay.replies.derivations import AVERAGE, CHANGE, DOWN, PART, TOTAL, Derivations, follows_from
+from assay.replies.derivations import (
+    AVERAGE,
+    CHANGE,
+    DOWN,
+    PART,
+    RATIO_TERMS,
+    TOTAL,
+    Derivations,
+    follows_from,
+)
 from assay.replies.facts import SYNONYMS, Facts
-from assay.replies.figures import Bound, Figure, read_figures
-from assay.replies.prose import Sentence, pattern, stems, terms, words_in
+from assay.replies.figures import SECONDS, Bound, Figure, read_figures
+from assay.replies.prose import WORD, Sentence, pattern, stems, terms, words_in
 from assay.replies.statements import Finding, Statement, rows_named
 
 MOST_FIGURES = 400
+MOST_WORK = 3_000_000  # Figures and labels in the text, times cells in the result.
 
 _ROWS = words_in("row result record entry line item match group category")
 _MONEY = words_in(
     "revenue sale amount price cost spend spent spending salary income profit value fee balance "
     "paid payment earning earned worth budget total dollar usd charge gross net margin money"
 )
-_RATIO = words_in("percent percentage pct share rate ratio proportion fraction growth margin")
-_TIME = {"ms": 1e-3, "millisecond": 1e-3, "second": 1, "sec": 1, "minute": 60, "min": 60}
-_TIME |= {"hour": 3600, "hr": 3600, "day": 86400, "week": 604800, "year": 31557600}
 _SIZE = [{"byte": 1, "kb": k, "mb": k**2, "gb": k**3, "megabyte": k**2} for k in (1e3, 1024.0)]
-_UNITS = [_TIME, *_SIZE]
+_UNITS = [SECONDS, *_SIZE]
 _OTHER_SCOPE = pattern(
     r"(?:up|down|increase|decrease|rise|drop) from|compared|versus|vs|against|previous\w*|prior"
     r"|earlier|last (?:year|month|quarter|week)|before|out of|of (?:which|whom|these|those|them)"
@@ -34,7 +41,7 @@ _OTHER_SCOPE = pattern(
 _A_WHOLE = re.compile(
     r"(?:[\d%]|\b(?:half|third|quarter))(?: \w+){0,2} of (?:(?:the|our|your|its|all|a|total|of) )*$"
 )
-_EXTREME = pattern("|".join(SYNONYMS["min"] | SYNONYMS["max"]))
+_EXTREME = pattern("|".join([*SYNONYMS["min"], *SYNONYMS["max"], "top", "bottom"]))
 _OF_THE_SHOWN = pattern(
     r"(?:of|among) (?:these|those|them|the (?:top|two|three|\w+ shown|combined))"
 )
@@ -44,6 +51,14 @@ _SUBGROUP = pattern(
     r"|below|consecutive|straight|exceed\w*|account\w*|shar\w+|together|combined|are (?:in|from)"
     r"|appears?"
 )
+_PRONOUN = pattern(r"he|she|his|her|its|it(?! is|'s| was)")
+_RIVAL = pattern("than|above|below|from|usual|typical|vs|versus|against|behind|ahead of")
+_EVERYTHING = pattern("overall|all|company|entire|whole")
+_ASIDE = pattern(
+    r"other|remaining|out of|compared|versus|vs|against|previous\w*|used to|formerly|earlier|(?:up"
+    r"|down) from"
+)
+_UNCONFIRMED = "The result cannot confirm a figure in the text."
 _WRONG = "A figure in the text is not the result's."
 
 
@@ -92,7 +107,10 @@ class Claims:
         self._derivations = Derivations(facts)
         self._claims = self._read()
         self.unchecked: list[tuple[int, int]] = []  # Side figures, by sentence and position.
-        for claim in self._claims[:MOST_FIGURES]:
+        items = len(self._claims) + sum(len(said.mentions) for said in self.statements)
+        cells = len(facts.rows) * len(facts.columns)
+        self.is_too_much = len(self._claims) > MOST_FIGURES or items * cells > MOST_WORK
+        for claim in () if self.is_too_much else self._claims:
             self._explain(claim)
         self.stated = {cell for claim in self._claims for cell in claim.cells}
         self.named = {cell for s in self.statements for m in s.mentions for cell in m.cells}
@@ -106,6 +124,10 @@ class Claims:
         return all(claim.is_explained for claim in self._claims)
 
     @property
+    def is_any_explained(self) -> bool:
+        return any(claim.is_explained and not claim.figure.is_year for claim in self._claims)
+
+    @property
     def are_paired(self) -> bool:
         """Whether each row's figures are said of that row by name."""
         paired = {cell for claim in self._claims if claim.subject for cell in claim.cells}
@@ -115,12 +137,10 @@ class Claims:
         self, *, is_shown: bool = False, only: Sequence[tuple[int, int]] = ()
     ) -> list[Finding]:
         """`is_shown` says that a table beside the text has already given the result."""
-        if len(self._claims) > MOST_FIGURES:
-            return [self.statements[0].is_unclear("The text has too many figures to check.")]
         found, self.unchecked = [], []
         for claim in self._claims:
             place = (self.statements.index(claim.said), claim.figure.start)
-            if only and place not in only:
+            if self.is_too_much or (only and place not in only):
                 continue
             if fault := self._fault_in(claim, is_shown):
                 found.append(fault)
@@ -129,15 +149,26 @@ class Claims:
         return found + self._swapped_columns()
 
     def _read(self) -> list[_Claim]:
-        claims, focus = [], frozenset[int]()
+        claims = []
+        focus = heading = before = frozenset[int]()
         for said in self.statements:
             named = rows_named(said.mentions)
             refers_back = pattern("it|its|they|their|that|this|these|those|together").search(
                 said.words
             )
             focus = named | focus if refers_back and len(named) < 2 else named
+            if not said.is_item or (said.mentions and not said.figures):
+                is_heading = not said.figures and len(WORD.findall(said.words)) <= 2
+                heading = named if is_heading else frozenset()
+            is_continued = len(before) == 1 and not named and _PRONOUN.match(said.words)
             for figure in said.figures[: MOST_FIGURES + 1]:
-                claims.append(_Claim(said, figure, *said.subject_of(figure), focus))
+                subject, is_tight = said.subject_of(figure)
+                if said.is_item and heading:
+                    subject = subject & heading or subject or heading
+                elif is_continued and not said.names:
+                    subject = before
+                claims.append(_Claim(said, figure, subject, is_tight, focus))
+            before = named
         return claims
 
     def _explain(self, claim: _Claim) -> None:
@@ -161,7 +192,13 @@ class Claims:
             claim.cells = self._cells(figure, claim.subject, claim.said.words)
         if not claim.cells and not claim.is_tight and claim.subject:
             is_borrowed = not claim.said.mentions_in(*claim.said.clause_at(figure.start))
-            if is_borrowed and (PART.search(claim.clause) or _OTHER_SCOPE.search(claim.clause)):
+            lead = claim.said.words[claim.said.clause_at(figure.start)[0] : figure.start]
+            has_own_subject = (
+                PART.search(claim.clause)
+                or _OTHER_SCOPE.search(claim.clause)
+                or re.search(r"\d \w", lead)
+            )
+            if is_borrowed and (has_own_subject or _RIVAL.search(lead)):
                 claim.is_explained = bool(self._cells(figure, frozenset(), ""))
         claim.is_explained |= (
             bool(claim.cells)
@@ -207,8 +244,8 @@ class Claims:
                 name & {"percent", "percentage", "pct"} or "100" in self.facts.columns[column]
             )
             if all(abs(value) <= 1 for value in self.facts.values(column)[:1000]) and not is_stated:
-                return [100] if name & _RATIO or 100 not in self._literals else [1, 100]
-            is_ratio = is_stated or (name | self._asked) & _RATIO or 100 in self._literals
+                return [100] if name & RATIO_TERMS or 100 not in self._literals else [1, 100]
+            is_ratio = is_stated or (name | self._asked) & RATIO_TERMS or 100 in self._literals
             if is_stated or 100 in self._literals:
                 return [1]
             return [1, 100] if is_ratio else []
@@ -216,7 +253,7 @@ class Claims:
             if figure.nouns[:1] and (unit := units.get(figure.nouns[0])):
                 own = [units[w] for w in name if w in units and w != "min"]
                 own = own or [units[w] for w in self._asked if w in units]
-                if own or units is not _TIME:
+                if own or units is not SECONDS:
                     sizes = [each[figure.nouns[0]] for each in _UNITS if figure.nouns[0] in each]
                     plain = [1.0] if unit in own or "/" in self.facts.columns[column] else []
                     return plain + [(own or [1])[0] / size for size in sizes]
@@ -228,6 +265,8 @@ class Claims:
         if not figure.is_count or (
             claim.is_tight and self._fits(figure) and (figure.nouns or not figure.is_spelled)
         ):
+            return False
+        if self._is_counted(figure) and facts.total > 1:
             return False
         if facts.total == 1 and facts.measures:
             return figure.value == 1 and (
@@ -250,6 +289,11 @@ class Claims:
         ):
             return figure.value < 2  # A list that is given as the whole.
         return figure.value in sizes - {0} or bool(is_a_few and has_subgroup)
+
+    def _is_counted(self, figure: Figure) -> bool:
+        """Whether it counts what the question asks to count."""
+        asked = re.search(r"(?i)how many (\w+)", self.question)
+        return bool(asked and self.facts.measures and stems(asked[1])[0] in figure.nouns)
 
     def _names_rows(self, figure: Figure) -> bool:
         """Whether it counts the things that the rows stand for."""
@@ -286,10 +330,16 @@ class Claims:
             name = self.facts.terms_of(column)
             is_whole = not any(value % 1 for value in self.facts.values(column)[:1000])
             if figure.is_percent:
-                fits = bool((name | self._asked) & _RATIO)
+                fits = bool((name | self._asked) & RATIO_TERMS)
             elif figure.is_money:
                 is_counted = "count" in name or "how many" in self.question.lower()
                 fits = not is_whole or (not is_counted and bool((name | self._asked) & _MONEY))
+            elif any(
+                figure.nouns[0] in units and name & units.keys() - {"min"}
+                for units in _UNITS
+                if figure.nouns
+            ):
+                fits = True
             elif figure.nouns:
                 is_named = set(figure.nouns) & (name | self._asked) and not self._names_rows(figure)
                 fits = bool(is_named) and (
@@ -316,7 +366,18 @@ class Claims:
             self._fits(figure) and figure.bound is Bound.EXACT and not self._is_stated(claim)
         ):
             return None
-        if self._is_arithmetic(claim):
+        is_placed = claim.is_tight or not (is_shown or self.stated or facts.total > 1)
+        if figure.may_be_a_year and not (is_placed or self._is_counted(figure)):
+            return None
+        is_in_a_name = re.search(r"[\w,] [A-Z][a-z]+ $", said.words[: figure.start])
+        if is_in_a_name and figure.is_count and not figure.nouns and facts.total == 1:
+            return None  # As in "Season 3".
+        is_its_own = claim.is_tight and not (self._is_stated(claim) or CHANGE.search(claim.clause))
+        is_total = TOTAL.search(claim.clause) and not PART.search(claim.clause)
+        is_anothers = bool(self._cells(figure, frozenset(), ""))
+        if not (is_its_own or is_total or is_anothers) and self._derivations.could_be(figure):
+            claim.is_explained = True
+        if claim.is_explained or self._is_arithmetic(claim):
             return None
         wrong = said.contradicts(_WRONG, self._truth(claim))
         if figure.is_percent or figure.is_multiple:
@@ -332,64 +393,87 @@ class Claims:
             )
         if not facts.measures:
             return None
-        if claim.subject and self._fits(figure) and self._cells(figure, frozenset(), ""):
+        if claim.subject and self._fits(figure) and is_anothers:
             return said.contradicts(
                 "The text gives one row's figure to another.", self._truth(claim)
             )
-        return self._fault_in_amount(claim, wrong, is_shown)
-
-    def _fault_in_amount(self, claim: _Claim, wrong: Finding, is_shown: bool) -> Finding | None:
-        said, figure, facts = claim.said, claim.figure, self.facts
-        is_stated, fits = is_shown or self._is_stated(claim), self._fits(figure)
-        is_elsewhere = any(map(figure.states, self._elsewhere))
-        unclear = said.is_unclear("The result cannot confirm a figure in the text.")
-        times = [each for each in said.figures if _TIME.keys() & each.nouns[:1]]
-        if figure in times and len(times) > 1:
-            return None if is_stated else unclear  # As in "4 minutes 23 seconds".
         if facts.total > 1:
-            if is_elsewhere and (is_stated or not claim.subject):
+            return self._fault_among_rows(claim, wrong, is_shown)
+        return self._fault_in_one_row(claim, wrong, is_shown)
+
+    def _fault_among_rows(self, claim: _Claim, wrong: Finding, is_shown: bool) -> Finding | None:
+        """For an amount that a result of several rows does not bear out."""
+        said, figure, facts = claim.said, claim.figure, self.facts
+        is_stated = is_shown or self._is_stated(claim)
+        if self._is_elsewhere(figure) and (is_stated or not claim.subject):
+            return None
+        if not self._fits(figure):
+            if claim.is_tight and not (is_stated or self._has_other_scope(claim)):
+                return said.is_unclear(_UNCONFIRMED) if figure.is_money else wrong
+            # A total in other words is known by its size.
+            totals = (sum(facts.values(column)) for column in facts.measures)
+            is_near = any(total > 1000 and 0.7 < figure.value / total < 1.4 for total in totals)
+            return wrong if is_near and TOTAL.search(claim.clause) else None
+        is_outside = said.names_in(*said.clause_at(figure.start)) and not claim.subject
+        if facts.is_partial and not (claim.is_tight or _OF_THE_SHOWN.search(claim.clause)):
+            is_wider = _OTHER_SCOPE.search(claim.clause) and not PART.search(claim.clause)
+            if is_outside or is_wider or _EVERYTHING.search(claim.clause):
                 return None
-            is_outside = said.names_in(*said.clause_at(figure.start)) and not claim.subject
-            if not fits:
-                is_only = claim.is_tight and not is_stated and not self._has_other_scope(claim)
-                return (unclear if figure.is_money else wrong) if is_only else None
-            if facts.is_partial and not claim.is_tight and not _OF_THE_SHOWN.search(claim.clause):
-                if is_outside or (
-                    _OTHER_SCOPE.search(claim.clause) and not PART.search(claim.clause)
-                ):
-                    return None
-                if pattern("overall|all|company|entire|whole").search(claim.clause):
-                    return None
-            if (
-                re.search(r"\b(?:per|each|an?) (?!of)", said.words[figure.end : figure.end + 12])
-                and is_stated
-            ):
-                per = set(stems(said.words[figure.end : figure.end + 24])[:2])
-                if not per & (self._column_terms | self._asked):
-                    return None
-            return unclear if is_outside else wrong
-        has_scope = self._has_other_scope(claim)
-        if not is_stated:
+        per = re.match(r"(?: \w+)? (?:per|each|an?) (\w+)", said.words[figure.end :])
+        if per and is_stated and not terms(per[1]) & (self._column_terms | self._asked):
+            return None
+        is_listed = any(other.said is said and other.cells for other in self._claims)
+        return said.is_unclear(_UNCONFIRMED) if is_outside and not is_listed else wrong
+
+    def _fault_in_one_row(self, claim: _Claim, wrong: Finding, is_shown: bool) -> Finding | None:
+        """For an amount that a result of one row does not bear out."""
+        said, figure, facts = claim.said, claim.figure, self.facts
+        fits, has_scope = self._fits(figure), self._has_other_scope(claim)
+        if not (is_shown or self._is_stated(claim)):
             if self.named and not fits and "how m" not in self.question.lower():
                 return None
-            return unclear if has_scope and not is_elsewhere and not fits else wrong
+            sizes = (figure.value / v for c in facts.measures for v in facts.values(c) if v)
+            is_near = any(0.5 < size < 2 for size in sizes) or self._is_elsewhere(figure)
+            is_aside = has_scope and not (fits or is_near)
+            return said.is_unclear(_UNCONFIRMED) if is_aside else wrong
+        true = [each for each in self._claims if each.cells]
+        follows = bool(true) and self._claims.index(true[0]) < self._claims.index(claim)
+        if true and not has_scope and (fits or not follows):
+            # The true figure may be there, and be said of something else.
+            counts_else = figure.nouns and fits and not any(self._fits(c.figure) for c in true)
+            if counts_else or all(map(self._is_set_aside, true)):
+                return wrong
+        is_anothers = true and all(c.said.names_in(*c.said.clause_at(c.figure.start)) for c in true)
+        if is_anothers and fits and pattern("in all|in total|overall").search(claim.clause):
+            return said.is_unclear(_UNCONFIRMED)
         if has_scope or not fits or self._is_operand(figure):
             return None
-        first = next((each for each in self._claims if each.cells), None)
-        follows = first is not None and self._claims.index(first) < self._claims.index(claim)
-        if is_elsewhere and follows:
+        if follows and self._is_elsewhere(figure):
             return None
-        counts_else = first and figure.nouns and not self._fits(first.figure)
-        if counts_else or (first and not follows and self._has_other_scope(first)):
-            return wrong  # The true figure is there, but is said of something else.
         values = [abs(v) for column in facts.measures for v in facts.values(column) if v]
-        orders = [abs(math.log10(abs(figure.value) / value)) for value in values if figure.value]
-        if (is_shown and first is None) or any(
-            abs(order - round(order)) < 0.02 for order in orders
-        ):
+        orders = [math.log10(abs(figure.value) / value) for value in values if figure.value]
+        if not true or any(abs(order - round(order)) < 0.02 for order in orders):
             return wrong
         is_a_part = follows and figure.is_count and figure.value < max(values, default=0)
-        return None if is_a_part and not TOTAL.search(claim.clause) else unclear
+        goes_on = re.match(r" \w", said.words[figure.end :]) and not TOTAL.search(claim.clause)
+        return None if is_a_part and goes_on else said.is_unclear(_UNCONFIRMED)
+
+    def _is_elsewhere(self, figure: Figure) -> bool:
+        return any(map(figure.states, self._elsewhere))
+
+    def _is_set_aside(self, claim: _Claim) -> bool:
+        """Whether a figure is given as a comparison or a detail, and not as the answer."""
+        said, figure = claim.said, claim.figure
+        lead = said.words[said.clause_at(figure.start)[0] : figure.start]
+        cues = {cue.lower() for cue in _ASIDE.findall(lead) + _EXTREME.findall(lead)}
+        if any(cue not in self._column_terms and cue not in self.question.lower() for cue in cues):
+            return not (self.named or _EXTREME.search(self.question))
+        return bool(
+            figure.nouns
+            and AVERAGE.search(claim.clause)
+            and not self._fits(figure)
+            and "how many" in self.question.lower()
+        )
 
     def _fault_in_ratio(self, claim: _Claim, wrong: Finding, is_shown: bool) -> Finding | None:
         said, figure, facts = claim.said, claim.figure, self.facts
@@ -424,9 +508,9 @@ class Claims:
         if self.stated and (has_base or (is_change and sum(bool(c.cells) for c in amounts) > 1)):
             return wrong
         if is_change and len(facts.measures) == 2 and not said.names_in(0, len(said.text)):
-            return said.is_unclear("The result cannot confirm a figure in the text.")
+            return said.is_unclear(_UNCONFIRMED)
         if not (is_shown or self.stated or self.named) and facts.measures and facts.total == 1:
-            return said.is_unclear("The result cannot confirm a figure in the text.")
+            return said.is_unclear(_UNCONFIRMED)
         return None
 
     def _is_stated(self, claim: _Claim) -> bool:
@@ -443,6 +527,8 @@ class Claims:
         lead = said.words[start : claim.figure.start + 1]
         own = self._asked | self._column_terms
         cues = [*AVERAGE.findall(clause), *_EXTREME.findall(clause), *CHANGE.findall(clause)]
+        if "avg" in self._column_terms:
+            cues += pattern("total|combined").findall(lead)
         is_item_of_a_list = said.is_item and ":" in lead and not terms(lead) & own
         return bool(
             _OTHER_SCOPE.search(lead)
@@ -463,6 +549,9 @@ class Claims:
             near = [c for c in near if c.said is claim.said]
         is_known = [c.is_explained or any(map(c.figure.states, self._elsewhere)) for c in near]
         firm = [c.figure.value for c, known in zip(near, is_known, strict=True) if known]
+        derived = [c.figure.value for c in near if c.is_explained and not c.cells]
+        if follows_from(claim.figure, derived, []) and self.facts.total > 1:
+            return True
         loose = [c.figure.value for c, known in zip(near, is_known, strict=True) if not known]
         if self.facts.total > 1:
             return (

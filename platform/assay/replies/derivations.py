@@ -6,11 +6,12 @@ from itertools import accumulate, combinations, permutations
 
 from assay.replies.facts import Facts
 from assay.replies.figures import Figure
-from assay.replies.prose import pattern
-from assay.replies.statements import Statement
+from assay.replies.prose import pattern, words_in
+from assay.replies.statements import Statement, rows_named
 
 MOST_ROWS = 12  # That are compared with each other. With more, any figure would fit some pair.
 
+RATIO_TERMS = words_in("percent percentage pct share rate ratio proportion fraction growth margin")
 UP = (
     r"r[io]se[ns]?|rising|gr[eo]w[ns]?|growing|growth|increas\w+|climb\w*|jump\w*|surg\w+|gain\w*"
     r"|up(?! to| of| (?:about |roughly |nearly )?[\w.]+%? of)|upward|improv\w+|rebound\w*"
@@ -21,19 +22,23 @@ DOWN = (
     r"|down(?:ward|turn)?|plung\w+|eased|reduc\w+|contract(?:ed|ion)|halved|slump\w*"
 )
 CHANGE = pattern(
-    rf"{UP}|{DOWN}|more|less|fewer|\w+er than|higher|lower|above|below|ahead|behind|by|gap|lead\w*"
-    r"|differen\w+|change\w*|margin|spread|apart|separat\w+|short|swing|range|trail\w*|within|extra"
+    rf"{UP}|{DOWN}|more|less|fewer|\w+er than|higher|lower|above|below|gap|lead of|an? \S+ lead"
+    r"|(?<=[\d%k] )(?:\w+ )?(?:ahead|behind|short)|by(?= (?:\w+ ){0,2}[$€£~\d]| an? |.{0,9}half)"
+    r"|differen\w+|change\w*|margin|spread|apart|separat\w+|swing|range|within|extra|between"
     r"|yoy|mom|over (?:year|month)|on (?:year|month)|vs"
 )
 TOTAL = pattern(
     r"total\w*|combined|together|overall|all|altogether|sum\w*|across|collectively|between them"
-    r"|(?:out )?of(?= (?:the |our |your |its )?[$\d])|adds? up|cumulative|whole|entire|jointly"
+    r"|of(?= (?:[\w']+ ){0,2}[$€£\d])(?<!average of)|adds? up|cumulative|whole|entire|jointly"
 )
 AVERAGE = pattern(r"averag\w+|mean|median|typical\w*|per|each|an? (?:year|month|week|day)|apiece")
 PART = pattern(
     r"top|first|last|bottom|rest|remain\w+|others?|else\w*|these|those|next|two|three|four|five"
     r"|half|quarter|q[1-4]|h[12]|leading|largest|biggest"
 )
+
+
+_SPREAD = pattern(r"separat\w+ them|spread|range")
 
 
 class Derivations:
@@ -52,12 +57,27 @@ class Derivations:
             for value in self._candidates(figure, said, subject, focus)
         )
 
+    def could_be(self, figure: Figure) -> bool:
+        """Whether a precise figure is any simple derivation, however the text came by it."""
+        rows = range(len(self._facts.rows))
+        if not figure.is_precise or figure.is_percent or len(rows) > 2 * MOST_ROWS:
+            return False
+        found = list(self._across_columns(figure, "per", rows))
+        for values in self._values.values():
+            pairs = list(combinations(values, 2))
+            found += [a + b for a, b in pairs] + [abs(a - b) for a, b in pairs]
+            runs = [values[a:b] for a, b in combinations(range(len(values) + 1), 2) if b - a > 2]
+            found += [*map(sum, runs), *map(statistics.fmean, runs)]
+        return any(map(figure.states, found))
+
     def _candidates(
         self, figure: Figure, said: Statement, subject: frozenset[int], focus: frozenset[int]
     ) -> Iterator[float]:
         clause, everyone = said.clause_of(figure), range(len(self._facts.rows))
         is_change = figure.is_signed or figure.is_multiple or bool(CHANGE.search(clause))
         rows = sorted(subject or focus or everyone)[:MOST_ROWS]
+        # A share may be that of an amount which the sentence has just given.
+        amounts = [f.value for f in said.figures if f.end < figure.start and not f.is_percent][-1:]
         for column, values in self._values.items():
             if not values:
                 continue
@@ -65,7 +85,11 @@ class Derivations:
             if is_change:
                 yield from self._changes(figure, clause, column, rows, focus, sums)
             if figure.is_percent:
-                parts = [*self._facts.values(column, rows), *sums]
+                own = sorted(subject or everyone)[:MOST_ROWS]
+                parts = [*self._facts.values(column, own), *sums]
+                parts += self._facts.values(column, rows) + amounts
+                if self._facts.terms_of(column) & RATIO_TERMS:
+                    yield from (*sums, *(100 * part for part in sums))
                 for whole in self._wholes(column, said):
                     yield from (100 * part / whole for part in parts if whole)
             elif not figure.is_multiple:
@@ -90,11 +114,19 @@ class Derivations:
         if len(self._facts.rows) > 1 and (is_total or not subject):
             yield total
         groups = [subject] if len(subject) > 1 else []
+        so_far = said.mentions_in(0, said.words.find(clause) + len(clause))
+        if len(so_far) > 1 and pattern("ma[kd]es? up|account\\w* for|represent\\w*").search(clause):
+            groups.append(rows_named(so_far))
         if is_total or PART.search(clause):
             groups += [focus, *(mention.rows for mention in said.mentions if len(mention.rows) > 1)]
         for group in groups[:MOST_ROWS]:
             if len(group) > 1:
                 yield sum(self._facts.values(column, group))
+        values = self._values[column]
+        if len(values) <= MOST_ROWS and not subject and pattern("combined|together").search(clause):
+            yield from map(
+                sum, combinations(values, 2)
+            )  # Of a group that the text names its own way.
         if PART.search(said.words if not subject else clause):
             yield from self._leading_parts(column)
             if focus:
@@ -139,10 +171,16 @@ class Derivations:
             len(numbers) - 1,
             periods and not pattern("than|below|above").search(clause),
         )
-        pairs = [(min(values), max(values)), (max(values), min(values))] if len(focus) != 2 else []
+        pairs = (
+            [(min(values), max(values)), (max(values), min(values))]
+            if len(focus) != 2 or _SPREAD.search(clause)
+            else []
+        )
         for row in rows:
             others = sorted(focus)[:MOST_ROWS]
-            if len(focus) < 2 or pattern("previous|prior|before|next|over").search(clause):
+            if len(focus) < 2 or pattern("previous|prior|before|next|over|that|peak").search(
+                clause
+            ):
                 others += [max(row - 1, 0), min(row + 1, last), 0, last]
             for other in set(others) - {row}:
                 base, new = numbers[other], numbers[row]

@@ -25,6 +25,9 @@ _NUMBER = re.compile(r"[$€£]?-?(?:0|[1-9][\d,]{0,24})(?:\.\d+)?%?")
 _PERIODS = words_in("year yr month quarter week day date period hour")
 _KEYS = _PERIODS | words_in("id key code rank no")
 _AGGREGATES = words_in("count sum avg average total min max num per")
+_EVERYDAY = words_in(
+    "total sale revenue top best greatest first last new one two three united overall note average"
+)
 _MONTH_NAMES = MONTHS.split()
 _SAME = [
     {("usa",), ("us",), ("u", "s"), ("u", "s", "a"), ("united", "state")},
@@ -39,7 +42,7 @@ SYNONYMS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Mention:
     """A place where a sentence names a label of the result."""
 
@@ -47,11 +50,11 @@ class Mention:
     end: int
     cells: frozenset[tuple[int, int]]  # Row and column.
 
-    @property
+    @cached_property
     def rows(self) -> frozenset[int]:
         return frozenset(row for row, _ in self.cells)
 
-    @property
+    @cached_property
     def columns(self) -> frozenset[int]:
         return frozenset(column for _, column in self.cells)
 
@@ -78,18 +81,21 @@ class Facts:
             numbers = [number_of(cell) for cell in cells]
             if numbers.count(None) == cells.count(None) < len(cells):
                 self.numbers[column] = numbers
+        self._values = {c: [n for n in ns if n is not None] for c, ns in self.numbers.items()}
+        self._terms = [terms(name) for name in self.columns]
         self.measures = [column for column in self.numbers if not self._is_key(column)]
         self.labels = [c for c in range(len(self.columns)) if c not in self.measures]
 
     def values(
         self, column: int, rows: Sequence[int] | frozenset[int] | None = None
     ) -> list[float]:
-        numbers = self.numbers[column]
-        chosen = numbers if rows is None else [numbers[row] for row in sorted(rows)]
+        if rows is None:
+            return self._values[column]
+        chosen = (self.numbers[column][row] for row in sorted(rows))
         return [number for number in chosen if number is not None]
 
     def terms_of(self, column: int) -> set[str]:
-        own = terms(self.columns[column])
+        own = self._terms[column]
         return own.union(*(words for words in SYNONYMS.values() if own & words))
 
     def _is_key(self, column: int) -> bool:
@@ -147,6 +153,20 @@ class Facts:
                     index[spelling].update(cells)
         return {spelling: frozenset(cells) for spelling, cells in index.items() if spelling}
 
+    @cached_property
+    def _short_names(self) -> dict[str, frozenset[tuple[int, int]]]:
+        """Words that tell one label from all others, as "Helena" does for "Helena Holý"."""
+        owners = defaultdict(list)
+        for spelling, cells in self._index.items() if self.total <= 200 else ():
+            for word in spelling:
+                owners[word].append(cells if 1 < len(spelling) < 4 else frozenset())
+        common = FUNCTION_WORDS.union(_EVERYDAY, *self._terms)
+        return {
+            word: cells[0]
+            for word, cells in owners.items()
+            if len(set(cells)) == 1 and word.isalpha() and len(word) > 2 and word not in common
+        }
+
     def spellings(self, label: str, column: int) -> Iterator[tuple[str, ...]]:
         """The ways to write a label, as stems."""
         name, own = terms(self.columns[column]), stems(label)[:LABEL_WORDS]
@@ -167,6 +187,8 @@ class Facts:
         else:
             yield own
             yield from next((same for same in _SAME if own in same), ())
+            if label.isalpha() and len(label) > 3:
+                yield (f"{label.casefold().removesuffix('e')}ed",)  # A status, as in "4 failed".
             if label.lower() in _MONTH_NAMES:
                 yield (label[:3].lower(),)
             if (short := re.sub(r" ?[(\[].*|,? (?:Inc|Ltd|LLC|Corp)\.?$", "", label)) != label:
@@ -201,6 +223,10 @@ class Facts:
                     if cells and _stands_alone(sentence, start, end):
                         found.append(Mention(start, end, cells))
                         break
+                else:
+                    cells = self._short_names.get(keys[at])
+                    if cells and _is_a_whole_name(sentence, *words[at].span()):
+                        found.append(Mention(*words[at].span(), cells))
             at += size
         return found
 
@@ -216,6 +242,13 @@ def _stands_alone(sentence: str, start: int, end: int) -> bool:
         is_code = word.isupper() and word != "I" and (start > 0 or word != "A")
         return is_code or word == "May" or word == sentence
     return True
+
+
+def _is_a_whole_name(sentence: str, start: int, end: int) -> bool:
+    follows = re.search(
+        r"\b(?!The |Only |Both |In )[A-Z]\w+ $", sentence[max(0, start - 30) : start]
+    )
+    return sentence[start].isupper() and not (follows or re.match(r" [A-Z]", sentence[end:][:2]))
 
 
 def _month_spellings(month: int) -> list[tuple[str, ...]]:

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from price_parser.parser import parse_number
@@ -19,16 +19,19 @@ DATE = re.compile(
     rf"|(?<![\d,.$]){_DAY} (?:of )?(?=[A-Z])(?i:{_MONTH})\b(?:,? \d{{4}}\b)?"
 )
 _NOT_A_QUANTITY = re.compile(
-    rf"{DATE.pattern}|\b\d\d?:\d\d(?::\d\d)?\b|\S+@\S+|\b\d+(?:\.\d+){{2}}\b(?<!\.\d{{3}})"
+    rf"{DATE.pattern}|\b\d\d?:\d\d(?::\d\d)?\b|\S{{1,64}}@\S+|\b\d+(?:\.\d+){{2}}\b(?<!\.\d{{3}})"
     r"|(?:#|\b(?i:no\.|id:?|ids|rank|ranked|step|option|version|page|week"
     r"|quarter) ?#?)\d+\b(?![.,]\d)|\b(?i:top|bottom|first|last|past|next|previous"
     r"|latest)[ -](?:\d+\b(?![.,]\d|%)|[a-z]+)|\b(?i:no one|one of|(?:the|this|that|each|which|any"
     r"|every|number|a) (?:[a-z]+ )?one)\b(?!-)"
 )
+SECONDS = {"ms": 1e-3, "millisecond": 1e-3, "second": 1, "sec": 1, "minute": 60, "min": 60}
+SECONDS |= {"hour": 3600, "hr": 3600, "day": 86400, "week": 604800, "year": 31557600}
 _SMALL = (
     "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen|fourteen|fifteen"
     "|sixteen|seventeen|eighteen|nineteen|twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
 )
+_DIGITS = "one|two|three|four|five|six|seven|eight|nine"
 _SCALES = {"hundred": 1e2, "thousand": 1e3, "k": 1e3, "million": 1e6, "m": 1e6, "mn": 1e6}
 _SCALES |= {"mm": 1e6, "billion": 1e9, "b": 1e9, "bn": 1e9, "trillion": 1e12, "dozen": 12}
 _SCALE = "hundred|thousand|million|billion|trillion"
@@ -37,16 +40,17 @@ _MULTIPLES = {"twice": 2, "double": 2, "doubled": 2, "triple": 3, "tripled": 3}
 _MONEY = "USD|EUR|GBP|CAD|AUD|CHF|JPY|INR"
 _FIGURE = re.compile(
     rf"(?<![\w.])(?P<sign>(?<![\d%)])[-+])?(?P<currency>(?:US|[ACR])?[$€£¥₹] ?|(?:{_MONEY}) ?)?"
-    r"(?:(?P<minus>-)?(?P<digits>\d{1,3}(?: \d{3})+(?![\d,])(?:\.\d+)?|\d+(?:[.,]\d+)*+|\.\d+)"
+    rf"(?:(?P<odds>(?:[1-9]|{_DIGITS}) in (?:every )?(?:[2-9]|10|{_DIGITS}|ten)\b(?![.,]?\d))"
+    r"|(?P<minus>-)?(?P<digits>\d{1,3}(?: \d{3})+(?![\d,])(?:\.\d+)?|\d+(?:[.,]\d+)*+|\.\d+)"
     rf"|(?P<part>(?:(?:an?|one|two|three|four)[ -](?:third|quarter|fifth|tenth)s?(?= of)"
     rf"|(?<!first )(?<!second )half(?! of (?:19|20)\d\d| an? )))"
     rf"|(?P<multiple>{'|'.join(_MULTIPLES)})(?!-)"
     rf"|(?P<words>(?:{_SMALL})(?:(?:[ -]|(?<=[dn]) and )(?:{_SMALL}|{_SCALE})\b){{0,12}}"
     rf"|an?(?= (?:{_SCALE}|dozen))))"
     rf"(?: ?(?P<scale>{_SCALE}|dozen|bn|mn|k|(?-i:M|MM|B))\b|(?P<short>[mb])\b)?"
-    r"(?: ?(?P<percent>%|per ?cent(?:age points?)?\b|pp\b)|(?P<times> times\b|x\b|\u00d7|-fold)"
-    rf"| ?(?P<money>[$€£]|(?:{_MONEY}|dollars?|euros?)\b)|(?P<plus>\+))?(?:(?<!\w)|(?!\w)|(?=ms\b"
-    r"|kg\b))",
+    r"(?: ?(?P<percent>%|per ?cent(?:age points?)?\b|pp\b)|(?P<times> times\b|x\b|\u00d7|-fold"
+    rf"| to (?:1|one)\b(?![.,]?\d))| ?(?P<money>[$€£](?!\d)|(?:{_MONEY}|dollars?|euros?)\b)"
+    r"|(?P<plus>\+))?(?:(?<!\w)|(?!\w)|(?=ms\b|kg\b))",
     re.IGNORECASE,
 )
 _BEFORE_A_YEAR = re.compile(
@@ -98,6 +102,15 @@ class Figure:
     def is_count(self) -> bool:
         return self.step == 1 and not (self.is_percent or self.is_money or self.is_multiple)
 
+    @property
+    def is_precise(self) -> bool:
+        """Whether it has too many digits to fit a derived value by chance."""
+        return abs(self.value) / self._round_step >= 1000 and self.bound is Bound.EXACT
+
+    @property
+    def may_be_a_year(self) -> bool:
+        return bool(re.fullmatch(r"(?:19|20)\d\d", self.written))
+
     def states(self, value: float) -> bool:
         """Whether it is a fair way to write the value."""
         gap, size = abs(value - self.value), abs(self.value)
@@ -125,7 +138,22 @@ def read_figures(sentence: str, *, decimal_mark: str = ".") -> list[Figure]:
     """Dates, times, ids and ranks are no figures. What may be a year is marked so."""
     text = _NOT_A_QUANTITY.sub(lambda found: "\x00" * len(found[0]), sentence)
     figures = (_figure(found, text, decimal_mark) for found in _FIGURE.finditer(text))
-    return [figure for figure in figures if figure]
+    return _with_durations_joined([figure for figure in figures if figure], text)
+
+
+def _with_durations_joined(figures: list[Figure], text: str) -> list[Figure]:
+    """Makes one figure of "4 minutes 23 seconds"."""
+    joined: list[Figure] = []
+    for figure in figures:
+        if joined and re.fullmatch(r" \w+,?(?: and)? ", text[joined[-1].end : figure.start]):
+            large, small = (SECONDS.get("".join(f.nouns[:1]), 0) for f in (joined[-1], figure))
+            if large > small > 0:
+                value = joined[-1].value * large / small + figure.value
+                first = joined.pop()
+                # The smaller unit is as often cut off as rounded.
+                figure = replace(figure, start=first.start, value=value + 0.25, step=1.5)
+        joined.append(figure)
+    return joined
 
 
 def read_cell(cell: str) -> Figure | None:
@@ -141,6 +169,8 @@ def _figure(found: re.Match[str], text: str, decimal_mark: str) -> Figure | None
     if not (size := _size(found, decimal_mark)):
         return None
     is_money = bool(found["currency"] or found["money"])
+    if text.startswith(" and a half", found.end()):
+        size = (size[0] + 0.5, 0.5)
     scale = _SCALES.get((found["scale"] or (is_money and found["short"]) or "").lower(), 1)
     before, after = text[max(0, found.start() - 40) : found.start()], text[found.end() :][:80]
     qualifier = _QUALIFIER.search(before)
@@ -159,7 +189,7 @@ def _figure(found: re.Match[str], text: str, decimal_mark: str) -> Figure | None
         value=size[0] * scale * (-1 if is_negative else 1),
         step=size[1] * scale,
         bound=bound or (Bound.ABOUT if found["part"] or found["multiple"] else Bound.EXACT),
-        is_percent=bool(found["percent"] or found["part"]),
+        is_percent=bool(found["percent"] or found["part"] or found["odds"]),
         is_money=is_money,
         is_multiple=bool(found["times"] or found["multiple"]),
         is_year=is_year,
@@ -179,6 +209,10 @@ def _size(found: re.Match[str], decimal_mark: str) -> tuple[float, float] | None
         if number is None:
             return None
         return float(number), 10.0 ** int(number.as_tuple().exponent)
+    if found["odds"]:
+        words = found["odds"].lower().split()
+        some, of = (int(w) if w.isdigit() else text2num(w, "en") for w in (words[0], words[-1]))
+        return 100 * some / of, 7
     if found["multiple"]:
         return _MULTIPLES[found["multiple"].lower()], 0.4
     *count, last = re.split("[ -]", (found["part"] or found["words"]).lower())

@@ -15,6 +15,7 @@ TEXT_CHARACTERS = 200_000
 PROSE_CHARACTERS = 30_000  # Outside tables.
 
 WORD = re.compile(r"[^\W_]+")
+EMAIL = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("code")
 _LINK = re.compile(r"\b(?:https?://|www\.)\S+")
 _SENTENCE_END = re.compile(
@@ -47,6 +48,10 @@ FUNCTION_WORDS = words_in(
 _ALSO_FOREIGN = words_in(
     "a an in is no on or as at be by do for had have he i me per s so t to was we"
 )
+_ENGLISH = (FUNCTION_WORDS - _ALSO_FOREIGN) | words_in(
+    "against cannot unavailable unable without because around roughly nearly almost ahead behind "
+    "followed highest lowest average rose fell grew sold spent made came went down less least"
+)
 # Common in other languages that are written in Latin letters, and no words of English.
 _FOREIGN = words_in(
     "der das und ist sind wir nicht ich mit von im es gibt den dem ein eine einen betrug beträgt "
@@ -54,8 +59,11 @@ _FOREIGN = words_in(
     "il ne vous pour au dans ou de el los las hay una fue en por con que y del puedo tenemos tiene "
     "são não foi em um uma temos os da com há posso di che sono è ci non della abbiamo het een "
     "zijn er niet van ik och är det av på og inte ikke jest nie się w na mamy bir ve için adalah "
-    "yang dan ada on ja ei"
-) - {"on"}
+    "yang dan ada ja ei die bei liegt welche welchen wie quel quelle qué cuál quale qual hoeveel"
+)
+_LOOKS_ENGLISH = re.compile(
+    r"(?:ed|ing|ly|est|[^aeiou]s|ion|age|th)$|^(?:.{1,3}|\w+illion|thousand|hundred|total|revenue)$"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,15 +151,23 @@ def terms(text: str) -> set[str]:
     return {stem(word) for word in words if word.casefold() not in FUNCTION_WORDS}
 
 
-def is_english(text: str) -> bool:
-    """Whether the rules know its language. Bare names and figures are in every language."""
-    words = WORD.findall(text)
-    openers = WORD.findall(" ".join(re.findall(r"(?:^|[.!?] )\W*(\w+)", text, re.MULTILINE)))
-    plain = [word.casefold() for word in (*filter(str.islower, words), *openers)]
-    english = sum(word in FUNCTION_WORDS and word not in _ALSO_FOREIGN for word in plain)
+def is_english(text: str, familiar: str = "") -> bool:
+    """Whether the rules know its language. Bare names and figures are in every language.
+
+    `familiar` holds words that say nothing either way, such as the names of columns.
+    """
+    text = EMAIL.sub("", text)
+    words, neutral = WORD.findall(text), terms(familiar)
+    openers = re.findall(r"(?:^|[.!?] )\W*(\w+)", text, re.MULTILINE)
+    lower = [word for word in words if word.islower() and word.isalpha()]
+    plain = [word.casefold() for word in (*lower, *openers)]
+    english = sum(word in _ENGLISH for word in plain)
     shared = sum(word in _ALSO_FOREIGN for word in plain)
-    foreign = sum(word in _FOREIGN or not word.isascii() for word in plain)
+    foreign = sum(word in _FOREIGN or not word.isascii() for word in lower)
+    foreign += sum(word.casefold() in _FOREIGN for word in openers)
     foreign += sum(any(c > "\u036f" for c in word) for word in words)
-    if foreign:
+    if english or foreign:
         return english + shared / 2 > foreign
-    return bool(english + shared) or sum(map(str.islower, set(words))) < 6
+    others = {word for word in lower if word not in FUNCTION_WORDS and stem(word) not in neutral}
+    unknown = sum(not _LOOKS_ENGLISH.search(word) for word in others)
+    return unknown <= 2 * shared + len(others) - unknown + ("?" not in text)

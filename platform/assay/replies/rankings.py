@@ -65,6 +65,7 @@ def findings_on_rankings(claims: Claims) -> Iterator[Finding]:
         if said.text.endswith("?") or _OFFER.search(said.words):
             continue
         yield from _winners(said, claims)
+        yield from _mismatched_labels(said, claims)
         yield from _invented_names(said, claims)
         if facts.measures and not facts.is_cut:
             yield from _comparisons(said, claims)
@@ -82,6 +83,15 @@ def _winners(said: Statement, claims: Claims) -> Iterator[Finding]:
             continue
         excuses = {found.lower() for found in _NOT_THE_WINNER.findall(clause)}
         if any(excuse not in claims.question.lower() for excuse in excuses) or "top" in excuses:
+            continue
+        narrowed = word and re.match(
+            r" (\w+ed|non.\w+|foreign|international) ", clause[word.end() :]
+        )
+        if (
+            narrowed
+            and narrowed[1] not in claims.question
+            and not re.search(r"(?i)(?:most|least) $", clause[: word.end() + 1] if word else "")
+        ):
             continue
         if _CHANGES.search(clause) and not _CHANGES.search(claims.question):
             continue
@@ -111,7 +121,7 @@ def _winners(said: Statement, claims: Claims) -> Iterator[Finding]:
             asked = _SUPERLATIVE.search(claims.question)
             is_opposite = word and asked and {word.lastgroup, asked.lastgroup} == {"high", "low"}
             if is_opposite and not _SUPERLATIVE.search(clause, word.end() if word else 0):
-                yield said.is_unclear("The text names the other end of the ranking.")
+                yield said.contradicts("The text names the other end of the ranking.")
             continue
         if facts.is_cut or (
             is_second and not re.search(r"(?i)second(?![ -](?:half|quarter))\b|2nd|runner", clause)
@@ -170,6 +180,8 @@ def _wins(
             pattern("oldest|youngest|fastest").search(clause) or (is_rising and facts.is_partial)
         ):
             ends = [True, False] if "est" in clause else [kind == "last"]
+        if "age" in facts.terms_of(column) and (age := pattern("oldest|youngest").search(clause)):
+            ends = [age[0].lower() == "oldest"]
         for is_high in ends:
             if any(
                 _holds_place(own, rivals, place, is_high)
@@ -230,7 +242,8 @@ def _comparisons(said: Statement, claims: Claims) -> Iterator[Finding]:
             for rival in (rivals[0], rivals[-1])
             if rival.rows != theirs
         ]
-        is_true = any(gap >= 0 if found["more"] else gap <= 0 for gap in gaps)
+        is_true = any(gap > 0 if found["more"] else gap < 0 for gap in gaps)
+        is_true |= bool(is_placing) and 0 in gaps
         if gaps and not is_true and len(theirs) == 1:
             yield said.contradicts("The text compares two rows the wrong way round.")
 
@@ -245,7 +258,7 @@ def _directions(said: Statement, claims: Claims, earlier: Sequence[Mention]) -> 
         )
         if is_noun or terms(found[0]) & terms(" ".join(claims.facts.columns)) - _CHANGE_TERMS:
             continue
-        if re.search(r"(?:\bnot|n't|\bno|never|rather than)\b(?: \w+){0,2} $", before):
+        if is_denied := re.search(r"(?:\bnot|n't|\bno|never|rather than)\b(?: \w+){0,2} $", before):
             is_up = not is_up
             if _ALWAYS.search(said.words):
                 continue
@@ -254,7 +267,7 @@ def _directions(said: Statement, claims: Claims, earlier: Sequence[Mention]) -> 
         if steps is None:
             continue
         holds = [step > 0 if is_up else step < 0 for step in steps]
-        if holds and not any(holds) and any(steps):
+        if holds and not any(holds) and (any(steps) or not is_denied):
             yield said.contradicts("The text gives the wrong direction of change.")
         elif _ALWAYS.search(said.words[start:end]) and not _is_steady(said, claims.facts, is_up):
             yield said.contradicts(
@@ -391,6 +404,33 @@ def _steps_of_one_series(
     return [b - a for series in every for a, b in pairwise([*series])] + [
         s[-1] - s[0] for s in every
     ]
+
+
+def _mismatched_labels(said: Statement, claims: Claims) -> Iterator[Finding]:
+    """One row's name with another's country, or half of a name with a half that is not its own."""
+    finding = "The text joins values that are not in one row of the result."
+    for one, other in pairwise(said.mentions):
+        is_apart = not (one.columns & other.columns or one.rows & other.rows)
+        joins = re.fullmatch(
+            r" \(?|,? (?:\w+ ){0,2}(?:from|in|of|at) (?:the )?", said.words[one.end : other.start]
+        )
+        if (
+            is_apart
+            and joins
+            and len(one.rows) == 1
+            and not re.search("and|but|than|ahead", joins[0])
+        ):
+            yield said.contradicts(finding)
+    facts = claims.facts
+    if facts.total == 1 and any((0, column) not in claims.named for column in facts.labels):
+        for mention in said.mentions:
+            for start, end in said.names:
+                is_joined = start == mention.end + 1 and said.text[mention.end] == " "
+                is_joined |= (
+                    end == mention.start - 1 and end - start > 3 and "Doctor" not in said.text
+                )
+                if is_joined and said.text[start].isalpha():
+                    yield said.contradicts(finding)
 
 
 def _invented_names(said: Statement, claims: Claims) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from functools import cached_property
 from assay.core.verdicts import Reason
 from assay.replies.facts import Facts, Mention
 from assay.replies.figures import DATE, MONTHS, Figure, read_figures
-from assay.replies.prose import FUNCTION_WORDS, Sentence, stems, words_in
+from assay.replies.prose import EMAIL, FUNCTION_WORDS, Sentence, stems, words_in
 
 LABEL = "\x01"  # Stands for each character of a label, so that its words are not read as cues.
 
@@ -88,6 +88,7 @@ class Statement:
         self._label_lists = self._lists(self.mentions)
         kept = [(run[0].start, run[-1].end) for run in self._label_lists]
         kept += [(figure.start, figure.end) for figure in self.figures]
+        kept += [aside.span() for aside in re.finditer(r"\([^()\x01]{1,40}\)", self.words)]
         cuts = {
             found.start()
             for found in _BREAK.finditer(self.words)
@@ -135,10 +136,12 @@ class Statement:
         spans = [
             (a, b) for a, b in spans if not any(a < end and start < b for start, end in days)
         ] + days
+        spans += [address.span() for address in EMAIL.finditer(self.words)]
         return spans + [
             (figure.start, figure.end)
             for figure in self.figures
-            if figure.is_year and figure.written not in self._known
+            if (figure.is_year or (figure.may_be_a_year and not self._facts.measures))
+            and figure.written not in self._known
         ]
 
     def names_in(self, start: int, end: int, *, dates: bool = True) -> list[str]:
@@ -160,9 +163,12 @@ class Statement:
                     return run[figures.index(figure)].rows, True
         start, end = self.clause_at(figure.start)
         near = self.mentions_in(start, end)
+        if near and ":" in self.words[figure.end : near[0].start]:
+            return frozenset(), False  # It introduces a list.
         if not near:
             earlier = [c for c in self.clauses if c[1] <= start and self.mentions_in(*c)]
-            if self.names_in(start, end) or (earlier and self.names_in(earlier[-1][1], start)):
+            since = earlier[-1][1] if earlier else start
+            if self.names_in(since, end) or ";" in self.words[since : start + 1]:
                 return frozenset(), False
             return rows_named(self.mentions_in(*earlier[-1]) if earlier else []), False
         if closest := self._closest(figure, near):
