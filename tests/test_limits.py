@@ -16,7 +16,7 @@ from tests.support.shop import make_shop
 CAPPED = """
 import resource, sys
 from pathlib import Path
-from assay.errors import AssayError
+from assay.core.errors import AssayError
 from assay.files.documents import read_file
 from assay.llm.client import Endpoint, Model
 from assay.sql.warehouse import Warehouse
