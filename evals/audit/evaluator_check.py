@@ -10,7 +10,7 @@ from assay.agents.base import Answer
 from assay.core.cases import Case
 from assay.core.verdicts import Outcome, Reason
 from assay.sql.mutations import Mutant, mutants, rewrites
-from assay.sql.mutations.trials import Interrupted, trials_of
+from assay.sql.mutations.runner import Interrupted, variant_runner
 from assay.sql.probe import Prober
 from assay.sql.warehouse import Reader
 from evals.audit.references import reference_of
@@ -64,10 +64,10 @@ def _wrong_ones(
     reasons = {}
     with (
         suppress(Interrupted),
-        trials_of(reader, reference_of(case), SECONDS, cancel.is_set) as trials,
+        variant_runner(reader, reference_of(case), SECONDS, cancel.is_set) as runner,
     ):
         for mutant in candidates:
-            reasons[mutant] = trials.judge(mutant.sql).reason
+            reasons[mutant] = runner.judge(mutant.sql).reason
     if wrong := [mutant for mutant, reason in reasons.items() if reason in _PLAINLY_WRONG]:
         yield Truth.WRONG, wrong[0]
     matching = [mutant for mutant, reason in reasons.items() if reason is Reason.MATCH]

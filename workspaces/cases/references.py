@@ -66,8 +66,7 @@ def check_references(
 def flaw_warning(case: Case, runtime: AgentRuntime, seconds: float = FLAW_SECONDS) -> str | None:
     """What is wrong with a reference that runs, and its mend. None if the time ran out."""
     reader = runtime.reader(None)
-    is_ordered = bool(with_order_decided(case, reader.dialect).order)
-    reference = Reference(sql=case.sql, ordered=is_ordered)
+    reference = Reference.of(with_order_decided(case, reader.dialect).replace(alternatives=()))
     flaws = flaws_of(reader, reference, runtime.may_quote, seconds=seconds)
     if flaws is None:
         return None

@@ -24,7 +24,10 @@ class Reference:
     rules: FormRules | None = None
 
     @classmethod
-    def of(cls, case: Case, rules: FormRules, *, expects_empty: bool = False) -> "Reference":
+    def of(
+        cls, case: Case, rules: FormRules | None = None, *, expects_empty: bool = False
+    ) -> "Reference":
+        """What an answer to the case is compared with."""
         return cls(
             sql=case.sql,
             alternatives=case.alternatives,

@@ -25,7 +25,7 @@ from assay.sql.explain.units import unit_moves
 from assay.sql.guard.statement import refusing_surprises
 from assay.sql.mutations import Clause, clauses
 from assay.sql.mutations.mutant import LONGEST_SQL
-from assay.sql.mutations.trials import Interrupted, Trials, never, trials_of
+from assay.sql.mutations.runner import Interrupted, VariantRunner, never, variant_runner
 from assay.sql.warehouse import Reader
 
 MOST_CONDITIONS = 60  # In one SELECT. Each is weighed against each of the other query's.
@@ -47,8 +47,8 @@ def explain(
         sentence = f"Queries of more than {LONGEST_SQL:,} characters are not taken apart."
         return Explanation(outcome=Outcome.CANNOT_TRY, sentence=sentence)
     try:
-        with trials_of(reader, reference, seconds, is_cancelled) as trials:
-            return _explain(reader, trials, reference, answer_sql)
+        with variant_runner(reader, reference, seconds, is_cancelled) as runner:
+            return _explain(reader, runner, reference, answer_sql)
     except QueryRefused:
         sentence = "The queries could not be taken apart into clauses."
         return Explanation(outcome=Outcome.CANNOT_TRY, sentence=sentence)
@@ -59,33 +59,35 @@ def explain(
         return Explanation(outcome=Outcome.OUT_OF_TIME, sentence=sentence)
 
 
-def _explain(reader: Reader, trials: Trials, reference: Reference, answer_sql: str) -> Explanation:
+def _explain(
+    reader: Reader, runner: VariantRunner, reference: Reference, answer_sql: str
+) -> Explanation:
     with suppress(QueryError):
-        trials.baseline(reference.sql)
-        trials.baseline(answer_sql)
-    comparison = trials.judge(answer_sql)
+        runner.baseline(reference.sql)
+        runner.baseline(answer_sql)
+    comparison = runner.judge(answer_sql)
     if comparison.match:
         return Explanation(outcome=Outcome.MATCHES, sentence="The results match.")
     if comparison.reason in _NO_VERDICT or comparison.expected is None:
         return Explanation(outcome=Outcome.CANNOT_TRY, sentence=comparison.finding)
     with refusing_surprises():
         unchanged = _read(answer_sql, reader).edited()
-    if trials.judge(unchanged).match:  # Then any move at all would seem to be the cure.
+    if runner.judge(unchanged).match:  # Then any move at all would seem to be the cure.
         raise QueryRefused("The query means something else once it is written out again.")
     readings = []
     for sql in (reference.sql, *reference.alternatives):
         with suppress(QueryRefused), refusing_surprises():
             answer = _read(answer_sql, reader)
             alignment = Alignment(answer, _read(sql, reader))
-            readings.append((answer, _moves(trials, alignment, comparison)))
-        trials.check()  # An interruption within the block would have passed for a surprise.
+            readings.append((answer, _moves(runner, alignment, comparison)))
+        runner.check()  # An interruption within the block would have passed for a surprise.
     if not readings:
         raise QueryRefused("No reference could be set beside the answer.")
     readings.sort(key=lambda reading: len(reading[1]))
     for answer, moves in readings[:MOST_READINGS]:
-        search = Search(trials, answer, moves)
+        search = Search(runner, answer, moves)
         if repair := search.smallest():
-            return Explanation.of([_change(trials, move) for move in repair], search.sql(repair))
+            return Explanation.of([_change(runner, move) for move in repair], search.sql(repair))
     return Explanation(outcome=Outcome.NOT_FOUND, sentence=_NOT_FOUND)
 
 
@@ -96,11 +98,11 @@ def _read(sql: str, reader: Reader) -> SignedQuery:
     return query
 
 
-def _moves(trials: Trials, alignment: Alignment, comparison: Comparison) -> list[Move]:
+def _moves(runner: VariantRunner, alignment: Alignment, comparison: Comparison) -> list[Move]:
     """In the order in which they are tried and made. A unit says most, so it comes first."""
     answer, moves = alignment.answer, []
     for move in _clause_moves(alignment):
-        trials.check()
+        runner.check()
         moves.append(move)
     if comparison.expected and comparison.actual:
         moves += unit_moves(answer, alignment.reference, comparison.expected, comparison.actual)
@@ -123,8 +125,8 @@ def _clause_moves(alignment: Alignment) -> Iterator[Move]:
     yield from set_moves(alignment)
 
 
-def _change(trials: Trials, move: Move) -> Change:
+def _change(runner: VariantRunner, move: Move) -> Change:
     with suppress(QueryError, Interrupted):
-        if move.fan_out and trials.run(move.fan_out.evidence).rows:
+        if move.fan_out and runner.run(move.fan_out.evidence).rows:
             return move.fan_out.change
     return move.change

@@ -7,7 +7,7 @@ from assay.sql.errors import QueryRefused
 from assay.sql.explain.move import Move
 from assay.sql.guard.statement import refusing_surprises
 from assay.sql.mutations.query import Query
-from assay.sql.mutations.trials import Interrupted, Trials
+from assay.sql.mutations.runner import Interrupted, VariantRunner
 
 MOST_TRIALS = 250
 MOST_COMBINED = 3
@@ -19,8 +19,8 @@ Repair = tuple[Move, ...]
 
 
 class Search:
-    def __init__(self, trials: Trials, answer: Query, moves: list[Move]) -> None:
-        self._trials, self._answer, self._moves = trials, answer, moves
+    def __init__(self, runner: VariantRunner, answer: Query, moves: list[Move]) -> None:
+        self._runner, self._answer, self._moves = runner, answer, moves
         self._matches = {answer.edited(): False}
         self._best: Repair | None = None
 
@@ -71,13 +71,13 @@ class Search:
                     kept, has_shrunk = fewer, True
 
     def _works(self, repair: Repair) -> bool:
-        self._trials.check()
+        self._runner.check()
         try:
             sql = self.sql(repair)
         except QueryRefused:  # Two of the moves undo each other's ground.
             return False
         if sql not in self._matches:
-            self._matches[sql] = self._trials.judge(sql).match
+            self._matches[sql] = self._runner.judge(sql).match
         if self._matches[sql] and len(repair) <= MOST_CHANGES:
             self._best = min(self._best or repair, repair, key=size)
         return self._matches[sql]

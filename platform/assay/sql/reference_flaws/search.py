@@ -13,7 +13,7 @@ from assay.sql.catalog import Catalog
 from assay.sql.compare import Comparison, Reference
 from assay.sql.errors import QueryError, WarehouseUnavailable
 from assay.sql.mutations.mutant import LONGEST_SQL
-from assay.sql.mutations.trials import Interrupted, Trials, never, trials_of
+from assay.sql.mutations.runner import Interrupted, VariantRunner, never, variant_runner
 from assay.sql.reference_flaws import aggregates, filters, sorting
 from assay.sql.reference_flaws.flaw import Mend, ReferenceFlaw, Suspect
 from assay.sql.reference_flaws.subject import MayQuote, Subject, spliced
@@ -45,25 +45,25 @@ def flaws_of(
     reader: Reader, reference: Reference, may_quote: MayQuote, *, seconds: float = SECONDS
 ) -> list[ReferenceFlaw] | None:
     """For a reference that runs. None if the time ran out."""
-    with suppress(Interrupted), trials_of(reader, reference, seconds, never) as trials:
-        return find_flaws(trials, reference.sql, reader.catalog, may_quote)
+    with suppress(Interrupted), variant_runner(reader, reference, seconds, never) as runner:
+        return find_flaws(runner, reference.sql, reader.catalog, may_quote)
     return None
 
 
 def find_flaws(
-    trials: Trials, sql: str, catalog: Catalog, may_quote: MayQuote
+    runner: VariantRunner, sql: str, catalog: Catalog, may_quote: MayQuote
 ) -> list[ReferenceFlaw]:
     """Each one's mended query also mends the others, where it can. Raises Interrupted."""
     found: list[tuple[Suspect, Mend]] = []
-    for suspect in _suspects(trials, sql, catalog, may_quote, _CHECKS):
+    for suspect in _suspects(runner, sql, catalog, may_quote, _CHECKS):
         for mend in suspect.mends:
             with suppress(QueryError):
-                if _has_effect(trials, sql, spliced(sql, mend)) or not suspect.needs_effect:
+                if _has_effect(runner, sql, spliced(sql, mend)) or not suspect.needs_effect:
                     found.append((suspect, mend))
                     break
     if len(found) > 1 and all(suspect.may_be_quoted for suspect, _ in found):
         with suppress(QueryError):
-            trials.baseline(whole := spliced(sql, chain(*(mend for _, mend in found))))
+            runner.baseline(whole := spliced(sql, chain(*(mend for _, mend in found))))
             return [_reported([suspect], whole) for suspect, _ in found]
     return [_reported([suspect], spliced(sql, mend)) for suspect, mend in found]
 
@@ -87,13 +87,13 @@ def doubted(
     if is_match and comparison.reference_sql != reference.sql:
         return comparison
 
-    with suppress(Interrupted), trials_of(reader, reference, SECONDS, never) as trials:
+    with suppress(Interrupted), variant_runner(reader, reference, SECONDS, never) as runner:
 
         def against(sql: str) -> Comparison:
-            return compare(trials.baseline, replace(reference, sql=sql, alternatives=()))
+            return compare(runner.baseline, replace(reference, sql=sql, alternatives=()))
 
         checks = _EVIDENT_CHECKS if is_match else _CHECKS
-        suspects = _suspects(trials, reference.sql, reader.catalog, may_quote, checks)
+        suspects = _suspects(runner, reference.sql, reader.catalog, may_quote, checks)
         kept = [each for each in suspects if each.kind not in ignoring]
         if is_match:
             kept = [replace(each, mends=each.mends[:1]) for each in kept if each.is_evident]
@@ -117,12 +117,12 @@ def doubted(
 
 
 def _suspects(
-    trials: Trials, sql: str, catalog: Catalog, may_quote: MayQuote, checks: Sequence[_Check]
+    runner: VariantRunner, sql: str, catalog: Catalog, may_quote: MayQuote, checks: Sequence[_Check]
 ) -> Iterator[Suspect]:
     query, seen = None, set()
     with _skipping_the_unreadable():
         if len(sql) <= LONGEST_SQL:
-            query = Subject(sql, catalog, trials.baseline, may_quote, trials.unfiltered)
+            query = Subject(sql, catalog, runner.baseline, may_quote, runner.unfiltered)
     for node, check in product(query.tree.dfs(), checks) if query else ():
         found: list[Suspect] = []
         with _skipping_the_unreadable():
@@ -153,12 +153,12 @@ def _mended(sql: str, suspects: list[Suspect]) -> Iterator[tuple[Sequence[Suspec
                     yield chosen, mended
 
 
-def _has_effect(trials: Trials, sql: str, mended: str) -> bool:
+def _has_effect(runner: VariantRunner, sql: str, mended: str) -> bool:
     """Raises QueryError if the mended query does not run."""
-    original, result = trials.baseline(sql), trials.baseline(mended)
+    original, result = runner.baseline(sql), runner.baseline(mended)
     if original.is_blank or result.is_blank:
         return original.is_blank != result.is_blank
-    judged = trials.judge(mended)  # It knows which differences come only from ties.
+    judged = runner.judge(mended)  # It knows which differences come only from ties.
     return _was_compared(judged) and not judged.match
 
 

@@ -13,7 +13,7 @@ from assay.sql.misreadings import misreading
 from assay.sql.mutations import Mutant, mutants
 from assay.sql.mutations.mutant import LONGEST_SQL
 from assay.sql.mutations.query import Query
-from assay.sql.mutations.trials import Interrupted, Trials, never, trials_of
+from assay.sql.mutations.runner import Interrupted, VariantRunner, never, variant_runner
 from assay.sql.reference_flaws import MayQuote, find_flaws, never_quote
 from assay.sql.warehouse import Reader
 from assay.sql.weaknesses.clock import clock_dependence
@@ -44,41 +44,45 @@ def examine(
     with suppress(QueryRefused), refusing_surprises():
         query = Query(reference.sql, reader.catalog)
     try:
-        with trials_of(
+        with variant_runner(
             reader, replace(reference, alternatives=()), seconds, is_cancelled
-        ) as trials:
-            for weakness in _weaknesses(trials, reference, query, reader.catalog, may_quote):
+        ) as runner:
+            for weakness in _weaknesses(runner, reference, query, reader.catalog, may_quote):
                 report.weaknesses += [weakness] if weakness else []
-            if query and len(reference.sql) <= LONGEST_SQL and _can_be_edited(trials, query):
-                _try_mutants(trials, reference, mutants(reference.sql, reader.catalog), report)
+            if query and len(reference.sql) <= LONGEST_SQL and _can_be_edited(runner, query):
+                _try_mutants(runner, reference, mutants(reference.sql, reader.catalog), report)
     except Interrupted:
         report.is_complete = False
     return report
 
 
 def _weaknesses(
-    trials: Trials, reference: Reference, query: Query | None, catalog: Catalog, may_quote: MayQuote
+    runner: VariantRunner,
+    reference: Reference,
+    query: Query | None,
+    catalog: Catalog,
+    may_quote: MayQuote,
 ) -> Iterator[Weakness | None]:
     yield _from_text(lambda query: clock_dependence(reference.sql, query), query)
     try:
-        result = trials.baseline(reference.sql)
+        result = runner.baseline(reference.sql)
     except QueryError as error:
         lost = None if isinstance(error, QueryTimeout | ResultTooLarge) else lost_names
         failure = f"The reference {_FAILURES.get(type(error), 'does not run')}."
         yield (lost and _from_text(lost, query)) or Weakness(Kind.BROKEN, failure)
         return
-    if fault := misreading(reference.sql, trials.run, catalog):
+    if fault := misreading(reference.sql, runner.run, catalog):
         kind = Kind.SCHEMA_CHANGE if query and query.quoted_strings else Kind.BROKEN
         yield Weakness(kind, f"The reference {fault}")
-    for flaw in find_flaws(trials, reference.sql, catalog, may_quote):
+    for flaw in find_flaws(runner, reference.sql, catalog, may_quote):
         yield Weakness(Kind.SUSPECT_REFERENCE, flaw.finding, flaw)
     if not result.rows and not reference.expects_empty:
         yield Weakness(Kind.EMPTY, "The reference returns no rows, so it can grade no answer.")
     elif result.is_blank and not reference.expects_empty:
         sentence = "The reference returns only NULL, as does any answer that finds nothing."
         yield Weakness(Kind.ALL_NULL, sentence)
-    if query and _can_be_edited(trials, query):
-        yield tie_at_limit(query, trials)
+    if query and _can_be_edited(runner, query):
+        yield tie_at_limit(query, runner)
 
 
 def _from_text(find: Callable[[Query], Weakness | None], query: Query | None) -> Weakness | None:
@@ -87,22 +91,24 @@ def _from_text(find: Callable[[Query], Weakness | None], query: Query | None) ->
     return None
 
 
-def _can_be_edited(trials: Trials, query: Query) -> bool:
+def _can_be_edited(runner: VariantRunner, query: Query) -> bool:
     """Whether the query, written out again with no mistake in it, would pass."""
     try:
         with refusing_surprises():
             unchanged = query.edited()
-        trials.baseline(unchanged)
+        runner.baseline(unchanged)
     except QueryError:
         return False
-    return trials.judge(unchanged).match
+    return runner.judge(unchanged).match
 
 
-def _try_mutants(trials: Trials, reference: Reference, found: list[Mutant], report: Report) -> None:
+def _try_mutants(
+    runner: VariantRunner, reference: Reference, found: list[Mutant], report: Report
+) -> None:
     mistakes = [mutant for mutant in found if reference.ordered or not mutant.only_reorders]
     report.was_mutated, report.undecided = True, len(mistakes)
     for mutant in mistakes:
-        reason = trials.judge(mutant.sql).reason
+        reason = runner.judge(mutant.sql).reason
         report.undecided -= reason not in _NO_VERDICT
         if reason is Reason.MATCH:
             report.unnoticed.append(mutant)

@@ -9,12 +9,12 @@ from assay.sql.compare import compare_rows
 from assay.sql.errors import QueryError
 from assay.sql.guard.statement import refusing_surprises
 from assay.sql.mutations.query import Query
+from assay.sql.mutations.runner import VariantRunner
 from assay.sql.mutations.trees import Draft
-from assay.sql.mutations.trials import Trials
 from assay.sql.weaknesses.report import Kind, Weakness
 
 
-def tie_at_limit(query: Query, trials: Trials) -> Weakness | None:
+def tie_at_limit(query: Query, runner: VariantRunner) -> Weakness | None:
     """Settles each cut's ties one way and then the other, and sees whether the result changes."""
     for block in query.tree.find_all(exp.Select, exp.SetOperation):
         cut = block.args.get("limit") or block.args.get("offset")
@@ -24,7 +24,7 @@ def tie_at_limit(query: Query, trials: Trials) -> Weakness | None:
             with refusing_surprises():
                 width = len(query.outputs(block))
                 both = [query.edited(partial(_settle, block, width, way)) for way in (False, True)]
-            if width and not compare_rows(*map(trials.run, both)).match:
+            if width and not compare_rows(*map(runner.run, both)).match:
                 order = block.args.get("order")
                 how = f"rows that tie under {query.show(order)}" if order else "rows in no order"
                 sentence = f"{query.show(cut)} cuts through {how}, so chance picks which are kept."

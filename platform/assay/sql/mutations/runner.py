@@ -13,7 +13,7 @@ from assay.sql.warehouse import Reader
 
 # An edit can turn a join into a product, which must not use up the time of all the others.
 SLOWDOWN_ALLOWED = 10
-LEAST_TRIAL_SECONDS = 1.0
+LEAST_VARIANT_SECONDS = 1.0
 
 
 class Interrupted(Exception):
@@ -21,7 +21,7 @@ class Interrupted(Exception):
         self.was_cancelled = was_cancelled
 
 
-class Trials:
+class VariantRunner:
     """Its methods raise Interrupted once the time is up or the work is cancelled."""
 
     def __init__(
@@ -47,7 +47,7 @@ class Trials:
             raise Interrupted(was_cancelled=False)
 
     def baseline(self, sql: str) -> Rows:
-        """Runs a query once, with all the time that is left. Its speed sets the trials' limit."""
+        """Runs a query once, with all the time that is left. Its speed sets the variants' limit."""
         if sql not in self._kept:
             start = time.monotonic()
             self._kept[sql] = self._within(sql, self._deadline - start)
@@ -57,7 +57,7 @@ class Trials:
     def run(self, sql: str) -> Rows:
         if sql in self._kept:
             return self._kept[sql]
-        return self._within(sql, max(LEAST_TRIAL_SECONDS, SLOWDOWN_ALLOWED * self._slowest))
+        return self._within(sql, max(LEAST_VARIANT_SECONDS, SLOWDOWN_ALLOWED * self._slowest))
 
     def judge(self, sql: str) -> Comparison:
         def run(text: str) -> Rows:
@@ -81,10 +81,10 @@ def never() -> bool:
 
 
 @contextmanager
-def trials_of(
+def variant_runner(
     reader: Reader, reference: Reference, seconds: float, is_cancelled: Callable[[], bool]
-) -> Iterator[Trials]:
+) -> Iterator[VariantRunner]:
     with reader.unfiltered_snapshot() as (run, unfiltered):
         timed = cast(Callable[..., Rows], run)  # It takes `seconds`, as Reader.query does.
         whole = unfiltered if reader.is_filtered else None
-        yield Trials(timed, reader.dialect, reference, seconds, is_cancelled, whole)
+        yield VariantRunner(timed, reader.dialect, reference, seconds, is_cancelled, whole)
