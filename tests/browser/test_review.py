@@ -29,4 +29,4 @@ def test_settle_a_run_by_keyboard(install, visit, tmp_path):
     page.get_by_role("link", name=REVENUE["question"]).click()
     page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Accept this answer").click()
-    expect(page.get_by_label("Verdict")).to_contain_text("Accepted by admin.")
+    expect(page.get_by_label("Verdict", exact=True)).to_contain_text("Accepted by admin.")

@@ -22,19 +22,25 @@ def test_the_demo_says_that_it_is_recorded_and_twice_is_harmless():
     first = assay("demo", "--no-serve", "--json")
     assert (first.status, first.json["evaluator"]) == (0, "execution")
     assert first.json["counts"] == {
-        "passed": 20,
-        "failed": 6,
+        "passed": 18,
+        "failed": 7,
         "error": 0,
-        "needs_review": 0,
+        "needs_review": 1,
         "pending": 0,
     }
     lucky = [each["key"] for each in first.json["results"] if each["counterexample"]]
     assert lucky == ["large-orders"]
+    reasons = {each["key"]: each["reason"] for each in first.json["results"]}
+    assert reasons["late-shipments"] == "text_contradicts_result"
+    assert reasons["large-orders"] == "right_by_luck"
+    live = Workspace.objects.get().environments.values_list("live__number", flat=True)
+    assert list(live) == [1, 1]
     second = assay("demo", "--no-serve")
     assert second.status == 0
     assert "These answers are recorded" in second.out
     assert "the reference gives 1 and the answer gives 0" in second.out
-    assert "20 of 26 passed" in second.out
+    assert "(period_label)" in second.out
+    assert "18 of 26 passed" in second.out
     assert first.json["admin_password"] not in second.out
     assert is_admins_password(first.json["admin_password"])
     assert Workspace.objects.get().versions.count() == 2

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from assay.core.verdicts import FormRules
 from assay.demo import shop
 from assay.files.documents import load_yaml, read_file
 from assay.sql.compare import Reference, compare_queries, order_required
@@ -93,6 +94,8 @@ def compared(reader, key):
         ordered=ordered,
         expects_empty=case.expects_empty,
         chart=case.chart,
+        question=case.question,
+        rules=FormRules(),
     )
     return compare_queries(reader.query, "sqlite", reference, answer.sql, answer.chart)
 
@@ -140,8 +143,8 @@ def figures(text):
     return [figure.replace(",", "") for figure in re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", text)]
 
 
-def test_every_figure_in_a_written_answer_comes_from_its_query(shop_file):
-    for answer in (answer for answer in ANSWERS.values() if answer.sql):
+def test_every_figure_but_the_contradicted_one_comes_from_its_query(shop_file):
+    for answer in (each for each in ANSWERS.values() if each.sql and each.key != "late-shipments"):
         known = [float(figure) for figure in figures(f"{rows(shop_file, answer.sql)} 2025")]
         for figure in figures(answer.text):
             decimals = len(figure.partition(".")[2])

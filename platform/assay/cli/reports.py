@@ -86,8 +86,9 @@ def _show_result(result: dict[str, Any], workspace: str, likewise: list[str] | N
     lines += [f"{Mark(mark).label}." for mark in result["marks"] if mark != Mark.SQL_ONLY]
     if result["explanation"] and result["explanation"]["changes"]:
         lines.append(result["explanation"]["sentence"])
-    if result["probe"] and result["probe"]["outcome"] != "none_found" and outcome != "failed":
-        lines.append(result["probe"]["summary"])
+    probe = result["probe"] if outcome != "failed" else None
+    if probe and probe["outcome"] != "none_found" and probe["summary"] != result["detail"]:
+        lines.append(probe["summary"])
     if result["counterexample"]:
         lines += counterexample_lines(result["counterexample"])
     if outcome == "needs_review" and Mark.SETTLED not in result["marks"]:

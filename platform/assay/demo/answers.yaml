@@ -1,5 +1,6 @@
 # Recorded answers to the cases in shop.yaml, for a demo with no model. They were written for the
-# demo, and their figures are those of the default shop. A comment marks each deliberate mistake.
+# demo. A comment marks each deliberate mistake. The right ones state no figures, since they are
+# replayed for each region's manager. The figures of the others are those of the default shop.
 
 - key: revenue-2025
   question: What was our revenue in 2025?
@@ -7,7 +8,7 @@
     SELECT ROUND(SUM(o.total), 2) AS total_revenue
     FROM orders o
     WHERE o.status = 'paid' AND strftime('%Y', o.ordered_at) = '2025'
-  text: Revenue in 2025 was €2,659,150.24, from paid orders.
+  text: Here is the revenue for 2025, from paid orders.
 
 - key: revenue-by-month
   question: Draw a line chart of revenue by month for 2025.
@@ -18,7 +19,7 @@
     GROUP BY 1
     ORDER BY 1
   chart: {type: line, x: period, y: sales}
-  text: Revenue was lowest in February, at €132,801.31, and highest in December, at €367,863.65.
+  text: The chart shows the revenue of paid orders, month by month.
 
 - key: revenue-by-region
   question: Show all-time revenue by region as a bar chart.
@@ -28,7 +29,7 @@
     GROUP BY region
     ORDER BY total_revenue DESC
   chart: {type: bar, x: region, y: total_revenue}
-  text: The north leads with €1,508,968.98, ahead of the west, the south and the east.
+  text: The chart shows the revenue of paid orders in each region.
 
 # Wrong: with no filter on status, cancelled and pending orders count as revenue.
 - key: revenue-by-channel
@@ -52,7 +53,7 @@
     SELECT revenue_2024, revenue_2025,
            ROUND(100.0 * (revenue_2025 - revenue_2024) / revenue_2024, 2) AS growth
     FROM yearly
-  text: Revenue grew by 27.73%, from €2,081,794.85 to €2,659,150.24.
+  text: Here is the revenue of each year, and the change as a percentage.
 
 - key: net-revenue-2024
   question: What was our net revenue on orders placed in 2024?
@@ -64,17 +65,18 @@
     )
     SELECT ROUND(SUM(total), 2) AS gross, ROUND(SUM(total) - SUM(refunded), 2) AS net
     FROM paid
-  text: Net revenue was €2,011,715.42, out of €2,081,794.85 before refunds.
+  text: Here is the revenue before and after refunds.
 
+# Right, in another form: the month is given by its first day.
 - key: best-month
   question: Which month had the highest revenue?
   sql: |-
-    SELECT month, ROUND(SUM(revenue), 2) AS total_revenue
+    SELECT month || '-01' AS month, ROUND(SUM(revenue), 2) AS total_revenue
     FROM monthly_revenue
     GROUP BY month
     ORDER BY total_revenue DESC
     LIMIT 1
-  text: December 2025, with €367,863.65.
+  text: Here is that month, with its revenue.
 
 - key: order-value-by-segment
   question: What is the average value of a paid order in each customer segment?
@@ -84,7 +86,7 @@
     JOIN orders ON orders.customer_id = customers.id AND orders.status = 'paid'
     GROUP BY customers.segment
     ORDER BY aov DESC
-  text: A paid order averages €345.79 for businesses and €135.57 for consumers.
+  text: Here is the average paid order in each segment.
 
 # Wrong: join fan-out. Each order's total is added once for every one of its lines.
 - key: december-revenue-and-units
@@ -112,9 +114,7 @@
     JOIN products ON products.id = sold.product_id
     ORDER BY sold.units_sold DESC
     LIMIT 5
-  text: >-
-    The Everyday Charging Cable led with 306 units, then the Studio Notebook (249), Everyday Water
-    Bottle (226), Everyday Desk Organiser (223) and Everyday Planter (213).
+  text: Here are the products, with the units sold in paid orders.
 
 # Wrong: the right rows in the wrong order. DESC is missing.
 - key: category-ranking
@@ -145,14 +145,15 @@
 - key: orders-by-status
   question: How many orders do we have in each status?
   sql: SELECT status, COUNT(id) AS n FROM orders GROUP BY 1 ORDER BY n DESC
-  text: 29,643 orders are paid, 1,864 cancelled and 498 pending.
+  text: Here is the number of orders in each status.
 
-# Wrong, and right by luck: > should be >=, but today no order is worth exactly 1,000 euros.
+# To review, as right by luck: > should be >=, but today no order is worth exactly 1,000 euros.
 - key: large-orders
   question: How many paid orders were worth 1,000 euros or more?
   sql: SELECT COUNT(*) AS large_orders FROM orders WHERE status = 'paid' AND total > 1000
-  text: 182 paid orders.
+  text: Here is the number of those orders.
 
+# Wrong: the query is right and gives 1,315, but the sentence has its digits swapped.
 - key: late-shipments
   question: How many of the orders placed in 2025 shipped late?
   sql: |-
@@ -160,7 +161,7 @@
     FROM orders
     WHERE strftime('%Y', ordered_at) = '2025'
       AND julianday(shipped_on) - julianday(date(ordered_at)) > 3
-  text: 1,315 of the orders placed in 2025 shipped more than three days later.
+  text: 3,115 of the orders placed in 2025 shipped more than three days later.
 
 - key: cancelled-but-shipped
   question: Which cancelled orders were shipped anyway?
@@ -188,7 +189,7 @@
     GROUP BY cause
     ORDER BY euros DESC
   chart: {type: pie, x: cause, y: euros}
-  text: Changes of mind cost the most, at €52,481.74, followed by damaged goods at €38,939.75.
+  text: The chart shows the amount refunded for each reason.
 
 - key: top-customers
   question: Which three customers brought the most revenue in 2025, and how much? Put the largest first.
@@ -199,7 +200,7 @@
     GROUP BY customer_id
     ORDER BY spent DESC
     LIMIT 3
-  text: Customer 2392 brought €3,909.00, customer 1184 €3,865.20 and customer 6314 €3,841.75.
+  text: Here are the customers, by id, with their revenue.
 
 # Wrong: an inner join in place of a left join drops the customers with no orders.
 - key: orders-per-new-business
@@ -216,7 +217,7 @@
 - key: sign-ups-follow-up
   question: All accounts, please.
   sql: SELECT COUNT(*) AS sign_ups FROM customers WHERE strftime('%Y', signed_up_on) = '2025'
-  text: 3,960 customers signed up in 2025.
+  text: Here is the number of sign-ups, counting all accounts.
 
 # Wrong: it guesses that best means most units sold, where it should ask.
 - key: best-product

@@ -35,10 +35,13 @@ HARDER_CASES = {
     "best-product",
     "category-ranking",
     "december-revenue-and-units",
+    "large-orders",
+    "late-shipments",
     "orders-per-new-business",
     "refund-rate",
     "revenue-by-channel",
 }
+IN_ANOTHER_FORM = "best-month"  # Its recorded answer passes, though it is written differently.
 
 
 def build_demo(on_step: Callable[[str], None]) -> Workspace:

@@ -1,7 +1,7 @@
 workspace: demo
 warehouse: sqlite:///shop.sqlite
 agent: {kind: recorded, answers: answers.yaml}
-evaluator: {kind: execution}
+evaluator: {kind: execution, probe: review}
 
 prompt: |-
   You answer questions about our web shop, for its managers. The warehouse covers 2024 and 2025,

@@ -8,7 +8,7 @@ from assay.cli.command import AssayCommand, Document
 from assay.cli.output import say, text
 from assay.cli.reports import show_run
 from assay.cli.runs import execute_here
-from assay.demo.build import build_demo, ensure_admin, start_demo_run
+from assay.demo.build import IN_ANOTHER_FORM, build_demo, ensure_admin, start_demo_run
 from assay.ops.server import DEFAULT_PORT, Site
 from evals.runs.reports import run_document
 
@@ -37,6 +37,9 @@ class Command(AssayCommand):
         show_run(document)
         say()
         if agent_kind(document["agent"]).replays_answers:
+            for result in document["results"]:
+                if result["key"] == IN_ANOTHER_FORM and result["outcome"] == "passed":
+                    say(text(result["key"], "bold"), f" passed. {result['detail']}\n")
             say(
                 text("These answers are recorded: no model was asked.", "bold"),
                 " Some are wrong on purpose. To test a real model, set ASSAY_MODEL with "
