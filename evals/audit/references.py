@@ -1,7 +1,7 @@
 """Examines one case's reference on today's data. It touches no ORM."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event
 
 from assay.core.cases import Case
@@ -13,6 +13,7 @@ from assay.sql.reference_flaws import MayQuote
 from assay.sql.warehouse import Reader
 from assay.sql.weaknesses import Kind, Report, examine
 from evals.audit.schemas import AuditFinding, FlawKind
+from workspaces.drafts.evaluator_settings import EvaluatorSettings
 
 _STOP_MUTATION = {Kind.SCHEMA_CHANGE, Kind.BROKEN, Kind.EMPTY, Kind.ALL_NULL}
 
@@ -26,12 +27,7 @@ class Examined:
 
 
 def reference_of(case: Case) -> Reference:
-    return Reference(
-        sql=case.sql,
-        alternatives=case.alternatives,
-        ordered=case.order is not False,
-        expects_empty=case.expects_empty,
-    )
+    return replace(Reference.of(case, EvaluatorSettings().rules_for(case)), chart=None)
 
 
 def examine_case(

@@ -39,7 +39,7 @@ class Evaluator:
         self._model = runtime.evaluator_model() if settings.kind == "model" else None
         self._prober = None
         if settings.probe_decides:
-            self._prober = CaseProber(runtime, settings.constraints, (known_probes or {}).get)
+            self._prober = CaseProber(runtime, settings, (known_probes or {}).get)
 
     def grade(
         self, case: Case, answer: Answer, user: EndUserSnapshot | None, cancel: Event

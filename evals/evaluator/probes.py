@@ -1,7 +1,7 @@
 """Probes answers as their end users see the warehouse, and applies what it finds to a verdict."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from threading import Event, Lock, Semaphore
@@ -33,8 +33,8 @@ _EXPLAINABLE = (
 class CaseProber:
     """Safe to share between threads, if `recall` is."""
 
-    def __init__(self, runtime: AgentRuntime, constraints: Sequence[str], recall: Recall) -> None:
-        self._runtime, self._constraints, self._recall = runtime, constraints, recall
+    def __init__(self, runtime: AgentRuntime, settings: EvaluatorSettings, recall: Recall) -> None:
+        self._runtime, self._settings, self._recall = runtime, settings, recall
         self._probers: dict[Reader, tuple[Prober, list[str]]] = {}
         self._made: dict[str, Probed] = {}
         self._preparing = Lock()
@@ -57,8 +57,8 @@ class CaseProber:
             "alternatives": [sql for sql in case.references if sql != matched],
             "ordered": case.order is not False,
             "question": case.question,
-            "rules": self._runtime.context.evaluator.rules_for(case),
-            "stated": [text for text in self._constraints if text not in ignored],
+            "rules": self._settings.rules_for(case),
+            "stated": [text for text in self._settings.constraints if text not in ignored],
         }
         # Two warehouses can share a schema, but not what was learned from their data.
         place = self._runtime.connections.warehouse.address
@@ -92,7 +92,7 @@ class CaseProber:
         """With the constraints to ignore: one that is not true could hide any mistake."""
         with self._preparing:
             if reader not in self._probers:
-                untrue = [text for text in self._constraints if _is_untrue(text, reader)]
+                untrue = [text for text in self._settings.constraints if _is_untrue(text, reader)]
                 self._probers[reader] = Prober(reader), untrue
             return self._probers[reader]
 

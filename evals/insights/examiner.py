@@ -186,6 +186,7 @@ class Examiner:
         # No gate rests on these probes, so what has been stated since the run began applies too.
         draft = read_draft_items(self._run.workspace, [Kind.EVALUATOR])
         stated = {*self._runtime.context.evaluator.constraints, *draft.evaluator.constraints}
-        return CaseProber(
-            self._runtime, sorted(stated), partial(recall_probe, self._run.workspace_id)
+        settings = EvaluatorSettings(**self._run.evaluator).model_copy(
+            update={"constraints": tuple(sorted(stated))}
         )
+        return CaseProber(self._runtime, settings, partial(recall_probe, self._run.workspace_id))

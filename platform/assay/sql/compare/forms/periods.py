@@ -76,9 +76,10 @@ def _all(values: list[Any], read: Callable[[Any], Period | None]) -> Periods | N
 def _readers(field: Field) -> Iterator[tuple[str, Callable[[Any], Period | None]]]:
     for unit in _SPELLINGS:
         yield unit, partial(_period_of, unit=unit, field=field)
-    for form in reversed(_DAY_FORMATS):  # Of two that fit, the later one yielded stays.
-        yield "day", partial(_day_as, form=form)
-    yield "day", lambda cell: (day.year, day.toordinal()) if (day := _day(cell)) else None
+    for form in _DAY_FORMATS:
+        yield "day first" if form.startswith("%d") else "day", partial(_day_as, form=form)
+    for unit in ("day", "day first"):  # 03/04/2024 can be read in both ways.
+        yield unit, lambda cell: (day.year, day.toordinal()) if (day := _day(cell)) else None
 
 
 def _period_of(cell: Any, unit: str, field: Field) -> Period | None:

@@ -114,19 +114,17 @@ class FormSearch:
     # Total rows
 
     def _starts(self, plain: Shape) -> Iterator[tuple[Shape, totals.Total | None]]:
-        yield plain, None
         ours = totals.find_total(self._ours, self._ties.tree)
         theirs = totals.find_total(self._theirs, tree_of(self._answer_sql, self._ties.dialect))
-        if theirs and not self._question.refuses_total_row and theirs.unchecked() is not None:
-            body = ours.body if ours else self._ours
-            yield Shape(body, theirs.body, (Form.TOTAL_ROW,), None if ours else plain.view), theirs
-        elif (
-            ours
-            and not theirs
-            and not self._question.wants_total_row
-            and ours.unchecked() is not None
-        ):
-            yield Shape(ours.body, self._theirs, (Form.TOTAL_ROW,), None), None
+        is_right = theirs and theirs.unchecked() is not None
+        forms = (Form.TOTAL_ROW,)
+        if theirs and is_right and not (ours or self._question.refuses_total_row):
+            yield Shape(self._ours, theirs.body, forms), theirs
+        if ours and not (theirs or self._question.wants_total_row) and ours.unchecked() is not None:
+            yield Shape(ours.body, self._theirs, forms, None), None
+        yield plain, None
+        if ours and theirs and is_right:
+            yield Shape(ours.body, theirs.body, forms, None), theirs
 
     def _has_right_total(
         self, total: totals.Total | None, shape: Shape, column_map: Mapping[int, int]

@@ -76,11 +76,14 @@ class FormSides(Sides):
         theirs = ours and self._periods(right, fields[1])
         if not theirs or (plain.left.distinct & plain.right.distinct) - {None}:
             return None
-        for unit in ours:
-            if unit in theirs and (keys := self._with_like_years(ours[unit], theirs[unit])):
-                pair = Pair(_translated(left, keys[0]), _translated(right, keys[1]))
-                return pair.through([Form.PERIOD_LABEL])
-        return None
+        readings = (
+            self._with_like_years(ours[unit], theirs[unit]) for unit in ours if unit in theirs
+        )
+        keys = max(filter(None, readings), key=_shared_periods, default=None)
+        if keys is None:
+            return None
+        pair = Pair(_translated(left, keys[0]), _translated(right, keys[1]))
+        return pair.through([Form.PERIOD_LABEL])
 
     def _with_like_years(self, *sides: Periods) -> list[Periods] | None:
         """A month without its year is enough only where no other year could be meant."""
@@ -91,6 +94,10 @@ class FormSides(Sides):
                 return None
             return [{cell: (year, n) for cell, (_, n) in side.items()} for side in sides]
         return list(sides)
+
+
+def _shared_periods(sides: list[Periods]) -> int:
+    return len(set(sides[0].values()) & set(sides[1].values()))
 
 
 def _translated(column: Column, meanings: Mapping[Any, Any]) -> Column:
