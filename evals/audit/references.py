@@ -27,7 +27,9 @@ class Examined:
 
 
 def reference_of(case: Case) -> Reference:
-    return replace(Reference.of(case, EvaluatorSettings().rules_for(case)), chart=None)
+    return replace(
+        Reference.of(case, EvaluatorSettings(kind="execution").rules_for(case)), chart=None
+    )
 
 
 def examine_case(
