@@ -150,3 +150,10 @@ def test_the_probe_sees_through_a_form_to_the_meaning(shop, condition, is_lucky)
     )
     assert compare(shop, "", sql, answer).match
     assert Prober(shop("sqlite")).probe(sql, answer).found is is_lucky
+
+
+def test_whole_amounts_that_sqlite_divides_as_integers_hold_no_answer(shop):
+    sql = "SELECT status, 100.0 * SUM(amount) / SUM(SUM(amount)) OVER () FROM orders GROUP BY 1"
+    answer = sql.replace("100.0 * ", "")
+    assert compare(shop, "", sql, answer).forms == (Form.PERCENT,)
+    assert Prober(shop("sqlite")).probe(sql, answer, seconds=2).strength != "strong"

@@ -1,16 +1,20 @@
 """Differences that show no mistake in meaning: those made by an empty table, a tie or rounding."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 from sqlglot import exp
 
 from assay.sql.compare.forms.rounding import without_rounding
+from assay.sql.engines import rules_of
 from assay.sql.errors import QueryError
 from assay.sql.parsing import parse
 from assay.sql.probe.constraints import Database, key_of
 from assay.sql.probe.query_inputs import QueryInputs
 from assay.sql.rows import Rows, RunQuery, without_noise
+
+_DECIMAL_TYPE = re.compile(r"(numeric|decimal) ?\(\d+, ?[1-9]", re.IGNORECASE)
 
 
 class Excuses:
@@ -44,7 +48,31 @@ class Excuses:
         ]
         if unrounded != self._queries and agree(*unrounded):
             return "rounding"
+        if self._with_exact_division and agree(*self._with_exact_division):
+            return "whole numbers in a column of decimals"
         return ""
+
+    @cached_property
+    def _with_exact_division(self) -> list[str]:
+        """For an engine that stores 3.00 as the integer 3, and then divides it as one."""
+        if rules_of(self._dialect).enforces_types:
+            return []
+        trees = [tree.copy() for tree in self._trees]
+        divisions = [
+            copied
+            for tree, copy in zip(self._trees, trees, strict=True)
+            for division, copied in zip(tree.find_all(exp.Div), copy.find_all(exp.Div), strict=True)
+            if not division.this.find(exp.Count) and self._reads_decimals(division.this)
+        ]
+        for division in divisions:
+            division.set("this", exp.paren(division.this * exp.Literal.number("1.0")))
+        return [tree.sql(self._dialect) for tree in trees] if divisions else []
+
+    def _reads_decimals(self, node: exp.Expr) -> bool:
+        columns = (
+            self._inputs.tables[label].column(name) for label, name in self._inputs.spots(node)
+        )
+        return any(column and _DECIMAL_TYPE.match(column.type) for column in columns)
 
     @cached_property
     def _rankings(self) -> list[exp.Expr]:
