@@ -225,12 +225,14 @@ def test_fills_columns_of_less_common_types(engine, types):
 def test_finds_the_public_coincidences():
     lines = public_data("pairs", "pairs.jsonl").read_text("utf-8").splitlines()
     pairs = [pair for pair in map(json.loads, lines) if pair["label"] == "coincident"]
-    found = 0
+    found = strong = 0
     for name in {pair["warehouse"] for pair in pairs}:
         with Warehouse(f"sqlite:///{public_data('warehouses', f'{name}.sqlite')}") as warehouse:
             prober = Prober(warehouse.reader())
             for pair in (pair for pair in pairs if pair["warehouse"] == name):
                 queries = pair["reference_sql"], pair["answer_sql"]
                 ordered = order_required(pair["question"], queries[0], "sqlite")
-                found += prober.probe(*queries, ordered=ordered, seconds=60).found
+                probe = prober.probe(*queries, ordered=ordered, seconds=60)
+                found, strong = found + probe.found, strong + (probe.strength == "strong")
     assert found >= 0.95 * len(pairs)
+    assert strong >= 0.8 * len(pairs)

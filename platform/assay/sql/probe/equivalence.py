@@ -2,11 +2,13 @@
 
 from collections.abc import Hashable
 
-from sqlglot import exp
+from sqlglot import exp, tokenize
 
 from assay.sql.guard.names import Names
 from assay.sql.guard.scopes import Scopes
 from assay.sql.parsing import parse
+
+_OPTIONAL_WORDS = {"as", "asc", "inner", ".", ";"}
 
 
 def is_same_query(one: str, other: str, names: Names) -> bool:
@@ -33,7 +35,10 @@ class _Outline:
             (column.table or column.name).casefold() in aliases and self._source(column) is None
             for column in columns
         )
-        self.whole = self._of(root)
+        # The parser reads some functions, types and signs alike that an engine does not.
+        words = {token.text.casefold() for token in tokenize(sql, names.dialect)} - _OPTIONAL_WORDS
+        words -= {name.name.casefold() for name in root.find_all(exp.Identifier)}
+        self.whole = self._of(root), words
 
     def _of(self, node: object) -> Hashable:
         if isinstance(node, list):
