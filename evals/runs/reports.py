@@ -72,7 +72,7 @@ def run_warnings(run: Run) -> list[str]:
     warnings = confounding(run.baseline, run) if run.baseline else []
     if run.builds[1:]:
         warnings.append(f"The agent's build changed during the run: {', '.join(run.builds)}.")
-    return warnings + regrade_notes(run) + _eased_since_baseline(run)
+    return warnings + unprobed_warnings(run) + regrade_notes(run) + _eased_since_baseline(run)
 
 
 def _eased_since_baseline(run: Run) -> list[str]:

@@ -36,7 +36,8 @@ def check_whole(db, facts):
     counts = {
         name: db.execute(f"SELECT COUNT(*) FROM {name}").fetchone()[0] for name in facts["rows"]
     }
-    assert counts == facts["rows"]
+    # Its versions gain one item, which says that they were graded under `probe: mark`.
+    assert counts == facts["rows"] | {"workspaces_item": facts["rows"]["workspaces_item"] + 1}
 
 
 def run_script(install, release, facts):
@@ -60,6 +61,8 @@ def test_its_database_opens_and_its_script_runs(release, facts, new):
     assert new.run("status", "shop").status == 0
     with closing(sqlite3.connect(database)) as db:
         check_whole(db, facts)
+        probes = db.execute("SELECT DISTINCT evaluator ->> 'probe' FROM evals_run").fetchall()
+        assert probes == [("mark",)]
     run_script(new, release, facts)
 
 

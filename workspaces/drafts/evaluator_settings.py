@@ -26,7 +26,7 @@ class EvaluatorSettings(Value):
     allow: tuple[Form, ...] = ()
     forbid: tuple[Form, ...] = ()
     tolerance: float | str | None = None
-    probe: Literal["review", "mark", "fail", "off"] = "mark"  # What a find does to a pass.
+    probe: Literal["review", "mark", "fail", "off"] = "review"  # What a find does to a pass.
     constraints: tuple[str, ...] = Field(default=(), max_length=limits.CONSTRAINTS)
 
     @field_validator("probe", mode="before")

@@ -10,9 +10,11 @@ from tests.support.commands import assay
 from tests.support.scripts import http_agent, run_shop
 from tests.support.shop import REGIONS, make_shop, recorded
 
+MARKING = probing("mark")
+
 
 def test_a_find_marks_a_pass_and_failures_share_a_cause(push_shop):
-    push_shop(**MIXED)
+    push_shop(**MIXED, **MARKING)
     run = run_shop("--probe").json
     large, orders, revenue, _ = run["results"]
     assert (large["outcome"], large["marks"]) == ("passed", ["right_by_luck"])
@@ -28,7 +30,7 @@ def test_a_find_marks_a_pass_and_failures_share_a_cause(push_shop):
 
 
 def test_the_command_waits_for_probes_only_when_asked(push_shop, searches):
-    push_shop(**LUCKY)
+    push_shop(**LUCKY, **MARKING)
     run = run_shop().json
     assert (searches, run["insights"]["to_probe"]) == ([], 1)
     later = run_shop("--resume", run["id"], "--probe")
@@ -38,7 +40,7 @@ def test_the_command_waits_for_probes_only_when_asked(push_shop, searches):
 def test_a_worker_stores_the_verdicts_and_opens_the_gate_before_it_probes(
     cast, push_shop, searches
 ):
-    push_shop(**LUCKY)
+    push_shop(**LUCKY, **MARKING)
     ed = Api(cast.ed)
     address = f"runs/{ed('POST', 'versions/', {})['run']}/"
     do_queued_task()
@@ -68,7 +70,7 @@ def test_a_probe_is_reused_until_the_schema_changes_or_a_week_passes(push_shop, 
         assert run_shop("--probe").json["insights"]["finds"] == 1
         return len(searches)
 
-    push_shop(**LUCKY)
+    push_shop(**LUCKY, **MARKING)
     assert [searches_after_a_run(), searches_after_a_run()] == [1, 1]
     make_shop(tmp_path / "shop.sqlite", "ALTER TABLE orders ADD COLUMN note TEXT")
     assert searches_after_a_run() == 2
@@ -81,7 +83,7 @@ def test_no_find_passes_from_one_end_user_to_another(push_shop):
         {**each, "sql": each["sql"].replace("COUNT(*)", "COUNT(*), MAX(region)")}
         for each in (LARGE, LUCKY_LARGE)
     )
-    push_shop(cases=[reference], agent=recorded(answer), **REGIONS)
+    push_shop(cases=[reference], agent=recorded(answer), **REGIONS, **MARKING)
     for user, own, other in [("nora", "north", "south"), ("sol", "south", "north")]:
         [result] = run_shop("--probe", "--as", user).json["results"]
         assert result["counterexample"]["tables"]["orders"][0]["region"] == own
@@ -90,14 +92,14 @@ def test_no_find_passes_from_one_end_user_to_another(push_shop):
 
 def test_one_lucky_attempt_marks_the_result(push_shop):
     with AgentServer([{"sql": LARGE["sql"]}, {"sql": LUCKY_LARGE["sql"]}]) as agent:
-        push_shop(cases=[LARGE], agent=http_agent(agent))
+        push_shop(cases=[LARGE], agent=http_agent(agent), **MARKING)
         [result] = run_shop("--probe", "--attempts", 2).json["results"]
     assert result["counterexample"]
     assert (result["marks"], result["answer_sql"]) == (["right_by_luck"], LUCKY_LARGE["sql"])
 
 
 def test_a_lost_warehouse_leaves_the_verdicts_and_says_what_is_left(cast, push_shop, tmp_path):
-    push_shop(**LUCKY)
+    push_shop(**LUCKY, **MARKING)
     ed = Api(cast.ed)
     address = f"runs/{ed('POST', 'runs/', {})['id']}/"
     do_queued_task()

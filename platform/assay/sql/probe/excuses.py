@@ -36,10 +36,10 @@ class Excuses:
         agree: Callable[[str, str], bool],
     ) -> str:
         """What the difference between the `results` rests on, in words. Empty if none of these."""
-        if not all(database.get(label) for label in self._filled):
-            return "an empty table"
         if all(map(_is_nothing, results)):
             return "a question that has no answer on these rows"
+        if not all(database.get(label) for label in self._filled):
+            return "an empty table"
         if any(self._is_tied(ranking, database, run) for ranking in self._rankings):
             return "a tie"
         unrounded = [

@@ -20,8 +20,8 @@ from assay.sql.probe.shrinker import Shrinker
 from assay.sql.rows import json_cell
 
 # Effort is counted in small databases, not in seconds, so that a seed decides the outcome.
-EFFORT_WITH_HABITS = 300
-EFFORT_WITHOUT = 150
+EFFORT_WITH_HABITS = 200
+EFFORT_WITHOUT = 120
 _ROWS_PER_EFFORT = 25
 _MOST_EFFORT_FOR_ONE = 30
 _FAILURES_BEFORE_GIVING_UP = 40

@@ -1,0 +1,54 @@
+"""`probe` now defaults to `review`, so what was frozen under `mark` has to say so.
+
+Drafts are left as they are, and follow the new default.
+"""
+
+import hashlib
+import json
+
+from django.db import migrations
+
+EVALUATOR = "evaluator"
+
+
+def digest(value):
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def write_old_default(apps, schema_editor):
+    items = apps.get_model("workspaces", "Item").objects
+    snapshots = apps.get_model("workspaces", "Snapshot").objects
+    runs = apps.get_model("evals", "Run").objects
+
+    evaluators = dict(items.filter(name=EVALUATOR).values_list("pk", "content"))
+    for pk in list(snapshots.values_list("pk", flat=True)):
+        snapshot = snapshots.get(pk=pk)
+        old = next((each for each in snapshot.item_ids if each in evaluators), None)
+        settings = evaluators.get(old, {"kind": "execution"})
+        if "probe" in settings:
+            continue
+        content = {**settings, "probe": "mark"}
+        new, _ = items.get_or_create(
+            workspace_id=snapshot.workspace_id,
+            digest=digest([EVALUATOR, content]),
+            defaults={"name": EVALUATOR, "content": content},
+        )
+        ids = [new.pk if each == old else each for each in snapshot.item_ids]
+        snapshot.item_ids = ids if old else [*ids, new.pk]
+        snapshot.contents = digest(sorted(snapshot.item_ids))
+        # One that named no evaluator can now equal one that did, and a digest is unique.
+        if not snapshots.filter(digest=digest(snapshot.item_ids)).exists():
+            snapshot.digest = digest(snapshot.item_ids)
+        snapshot.save()
+
+    for pk, settings in list(runs.values_list("pk", "evaluator")):
+        runs.filter(pk=pk).update(evaluator={"probe": "mark", **settings})
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("evals", "0004_needs_review"),
+        ("workspaces", "0004_version_coverage"),
+    ]
+
+    operations = [migrations.RunPython(write_old_default, migrations.RunPython.noop)]
