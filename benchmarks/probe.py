@@ -1,10 +1,12 @@
 """How often the probe finds a difference, and how long it takes.
 
 python -m benchmarks.probe pairs [--seeds N]
+python -m benchmarks.probe answers
 python -m benchmarks.probe suite spider_dev|defog_sqlite|defog_postgres [--every N] [--skip N]
 
-`pairs` probes the labelled pairs, and checks each find on a copy of its warehouse. `suite` probes
-each reference against its mutants, rewrites and accepted alternatives that match on today's data.
+`pairs` probes the labelled pairs, and checks each find on a copy of its warehouse. `answers` probes
+those of GPT-4's answers that match. `suite` probes each reference against its mutants, rewrites and
+accepted alternatives that match on today's data.
 PostgreSQL needs ASSAY_TEST_POSTGRES. Run it from the repository's root.
 """
 
@@ -16,10 +18,12 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import groupby
 from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
 
+from assay.core.verdicts import FormRules
 from assay.sql.compare import Reference, compare_queries, order_required
 from assay.sql.mutations import mutants, rewrites
 from assay.sql.probe import Probe, Prober
@@ -41,11 +45,12 @@ class Tally:
         spent = time.perf_counter() - wall, time.process_time() - processor
         self.times[probe.outcome].append(spent)
         self.outcomes[group][probe.outcome] += 1
-        self.outcomes[group]["found, breaking a habit"] += bool(probe.suggestions)
+        self.outcomes[group]["of them strong"] += probe.strength == "strong"
+        self.outcomes[group]["with no search"] += not probe.databases_tried
         self.outcomes[group]["timed out"] += probe.timed_out
         is_wanted = "found" if group in ("coincident", "mutants") else "none_found"
         if self.verbose and probe.outcome != is_wanted:
-            print(f"{group}: {probe.summary} {probe.suggestions}\n  {ours}\n  {theirs}")
+            print(f"{group}: {probe.summary} {probe.weakness}\n  {ours}\n  {theirs}")
         return probe
 
     def report(self) -> None:
@@ -93,6 +98,20 @@ def probe_pairs(tally: Tally, seeds: int) -> None:
                     )
 
 
+def probe_answers(tally: Tally) -> None:
+    lines = (PUBLIC_DATA / "answers" / "gpt4_spider_dev.jsonl").read_text("utf-8").splitlines()
+    for name, pairs in groupby(map(json.loads, lines), lambda pair: pair["warehouse"]):
+        with reader_of(name, "spider_dev") as reader:
+            prober = Prober(reader)
+            for pair in pairs:
+                sql, answer = pair["reference_sql"], pair["answer_sql"]
+                ordered = order_required(pair["question"], sql, reader.dialect)
+                terms = {"ordered": ordered, "question": pair["question"], "rules": FormRules()}
+                reference = Reference(sql=sql, **terms)
+                if compare_queries(reader.query, reader.dialect, reference, answer).match:
+                    tally.probe("GPT-4", prober, sql, answer, **terms)
+
+
 @contextmanager
 def reader_of(name: str, suite: str) -> Iterator[Reader]:
     if "postgres" in suite:
@@ -131,7 +150,7 @@ def probe_case(tally: Tally, case: dict[str, str], reader: Reader, prober: Probe
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("pairs", "suite"))
+    parser.add_argument("what", choices=("pairs", "answers", "suite"))
     parser.add_argument("suite", nargs="?", default="spider_dev")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--every", type=int, default=1, help="take every Nth reference")
@@ -142,6 +161,8 @@ def main() -> None:
     tally = Tally(options.verbose, options.only)
     if options.what == "pairs":
         probe_pairs(tally, options.seeds)
+    elif options.what == "answers":
+        probe_answers(tally)
     else:
         probe_suite(tally, options.suite, options.every, options.skip)
     tally.report()
