@@ -9,9 +9,8 @@ from django.utils import timezone
 
 from assay.core.errors import InvalidInput, Refused
 from assay.core.formatting import counted
-from evals.audit.schemas import FlawKind
 from evals.evaluator.redaction import without_rows, without_rows_found
-from evals.models import Attempt, Flaw, Result, Run, StoredProbe
+from evals.models import Attempt, Result, Run, StoredProbe
 from feedback.models import BuilderTurn, Feedback, Grading, Problem, Proposal
 from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, require
@@ -139,10 +138,11 @@ def _drop_rows(workspace: Workspace, cutoff: datetime) -> int:
         dropped, last = dropped + len(attempts), attempts[-1].pk
     old = StoredProbe.objects.filter(workspace=workspace, made_at__lt=cutoff)
     for probe in old.filter(content__holds_real_values=True):
+        quoting = probe.content["summary"]
         probe.key, probe.content = "", without_rows_found(probe.content)
         probe.save()
-    audited = Flaw.objects.filter(job__workspace=workspace, job__created_at__lt=cutoff)
-    audited.filter(kind=FlawKind.SUSPECT_REFERENCE).update(sql="")  # A mend may hold a value.
+        for rows in (Attempt.objects, Result.objects):
+            rows.filter(probe=probe, detail=quoting).update(detail=probe.content["summary"])
     turns = BuilderTurn.objects.filter(chat__workspace=workspace, job__created_at__lt=cutoff)
     turns.exclude(actions=[]).update(actions=[])
     return dropped

@@ -1,4 +1,4 @@
-from argparse import Namespace
+from argparse import BooleanOptionalAction, Namespace
 from pathlib import Path
 
 from django.core.management.base import CommandParser
@@ -28,7 +28,7 @@ class Command(AssayCommand):
         add("--question", default="", help="tells which order, unit or rounding counts")
         add("--pairs", metavar="FILE", type=Path)
         add("--warehouses", metavar="DIR", type=Path, help="holds NAME.sqlite or NAME.duckdb")
-        add("--probe", action="store_true", help="where they match, look for rows that part them")
+        add("--probe", action=BooleanOptionalAction, default=True, help="look for lucky matches")
 
     def perform(self, args: Namespace) -> Document:
         one = [args.warehouse, args.reference, args.answer]

@@ -97,6 +97,8 @@ class Judge:
         weakness = self._plan.unusual(database) or self._excuses.needed(
             database, (expected, actual), run, agree
         )
+        if reason is Reason.DUPLICATES and len(actual.rows) < len(expected.rows):
+            weakness = weakness or "rows that only the reference repeats"
         if self._is_left_open(database, expected, actual):  # Last, for it reloads the rows.
             return None
         return Counterexample(database, expected, actual, reason, weakness)
