@@ -11,7 +11,7 @@ from evals.evaluator.stored_probes import probe_keys
 from evals.evaluator.verdict import Mark
 from evals.models import Attempt, Result, Run
 from evals.models.runs import PENDING
-from evals.runs.follow_ups import causes_document, insights_document
+from evals.runs.follow_ups import causes_document, insights_document, unprobed_warnings
 from evals.runs.leases import silent_since
 from evals.runs.regrade import regrade_notes
 from evals.runs.stats import confounding, difference, pass_rate

@@ -17,11 +17,11 @@ def judged_by(model, **settings):
     return {"evaluator": {"kind": "model", **settings}, **on_model(model)}
 
 
-def test_execution_passes_a_lucky_answer_unless_a_find_fails_it(push_shop):
+def test_execution_passes_a_lucky_answer_only_where_a_find_is_a_mark(push_shop):
     push_shop(cases=[LARGE])
-    assert passes(audit("--evaluator")) == [(0, 1), (1, 1), (1, 1)]
-    push_shop(cases=[LARGE], evaluator={"kind": "execution", "probe": "fail"})
     assert passes(audit("--evaluator")) == [(0, 1), (0, 1), (1, 1)]
+    push_shop(cases=[LARGE], evaluator={"kind": "execution", "probe": "mark"})
+    assert passes(audit("--evaluator")) == [(0, 1), (1, 1), (1, 1)]
 
 
 def test_a_model_that_approves_anything_is_shown_up_and_asked_only_on_request(push_shop):
