@@ -20,7 +20,7 @@ LUCKY = "SELECT SUM(total) FROM orders WHERE status NOT IN ('open', 'refunded')"
 )
 def test_the_warehouse_changed(change, kind, push_shop, agent, tmp_path):
     agent.script = [{"sql": LUCKY}]
-    saved_shop(push_shop, agent)
+    saved_shop(push_shop, agent, evaluator={"kind": "execution", "probe": "off"})
     make_shop(tmp_path / "shop.sqlite", change)
     assert found() == [(kind, [])]
     assert len(agent.requests) == 2

@@ -101,7 +101,7 @@ def test_an_http_agent_gets_the_golden_assets_but_never_its_own_case(push_shop):
 
 
 def test_the_builtin_agent_gets_the_golden_assets_but_never_its_own_case(push_shop):
-    with ModelServer(["```sql\nSELECT 5\n```"]) as model:
+    with ModelServer(["```sql\nSELECT COUNT(id) FROM orders\n```"]) as model:
         keys = {"agent": {"kind": "builtin"}, "evaluator": {"kind": "execution"}}
         push_shop(cases=GOLDEN, **on_model(model), **keys)
         assert reasons(run_shop("--case", "orders")) == ["match"]

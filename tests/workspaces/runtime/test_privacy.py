@@ -55,7 +55,11 @@ def quoting_model(body):
 
 def use_everything(cast):
     ran, olga = run_shop("--probe"), Api(cast.olga)
-    assert [each["outcome"] for each in ran.json["results"]] == ["passed"] * 2 + ["failed"] * 3
+    assert [each["outcome"] for each in ran.json["results"]] == [
+        "passed",
+        "needs_review",
+        *["failed"] * 3,
+    ]
     assay("audit", "shop")
     said = olga.send("POST", "playground/", {"question": "right"}, Idempotency_Key="k").json()
     grader = {"rubric": "Be right.", "rubric_name": "Right"}
@@ -220,9 +224,9 @@ def test_grading_reads_a_masked_column_freely_and_a_person_does_not(push_shop, c
 
 @pytest.mark.parametrize("privacy", [{"store_values": False}, {"masked_columns": "name"}])
 def test_a_workers_probe_keeps_to_the_privacy_settings(privacy, push_shop):
-    shop = push_shop(
-        cases=CASES[:1], agent=recorded(CASES[0] | {"sql": ANSWERS["lucky"]}), **privacy
-    )
+    agent = recorded(CASES[0] | {"sql": ANSWERS["lucky"]})
+    evaluator = {"kind": "execution", "probe": "mark"}
+    shop = push_shop(cases=CASES[:1], agent=agent, evaluator=evaluator, **privacy)
     run_shop()
     run = request_insights(shop.runs.get(), by=LOCAL)
     assert Connections.decrypted(run.insights_job.arguments["connections"]).withholds_values

@@ -12,7 +12,7 @@ from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.drafts.services import read_draft
 
 FORM = {"kind": "model", "use_default": "on", "output": "pass_fail", "lowest": 1, "highest": 5}
-FORM["probe"] = "mark"
+FORM["probe"] = "review"
 
 
 def submit(visitor, action, **fields):
