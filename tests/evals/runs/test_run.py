@@ -152,7 +152,7 @@ def test_the_agent_and_the_evaluator_both_count_in_the_cost_and_leave_a_trace(pu
 
 def test_an_unknown_price_is_null_and_cannot_be_capped(push_shop):
     with ModelServer([FIVE]) as model:
-        push_shop(cases=[ORDERS], **on_model(model), **BUILTIN)
+        push_shop(cases=[{**ORDERS, "sql": "SELECT 5"}], **on_model(model), **BUILTIN)
         assert (run_shop("--max-cost", 1).status, model.requests) == (2, [])
         ran = run_shop()
     assert (ran.status, ran.json["cost_usd"], ran.json["results"][0]["cost_usd"]) == (0, None, None)

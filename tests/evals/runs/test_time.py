@@ -54,7 +54,9 @@ def test_a_scheduled_run_tests_what_is_live_and_tells_of_a_new_failure_once(
 
     with ScriptedServer([{}]) as hook:
         webhook = {"url": hook.url, "secret": "s"}
-        shop = push_shop(agent=recorded(ORDERS | {"sql": "SELECT 5"}, REVENUE), webhook=webhook)
+        agent = recorded(ORDERS | {"sql": "SELECT 5"}, REVENUE)
+        unprobed = {"kind": "execution", "probe": "off"}
+        shop = push_shop(agent=agent, evaluator=unprobed, webhook=webhook)
         assert assay("save", "shop").status == assay("promote", "shop", 1).status == 0
         push_shop(cases=[REVENUE])
         Api(cast.ed)("PUT", "schedules/scheduled_run/", {"cron": "0 6 * * *"})

@@ -166,11 +166,18 @@ def test_says_why_it_could_not_run(store, prober, answer, why):
 
 
 @on_sqlite
+def test_a_reference_that_is_a_fixed_value_accuses_no_answer(store, prober):
+    probe = prober.probe("SELECT 3", "SELECT COUNT(*) FROM orders")
+    assert probe.outcome is ProbeOutcome.COULD_NOT_RUN
+    assert prober.probe("SELECT COUNT(*) FROM orders", "SELECT 3").strength == "strong"
+
+
+@on_sqlite
 def test_stops_for_time_and_for_a_cancel(store, prober):
     endless = (
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n) SELECT MAX(i) FROM n, tags"
     )
-    assert prober.probe("SELECT 1", endless, seconds=0.05).timed_out
+    assert prober.probe("SELECT id FROM tags", endless, seconds=0.05).timed_out
     cancel = Event()
     cancel.set()
     with pytest.raises(Cancelled):

@@ -70,6 +70,8 @@ class Prober:
                     summary = "The answer is the case's own query, however it is spelled."
                     return Probe(outcome=ProbeOutcome.NONE_FOUND, summary=summary)
                 inputs = QueryInputs(self._reader, reference, answer, *others)
+                if inputs.tables and not QueryInputs(self._reader, reference).tables:
+                    raise CannotProbe("the reference reads no table, so it only holds for today")
             self._require_probeable(inputs)
             expected = Reference(
                 sql=reference,
