@@ -43,7 +43,7 @@ class Excuses:
         if any(self._is_tied(ranking, database, run) for ranking in self._rankings):
             return "a tie"
         unrounded = [
-            without_rounding(sql, self._dialect, result.columns)
+            self._without_inner_rounding(without_rounding(sql, self._dialect, result.columns))
             for sql, result in zip(self._queries, results, strict=True)
         ]
         if unrounded != self._queries and agree(*unrounded):
@@ -51,6 +51,15 @@ class Excuses:
         if self._with_exact_division and agree(*self._with_exact_division):
             return "whole numbers in a column of decimals"
         return ""
+
+    def _without_inner_rounding(self, sql: str) -> str:
+        """The comparison undoes only the rounding of an output, and not one under a sum."""
+        if not (tree := parse(sql, self._dialect)).find(exp.Round):
+            return sql
+        tree = tree.copy()
+        for rounding in reversed(list(tree.find_all(exp.Round))):
+            rounding.replace(exp.paren(rounding.this))
+        return tree.sql(self._dialect)
 
     @cached_property
     def _with_exact_division(self) -> list[str]:
