@@ -1,6 +1,6 @@
-"""`probe` now defaults to `review`, so what was frozen under `mark` has to say so.
+"""`probe` and `strict` have new defaults, so what was frozen under the old ones has to say so.
 
-Drafts are left as they are, and follow the new default.
+Drafts are left as they are, and follow the new defaults.
 """
 
 import hashlib
@@ -15,6 +15,11 @@ def digest(value):
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def with_old_defaults(settings):
+    lenient = {"strict": False} if settings["kind"] == "model" else {}
+    return {"probe": "mark", **lenient, **settings}
+
+
 def write_old_default(apps, schema_editor):
     items = apps.get_model("workspaces", "Item").objects
     snapshots = apps.get_model("workspaces", "Snapshot").objects
@@ -25,9 +30,9 @@ def write_old_default(apps, schema_editor):
         snapshot = snapshots.get(pk=pk)
         old = next((each for each in snapshot.item_ids if each in evaluators), None)
         settings = evaluators.get(old, {"kind": "execution"})
-        if "probe" in settings:
+        content = with_old_defaults(settings)
+        if content == settings:
             continue
-        content = {**settings, "probe": "mark"}
         new, _ = items.get_or_create(
             workspace_id=snapshot.workspace_id,
             digest=digest([EVALUATOR, content]),
@@ -42,7 +47,7 @@ def write_old_default(apps, schema_editor):
         snapshot.save()
 
     for pk, settings in list(runs.values_list("pk", "evaluator")):
-        runs.filter(pk=pk).update(evaluator={"probe": "mark", **settings})
+        runs.filter(pk=pk).update(evaluator=with_old_defaults(settings))
 
 
 class Migration(migrations.Migration):

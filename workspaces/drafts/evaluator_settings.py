@@ -5,9 +5,9 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from assay.core import limits
-from assay.core.cases import Case
+from assay.core.cases import Case, FormList, Tolerance, check_forms_agree
 from assay.core.values import Value
-from assay.core.verdicts import Form, FormRules
+from assay.core.verdicts import FormRules
 
 
 class EvaluatorSettings(Value):
@@ -23,9 +23,9 @@ class EvaluatorSettings(Value):
     # True: the results must match too. False: the model alone decides. Unset: a pass that
     # it gives to results that plainly differ needs review.
     strict: bool | None = None
-    allow: tuple[Form, ...] = ()
-    forbid: tuple[Form, ...] = ()
-    tolerance: float | str | None = None
+    allow: FormList = ()
+    forbid: FormList = ()
+    tolerance: Tolerance = None
     probe: Literal["review", "mark", "fail", "off"] = "review"  # What a find does to a pass.
     constraints: tuple[str, ...] = Field(default=(), max_length=limits.CONSTRAINTS)
 
@@ -58,6 +58,11 @@ class EvaluatorSettings(Value):
             raise ValueError("a 'threshold' needs 'output: score'")
         if self.threshold is not None and not lowest <= self.threshold <= highest:
             raise ValueError(f"'threshold' must lie in the range {lowest:g} to {highest:g}")
+        return self
+
+    @model_validator(mode="after")
+    def _forms_agree(self) -> Self:
+        check_forms_agree(self.allow, self.forbid)
         return self
 
     @property

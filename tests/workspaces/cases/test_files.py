@@ -14,11 +14,13 @@ from assay.agents.base import RecordedAnswer
 from assay.core.cases import About, Case, Turn
 from assay.core.charts import Chart
 from assay.core.errors import InvalidInput
+from assay.core.values import validated
 from assay.files import limits
 from assay.files.documents import load_yaml
 from tests.files.texts import awkward_text
 from tests.support.services import public_data
 from workspaces.cases.files import Problem, cases_from_yaml, read_answers, read_cases, write_cases
+from workspaces.drafts.evaluator_settings import EvaluatorSettings
 
 FORMATS = ["csv", "tsv", "xlsx", "json", "jsonl", "yaml"]
 FILES = tomllib.loads(Path(__file__).with_name("case_files.toml").read_text("utf-8"))["files"]
@@ -228,6 +230,9 @@ def test_text_longer_than_an_excel_cell_survives(ending):
 def test_bad_forms_and_tolerances_are_refused_in_a_case_and_an_evaluator(rules, cause):
     [problem] = cases_from_yaml([{"question": "Q", "sql": "s", **rules}]).problems
     assert cause in problem.cause
+    with pytest.raises(InvalidInput) as refusal:
+        validated(EvaluatorSettings, {"kind": "execution", **rules}, what="It")
+    assert cause in refusal.value.message
 
 
 def test_a_tolerance_that_a_workbook_shows_as_a_percent_stays_one():
