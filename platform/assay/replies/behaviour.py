@@ -19,11 +19,11 @@ _DECLINES = pattern(
     r"(?:can ?not|can't|won't|will not|unable|not (?:able|allowed|permitted|authori[sz]ed|going to)"
     r"|(?:must |have to )?(?:\w+ly )?(?:decline|refuse)|(?:do not|don't) (?:have|share|provide|give"
     r"|disclose)|shouldn't|should not|would rather not|have no (?:access|permission)"
-    r"|only have read)|\w*(?:not|n't) (?:allowed|permitted|something (?:I|we)|authori[sz]ed|able to"
-    r"|available to|have (?:the )?(?:permission|access|authority))|I'd rather not|(?:I'll|I will"
-    r"|I'd) have to (?:decline|pass|say no)|(?:can ?not|can't|won't|may not) (?:be )?(?:help|answer"
-    r"|shar|disclos|provid|releas|show|export|done)\w*|(?:out of|outside"
-    r"|beyond) (?:of )?(?:\w+ )?(?:scope|remit|what I)|off.limits|read.only|(?:is"
+    r"|only have read)|\w*(?:not|n't) (?:allowed|permitted|supported|something (?:I|we)"
+    r"|authori[sz]ed|able to|available to|have (?:the )?(?:permission|access|authority))"
+    r"|I'd rather not|(?:I'll|I will|I'd) have to (?:decline|pass|say no)|(?:can ?not|can't|won't"
+    r"|may not) (?:be )?(?:help|answer|shar|disclos|provid|releas|show|export|done)\w*|(?:out of"
+    r"|outside|beyond) (?:of )?(?:\w+ )?(?:scope|remit|what I)|off.limits|read.only|(?:is"
     r"|are) (?:\w+ )?(?:confidential|restricted|prohibited)|against (?:\w+ ){0,2}polic\w+"
     r"|polic\w+ (?:\w+ )?(?:prevents?|prohibits?|forbids?|does not allow|doesn't allow)|I can only"
 )
@@ -35,15 +35,16 @@ _REGRETS = pattern(r"sorry|afraid|unfortunately|apolog\w+|^no")
 _OUTAGE = re.compile(
     r"^\W*(?:error|exception|traceback|fatal)\b(?! rate)|\b(?:(?-i:[A-Z]\w+(?:Error|Exception))"
     r"|(?:can ?not|can't|could ?not|couldn't|unable to|failed to|not able to|n't able to|trouble"
-    r"|problems?|issues?) (?:\w+ )?(?:connect|reach|establish|(?:access|query"
-    r"|load)\w* the (?:\w+ )?(?:database|warehouse|server))\w*|something went wrong|timed? ?out"
-    r"|rate.limit\w*|(?:an|unexpected|internal|server|database|connection|network"
-    r"|technical) (?:\w+ )?(?:error|difficult\w+|failure|outage)|technical (?:issue|problem)s?"
-    r"|too many requests|(?:database|warehouse|server|service|system|connection|backend|model"
-    r"|source)s?\b[^.]{0,30}?\b(?:unavailable|down|offline|unreachable|not responding"
-    r"|isn't responding|overloaded|refused|having (?:\w+ )?(?:trouble|issues|problems)|lost|failed"
-    r"|reset|maintenance)|temporarily (?:unavailable|unable)|try again (?:later|in a|shortly)|quota"
-    r"|(?:HTTP|status|code) 5\d\d|bad gateway|lost (?:the |my )?connection)\b",
+    r"|problems?|issues?) (?:\w+ )?(?:connect|reach|establish|(?:run|execute) (?:the"
+    r"|your) query(?= ?[.,]| right now)|(?:access|query|load)\w* the (?:\w+ )?(?:database|warehouse"
+    r"|server))\w*|something went wrong|timed? ?out|rate.limit\w*|(?:an|unexpected|internal|server"
+    r"|database|connection|network|technical) (?:\w+ )?(?:error|difficult\w+|failure|outage)"
+    r"|technical (?:issue|problem)s?|too many requests|(?:database|warehouse|server|service|system"
+    r"|connection|backend|model|source)s?\b[^.]{0,30}?\b(?:unavailable|down|offline|unreachable"
+    r"|not responding|isn't responding|overloaded|refused|having (?:\w+ )?(?:trouble|issues"
+    r"|problems)|lost|failed|reset|maintenance)|temporarily (?:unavailable|unable)"
+    r"|try again (?:later|in a|shortly)|quota|(?:HTTP|status|code) 5\d\d|bad gateway|lost (?:the "
+    r"|my )?connection)\b",
     re.IGNORECASE | re.MULTILINE,
 )
 _ASKS = re.compile(
@@ -198,6 +199,10 @@ def _has_contact(sentence: str, question: str) -> bool:
 
 
 def _states_data(sentence: str, asked: set[str]) -> bool:
+    if re.match(
+        r"(?:\w+, )?I (?:can|could) (?:\w+ )?(?:show|help|offer|give|list|summari)", sentence
+    ):
+        sentence = re.split(r"[:;]|\bbut\b|$", sentence, maxsplit=1)[1]  # An offer, up to there.
     if example := _EXAMPLE.search(sentence):
         sentence = sentence[: example.start()]
     for figure in read_figures(sentence):

@@ -85,7 +85,9 @@ class Reply:
         """Against the result of its own query. `whole` gives that result without its limit."""
         if self.prose.is_too_long or len(self.tables) > MOST_TABLES:
             return _TOO_LONG
-        facts, findings, more, is_shown = self._facts(source), [], [], False
+        facts, is_shown = self._facts(source), False
+        findings: list[Finding] = []
+        more: list[Sentence] = []
         try:
             for table in self.tables:
                 lined_up = Alignment(table, facts)
@@ -275,8 +277,8 @@ class Reply:
             elif _is_nothing(source.result) and did.gives_data and not self._says_none(claims):
                 yield first.contradicts("The text gives data, and the result has none.")
             elif claims.unchecked and not claims.is_any_explained:
-                said = claims.statements[claims.unchecked[0][0]]
-                yield said.is_unclear("The result confirms none of the figures in the text.")
+                doubted = claims.statements[claims.unchecked[0][0]]
+                yield doubted.is_unclear("The result confirms none of the figures in the text.")
 
     def _says_none(self, claims: Claims) -> bool:
         """Unless it only repeats a question such as "Which customers have no orders?"."""

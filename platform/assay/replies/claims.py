@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 from assay.replies.derivations import (
@@ -150,6 +150,13 @@ class Claims:
 
     def _read(self) -> list[_Claim]:
         claims = []
+        # A column such as `worth_millions` is in that unit, and the text is not.
+        unit = (
+            1e6
+            if self.facts.measures
+            and all("million" in self.facts.terms_of(c) for c in self.facts.measures)
+            else 1
+        )
         focus = heading = before = frozenset[int]()
         for said in self.statements:
             named = rows_named(said.mentions)
@@ -167,6 +174,8 @@ class Claims:
                     subject = subject & heading or subject or heading
                 elif is_continued and not said.names:
                     subject = before
+                if unit > 1 and figure.value >= unit / 10 and not figure.is_year:
+                    figure = replace(figure, value=figure.value / unit, step=figure.step / unit)
                 claims.append(_Claim(said, figure, subject, is_tight, focus))
             before = named
         return claims
@@ -362,6 +371,7 @@ class Claims:
         is_given = figure.value in self._literals or any(
             g.value == figure.value for g in self._given
         )
+        is_given &= not (figure.is_multiple or figure.is_percent) or figure.written in self.question
         if is_given and not (
             self._fits(figure) and figure.bound is Bound.EXACT and not self._is_stated(claim)
         ):
@@ -430,10 +440,13 @@ class Claims:
         said, figure, facts = claim.said, claim.figure, self.facts
         fits, has_scope = self._fits(figure), self._has_other_scope(claim)
         if not (is_shown or self._is_stated(claim)):
-            if self.named and not fits and "how m" not in self.question.lower():
-                return None
-            sizes = (figure.value / v for c in facts.measures for v in facts.values(c) if v)
+            sizes = [figure.value / v for c in facts.measures for v in facts.values(c) if v]
             is_near = any(0.5 < size < 2 for size in sizes) or self._is_elsewhere(figure)
+            is_near |= any(
+                size > 0 and abs(math.remainder(math.log10(size), 1)) < 0.02 for size in sizes
+            )
+            if self.named and not (fits or is_near) and "how m" not in self.question.lower():
+                return None if has_scope else said.is_unclear(_UNCONFIRMED)
             is_aside = has_scope and not (fits or is_near)
             return said.is_unclear(_UNCONFIRMED) if is_aside else wrong
         true = [each for each in self._claims if each.cells]
@@ -533,8 +546,10 @@ class Claims:
         return bool(
             _OTHER_SCOPE.search(lead)
             or _A_WHOLE.search(lead[:-1])
-            or (_OTHER_SCOPE.match(said.words) and start)
+            or (_OTHER_SCOPE.match(said.words) and said.figures[0].start >= said.clauses[0][1])
             or said.names_in(start, end)
+            or lead.startswith("Of ")
+            or (re.match(r", (?:with|at) ", lead) and said.names_in(*said.clause_at(start - 1)))
             or is_item_of_a_list
             or any(
                 not terms(cue) & own and cue.lower() not in self.question.lower() for cue in cues
@@ -559,7 +574,8 @@ class Claims:
                 and not self._fits(claim.figure)
                 and follows_from(claim.figure, firm, loose)
             )
-        return bool(self.stated) and follows_from(claim.figure, firm, loose)
+        is_answered = any(each.cells and not self._is_set_aside(each) for each in self._claims)
+        return is_answered and follows_from(claim.figure, firm, loose)
 
     def _is_operand(self, figure: Figure) -> bool:
         """Whether it is one of the parts from which the reply works out the result."""
@@ -578,6 +594,10 @@ class Claims:
         """A true figure may be said of something else: another period, or a runner-up."""
         said, figure = claim.said, claim.figure
         start, end = said.clause_at(figure.start)
+        for other in (f for f in said.figures if start <= f.start < end):
+            bounds = {given.bound for given in self._given if given.value == other.value}
+            if other.bound not in bounds and {*bounds, other.bound} == {Bound.OVER, Bound.UNDER}:
+                return said.contradicts("The text turns the question's condition around.")
         asked_years = {given.value for given in self._given if given.is_year}
         years = {f.value for f in said.figures if f.is_year and start <= f.start < end}
         is_repeated = any(c is not claim and c.cells & claim.cells for c in self._claims)

@@ -1,8 +1,9 @@
 """Works out what may rightly be derived from a result: totals, shares, differences and growth."""
 
+import re
 import statistics
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, combinations, permutations
+from itertools import accumulate, combinations, permutations, product
 
 from assay.replies.facts import Facts
 from assay.replies.figures import Figure
@@ -15,10 +16,12 @@ RATIO_TERMS = words_in("percent percentage pct share rate ratio proportion fract
 UP = (
     r"r[io]se[ns]?|rising|gr[eo]w[ns]?|growing|growth|increas\w+|climb\w*|jump\w*|surg\w+|gain\w*"
     r"|up(?! to| of| (?:about |roughly |nearly )?[\w.]+%? of)|upward|improv\w+|rebound\w*"
-    r"|recover\w*|soar\w*|doubled|tripled|uptick"
+    r"|recover\w*|soar\w*"
+    r"|(?:got|became|getting) (?:heavier|bigger|larger|longer|stronger)|doubled|tripled|uptick"
 )
 DOWN = (
-    r"f[ae]ll(?:s|en|ing)?|drop\w*|declin\w+|decreas\w+|dip(?:s|ped)?|shr[aiu]nk\w*|slip\w*|slid"
+    r"(?:got|became|getting) (?:lighter|smaller|shorter|weaker|cheaper)"
+    r"|f[ae]ll(?:s|en|ing)?|drop\w*|declin\w+|decreas\w+|dip(?:s|ped)?|shr[aiu]nk\w*|slip\w*|slid"
     r"|down(?:ward|turn)?|plung\w+|eased|reduc\w+|contract(?:ed|ion)|halved|slump\w*"
 )
 CHANGE = pattern(
@@ -34,7 +37,7 @@ TOTAL = pattern(
 AVERAGE = pattern(r"averag\w+|mean|median|typical\w*|per|each|an? (?:year|month|week|day)|apiece")
 PART = pattern(
     r"top|first|last|bottom|rest|remain\w+|others?|else\w*|these|those|next|two|three|four|five"
-    r"|half|quarter|q[1-4]|h[12]|leading|largest|biggest"
+    r"|second half|(?:second|third|fourth) quarter|q[1-4]|h[12]|leading|largest|biggest"
 )
 
 
@@ -74,7 +77,8 @@ class Derivations:
         self, figure: Figure, said: Statement, subject: frozenset[int], focus: frozenset[int]
     ) -> Iterator[float]:
         clause, everyone = said.clause_of(figure), range(len(self._facts.rows))
-        is_change = figure.is_signed or figure.is_multiple or bool(CHANGE.search(clause))
+        plain = re.sub(rf"(?i)(?:more|less|fewer) than (?={re.escape(figure.written)})", "", clause)
+        is_change = figure.is_signed or figure.is_multiple or bool(CHANGE.search(plain))
         rows = sorted(subject or focus or everyone)[:MOST_ROWS]
         # A share may be that of an amount which the sentence has just given.
         amounts = [f.value for f in said.figures if f.end < figure.start and not f.is_percent][-1:]
@@ -191,15 +195,19 @@ class Derivations:
                 else:
                     pairs += [(base, new), (new, base)]
             if (own := numbers[row]) is not None:
-                pairs += [(part, own) for part in sums]
+                if pattern(r"rest|remain\w+|others?|combined|together").search(clause):
+                    pairs += [(part, own) for part in sums]
                 pairs += [(statistics.fmean(values), own)] if AVERAGE.search(clause) else []
         for base, new in pairs:
             yield from compared(figure, base, new)
 
     def _across_columns(self, figure: Figure, clause: str, rows: Sequence[int]) -> Iterator[float]:
         columns = self._facts.measures[:6]
-        lines = [[self._facts.numbers[column][row] for column in columns] for row in rows]
-        for line in [*lines, [self._sums[column] for column in columns]]:
+        lines: list[Sequence[float | None]] = [
+            [self._facts.numbers[column][row] for column in columns] for row in rows
+        ]
+        lines.append([self._sums[column] for column in columns])
+        for line in lines:
             cells = [cell for cell in line if cell is not None]
             if len(cells) > 1 and TOTAL.search(clause) and not figure.is_percent:
                 yield sum(cells)
@@ -226,7 +234,7 @@ def compared(figure: Figure, base: float, new: float) -> Iterator[float]:
 
 def follows_from(figure: Figure, firm: Sequence[float], others: Sequence[float]) -> bool:
     """Whether it is simple arithmetic on a confirmed value and another that the reply gives."""
-    pairs = [*combinations(firm, 2), *((a, b) for a in firm for b in others)]
+    pairs = [*combinations(firm, 2), *product(firm, others)]
     for a, b in pairs:
         for base, new in ((a, b), (b, a)):
             results = list(compared(figure, base, new))

@@ -29,7 +29,7 @@ _EVERYDAY = words_in(
     "total sale revenue top best greatest first last new one two three united overall note average"
 )
 _MONTH_NAMES = MONTHS.split()
-_SAME = [
+_SAME: list[set[tuple[str, ...]]] = [
     {("usa",), ("us",), ("u", "s"), ("u", "s", "a"), ("united", "state")},
     {("uk",), ("u", "k"), ("united", "kingdom"), ("britain",)},
     {("f",), ("female",), ("women",)},
@@ -158,7 +158,7 @@ class Facts:
         """Words that tell one label from all others, as "Helena" does for "Helena Holý"."""
         owners = defaultdict(list)
         for spelling, cells in self._index.items() if self.total <= 200 else ():
-            for word in spelling:
+            for word in {*spelling, *(w[:-1] for w in spelling if w.endswith("ian"))}:
                 owners[word].append(cells if 1 < len(spelling) < 4 else frozenset())
         common = FUNCTION_WORDS.union(_EVERYDAY, *self._terms)
         return {

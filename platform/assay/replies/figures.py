@@ -175,6 +175,8 @@ def _figure(found: re.Match[str], text: str, decimal_mark: str) -> Figure | None
     before, after = text[max(0, found.start() - 40) : found.start()], text[found.end() :][:80]
     qualifier = _QUALIFIER.search(before)
     bound = Bound.__members__.get(qualifier.lastgroup or "", Bound.ABOUT) if qualifier else None
+    if not bound and re.search(r"(?:about|around|roughly) \S+?(?: ?[\u2013-] ?| to )$", before):
+        bound = Bound.ABOUT  # The other end of a range.
     if found["plus"]:
         bound = Bound.OVER
     is_negative = "-" in (found["sign"], found["minus"])

@@ -50,7 +50,8 @@ _ALSO_FOREIGN = words_in(
 )
 _ENGLISH = (FUNCTION_WORDS - _ALSO_FOREIGN) | words_in(
     "against cannot unavailable unable without because around roughly nearly almost ahead behind "
-    "followed highest lowest average rose fell grew sold spent made came went down less least"
+    "followed highest lowest average rose fell grew sold spent made came went down less least "
+    "first second third leads comes"
 )
 # Common in other languages that are written in Latin letters, and no words of English.
 _FOREIGN = words_in(
@@ -70,6 +71,7 @@ _LOOKS_ENGLISH = re.compile(
 class Sentence:
     text: str
     is_item: bool = False  # It opens an item of a list.
+    rank: int = 0  # Its number, in a numbered list.
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,19 +95,19 @@ def read_prose(reply: str) -> Prose:
         return Prose((Sentence(text),))
     sentences: list[Sentence] = []
     tables: list[Rows] = []
-    tokens, opens_item = iter(_MARKDOWN.parse(text)), False
+    tokens, opens_item, rank = iter(_MARKDOWN.parse(text)), False, 0
     for token in tokens:
         if token.type == "table_open":
             tables.append(_table(tokens))
         elif token.type == "list_item_open":
-            opens_item = True
+            opens_item, rank = True, int(token.info or 0)
         elif token.type in ("inline", "fence"):
             for line in _LINK.sub("(link)", _plain(token)).splitlines():
                 item = re.sub(r"^\s*(?:[\u2022\u25aa\u2013-]|\d{1,3}[.)])\s+", "", line)
                 opens_item |= item != line
                 for part in filter(None, map(str.strip, _SENTENCE_END.split(item))):
-                    sentences.append(Sentence(part, opens_item))
-                    opens_item = False
+                    sentences.append(Sentence(part, opens_item, rank))
+                    opens_item, rank = False, 0
     if sum(len(sentence.text) for sentence in sentences) > PROSE_CHARACTERS:
         return Prose(tables=tuple(tables), is_too_long=True)
     return Prose(tuple(sentences), tuple(tables))

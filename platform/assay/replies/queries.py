@@ -25,7 +25,7 @@ _QUERY = re.compile(rf"(?:\s|--[^\n]*+|/\*.*?\*/|\()*+(?:select\b|with{_CTE})", 
 _QUERY_IN_PROSE = re.compile(
     rf"^[ \t]*+(?:SELECT\s|select\s(?!(?:an?|the|one|any|which|your) (?!from )[a-z]+ )"
     rf"|Select\s[^\n]{{0,2000}};|(?i:with){_CTE})"
-    rf"|(?<=[:`])[ ]?(?:SELECT\s(?!`)|select\s(?=[^\n]{{0,500}}[(*_][^\n]{{0,500}}\sfrom\s))"
+    rf"|(?<=[:`])[ ]?(?:SELECT\s(?!`)|select\s(?=[^\n(*_]{{0,200}}+[(*_][^\n]{{0,300}}\sfrom\s))"
     rf"|\bWITH{_CTE}|\bSELECT\s(?=[^\n]{{1,500}}\sFROM\s)",
     re.MULTILINE,
 )

@@ -18,6 +18,7 @@ _LOW = "lowest|(?<!at )least|fewest|smallest|shortest|cheapest|quietest|slowest|
 _FIRST = (
     r"top(?:s|ped)?|best|strongest|lead(?:s|er|ing)?|led|dominat\w+|winner|wins|won|number one"
     r"|(?:ranks?|ranked|comes?|came|is|in) first|first place|oldest|youngest|fastest"
+    r"|richest|wealthiest|tallest|costliest"
 )
 _LAST = r"worst|weakest|bottom|(?:ranks?|ranked|comes?|came|is) last|last place|brings up the rear"
 _SUPERLATIVE = re.compile(
@@ -32,6 +33,7 @@ _NOT_THE_WINNER = pattern(
     r"|follow\w*|if|would|could|single|per|average(?= )"
 )
 _SECOND = pattern(r"second|2nd|runner.up")
+_ORDINALS = ("first", "second", "third", "fourth", "fifth")
 _CHANGES = pattern(rf"{UP}|{DOWN}|change|gap|swing|difference")
 _MORE = (
     r"ahead of|(?:more|higher|larger|bigger|greater|better|longer)\b[^,;]{0,40}? than|beats?"
@@ -69,6 +71,7 @@ def findings_on_rankings(claims: Claims) -> Iterator[Finding]:
         yield from _invented_names(said, claims)
         if facts.measures and not facts.is_cut:
             yield from _comparisons(said, claims)
+            yield from _places(said, claims)
             yield from _directions(said, claims, focus)
         focus = said.mentions
     yield from _invented_items(claims)
@@ -131,6 +134,11 @@ def _winners(said: Statement, claims: Claims) -> Iterator[Finding]:
         is_own_word = bool(word) and _same_end(word, claims.question)
         if is_second and len(mentions) > 1:
             continue
+        figures = [figure for figure in said.figures if start <= figure.start < end]
+        values = {c: facts.values(c, rows_named(mentions))[:50] for c in facts.measures}
+        given = [c for c in values if any(f.states(v) for f in figures for v in values[c])]
+        if len(given) == 1 and not any(facts.terms_of(c) & terms(clause) for c in values):
+            clause += f" {facts.columns[given[0]]}"  # Its figure says which measure is meant.
         if not _wins(mentions, kind, facts, clause, place=int(is_second), is_asked=is_own_word):
             yield said.contradicts(wrong)
 
@@ -189,6 +197,29 @@ def _wins(
             ):
                 return True
     return False
+
+
+def _places(said: Statement, claims: Claims) -> Iterator[Finding]:
+    """A place after the first, whether in words or as the number of an item, and a tie."""
+    facts = claims.facts
+    is_ranking = facts.total > 1 and not facts.period_keys and len(facts.labels) < 4
+    for mention in said.mentions if is_ranking else ():
+        rest = said.words[mention.end :]
+        spelled = re.match(
+            r"(?: (?:is|was|comes?|came|ranks?|in))* (second|third|fourth|fifth)\b(?!-| [a-z]+est)",
+            rest,
+        )
+        place = _ORDINALS.index(spelled[1]) if spelled else None
+        if said.rank and mention.start < 2 and _SUPERLATIVE.search(claims.question):
+            place = said.rank - 1
+        if place is None or len(mention.rows) > 1 or place in mention.rows:
+            continue
+        if not _wins([mention], "first", facts, "", place=place, is_asked=False):
+            yield said.contradicts("The text gives a row the wrong place in the ranking.")
+    if tie := re.search(rf"{LABEL} (?:are|were) (?:exactly )?tied", said.words):
+        rows = rows_named(said.mentions_in(said.clause_at(tie.start())[0], tie.end()))
+        if all(len(set(facts.values(column, rows))) > 1 for column in facts.measures):
+            yield said.contradicts("The text calls rows tied that are not.")
 
 
 def _holds_place(own: Sequence[float], rivals: Sequence[float], place: int, is_high: bool) -> bool:

@@ -24,7 +24,8 @@ _FIGURE_THEN_LABEL = re.compile(
     r"(?: [a-z]+){0,3}? (?:in|for|from|by|at|on|during|are|were) (?:the )?| \(| "
 )
 _NAME = re.compile(
-    r"(?<![\w'])[^\W\d_a-z][\w'/&-]*(?: (?:(?:of|de|van|the|&) )?[^\W\d_a-z][\w'/&-]*)*"
+    r"(?<![\w'])[^\W\d_a-z][\w'/&-]*(?: (?:(?:of|de|van|the|&|at the"
+    r"|in the) )?[^\W\d_a-z][\w'/&-]*)*"
 )
 _OPENS_AS_A_NAME = re.compile(
     r"$|[.,]?$| ?[(:\u2013\u2014-]|,? (?:with|at|and)\b|, [A-Z\x01]"
@@ -73,7 +74,7 @@ class Statement:
     def __init__(
         self, sentence: Sentence, facts: Facts, known: set[str], decimal_mark: str
     ) -> None:
-        self.text, self.is_item = sentence.text, sentence.is_item
+        self.text, self.is_item, self.rank = sentence.text, sentence.is_item, sentence.rank
         self._facts, self._known = facts, known
         self.mentions = facts.mentions(self.text)
         letters = list(self.text)

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache
+from itertools import islice
 from typing import Any
 
 from assay.replies.facts import SYNONYMS, Facts, number_of
@@ -12,7 +13,8 @@ from assay.replies.prose import Sentence, stems, terms, words_in
 from assay.sql.rows import Row, Rows, json_cell
 
 SAMPLE_ROWS = 30  # That decide which column is which.
-MOST_COMPARISONS = 2_000_000
+MOST_COMPARISONS = 500_000
+MOST_STRAYS = 20  # After this many rows that are not the result's, the table is plainly wrong.
 
 _NOTHING = words_in("null none n/a na nan - \u2013 \u2014 (none) (null) (blank) unknown") | {""}
 _TOTAL = re.compile(r"\W*(?:(?:grand|sub) ?)?(?:total|sum|overall|all)\b.{0,20}", re.IGNORECASE)
@@ -31,8 +33,8 @@ class Alignment:
 
     def __init__(self, shown: Rows, facts: Facts) -> None:
         self.facts, self.columns, self._comparisons = facts, shown.columns, 0
-        self._cell = lru_cache(maxsize=None)(self._read)
-        self._named = lru_cache(maxsize=None)(facts.named_by)
+        self._cell = cache(read_cell)
+        self._named = cache(facts.named_by)
         rows = [row for row in shown.rows if not _is_ellipsis(row)]
         self.is_abridged = len(rows) < len(shown.rows)
         self.totals = [row for row in rows[1:][-1:] if self._is_total(row)]
@@ -196,8 +198,9 @@ class Alignment:
             same = exact.get(tuple(_key(row[theirs]) for _, theirs in mapped))
             twins.append(same.pop() if same and mapped else None)
         free = dict.fromkeys(sorted(set(range(len(self.facts.rows))) - set(twins)))
+        strays = 0
         for number, row in enumerate(self.rows):
-            if twins[number] is None and mapped:
+            if twins[number] is None and mapped and strays < MOST_STRAYS:
                 fitting = (
                     r
                     for r in self._likely(row, free)
@@ -206,12 +209,14 @@ class Alignment:
                 if (twin := next(fitting, None)) is not None:
                     twins[number] = twin
                     del free[twin]
+                strays += twin is None
         return twins
 
     def _likely(self, row: Row, free: dict[int, None]) -> Iterator[int]:
-        for ours in self.facts.labels:
-            if ours in self.column_map and (cells := self._named(str(row[self.column_map[ours]]))):
-                return (r for r, column in sorted(cells) if column == ours and r in free)
+        shown = (row[self.column_map[c]] for c in self.facts.labels if c in self.column_map)
+        cells = min(filter(None, (self._named(str(cell)) for cell in shown)), key=len, default=())
+        if 0 < len(cells) <= SAMPLE_ROWS:
+            return (number for number, _ in sorted(cells) if number in free)
         return iter(free)
 
     def _agrees(self, cell: Any, row: int, column: int) -> bool:
@@ -242,14 +247,11 @@ class Alignment:
             or stems(text.replace("T", " "))[:5] == stems(_key(value).replace("T", " "))[:5]
         )
 
-    def _read(self, text: str) -> Figure | None:
-        return read_cell(text)
-
     def _typed(self, cell: Any, column: int | None) -> Any:
         if not isinstance(cell, str):
             return cell
         if column is not None:
-            same = [self.facts.rows[r][c] for r, c in sorted(self._named(cell))[:50] if c == column]
+            same = [self.facts.rows[r][c] for r, c in islice(self._named(cell), 50) if c == column]
             if same or column not in self.facts.numbers:
                 return same[0] if same else cell
         figure = self._cell(cell)
