@@ -163,13 +163,14 @@ class Grading:
         undecided = tuple(f for f in forms if not f.passes_by_default and f not in passing)
         accepted = tuple(form for form in forms if form not in undecided)
         if undecided:
-            plain = compare_rows(self._ties.result, self._actual) if len(forms) == 1 else None
+            # With no other form in the way, the plain comparison marks the rows that differ.
+            rows = compare_rows(self._ties.result, self._actual) if len(forms) == 1 else None
             return replace(
                 found.difference,
                 reason=Reason(undecided[0].value),
                 finding=f"The results differ only by {_listed(forms)}.",
-                missing=plain.missing if plain else (),
-                extra=plain.extra if plain else (),
+                missing=rows.missing if rows else (),
+                extra=rows.extra if rows else (),
                 forms=accepted,
                 open_forms=undecided,
             )
