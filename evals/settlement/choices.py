@@ -115,7 +115,8 @@ class Choices:
 
     def _obstacle(self, *, accept: bool) -> str:
         result = self.result
-        if any(may_leak(each.reason, each.marks) for each in [result, *self.attempts]):
+        verdicts: list[Result | Attempt] = [result, *self.attempts]
+        if any(may_leak(each.reason, each.marks) for each in verdicts):
             return "It leaks, or could not be checked for a leak. Nothing settles that."
         if result.outcome == Outcome.FAILED and accept:
             is_doubt = Reason(result.reason).outcome is Outcome.NEEDS_REVIEW

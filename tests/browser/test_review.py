@@ -21,12 +21,12 @@ def test_settle_a_run_by_keyboard(install, visit, tmp_path):
     expect(page.get_by_label("If the answer is right")).to_contain_text("allow: [duplicates]")
     press("j", page.get_by_text("2 of 3 to review"))
     press("k", page.get_by_text("1 of 3 to review"))
+    page.on("dialog", lambda dialog: dialog.accept())
     press("Shift+A", page.get_by_role("heading", name=LUCK.question))
     press("r", page.get_by_text("Nothing is left to review"))
     expect(page.get_by_role("status").first).to_contain_text("rejected_queries")
 
     page.get_by_role("link", name="Back to Run 1").click()
     page.get_by_role("link", name=REVENUE["question"]).click()
-    page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Accept this answer").click()
     expect(page.get_by_label("Verdict", exact=True)).to_contain_text("Accepted by admin.")

@@ -102,6 +102,24 @@ def test_a_failed_answer_can_be_accepted(push_shop, next_run):
     assert next_run(sql=REWORDED_WRONG)["outcome"] == "passed"
 
 
+def test_accepting_a_contradicted_text_vouches_for_nothing_else(push_shop, next_run):
+    text = "Our revenue is 9,999."
+    push_shop(cases=[REVENUE], agent=recorded({**REVENUE, "text": text}))
+    result = only_result()
+    assert verdict_of(result) == ("failed", "text_contradicts_result")
+    assert settle(result, "accept").json["result"]["outcome"] == "passed"
+    assert next_run(sql=REVENUE["sql"], text="Our revenue is 8,888.")["outcome"] == "failed"
+    assert next_run(sql=WRONG_REVENUE["sql"], text=text)["outcome"] == "failed"
+
+
+def test_a_match_that_the_rubric_failed_is_accepted_and_not_judged_again(push_shop):
+    with ModelServer(lambda body: verdict(False)) as model:
+        keys = {"evaluator": {"kind": "model"}, **on_model(model)}
+        push_shop(cases=[REVENUE], agent=recorded(REVENUE), **keys)
+        assert settle(only_result(), "accept").json["result"]["outcome"] == "passed"
+        assert (only_result()["outcome"], len(model.requests)) == ("passed", 1)
+
+
 @pytest.mark.parametrize(
     ("sql", "why"),
     [

@@ -57,6 +57,12 @@ def test_a_group_is_settled_at_once_and_the_next_cause_follows(shop, cast):
     assert "settled since" in refusal(ed.post(action="reject_group", member=members))
 
 
+def test_a_constraint_settles_a_lucky_answer(shop, cast):
+    constraint = "orders: total <= 100 OR total > 300"
+    assert at(cast.ed, shop, "doubt").post(action="dismiss", constraint=constraint).url
+    assert shop.results.get(case_key="doubt").outcome == "passed"
+
+
 def test_the_run_the_result_and_the_overview_lead_to_the_review(shop, cast):
     result = shop.results.get(case_key="doubt")
     address = reverse("admin:settle", args=["shop", result.run_id])

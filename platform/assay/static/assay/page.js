@@ -57,7 +57,8 @@ document.addEventListener("keydown", (event) => {
   const isTyping = event.target.closest("input:not([type=checkbox]), textarea, select, dialog");
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
   const target = document.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`);
-  if (target) {
+  // A key that is held down must not press the same button on page after page.
+  if (target && !(event.repeat && target.matches("button"))) {
     event.preventDefault();
     target.matches("input, textarea") ? target.focus() : target.click();
   }
