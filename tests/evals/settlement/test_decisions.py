@@ -31,6 +31,14 @@ def test_a_doubt_is_asked_once(push_shop, next_run, name, decision):
     assert next_run(sql=doubt.wrong)["outcome"] != "passed"
 
 
+def test_an_allowed_form_does_not_hide_luck(push_shop, next_run):
+    doubt = DOUBTS["zero_rows"]
+    push_shop(**doubt.keys)
+    settle(only_result(), "accept")
+    lucky = doubt.answer.replace("o.status = 'open'", "o.total = 20")
+    assert verdict_of(next_run(sql=lucky)) == ("needs_review", "right_by_luck")
+
+
 def test_rejecting_a_lucky_answer_spares_a_right_one_with_the_same_result(push_shop, next_run):
     push_shop(**LUCK.keys)
     settle(only_result(), "reject")

@@ -1,12 +1,12 @@
 """Decides whether one database is a counterexample."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from sqlglot import exp
 
-from assay.core.verdicts import Reason
+from assay.core.verdicts import Form, Reason
 from assay.sql.compare import Reference, compare_queries, compare_rows, sorting
 from assay.sql.compare.ranking import Sort
 from assay.sql.errors import QueryError
@@ -19,6 +19,7 @@ from assay.sql.probe.search_plan import SearchPlan
 from assay.sql.rows import Rows
 from assay.sql.warehouse import Reader
 
+_OF_COLUMNS = {Form.FEWER_COLUMNS, Form.ID_FOR_NAME}
 _DIFFERENCES = {
     Reason.MISSING_ROWS,
     Reason.EXTRA_ROWS,
@@ -86,6 +87,8 @@ class Judge:
         compared = compare_queries(run, self._reader.dialect, reference, self._answer)
         if (reason := compared.reason) not in _DIFFERENCES and not compared.open_forms:
             return None
+        if self._is_allowed_form(compared.open_forms, expected, actual):
+            return None
         for other in self._alternatives:
             if compare_queries(run, self._reader.dialect, other, self._answer).match:
                 return None
@@ -102,6 +105,16 @@ class Judge:
         if self._is_left_open(database, expected, actual):  # Last, for it reloads the rows.
             return None
         return Counterexample(database, expected, actual, reason, weakness)
+
+    def _is_allowed_form(self, open_forms: Collection[Form], expected: Rows, actual: Rows) -> bool:
+        """On so few rows, the comparison can miss a form that the case allows, or misname it."""
+        allowed = self._reference.rules.allow if self._reference.rules else frozenset()
+        if open_forms:
+            return set(open_forms) <= _OF_COLUMNS and bool(allowed & _OF_COLUMNS)
+        if Form.ZERO_ROWS not in allowed or (expected.rows and actual.rows):
+            return False
+        columns = zip(*(expected.rows or actual.rows), strict=True)
+        return any(all(cell in (0, None) for cell in column) for column in columns)
 
     def _is_left_open(self, database: Database, expected: Rows, actual: Rows) -> bool:
         """Whether the reference could as well give other rows, by a tie or the order of a scan."""
