@@ -45,7 +45,7 @@ def test_the_reported_query_and_the_shown_rows_are_stored_and_shown(push_shop, c
     result, stored = Result.objects.get(), answer_of(Trace.objects.get())
     assert result.answer_sql == stored.sql == REVENUE["sql"]
     assert (list(stored.queries), stored.rows) == (queries, [[440.5]])
-    [attempt] = Api(cast.ed)("get", f"workspaces/shop/results/{result.pk}/")["answers"]
+    [attempt] = Api(cast.ed)("GET", f"results/{result.pk}/")["answers"]
     assert (attempt["queries"], attempt["columns"], attempt["rows"]) == (
         queries,
         ["<b>"],
