@@ -135,3 +135,30 @@ def test_a_failure_quotes_floats_with_no_more_digits_than_it_needs(
     case, given = ({**ORDERS, "sql": f"SELECT {value} AS x"} for value in (reference, answer))
     push_shop(cases=[case], agent=recorded(given))
     assert run_shop().json["results"][0]["detail"].endswith(words)
+
+
+@pytest.mark.parametrize(
+    ("evaluator", "own", "reason"),
+    [
+        ({}, {}, "duplicates"),
+        ({"allow": ["duplicates"]}, {}, "match"),
+        ({"allow": ["duplicates"]}, {"forbid": ["duplicates"]}, "extra_rows"),
+    ],
+)
+def test_a_run_applies_the_rules_on_forms(evaluator, own, reason, push_shop):
+    case = {"question": "Which statuses are there?", "sql": "SELECT DISTINCT status FROM orders"}
+    agent = recorded({**case, "sql": "SELECT status FROM orders"})
+    push_shop(cases=[case | own], agent=agent, evaluator={"kind": "execution", **evaluator})
+    assert reasons(run_shop()) == [reason]
+
+
+@pytest.mark.parametrize(
+    "privacy", [{"store_values": False}, {"masked_columns": ["orders.id"]}, {}]
+)
+def test_a_value_before_its_rounding_is_kept_only_where_values_are(privacy, push_shop):
+    sql = "SELECT ROUND(MIN(id) / {}, 1) AS score FROM orders"
+    case = {"question": "What is the score?", "sql": sql.format("7.0")}
+    push_shop(cases=[case], agent=recorded({**case, "sql": sql.format("8.0")}), **privacy)
+    ran = run_shop()
+    assert reasons(ran) == ["different_values"]
+    assert ("0.1428" in ran.out + str(Attempt.objects.get().evidence)) == (not privacy)
