@@ -129,7 +129,8 @@ def needs_probe(verdict: Verdict, case: Case, answer_sql: str) -> bool:
 
 def apply_probe_result(given: Verdict, probed: Probed, settings: EvaluatorSettings) -> Verdict:
     """The verdict under `probe: review` or `probe: fail`."""
-    marks = [mark for mark in given.marks if mark not in (Mark.RIGHT_BY_LUCK, Mark.NOT_PROBED)]
+    outdated = {Mark.RIGHT_BY_LUCK, Mark.NOT_PROBED}
+    marks: list[Mark] = [mark for mark in given.marks if mark not in outdated]
     verdict = replace(given, probe=probed, marks=marks, awaits=FollowUp.NOTHING)
     if given.outcome is not Outcome.PASSED:
         return verdict

@@ -5,22 +5,23 @@ Drafts are left as they are, and follow the new defaults.
 
 import hashlib
 import json
+from typing import Any
 
 from django.db import migrations
 
 EVALUATOR = "evaluator"
 
 
-def digest(value):
+def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def with_old_defaults(settings):
+def with_old_defaults(settings: dict[str, Any]) -> dict[str, Any]:
     lenient = {"strict": False} if settings["kind"] == "model" else {}
     return {"probe": "mark", **lenient, **settings}
 
 
-def write_old_default(apps, schema_editor):
+def write_old_default(apps: Any, schema_editor: object) -> None:
     items = apps.get_model("workspaces", "Item").objects
     snapshots = apps.get_model("workspaces", "Snapshot").objects
     runs = apps.get_model("evals", "Run").objects

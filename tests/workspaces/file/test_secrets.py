@@ -74,8 +74,9 @@ def test_a_warehouse_password_is_hidden_kept_and_not_moved(push_shop, all_that_i
 
 
 def test_a_pulled_file_keeps_the_key_and_the_headers(push_shop, tmp_path):
-    with ModelServer([verdict(True)]) as model, AgentServer([{"sql": "SELECT 5"}]) as agent:
-        push_shop(**on_model(model, api_key=SECRET), agent=http_agent(agent, headers=HEADERS))
+    with ModelServer([verdict(True)]) as model, AgentServer([{"sql": ORDERS["sql"]}]) as agent:
+        keys = {"agent": http_agent(agent, headers=HEADERS), "cases": [ORDERS]}
+        push_shop(**on_model(model, api_key=SECRET), **keys)
         assay("pull", "shop", tmp_path / "pulled.yaml")
         assert assay("push", tmp_path / "pulled.yaml", "--json").json["changes"] == []
         assert run_shop().status == 0
