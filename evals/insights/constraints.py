@@ -1,4 +1,4 @@
-"""What people state about the data, to dismiss a find.
+"""What people state about the data, to dismiss a counterexample.
 
 A constraint is part of the evaluator's settings. So it is frozen in a version, reaches a gate only
 through a save, and is listed there among what was eased.
@@ -46,7 +46,7 @@ def dismiss_find(result: Result, text: str, *, by: Actor) -> Result:
     A failure stands. So does what holds a gate, which a constraint reaches only in a version.
     """
     workspace, run = result.workspace, result.run
-    require(by, Role.EDITOR, workspace, to="dismiss a find")
+    require(by, Role.EDITOR, workspace, to="dismiss a counterexample")
     found = result.attempts.filter(probe__outcome=StoredProbe.FOUND)
     finds = [content["tables"] for content in found.values_list("probe__content", flat=True)]
     if not finds:
@@ -55,7 +55,7 @@ def dismiss_find(result: Result, text: str, *, by: Actor) -> Result:
     constraint = _true_constraint(workspace, connections, text)
     if not any(map(constraint.may_rule_out, finds)):
         raise InvalidInput(f"The rows shown obey `{constraint}`, so it does not rule them out.")
-    summary = f"Stated `{constraint}`, to dismiss a find on '{result.case_key}' in run {run.pk}"
+    summary = f"Stated `{constraint}`, to dismiss the rows for '{result.case_key}' in run {run.pk}"
     _add(workspace, str(constraint), summary, by)
     if run.is_gate:
         found = found.exclude(reason=Reason.RIGHT_BY_LUCK)

@@ -87,6 +87,8 @@ def test_member_says_what_the_role_does_not_settle(shop):
     assert "assay changepassword ed" in assay("member", "shop", "ed", "editor").out
     assay("organization", "default", "--admin", "ed")
     assert "still administer" in assay("member", "shop", "ed", "none").out
+    assay("organization", "default", "--service", "ci")
+    assert "password" not in assay("member", "shop", "service:ci", "editor").out
 
 
 def test_the_audit_log_says_who_changed_what_and_nothing_of_others(cast, push_shop):

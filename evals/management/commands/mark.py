@@ -16,7 +16,7 @@ from workspaces.settings.waivers import Leniency, Waiver
 
 
 class Command(WorkspaceCommand):
-    help = "Mark cases as known failures or as quarantined. With no case, list the marks."
+    help = "Give cases a waiver, as known failures or as quarantined. With no case, list them."
 
     def add_own_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
@@ -31,7 +31,7 @@ class Command(WorkspaceCommand):
             kinds.add_argument(flag, dest="kind", action="store_const", const=kind, help=meaning)
         add("--owner", metavar="NAME")
         add("--reason", metavar="TEXT")
-        add("--until", metavar="YYYY-MM-DD", help="the last day on which the mark holds")
+        add("--until", metavar="YYYY-MM-DD", help="the last day on which the waiver holds")
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
         keys = list(args.keys)
@@ -53,10 +53,10 @@ class Command(WorkspaceCommand):
     def show(self, document: Document) -> None:
         waivers = Leniency(**document).waivers
         if not waivers:
-            say("No case is marked.")
+            say("No case has a waiver.")
             return
         table(
-            ["Case", "Mark", "Owner", "Until", "Reason"],
+            ["Case", "Waiver", "Owner", "Until", "Reason"],
             (
                 [
                     key,
@@ -80,4 +80,4 @@ def _changes(keys: list[str], args: Namespace) -> bool:
 
 def _waiver(args: Namespace) -> Waiver | None:
     given = {name: value for name in Waiver.model_fields if (value := getattr(args, name))}
-    return validated(Waiver, given, what="The mark") if args.kind else None
+    return validated(Waiver, given, what="The waiver") if args.kind else None

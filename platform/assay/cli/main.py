@@ -20,7 +20,7 @@ Start
   worker         Run a worker alone
 
 Write
-  push           Make the draft equal to a workspace file
+  push           Merge a workspace file into the draft
   pull           Write the draft out as a workspace file
   import_cases   Add or update cases from CSV, XLSX, JSON, JSON Lines or YAML
   export_cases   Write the cases out
@@ -50,7 +50,7 @@ Ship
   promote        Make a version live, in a workspace without environments
   deploy         Test a version in an environment, and make it live there
   rollback       Put an environment back on an earlier version
-  mark           Mark cases as known failures, or quarantine them
+  mark           Give cases a waiver, as known failures or as quarantined
   emergency      Deploy past a failed gate, with a second admin's approval
   status         List versions, and what is live
   diff           Show what differs between two versions, or one and the draft

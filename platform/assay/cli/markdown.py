@@ -62,7 +62,7 @@ def _section(title: str, results: list[Document]) -> str:
     for result in results[:ROWS_LISTED]:
         name = _plain(result["key"]) + (f" as {_plain(result['user'])}" if result["user"] else "")
         is_waived = result["allowance"] in _WAIVED
-        note = f", marked {Allowance(result['allowance']).label.lower()}" if is_waived else ""
+        note = f", waived: {Allowance(result['allowance']).label.lower()}" if is_waived else ""
         lines.append(f"| {name} | {_plain(result['question'])} | `{result['reason']}`{note} |")
     more = len(results) - ROWS_LISTED
     return "\n".join(lines + ["", f"And {more:,} more."] * (more > 0))

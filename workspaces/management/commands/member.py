@@ -5,7 +5,7 @@ from django.db import transaction
 
 from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say
-from workspaces.accounts.access import LOCAL
+from workspaces.accounts.access import LOCAL, SERVICE_PREFIX
 from workspaces.accounts.members import add_staff, set_role
 from workspaces.models import Role, Workspace
 
@@ -38,5 +38,8 @@ class Command(WorkspaceCommand):
         say("The role of {username} in '{workspace}' is now: {role}.".format(**document))
         if document["organization_admin"]:
             say("As an admin of the organization, they still administer all of its workspaces.")
-        if not document["has_password"] and document["role"] != "none":
+        signs_in = document["role"] != "none" and not document["username"].startswith(
+            SERVICE_PREFIX
+        )
+        if signs_in and not document["has_password"]:
             say(f"The account has no password: `assay changepassword {document['username']}`.")

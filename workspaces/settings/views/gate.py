@@ -44,7 +44,7 @@ class CasesForm(forms.Form):
 
 class WaiverForm(CasesForm):
     kind = forms.ChoiceField(
-        label="Mark as",
+        label="Waive as",
         widget=forms.RadioSelect,
         choices={
             "known_failure": "Known failure: its failures do not block",
@@ -107,7 +107,7 @@ class GateScreen(SettingsScreen):
     def on_waive(self) -> HttpResponse:
         given = cleaned(self.all_forms()["waiver"])
         keys = given.pop("keys")
-        waive(self.workspace, keys, validated(Waiver, given, what="The mark"), by=self.user)
+        waive(self.workspace, keys, validated(Waiver, given, what="The waiver"), by=self.user)
         return self.saved()
 
     def on_unwaive(self) -> HttpResponse:
