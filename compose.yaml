@@ -1,4 +1,4 @@
-# Settings go in a file named .env. docs/operating.md has the steps.
+# Settings go in a file named .env. docs/guides/operate.md has the steps.
 x-assay: &assay
   build: .
   init: true

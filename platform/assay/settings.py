@@ -1,4 +1,4 @@
-"""Django's settings, read from the environment. docs/configuration.md lists the variables."""
+"""Django's settings, read from the environment. docs/reference/server.md lists the variables."""
 
 import os
 from datetime import timedelta

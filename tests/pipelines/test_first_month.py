@@ -1,4 +1,4 @@
-"""docs/tutorial.md, played against a real server with a team's own agent."""
+"""A team's first month, played against a real server with the team's own agent."""
 
 import csv
 import sqlite3

@@ -1,4 +1,4 @@
-"""The keys of a workspace file. docs/workspace-file.md describes each."""
+"""The keys of a workspace file. docs/reference/workspace-file.md describes each."""
 
 from datetime import date
 from typing import Annotated, Any, Literal

@@ -1,4 +1,4 @@
-"""The Python client. docs/client.md describes it. It needs no Django set-up."""
+"""The Python client. docs/reference/client.md describes it. It needs no Django set-up."""
 
 from assay.client.clients import AssayClient, AsyncAssayClient
 from assay.client.errors import ApiError, ServerUnreachable

@@ -1,4 +1,4 @@
-"""Limits on size and time that several packages share. docs/limits.md lists all of them."""
+"""Limits on size and time that several packages share. docs/reference/limits.md lists them."""
 
 # Warehouses
 QUERY_SECONDS = 30.0
