@@ -16,7 +16,7 @@ from workspaces.drafts.context import Context
 from workspaces.drafts.snapshots import read_snapshot
 from workspaces.models import Environment, Role, Version, Workspace
 from workspaces.runtime.agent import AgentRuntime
-from workspaces.runtime.coverage import known_coverage
+from workspaces.runtime.coverage import known_coverage, record_coverage
 from workspaces.settings.end_users import find_end_user
 from workspaces.settings.store import environment_connections, read_connections, read_settings
 
@@ -46,7 +46,10 @@ def check_row_security(workspace: Workspace, context: Context, *, by: Actor) -> 
 
 
 def problems_today(version: Version, environment: Environment) -> list[str]:
-    """Where the rules do not fit the tables that the environment's warehouse has now."""
+    """Where the rules do not fit the tables that the environment's warehouse has now.
+
+    If they do, what they cover is recorded, since a version may go live without any run.
+    """
     context, workspace = read_snapshot(version.snapshot), version.workspace
     if not context.has_row_security:
         return []
@@ -55,10 +58,10 @@ def problems_today(version: Version, environment: Environment) -> list[str]:
         with AgentRuntime(
             context, environment_connections(environment), coverage=coverage
         ) as runtime:
-            return (
-                check_rules(runtime.warehouse, runtime.rules, {}).problems
-                + _closure(runtime).problems
-            )
+            problems = check_rules(runtime.warehouse, runtime.rules, {}).problems
+            if not (problems := problems + _closure(runtime).problems):
+                record_coverage(version, runtime)
+            return problems
     except AssayError as error:
         return [error.message]
 

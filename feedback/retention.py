@@ -1,5 +1,6 @@
 """Deletes traces and samples of rows, when they are too old or a person asks for erasure."""
 
+from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -11,7 +12,7 @@ from assay.core.errors import InvalidInput, Refused
 from assay.core.formatting import counted
 from evals.evaluator.redaction import without_rows, without_rows_found
 from evals.models import Attempt, Result, Run, StoredProbe
-from feedback.models import BuilderTurn, Feedback, Grading, Problem, Proposal
+from feedback.models import BuilderTurn, Feedback, Grading, Problem, Proposal, Trial
 from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, require
 from workspaces.models import Job, Role, Trace, Workspace
@@ -34,6 +35,8 @@ def erase(workspace: Workspace, *, user: str = "", tenant: str = "", by: Actor) 
         "traces": traces.count(),
         "feedback": Feedback.objects.filter(trace__in=traces).count(),
     }
+    names = {user} if user else {*members.values_list("name", flat=True)}
+    _forget_answers_in_jobs(workspace, names | {*traces.values_list("end_user", flat=True)})
     if counts["traces"]:
         _forget_what_quotes(workspace, traces)
         delete_traces(traces)
@@ -57,7 +60,7 @@ def delete_traces(traces: QuerySet[Trace]) -> int:
 
 def _busy_with(workspace: Workspace) -> Run | Job | None:
     readers = workspace.jobs.filter(
-        kind__in=["review", "builder", "grading"], status=Job.Status.RUNNING
+        kind__in=["review", "builder", "grading", "trial", "blame"], status=Job.Status.RUNNING
     )
     return workspace.runs.filter(status=Run.Status.RUNNING).first() or readers.first()
 
@@ -90,6 +93,28 @@ def _forget_what_quotes(workspace: Workspace, traces: QuerySet[Trace]) -> None:
     # The Builder does not record whose traces it has read.
     turns = BuilderTurn.objects.filter(chat__workspace=workspace, actions__icontains="_trace")
     turns.update(actions=[], reply=ERASED)
+
+
+def _forget_answers_in_jobs(workspace: Workspace, names: Collection[str]) -> None:
+    """Trials and blame ask as end users too, and keep what was answered without any trace."""
+    trials = Trial.objects.filter(proposal__workspace=workspace)
+    _blank_trials(trials, lambda user: bool(user) and user in names, ["detail", "sql"])
+    for job in workspace.jobs.filter(kind="blame", result__isnull=False):
+        findings = [*job.result["regressions"], *job.result["undecided"]]
+        if theirs := [each for each in findings if each["user"] in names]:
+            for finding in theirs:
+                finding.update(summary=ERASED, passing_answer="", failing_answer="")
+            job.save(update_fields=["result"])
+
+
+def _blank_trials(trials: QuerySet[Trial], whose: Callable[[str], bool], fields: list[str]) -> None:
+    for pk in list(trials.values_list("pk", flat=True)):
+        with transaction.atomic():
+            for trial in trials.filter(pk=pk):
+                cases = [c for c in trial.report.get("cases", ()) if whose(c.get("end_user", ""))]
+                sides = [case[side] for case in cases for side in ("before", "after")]
+                if [side.pop(name) for side in sides for name in fields if name in side]:
+                    trial.save(update_fields=["report"])
 
 
 def prune_all() -> None:
@@ -145,4 +170,6 @@ def _drop_rows(workspace: Workspace, cutoff: datetime) -> int:
             rows.filter(probe=probe, detail=quoting).update(detail=probe.content["summary"])
     turns = BuilderTurn.objects.filter(chat__workspace=workspace, job__created_at__lt=cutoff)
     turns.exclude(actions=[]).update(actions=[])
+    trials = Trial.objects.filter(proposal__workspace=workspace, ended_at__lt=cutoff)
+    _blank_trials(trials.filter(report__icontains='"detail"'), lambda user: True, ["detail"])
     return dropped

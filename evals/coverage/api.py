@@ -39,6 +39,7 @@ class DbtChange(DbtManifest):
 
 class DbtCases(Impact):
     run: RunSummary | None
+    unproved: bool = Field(description="A run was asked for, and no case reads a changed model.")
 
 
 class CoverageRoute(WorkspaceEndpoint):
@@ -73,7 +74,8 @@ class DbtCasesRoute(WorkspaceEndpoint):
                 keys=impact.case_keys, users=body.users, max_cost_usd=body.max_cost_usd
             )
             run = queued(start_run(self.workspace, asked, by=self.by))
-        return DbtCases(**dict(impact), run=present_summary(run) if run else None)
+        summary = present_summary(run) if run else None
+        return DbtCases(**dict(impact), run=summary, unproved=body.run and impact.has_no_case)
 
 
 TAG = "Coverage"

@@ -46,6 +46,11 @@ class Impact(Value):
     def case_keys(self) -> list[str]:
         return [case.key for case in self.cases]
 
+    @property
+    def has_no_case(self) -> bool:
+        """Models changed, and no case can show whether that did harm."""
+        return bool(self.changed and not self.cases)
+
 
 def import_descriptions(
     workspace: Workspace, manifest: Manifest, *, overwrite: bool = False, by: Actor

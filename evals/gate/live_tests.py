@@ -8,11 +8,8 @@ from django.db.models import Q
 
 from assay.core.verdicts import Outcome
 from evals.models import Deployment, Run
-from workspaces.drafts.context import Kind
-from workspaces.drafts.snapshots import read_snapshot
+from evals.runs.waivers import live_connections
 from workspaces.models import Environment
-from workspaces.runtime.providers import agent_provider_address
-from workspaces.settings.store import environment_connections
 
 State = Literal["passed", "failed", "error", "needs_review", "untested"]
 _WORDS: dict[State, str] = {
@@ -39,7 +36,7 @@ class LiveTests:
         place = self.environment
         words = f"{place.live} is live in {place}, and {_WORDS[self.state]}."
         if self.state == "untested" and self.outdated:
-            words += " Its warehouse or its model's address has changed since it was tested."
+            words += " Its connections have changed since it was tested."
         return words + (f" {self.run} is testing it." if self.is_running else "")
 
 
@@ -78,18 +75,9 @@ def deciding_run(newest_first: Sequence[Run]) -> Run | None:
 
 
 def _on_its_connections(environment: Environment, runs: list[Run]) -> LiveTests:
-    now = _addresses(environment)
+    now = live_connections(environment)
     current = [run for run in runs if (run.warehouse, run.provider) == now]
     outdated = [run for run in runs if run.is_gate and (run.warehouse, run.provider) != now]
     run = deciding_run(current) or next((run for run in current if run.is_gate), None)
     state: State = "untested" if run is None or run.is_running else run.outcome.value
     return LiveTests(environment, state, run, outdated)
-
-
-def _addresses(environment: Environment) -> tuple[str, str]:
-    assert environment.live
-    connections, provider = environment_connections(environment), ""
-    if connections.providers:
-        context = read_snapshot(environment.live.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER])
-        provider = agent_provider_address(context, connections)
-    return connections.warehouse.address, provider

@@ -17,7 +17,7 @@ from workspaces.drafts.context import Kind
 from workspaces.drafts.snapshots import read_snapshot
 from workspaces.encryption import digest
 from workspaces.models import Checks, Environment, Version
-from workspaces.runtime.providers import agent_provider_address
+from workspaces.runtime.providers import agent_connection
 from workspaces.settings.store import environment_connections, read_settings
 from workspaces.settings.waivers import Leniency
 
@@ -123,7 +123,7 @@ def conditions_of(version: Version, environment: Environment) -> str:
     context = read_snapshot(version.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER])
     users = [end_users[name].as_json() for name in testers_in(environment, context, end_users)]
     connections = environment_connections(environment)
-    provider = agent_provider_address(context, connections)
+    provider = agent_connection(context, connections)
     return _conditions(connections.warehouse.address, provider, users)
 
 

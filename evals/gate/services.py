@@ -27,7 +27,7 @@ from evals.runs.weakened_checks import changes_needing_approval
 from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, require
 from workspaces.models import Checks, Environment, Role, Version, Workspace
-from workspaces.runtime.providers import agent_provider_address
+from workspaces.runtime.providers import agent_connection
 
 
 def find_environment(workspace: Workspace, name: str) -> Environment:
@@ -165,7 +165,7 @@ def start_tests(version: Version, environment: Environment, trigger: str, by: Ac
         raise Refused(f"'{environment}' requires tests, and {version} has none.", code="no_cases")
     options = RunSettings(
         as_users=testers_in(environment, target.context, target.end_users),
-        baseline=gate_baseline(target.leniency, environment),
+        baseline=gate_baseline(target.leniency, environment, version),
     )
     return create_run(version.workspace, target, options, trigger=trigger, by=by)
 
@@ -184,8 +184,11 @@ def recheck_version(version: Version, *, by: Actor) -> Run:
     run, target = version.runs.get(trigger=Run.Trigger.SAVE), version_target(version)
     if run.warehouse != target.connections.warehouse.address:
         raise Refused("The warehouse has changed since these checks began. Save a new version.")
-    if run.provider != agent_provider_address(target.context, target.connections):
-        raise Refused("The model's address has changed since these checks began. Save again.")
+    if run.provider != agent_connection(target.context, target.connections):
+        raise Refused(
+            "The agent's headers or its model's address have changed since these checks began. "
+            "Save a new version."
+        )
     version.checks = Checks.RUNNING
     version.save(update_fields=["checks"])
     return _reopen(run, target, by)

@@ -73,7 +73,7 @@ class Run(models.Model):
     snapshot = models.ForeignKey(Snapshot, models.RESTRICT, related_name="+")
     sealed_connections = models.TextField(blank=True)  # Emptied when the run finishes.
     warehouse = models.TextField(blank=True)  # Its address, without a password.
-    provider = models.TextField(blank=True)  # The address of the built-in agent's model.
+    provider = models.TextField(blank=True)  # As `agent_connection` gave it.
     end_users = models.JSONField(default=list)
     evaluator = models.JSONField()
     is_whole_suite = models.BooleanField()

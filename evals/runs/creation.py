@@ -19,7 +19,7 @@ from workspaces.drafts.context import Kind
 from workspaces.drafts.snapshots import take_snapshot
 from workspaces.models import Role, Workspace
 from workspaces.runtime.agent import AgentRuntime, NoWarehouse
-from workspaces.runtime.providers import agent_provider_address
+from workspaces.runtime.providers import agent_connection
 from workspaces.settings.end_users import unknown_end_user
 from workspaces.settings.store import read_connections
 
@@ -57,7 +57,10 @@ def create_run(
     quorums = {key: leniency.quorum(key) for key in keys}
     baselines = [options.baseline]
     if options.commit and options.baseline:  # Or whoever picks the baseline could excuse anything.
-        baselines += [live_run(each, by_hand=True) for each in serving_environments(workspace)]
+        baselines += [
+            live_run(each, by_hand=True, or_earlier=True)
+            for each in serving_environments(workspace)
+        ]
     allowances = Allowances(workspace, leniency, context.cases, baselines)
     # A file can ask for more privacy than the workspace has, and never for less.
     connections = target.connections.as_private_as(read_connections(workspace))
@@ -69,7 +72,7 @@ def create_run(
         snapshot=snapshot,
         sealed_connections=connections.encrypted(),
         warehouse=target.connections.warehouse.address,
-        provider=agent_provider_address(context, connections),
+        provider=agent_connection(context, connections),
         end_users=[target.end_users[name].as_json() for name in pinned],
         evaluator=context.evaluator.as_json(),
         is_whole_suite=len(keys) == len(context.cases) and not options.is_filtered,

@@ -33,7 +33,8 @@ def _start(environment: Environment) -> Run | None:
         return None
     options = RunSettings(
         as_users=testers_in(environment, target.context, target.end_users),
-        baseline=earlier.filter(status=Run.Status.FINISHED).first() or live_run(environment),
+        baseline=earlier.filter(status=Run.Status.FINISHED).first()
+        or live_run(environment, or_earlier=True),
     )
     trigger, by = Run.Trigger.SCHEDULE, _Scheduler()
     enqueue(run := create_run(environment.workspace, target, options, trigger=trigger, by=by))

@@ -10,8 +10,11 @@ from assay.core.cases import Case
 from assay.core.errors import InvalidInput
 from assay.core.verdicts import Allowance, Outcome
 from evals.models import Deployment, Result, Run
+from workspaces.drafts.context import Kind
 from workspaces.drafts.snapshots import read_snapshot
-from workspaces.models import Environment, Workspace
+from workspaces.models import Environment, Version, Workspace
+from workspaces.runtime.providers import agent_connection
+from workspaces.settings.store import environment_connections, read_connections
 from workspaces.settings.waivers import Leniency
 
 
@@ -90,7 +93,7 @@ def _accepted_failures(baseline: Run) -> dict[str, dict[str, bool]]:
     if run is None:
         return {}
     is_survey = tested.trigger in (Run.Trigger.MANUAL, Run.Trigger.FILE) and not run.baseline_id
-    mended = _passed_on_schedule_since(run) if run.is_gate else set()
+    mended = _passed_while_live_since(run) if run.is_gate else set()
     accepted: dict[str, dict[str, bool]] = defaultdict(dict)
     for result in run.results.only("run", "case_key", "end_user", "outcome", "reason", "allowance"):
         accepted[result.case_key][result.end_user] = (
@@ -101,9 +104,11 @@ def _accepted_failures(baseline: Run) -> dict[str, dict[str, bool]]:
     return accepted
 
 
-def _passed_on_schedule_since(gate: Run) -> set[tuple[str, str]]:
+def _passed_while_live_since(gate: Run) -> set[tuple[str, str]]:
     later = Run.objects.filter(
-        trigger=Run.Trigger.SCHEDULE, version=gate.version_id, pk__gt=gate.pk
+        trigger__in=[Run.Trigger.SCHEDULE, Run.Trigger.RETEST],
+        version=gate.version_id,
+        pk__gt=gate.pk,
     )
     if gate.environment_id:
         later = later.filter(environment=gate.environment_id)
@@ -114,16 +119,38 @@ def _passed_on_schedule_since(gate: Run) -> set[tuple[str, str]]:
     return set(passed.order_by().values_list("case_key", "end_user").distinct())
 
 
-def live_run(environment: Environment, *, by_hand: bool = False) -> Run | None:
-    """The latest whole run of the version that is live there, preferably one with no error."""
+def live_connections(environment: Environment) -> tuple[str, str]:
+    """The `warehouse` and the `provider` that a run of the live version would have today."""
+    assert environment.live
+    connections = environment_connections(environment)
+    context = read_snapshot(environment.live.snapshot, leaving_out=[Kind.CASE, Kind.ANSWER])
+    return connections.warehouse.address, agent_connection(context, connections)
+
+
+def live_run(
+    environment: Environment, *, by_hand: bool = False, or_earlier: bool = False
+) -> Run | None:
+    """The latest whole run of the version that is live there, preferably one with no error.
+
+    What failed on other connections may pass on today's, so only `or_earlier` takes such a run.
+    """
     if environment.live_id is None:
         return None
     whole = _whole_runs(environment.live_id)
     scheduled = whole.filter(trigger=Run.Trigger.SCHEDULE, environment=environment)
-    own = _best(_gate_runs(environment.live_id, environment.pk) | scheduled)
+    own = _gate_runs(environment.live_id, environment.pk) | scheduled
+    warehouse, provider = live_connections(environment)
+    if current := _best(own.filter(warehouse=warehouse, provider=provider)):
+        return current
+    if or_earlier and (earlier := _best(own)):
+        return earlier
     # A run by hand may have put another agent or evaluator in the version's place.
     as_saved = whole.filter(snapshot__contents=F("version__snapshot__contents"))
-    return own or (as_saved.first() if by_hand else None)
+    if not or_earlier:  # A run by hand is on the workspace's warehouse, as a branch's is.
+        usual = read_connections(environment.workspace).warehouse.address
+        as_saved = as_saved.filter(warehouse=usual, provider=provider)
+        as_saved = as_saved.filter(trigger=Run.Trigger.MANUAL) if own.exists() else as_saved
+    return as_saved.first() if by_hand else None
 
 
 def _whole_runs(version_id: int | None) -> QuerySet[Run]:
@@ -136,6 +163,7 @@ def _gate_runs(version_id: int | None, environment_id: int | None) -> QuerySet[R
         version=version_id, environment=environment_id, status=Deployment.Status.DEPLOYED
     )
     is_own = Q(trigger=Run.Trigger.DEPLOY, pk__in=served.values("run"))
+    is_own |= Q(trigger=Run.Trigger.RETEST, environment=environment_id)
     return _whole_runs(version_id).filter(is_own | Q(trigger=Run.Trigger.SAVE))
 
 
@@ -150,8 +178,13 @@ def serving_environments(workspace: Workspace) -> list[Environment]:
     return list(serving.filter(name=Environment.PRODUCTION) or serving)
 
 
-def gate_baseline(leniency: Leniency, environment: Environment) -> Run | None:
-    return live_run(environment) if leniency.gate == "no_regressions" else None
+def gate_baseline(
+    leniency: Leniency, environment: Environment, version: Version | None = None
+) -> Run | None:
+    """Only the live version itself takes its excuses along to new connections."""
+    if leniency.gate != "no_regressions":
+        return None
+    return live_run(environment, or_earlier=version == environment.live)
 
 
 def find_baseline(workspace: Workspace, wanted: str) -> Run:
@@ -176,7 +209,7 @@ def find_baseline(workspace: Workspace, wanted: str) -> Run:
     if run := live_run(environment, by_hand=True):
         return run
     raise InvalidInput(
-        f"{environment.live} is live and has never been tested. "
+        f"{environment.live} is live and has not been tested on its present connections. "
         f"Run `assay run {workspace} --against {environment.live.number}` first.",
         code="no_baseline",
     )
@@ -187,9 +220,8 @@ def still_holds(run: Run, leniency: Leniency, environment: Environment) -> bool:
     if not run.leniency and not run.excused:
         return True
     cases = read_snapshot(run.snapshot).cases
-    allowances = Allowances(
-        environment.workspace, leniency, cases, [gate_baseline(leniency, environment)]
-    )
+    baseline = gate_baseline(leniency, environment, run.version)
+    allowances = Allowances(environment.workspace, leniency, cases, [baseline])
     eased = run.results.exclude(outcome=Outcome.PASSED, attempts_passed=F("attempts_made"))
     for result in eased:
         now = allowances.of(result.case_key, result.end_user)

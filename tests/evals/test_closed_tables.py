@@ -1,6 +1,9 @@
 """A table that no rule covers is closed to end users: in queries, prompts, runs and the gate."""
 
+from importlib import import_module
+
 import pytest
+from django.apps import apps
 
 from tests.support.api import Api
 from tests.support.commands import assay
@@ -128,6 +131,40 @@ def test_nothing_else_keeps_open_a_table_that_lost_its_rule(opening, push_shop, 
     assert ask(cast, ORDERS)["data"]["rows"] == [[3]]
 
 
+@pytest.mark.parametrize(
+    "opening",
+    [
+        {"public_tables": "*"},
+        {"row_security": [*REGIONS["row_security"], {"filter": "status <> {{user.name}}"}]},
+    ],
+)
+def test_a_released_version_has_no_record_and_keeps_no_such_table_open(
+    opening, push_shop, warehouse, cast
+):
+    shop = push_shop(
+        **REGIONS | suite(CUSTOMERS) | {"agent": recorded(CUSTOMERS, ORDERS)} | opening
+    )
+    assert assay("save", "shop").status == assay("promote", "shop", 1).status == 0
+    shop.versions.update(coverage={})
+    import_module("workspaces.migrations.0004_version_coverage").mark_unrecorded(apps, None)
+    make_shop(warehouse, RENAME)
+    assert "may have lost the column region" in ask(cast, ORDERS)["data_error"]
+    assert ask(cast, CUSTOMERS)["data"]["rows"] == [[2]]
+    problems = assay("save", "shop", "--json").json["tests"]["row_security"]["problems"]
+    assert any("may have covered 'orders'" in problem for problem in problems)
+    make_shop(warehouse, "ALTER TABLE orders RENAME COLUMN area TO region")
+    Api(cast.olga)("PUT", "settings/public-tables/", {"patterns": ["products"]})
+    assert assay("save", "shop").status == 0
+    assert shop.versions.first().coverage["region = {{user.region}}"] == ["customers", "orders"]
+
+
+def test_an_unverified_version_remembers_what_its_rules_covered(push_shop, warehouse, cast):
+    push_shop(**REGIONS, ci=False, public_tables="*")
+    assert assay("save", "shop", "--unverified").status == assay("promote", "shop", 1).status == 0
+    make_shop(warehouse, RENAME)
+    assert ask(cast, ORDERS)["data"] is None
+
+
 def test_a_reference_that_reads_a_closed_table_is_not_the_agents_failure(push_shop):
     push_shop(**REGIONS, **suite(LINES))
     run = assay("run", "shop", "--as", "nora", "--json").json
@@ -147,9 +184,9 @@ def test_an_answer_that_reads_a_closed_table_fails_and_is_not_told(by, case, pus
 
 @pytest.mark.parametrize(("action", "is_told"), [("answer", False), ("clarify", True)])
 def test_an_unfiltered_agents_answer_without_a_query_is_withheld(action, is_told, push_shop, cast):
-    push_shop(**REGIONS, agent=recorded({"question": "Who?", "text": "Cy", "action": action}))
+    push_shop(**REGIONS, agent=recorded({"question": "Who?", "text": "Bo", "action": action}))
     answer = Api(cast.ed)("POST", "playground/", {"question": "Who?", "user": "nora"})
-    assert (answer["text"] == "Cy") is is_told
+    assert (answer["text"] == "Bo") is is_told
 
 
 def test_the_built_in_agent_is_told_nothing_of_a_closed_table(push_shop, cast):

@@ -12,6 +12,7 @@ from assay.files.parsed import Malformed, excerpt, is_blank, trim
 from assay.files.tables import Columns, Unreadable
 from workspaces.cases.lost_text import lost_sql, lost_words
 
+EXPORTED_AS = "exported_as"  # No field of a case: it tells an import what the row started from.
 # `id` is not a name for the key: two files numbered from 1 would overwrite each other's cases.
 _ALIASES = {
     "key": ["case_key", "case_id"],
@@ -43,6 +44,7 @@ _ALIASES = {
     "example": ["example_question"],
     "golden": ["golden_asset"],
     "tags": ["tag", "labels"],
+    EXPORTED_AS: [],
 }
 CASE_COLUMNS = Columns(_ALIASES, required="question")
 # No name of a reference is a name of an answer: a reference read as the answer always passes.

@@ -24,10 +24,12 @@ from assay.files.tables import Columns, Record, Unreadable, column_identity
 from workspaces.cases.file_values import (
     ANSWER_COLUMNS,
     CASE_COLUMNS,
+    EXPORTED_AS,
     BadValue,
     as_cell,
     read_value,
 )
+from workspaces.encryption import digest
 
 _VALUES_LISTED = 30
 _GRADED_BY = (
@@ -44,6 +46,7 @@ V = TypeVar("V", bound=Value)
 class CaseRow:
     line: int
     case: Case  # Its model_fields_set holds the fields for which the file has a column or key.
+    exported_as: str = ""
 
 
 @dataclass(frozen=True)
@@ -85,12 +88,16 @@ def cases_from_yaml(entries: list[Any]) -> CaseFile:
     return CaseFile(*_cases(records, refuse_unknown=True), [])
 
 
+def export_mark(case: Case) -> str:
+    return f"v{digest(case.as_json())[:12]}"  # The letter keeps it text in a spreadsheet.
+
+
 def write_cases(name: str, cases: Sequence[Case]) -> bytes:
     # Defaults are written too: importing the file must undo a later change to any field.
-    records = [case.model_dump(mode="json") for case in cases]
+    records = [case.model_dump(mode="json") | {EXPORTED_AS: export_mark(case)} for case in cases]
     if is_table(name):
         records = [{field: as_cell(field, row[field]) for field in row} for row in records]
-    return write_records(name, list(Case.model_fields), records, under="cases")
+    return write_records(name, [*Case.model_fields, EXPORTED_AS], records, under="cases")
 
 
 def read_answers(name: str, data: bytes) -> list[RecordedAnswer]:
@@ -132,7 +139,8 @@ def _cases(
     for record in records:
         try:
             fields = _fields(record, CASE_COLUMNS, refuse_unknown=refuse_unknown)
-            rows.append(CaseRow(record.line, _build(Case, fields, record)))
+            exported_as = fields.pop(EXPORTED_AS, None) or ""
+            rows.append(CaseRow(record.line, _build(Case, fields, record), exported_as))
         except _BadRow as bad:
             problems.append(bad.problem)
     return rows, problems

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from django.utils.text import slugify
 
@@ -41,7 +42,7 @@ def with_keys(
             cause = f"line {keyed[key].line} has {alike} too; give each case its own key"
             problems.append(Problem(row.line, cause))
         else:
-            keyed[key] = CaseRow(row.line, row.case.model_copy(update={"key": key}))
+            keyed[key] = replace(row, case=row.case.model_copy(update={"key": key}))
     return list(keyed.values()), problems
 
 

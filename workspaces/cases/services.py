@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
+from django.db import transaction
 from pydantic import ValidationError
 
 from assay.agents.base import Action, question_identity
@@ -16,6 +17,7 @@ from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, require
 from workspaces.cases.files import CaseRow, Problem, read_cases, write_cases
 from workspaces.cases.keys import key_from_question, with_keys
+from workspaces.cases.merge import MergedRows, merge_rows, remember_rows
 from workspaces.cases.references import (
     BadCases,
     BadReference,
@@ -25,10 +27,9 @@ from workspaces.cases.references import (
     with_order_decided,
 )
 from workspaces.catalog.services import draft_runtime
-from workspaces.drafts.context import Kind, case_items, digest_of, key_of
+from workspaces.drafts.context import Kind, case_items, digest_of
 from workspaces.drafts.edits import edit_items
 from workspaces.drafts.services import (
-    earlier_contents,
     edit_draft,
     read_draft,
     read_draft_items,
@@ -44,7 +45,6 @@ NO_ROWS = (
     "Its query returns no rows or only NULL, so the case will end in an error. "
     "If that is the right answer, say so in the case."
 )
-IMPORTED = "cases.imported"
 QUERY_STEPS = ("run_sql", ROWS_STEP)
 KINDS: dict[str, CaseKind] = {Action.CLARIFY: CaseKind.CLARIFY, Action.REFUSE: CaseKind.REFUSE}
 
@@ -146,36 +146,41 @@ def import_cases(
     require(by, Role.EDITOR, workspace, to="import cases")
     file = read_cases(name, data, where=where)
     draft = read_draft(workspace, leaving_out=[Kind.ANSWER])
-    keyed, problems = with_keys(file.rows, draft.cases)
-    outdated = [] if overwrite else _outdated(workspace, keyed, draft.cases)
-    keyed = [row for row in keyed if row.case.key not in outdated]
-    rows = []
+    given, problems = with_keys(file.rows, draft.cases)
+    connections = read_connections(workspace)
+    dialect = connections.warehouse.dialect
+    merged = MergedRows(given) if overwrite else merge_rows(workspace, given, draft.cases, dialect)
+    keyed, rows = merged.rows, []
     for row in keyed:
         try:
             rows.append(CaseRow(row.line, _updated(draft.cases.get(row.case.key), row.case)))
         except ValidationError as error:
             problems.append(Problem(row.line, "; ".join(explain(error))))
-    with AgentRuntime(draft, read_connections(workspace)) as runtime:
+    with AgentRuntime(draft, connections) as runtime:
         checked = check_references(rows, draft.cases, runtime)
     if problems := [
         *file.problems,
         *problems,
+        *merged.conflicts,
         *checked.problems,
         *_stale_alternatives(keyed, draft.cases),
     ]:
         raise BadCases(name, problems)
-    dialect = runtime.connections.warehouse.dialect
     cases = [with_order_decided(row.case, dialect) for row in rows]
-    changes = edit_draft(workspace, case_items(cases), seen=draft.digests, by=by)
+    with transaction.atomic():
+        changes = edit_draft(workspace, case_items(cases), seen=draft.digests, by=by)
+        remember_rows(workspace, given, dialect)
     if changes:
         summary = f"Imported {counted(len(changes), 'case')}"
-        audit_log.record(workspace, by.username, IMPORTED, summary, (each.name for each in changes))
+        audit_log.record(
+            workspace, by.username, "cases.imported", summary, (each.name for each in changes)
+        )
     added = sum(change.before is None for change in changes)
     return Imported(
         added=added,
         updated=len(changes) - added,
         unchanged=len(cases) - len(changes),
-        kept=outdated,
+        kept=sorted(merged.kept),
         ignored_columns=file.ignored_columns,
         warnings=checked.warnings,
     )
@@ -206,33 +211,6 @@ def _stale_alternatives(rows: Sequence[CaseRow], known: Mapping[str, Case]) -> l
         and row.case.sql not in ("", before.sql)
         and "alternatives" not in row.case.model_fields_set
     ]
-
-
-def _outdated(
-    workspace: Workspace, rows: Sequence[CaseRow], known: Mapping[str, Case]
-) -> list[str]:
-    """The keys of rows that give a case as it was before an edit. An import may undo an import."""
-    differing = {
-        Kind.CASE.named(row.case.key): row.case
-        for row in rows
-        if row.case.key in known and not _agrees(row.case, known[row.case.key])
-    }
-    names = {
-        name
-        for name, content in earlier_contents(workspace, list(differing))
-        if _agrees(differing[name], Case(**content))
-    }
-    if names:
-        edited = dict(workspace.draft_items.values_list("name", "edited_at"))
-        imports = workspace.audit_log.filter(action=IMPORTED, at__gte=min(edited[n] for n in names))
-        for at, written in imports.values_list("at", "details"):
-            names -= {name for name in names.intersection(written) if edited[name] <= at}
-    return sorted(map(key_of, names))
-
-
-def _agrees(given: Case, case: Case) -> bool:
-    fields = given.model_fields_set - ({"order"} if given.order is None else set())
-    return all(getattr(given, name) == getattr(case, name) for name in fields)
 
 
 def _updated(known: Case | None, given: Case) -> Case:

@@ -1,7 +1,6 @@
 """The one editable context of a workspace. Every edit goes through `edit_draft`."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from django.db import transaction
 from django.db.models import Max
@@ -168,16 +167,6 @@ def read_item(workspace: Workspace, name: str, version: Version | None = None) -
     held = set(version.snapshot.item_ids)
     items = Item.objects.filter(workspace=workspace, name=name).values_list("pk", "name", "content")
     return Context({n: content for pk, n, content in items if pk in held})
-
-
-def earlier_contents(workspace: Workspace, names: Sequence[str]) -> Iterator[tuple[str, Any]]:
-    """Each name, with each content that was stored under it before the one in the draft."""
-    for batch in batches(names):
-        now = dict(workspace.draft_items.filter(name__in=batch).values_list("name", "item"))
-        items = Item.objects.filter(workspace=workspace, name__in=now)
-        for pk, name, content in items.values_list("pk", "name", "content"):
-            if pk < now[name]:
-                yield name, content
 
 
 def only_in_draft(workspace: Workspace) -> set[str]:

@@ -3,6 +3,16 @@
 from django.db import migrations, models
 
 
+def mark_unrecorded(apps, schema_editor):
+    """Release 0.1 did not note which tables a rule for every table covered."""
+    Item, Version = (apps.get_model("workspaces", name) for name in ("Item", "Version"))
+    for item in Item.objects.filter(name="rule:*"):
+        versions = Version.objects.filter(workspace=item.workspace_id)
+        for pk, held in list(versions.values_list("pk", "snapshot__item_ids")):
+            if item.pk in held:
+                versions.filter(pk=pk).update(coverage={text: [""] for text in item.content})
+
+
 class Migration(migrations.Migration):
     dependencies = [
         ("workspaces", "0003_sponsorship"),
@@ -14,4 +24,5 @@ class Migration(migrations.Migration):
             name="coverage",
             field=models.JSONField(default=dict),
         ),
+        migrations.RunPython(mark_unrecorded, migrations.RunPython.noop),
     ]

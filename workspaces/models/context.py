@@ -27,6 +27,7 @@ class DraftItem(models.Model):
     position = models.PositiveIntegerField()
     edited_by = models.CharField(max_length=150)
     edited_at = models.DateTimeField()
+    imported = models.JSONField(default=dict)  # Of a case: each field as an import last gave it.
 
     class Meta:
         ordering = ["position"]

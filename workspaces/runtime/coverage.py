@@ -2,7 +2,7 @@
 
 from assay.sql.row_security.closure import coverage_of
 from assay.sql.row_security.policy import Policy
-from assay.sql.row_security.rules import Coverage
+from assay.sql.row_security.rules import UNRECORDED, Coverage
 from workspaces.models import Version, Workspace
 from workspaces.runtime.agent import AgentRuntime
 
@@ -20,5 +20,8 @@ def record_coverage(version: Version, runtime: AgentRuntime) -> None:
     if runtime.rules:
         known = Version.objects.get(pk=version.pk).coverage
         found = coverage_of(Policy(runtime.warehouse.lineage, runtime.rules))
-        merged = {text: sorted({*labels, *known.get(text, ())}) for text, labels in found.items()}
+        merged = {
+            text: sorted({*labels, *known.get(text, ())} - {UNRECORDED})
+            for text, labels in found.items()
+        }
         Version.objects.filter(pk=version.pk).update(coverage=merged)

@@ -5,6 +5,7 @@ from django.conf import settings
 from assay.core.errors import InvalidInput
 from assay.llm.client import Endpoint, Model
 from workspaces.drafts.context import Context, Kind, ModelChoice, Models
+from workspaces.encryption import fingerprint
 from workspaces.runtime.connections import DEFAULT_PROVIDER, Connections
 
 
@@ -44,11 +45,19 @@ def with_models_in_force(context: Context, connections: Connections) -> Context:
     return context.changed({Kind.MODELS: models.as_json() or None})
 
 
-def agent_provider_address(context: Context, connections: Connections) -> str:
-    """Where the workspace's settings send the built-in agent. Empty where they name no place."""
-    choice = context.models.agent
-    provider = choice and connections.providers.get(choice.provider or DEFAULT_PROVIDER)
-    return (provider.base_url or "") if provider else ""
+def agent_connection(context: Context, connections: Connections) -> str:
+    """Identifies what decides, outside the context, which agent answers. It holds no secret.
+
+    That is the address of the built-in agent's model, or the headers sent to an HTTP agent.
+    """
+    if headers := connections.agent_headers.get(context.agent.address):
+        return fingerprint(headers)
+    if (choice := context.models.agent) is None:
+        return ""
+    if provider := connections.providers.get(choice.provider or DEFAULT_PROVIDER):
+        return provider.base_url or ""
+    # The variable's address may hold a password.
+    return fingerprint(settings.OPENAI_BASE_URL) if settings.OPENAI_BASE_URL else ""
 
 
 def open_model(choice: ModelChoice | None, connections: Connections, *, user: str) -> Model:

@@ -18,7 +18,7 @@ from assay.core.errors import AssayError, Cancelled
 from assay.core.formatting import counted
 from assay.core.logs import log_fault
 from assay.core.verdicts import Reason
-from assay.sql.examples import ExampleFilter
+from assay.sql.examples import ExampleFilter, Mentions, states_a_figure
 from assay.sql.security_checks.leaks import check_for_leak
 from workspaces.hooks import try_hook
 from workspaces.models import Trace, Workspace
@@ -30,6 +30,7 @@ logger = logging.getLogger(__name__)
 ROWS_STEP = "fetch_rows"  # Assay's own run of the answer's SQL, after the agent's steps.
 SHOWN_ROWS = 200
 UNFILTERED_TEXT = "The answer is withheld: it came without a query, so its rows cannot be filtered."
+SECRET_TEXT = "The reply is withheld: it may hold a value that you are not allowed to see."
 NO_ANSWER = "The agent gave no answer. The steps of its trace say why."
 ABANDONED = "The asker left before the answer came."
 
@@ -96,8 +97,12 @@ class ChatRequest:
             if has_data and (self._agent_sees_more or (table and self._is_outside_and_filtered)):
                 answer = replace(answer, text=UNFILTERED_TEXT, chart=None, action=Action.WITHHOLD)
                 return _Reply(answer)
+            if self._may_name_a_secret(answer.text):
+                return _Reply(replace(answer, text=SECRET_TEXT, chart=None, action=Action.WITHHOLD))
             return _Reply(answer, table.sample(SHOWN_ROWS) if table else None)
-        if any(map(self._may_quote_others, queries)):
+        # The query vouches for an answer's text, and not for that of a question or a refusal.
+        unvouched = answer.text if answer.action in (Action.CLARIFY, Action.REFUSE) else ""
+        if any(map(self._may_quote_others, queries)) or self._may_name_a_secret(unvouched):
             answer = replace(answer, text="")
         rows, step = self._fetch(answer.sql)
         on_step(step)
@@ -117,6 +122,27 @@ class ChatRequest:
         if self.runtime.connections.masked_columns and context.agent.reads_data_itself:
             return True
         return self._is_outside_and_filtered and not context.agent_filters_rows
+
+    def _may_name_a_secret(self, text: str) -> bool:
+        """Whether an outside agent's words hold a masked value, or one of others' rows."""
+        runtime = self.runtime
+        if not (text and (self._agent_sees_more or self._is_outside_and_filtered)):
+            return False
+        # The asker's own words are let through, or a guess would tell whether a value exists.
+        asked = [turn.content for turn in self.question.history if turn.role == "user"]
+        known = runtime.written_text(self.question.text, *asked)
+        if self._agent_sees_more and states_a_figure(text, known):
+            return True
+        try:
+            place, masks = runtime.connections.warehouse.address, runtime.masks
+            mentions = Mentions(runtime.reader(self.user), runtime.reader(None), place)
+            return (
+                bool(masks and masks.lost)
+                or mentions.of_masked(text, runtime.connections.masked_columns, known)
+                or any(mentions.of_others([text], known))
+            )
+        except AssayError:
+            return True
 
     def _may_hold_a_secret(self, sql: str) -> bool:
         """An outside agent can look up a masked value or another's, and paste it into its query."""

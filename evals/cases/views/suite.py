@@ -33,7 +33,7 @@ class ImportForm(forms.Form):
     file = forms.FileField(help_text="CSV, Excel, JSON, JSON Lines or YAML.")
     column = forms.CharField(label="Only rows where the column", required=False)
     value = forms.CharField(label="has the value", required=False)
-    overwrite = Switch(label="Let outdated rows undo later edits")
+    overwrite = Switch(label="Overwrite edits made since the file was written")
 
     def clean(self) -> None:
         if self.cleaned_data.get("value") and not self.cleaned_data.get("column"):

@@ -52,7 +52,11 @@ class Command(WorkspaceCommand):
         if run:
             run = execute_here(run)
             send_webhooks(workspace)
-        return {**impact.model_dump(), "run": run_document(run) if run else None}
+        return {
+            **impact.model_dump(),
+            "run": run_document(run) if run else None,
+            "unproved": args.run and impact.has_no_case,
+        }
 
     def perform_on(self, server: Server, args: Namespace) -> Document:
         _check_usage(args)
@@ -76,6 +80,8 @@ class Command(WorkspaceCommand):
         (_show_impact if "cases" in document else _show_import)(document)
 
     def exit_status(self, document: Document) -> int:
+        if document.get("unproved"):
+            return 3
         return run_exit_status(document["run"]) if document.get("run") else 0
 
 
@@ -122,5 +128,7 @@ def _show_impact(document: dict[str, Any]) -> None:
         show_run(document["run"])
     elif document["cases"]:
         table(["Case", "Reads"], ((c["key"], ", ".join(c["models"])) for c in document["cases"]))
+    elif document["unproved"]:
+        say("No case reads a changed model, so nothing was tested. Add a case that does.")
     else:
         say("No case reads a changed model.")

@@ -1,9 +1,10 @@
-"""Applies an asker's access to examples, whose queries and words can name others' rows."""
+"""Applies an asker's access to examples and replies, whose words can name others' rows."""
 
 import re
 import time
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 
@@ -14,6 +15,7 @@ from assay.sql.errors import QueryError, QueryRefused
 from assay.sql.guard.names import Names, ascii_lower, quote
 from assay.sql.guard.scopes import Scopes
 from assay.sql.guard.statement import refusing_surprises
+from assay.sql.masking import masked_tables
 from assay.sql.misreadings import misreading
 from assay.sql.parsing import columns_read, parse
 from assay.sql.warehouse import Reader
@@ -35,6 +37,9 @@ _NOT_TEXT = re.compile(
 )
 # Years and round numbers are in many questions, and in some row of any large table.
 _TELLING_NUMBER = re.compile(r"(?!(?:19|20)\d\d$|\d{1,2}0{2,}$)[1-9]\d{2,17}", re.ASCII)
+_FIGURE = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
+_EVERYDAY_FIGURE = re.compile(r"\d\d?|(?:19|20)\d\d|10+|365")
+_DATE = re.compile(r"date|time", re.IGNORECASE)
 
 
 class ExampleFilter:
@@ -105,8 +110,8 @@ class Mentions:
     def __init__(self, reader: Reader, whole: Reader, place: str) -> None:
         self._reader, self._whole, self._place = reader, whole, place
 
-    def of_others(self, texts: Sequence[str]) -> list[bool]:
-        """All of them, where that cannot be checked."""
+    def of_others(self, texts: Sequence[str], known: str = "") -> list[bool]:
+        """All of them, where that cannot be checked. What `known` holds is no secret."""
         if not (texts and self._reader.is_filtered):
             return [False] * len(texts)
         tables = self._whole.catalog.tables
@@ -122,8 +127,24 @@ class Mentions:
                         own |= _spellings(self._visible(table, column, values))
         except QueryError:
             return [True] * len(texts)
-        secret = (others - own) & sought
+        secret = _unknown((others - own) & sought, known)
         return [not secret.isdisjoint(each) for each in phrases]
+
+    def of_masked(self, text: str, labels: Collection[str], known: str = "") -> bool:
+        """Whether the text names a value of a masked column, or that cannot be checked."""
+        sought, tables = _unknown(_phrases(text), known), self._whole.catalog.tables
+        try:
+            for label in labels:
+                for table in masked_tables(label, tables):
+                    column = table.column(label.rpartition(".")[2])
+                    assert column
+                    if _DATE.match(column.type):  # Such as a date of birth.
+                        column = replace(column, type="TEXT")
+                    if _spellings(self._candidates(table, column, text, sought)) & sought:
+                        return True
+        except QueryError:
+            return True
+        return False
 
     def _is_private(self, table: Table) -> bool:
         beneath = self._whole.lineage.beneath(table)
@@ -185,6 +206,20 @@ def prose_of(sql: str, dialect: str) -> str:
     nodes = list(parse(sql, dialect).walk())
     given = [node.name for node in nodes if node.is_string or isinstance(node, exp.TableAlias)]
     return "\n".join([*comments, *given, *(n.alias for n in nodes if isinstance(n, exp.Alias))])
+
+
+def states_a_figure(text: str, known: str) -> bool:
+    """Whether it has a number that `known` lacks, and that may be a sum or a count of rows."""
+
+    def figures(words: str) -> set[str]:
+        return {figure.replace(",", "") for figure in _FIGURE.findall(words)}
+
+    return not all(map(_EVERYDAY_FIGURE.fullmatch, figures(text) - figures(known)))
+
+
+def _unknown(phrases: set[str], known: str) -> set[str]:
+    written = f" {' '.join(_words(known))} "
+    return {phrase for phrase in phrases if f" {phrase.removeprefix('^')} " not in written}
 
 
 @lru_cache(maxsize=32)

@@ -61,3 +61,10 @@ def test_bad_input_is_named(shop, dbt, tmp_path):
     for text in ("[]", "{", '{"metadata": {"dbt_schema_version": "/manifest/"}}'):
         (tmp_path / "other.json").write_text(text)
         assert "other.json" in dbt("--state", tmp_path / "other.json", status=2)["error"]["message"]
+
+
+def test_a_run_proves_nothing_where_no_case_reads_a_changed_model(push_shop, dbt, tmp_path):
+    push_shop(cases=[NAMES])
+    assert dbt("--model", "stg_orders", "--run", status=3)["unproved"]
+    assert not dbt("--model", "stg_orders")["unproved"]
+    assert not dbt("--state", write_manifest(tmp_path / "earlier.json"), "--run")["unproved"]

@@ -8,11 +8,13 @@ from evals.runs.creation import RunSettings, create_run
 from evals.runs.target import version_target
 from tests.evals.gate.steps import PRODUCTION, WRONG_AGENT, deployed, execute, live, saved
 from tests.evals.gate.test_deploying import UNTESTED, lucky
+from tests.evals.gate.test_leniency import waiver
+from tests.support.agent_server import AgentServer
 from tests.support.api import Api, do_queued_work
 from tests.support.commands import assay
 from tests.support.model_server import ModelServer
-from tests.support.scripts import on_model
-from tests.support.shop import ORDERS, make_shop, write_workspace_file
+from tests.support.scripts import http_agent, on_model
+from tests.support.shop import ORDERS, REVENUE, make_shop, recorded, write_workspace_file
 from tests.support.visitor import Visitor
 from tests.support.warehouses import write
 from workspaces.accounts.access import LOCAL
@@ -128,3 +130,49 @@ def test_a_scheduled_failure_shows_and_takes_the_free_rollback_away(push_shop, c
     assert not shop.runs.filter(status="running")
     page.post(action="retest", environment="production", number=2)
     assert shop.runs.get(status="running").version.number == 2
+
+
+def test_a_failure_on_the_old_warehouse_excuses_none_on_the_new(push_shop, lucky):
+    keys = {"agent": WRONG_AGENT, "gate": "no_regressions"}
+    deployed(saved(shop := push_shop(**keys, waivers={"revenue": waiver()})))
+    push_shop(**keys, waivers={}, warehouse=lucky)
+    broken = {"agent": recorded(ORDERS, REVENUE | {"sql": "SELECT -1"}), "warehouse": lucky}
+    assert saved(push_shop(**broken)).checks == "failed"
+    assert assay("run", "shop", "--baseline", "live").status == 2
+    retest = execute(running_retests(shop).get())
+    assert (retest.passed, saved(shop).checks) == (2, "failed")
+    assert assay("run", "shop", "--baseline", "live").status == 1
+
+
+def test_a_failure_that_comes_along_to_the_new_warehouse_stays_excused(push_shop, tmp_path):
+    keys = {"agent": WRONG_AGENT, "gate": "no_regressions"}
+    deployed(saved(shop := push_shop(**keys, waivers={"revenue": waiver()})))
+    push_shop(**keys, waivers={}, warehouse=f"sqlite:///{make_shop(tmp_path / 'copy.sqlite')}")
+    execute(running_retests(shop).get())
+    assert (state(), saved(shop).checks) == ("passed", "passed")
+
+
+def test_other_headers_may_reach_another_agent(push_shop):
+    with AgentServer(lambda body: {"sql": ORDERS["sql"]}) as agent:
+
+        def sending(key):
+            return push_shop(agent=http_agent(agent, headers={"X-Key": key}), cases=[ORDERS])
+
+        deployed(saved(shop := sending("first-secret")))
+        sending("first-secret")
+        assert state() == "passed"
+        sending("second-secret")
+        assert state() == "untested"
+        assert "secret" not in execute(running_retests(shop).get()).provider
+        assert state() == "passed"
+
+
+def test_the_default_providers_address_counts_too(push_shop, settings):
+    with ModelServer(lambda body: f"```sql\n{ORDERS['sql']}\n```") as model:
+        settings.OPENAI_BASE_URL, settings.ASSAY_MODEL = model.url, "scripted"
+        shop = push_shop(agent={"kind": "builtin"}, cases=[ORDERS], evaluator={"kind": "execution"})
+        deployed(saved(shop))
+        assert state() == "passed"
+        settings.OPENAI_BASE_URL = f"{model.url}/other"
+        start_missed_retests()
+        assert (state(), running_retests(shop).count()) == ("untested", 1)

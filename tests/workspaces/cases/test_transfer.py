@@ -111,10 +111,44 @@ def test_an_exported_row_does_not_undo_a_later_edit(shop, tmp_path):
     change_case(shop, case.replace(golden=True), seen=seen, by=LOCAL)
     file.write_text(file.read_text().replace("our revenue", "the revenue"))
     ran = assay("import_cases", "shop", file, "--json")
-    assert (counts(ran), ran.json["kept"]) == ((0, 1, 0), ["orders"])
+    assert (counts(ran), ran.json["kept"]) == ((0, 1, 1), ["orders"])
     assert read_draft(shop).cases["orders"].golden
     assert counts(assay("import_cases", "shop", file, "--json", "--overwrite")) == (0, 1, 1)
     assert not read_draft(shop).cases["orders"].golden
+
+
+def edit_orders(shop, **fields):
+    case, seen = find_case(shop, "orders")
+    change_case(shop, case.replace(**fields), seen=seen, by=LOCAL)
+
+
+def test_an_exported_row_and_an_edit_are_merged_unless_both_changed_one_field(shop, tmp_path):
+    file, fresh = tmp_path / "cases.csv", tmp_path / "fresh.csv"
+    assay("export_cases", "shop", file)
+    edit_orders(shop, sql="SELECT COUNT(id) FROM orders")
+    for old, new in (("How many orders?", "Orders?"), ("Orders?", "All orders?")):
+        file.write_text(file.read_text().replace(old, new))
+        assert assay("import_cases", "shop", file, "--json").json["kept"] == ["orders"]
+        case = read_draft(shop).cases["orders"]
+        assert (case.question, case.sql) == (new, "SELECT COUNT(id) FROM orders")
+    assay("export_cases", "shop", fresh)
+    file.write_text(file.read_text().replace("COUNT(*)", "COUNT(1)"))
+    refused = assay("import_cases", "shop", file)
+    assert (refused.status, "gives it another sql" in refused.err) == (2, True)
+    fresh.write_text(fresh.read_text().replace("COUNT(id)", "COUNT(2)"))
+    assert counts(assay("import_cases", "shop", fresh, "--json")) == (0, 1, 1)
+
+
+@pytest.mark.parametrize("was_imported", [False, True])
+def test_a_row_written_by_hand_undoes_no_edit_until_it_has_held_it(was_imported, shop, import_text):
+    def giving(number):
+        return import_text(f"key,question,sql\norders,How many orders?,SELECT {number}\n")
+
+    if was_imported:
+        giving(1)
+    edit_orders(shop, sql="SELECT 2")
+    assert (giving(3).status, read_draft(shop).cases["orders"].sql) == (2, "SELECT 2")
+    assert (counts(giving(2)), counts(giving(3))) == ((0, 0, 1), (0, 1, 0))
 
 
 def test_an_import_may_undo_an_import(import_text):

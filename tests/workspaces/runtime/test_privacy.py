@@ -10,6 +10,7 @@ from django.utils import timezone
 from evals.insights.queue import request_insights
 from evals.models import Result
 from feedback.models import Feedback
+from feedback.proposals.report import Report, Side, Tried
 from feedback.retention import prune_all
 from tests.support.agent_server import AgentServer, Fault
 from tests.support.api import Api, do_queued_work, grade
@@ -152,6 +153,25 @@ def test_one_end_user_or_tenant_is_erased(whose, planted, push_shop, cast):
         assert Visitor(cast.ed, "result", "shop", result.pk).get().status_code == 200
 
 
+def test_what_a_trial_quotes_is_erased_and_pruned(push_shop, cast):
+    shop = push_shop(**REGIONS)
+    proposal = shop.proposals.create(title="A fix")
+    sides = {
+        name: Side(reasons=["different_values"], detail=f"Row of {name}", sql=f"SELECT '{name}s'")
+        for name in REGIONS["users"]
+    }
+    cases = [Tried(key="k", question="Q", end_user=n, before=s, after=s) for n, s in sides.items()]
+    report = Report(cases=cases)
+    trial = proposal.trials.create(revision=1, recommended=False, report=report.as_json())
+    assay("erase", "shop", "--user", "nora")
+    assert tables_holding("Row of nora") == tables_holding("noras") == []
+    assert tables_holding("Row of sol")
+    assay("prune", "shop", "--rows", 0)
+    assert tables_holding("Row of sol") == []
+    trial.refresh_from_db()
+    assert Report(**trial.report).counts == report.counts
+
+
 def test_old_rows_and_traces_go_and_outcomes_stay(planted, push_shop, cast):
     agent = recorded(CASES[0] | {"sql": ANSWERS["other"]})
     shop = push_shop(cases=CASES[:1], agent=agent, keep_rows_days=7, keep_traces_days=30)
@@ -240,6 +260,30 @@ def test_an_outside_agents_text_is_sent_only_where_it_can_be_checked(keys, push_
         said, asked_back = (Api(cast.olga)("POST", "playground/", asked) for _ in range(2))
     assert (said["action"], MARKER in str(said)) == ("withhold", False)
     assert asked_back["text"] == "Which?"
+
+
+@pytest.mark.parametrize(
+    ("keys", "question", "reply", "is_told"),
+    [
+        (REGIONS, "Who?", {"text": "Do you mean Cy?"}, False),
+        (REGIONS, "Who?", {"text": "I cannot speak of Cy.", "action": "refuse"}, False),
+        (REGIONS, "Who?", {"text": "Do you mean Cy?", "sql": "SELECT 1"}, False),
+        (REGIONS, "Who?", {"text": "All 510.50 of it?"}, False),
+        (REGIONS | {"row_security_by": "agent"}, "Who?", {"text": "Cy", "action": "answer"}, False),
+        (REGIONS, "Who?", {"text": "Ada or Bo, in 2025?"}, True),
+        (REGIONS, "Did cy spend 450?", {"text": "Which Cy, and 450 what?"}, True),
+        ({"masked_columns": "name"}, "Who?", {"text": "Do you mean Ada?"}, False),
+        ({"masked_columns": "name"}, "Is Ada one?", {"text": "Ada, in the south?"}, True),
+    ],
+)
+def test_an_outside_agent_tells_no_secret_by_asking_back(
+    keys, question, reply, is_told, push_shop, cast
+):
+    asked = {"question": question, "user": "nora" if "users" in keys else None}
+    with AgentServer([{"action": "clarify"} | reply]) as agent:
+        push_shop(agent=http_agent(agent), **keys)
+        answer = Api(cast.olga)("POST", "playground/", asked)
+    assert (reply["text"] in str(answer)) is is_told
 
 
 def test_a_masked_value_in_an_outside_agents_query_is_not_sent_on(planted, push_shop, cast):

@@ -28,7 +28,7 @@ class Command(WorkspaceCommand):
             help="take only the rows with this value; repeat it for more columns",
         )
         parser.add_argument(
-            "--overwrite", action="store_true", help="let an outdated row undo a later edit"
+            "--overwrite", action="store_true", help="let the file win over edits made elsewhere"
         )
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:

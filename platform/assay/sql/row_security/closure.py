@@ -7,7 +7,7 @@ from assay.sql.catalog import Table
 from assay.sql.row_security.access import Access
 from assay.sql.row_security.filters import Filter
 from assay.sql.row_security.policy import Policy
-from assay.sql.row_security.rules import Coverage
+from assay.sql.row_security.rules import UNRECORDED, Coverage
 
 
 def is_listed(table: Table, patterns: Collection[str]) -> bool:
@@ -38,7 +38,7 @@ class Closure:
     def lost_rule(self, table: Table) -> Filter | None:
         """A rule that covered the table until a column went, and whose work no other has taken."""
         for each in self._policy.filters:
-            if table.label in self._coverage.get(each.rule.filter, ()) and each.missing_from(table):
+            if each.missing_from(table) and self._may_have_covered(each, table):
                 read = {name for f in self._policy.filters_on(table) for name in f.attributes}
                 # Only its own name opens it: a pattern was not written with this table in mind.
                 family = (table, *self._lineage.ancestors(table))
@@ -46,6 +46,16 @@ class Closure:
                 if not (is_named or each.attributes <= read):
                     return each
         return None
+
+    def is_unrecorded(self, compiled: Filter) -> bool:
+        return UNRECORDED in self._coverage.get(compiled.rule.filter, ())
+
+    def _may_have_covered(self, compiled: Filter, table: Table) -> bool:
+        """Without a record, any table may be the one. That matters where it would stay open."""
+        if not self.is_unrecorded(compiled):
+            return table.label in self._coverage.get(compiled.rule.filter, ())
+        follows_its_tables = table.is_view and bool(self._lineage.beneath(table))
+        return not follows_its_tables and (self.is_covered(table) or self.is_public(table))
 
     def cause(self, table: Table) -> Table | None:
         """What closes the table: itself, or a table that it shows. None where it is open."""
@@ -60,7 +70,8 @@ class Closure:
         if cause.label != table.label:
             reason = "it reads a closed table"
         elif lost := self.lost_rule(table):
-            reason = f"it has lost the column {lost.missing_from(table)[0]}, which a rule needs"
+            has = "may have" if self.is_unrecorded(lost) else "has"
+            reason = f"it {has} lost the column {lost.missing_from(table)[0]}, which a rule needs"
         elif self._policy.filters_on(table):
             reason = "none of its rules names an attribute of the end user"
         else:

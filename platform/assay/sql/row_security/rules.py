@@ -11,6 +11,8 @@ RESERVED = "_row_rule_"
 
 # For each rule without a table, by its filter: the labels of the tables that it has covered.
 Coverage = Mapping[str, Sequence[str]]
+# In place of the labels, for a rule of release 0.1, which kept no record. No table has this label.
+UNRECORDED = ""
 
 
 class Rule(Value):

@@ -53,8 +53,11 @@ class ClosureCheck:
     def _lost_rules(self) -> Iterator[str]:
         for table in self._tables:
             if lost := self._closure.lost_rule(table):
+                how = f"covered '{table.label}', which no longer has"
+                if self._closure.is_unrecorded(lost):
+                    how = f"may have covered '{table.label}' before the upgrade, which lacks"
                 yield (
-                    f"{describe(lost.rule)} covered '{table.label}', which no longer has the "
+                    f"{describe(lost.rule)} {how} the "
                     f"column {lost.missing_from(table)[0]}. It is closed to end users until it "
                     "gets a rule with the same attributes, or public_tables names it."
                 )
