@@ -149,11 +149,11 @@ def test_a_released_version_has_no_record_and_keeps_no_such_table_open(
     import_module("workspaces.migrations.0004_version_coverage").mark_unrecorded(apps, None)
     make_shop(warehouse, RENAME)
     assert "may have lost the column region" in ask(cast, ORDERS)["data_error"]
-    assert ask(cast, CUSTOMERS)["data"]["rows"] == [[2]]
     problems = assay("save", "shop", "--json").json["tests"]["row_security"]["problems"]
     assert any("may have covered 'orders'" in problem for problem in problems)
     make_shop(warehouse, "ALTER TABLE orders RENAME COLUMN area TO region")
-    Api(cast.olga)("PUT", "settings/public-tables/", {"patterns": ["products"]})
+    Api(cast.olga)("PUT", "settings/public-tables/", {"patterns": ["customers"]})
+    assert ask(cast, CUSTOMERS)["data"]["rows"] == [[2]]
     assert assay("save", "shop").status == 0
     assert shop.versions.first().coverage["region = {{user.region}}"] == ["customers", "orders"]
 

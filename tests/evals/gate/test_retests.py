@@ -133,7 +133,7 @@ def test_a_scheduled_failure_shows_and_takes_the_free_rollback_away(push_shop, c
 
 
 def test_a_failure_on_the_old_warehouse_excuses_none_on_the_new(push_shop, lucky):
-    keys = {"agent": WRONG_AGENT, "gate": "no_regressions"}
+    keys = {"agent": WRONG_AGENT, "gate": "no_regressions", "evaluator": {"probe": "mark"}}
     deployed(saved(shop := push_shop(**keys, waivers={"revenue": waiver()})))
     push_shop(**keys, waivers={}, warehouse=lucky)
     broken = {"agent": recorded(ORDERS, REVENUE | {"sql": "SELECT -1"}), "warehouse": lucky}
