@@ -13,7 +13,7 @@ from assay.llm.client import Model
 from evals.models import Result, Run
 from evals.models.runs import PENDING
 from evals.runs.target import RunTarget
-from evals.runs.waivers import Allowances, live_run, serving_environments
+from evals.runs.waivers import Allowances, is_outdated, live_run, serving_environments
 from workspaces.accounts.access import Actor, require
 from workspaces.drafts.context import Kind
 from workspaces.drafts.snapshots import take_snapshot
@@ -61,6 +61,9 @@ def create_run(
             live_run(each, by_hand=True, or_earlier=True)
             for each in serving_environments(workspace)
         ]
+    is_by_hand = trigger in (Run.Trigger.MANUAL, Run.Trigger.FILE)
+    if is_by_hand and any(map(is_outdated, filter(None, baselines))):
+        baselines = []
     allowances = Allowances(workspace, leniency, context.cases, baselines)
     # A file can ask for more privacy than the workspace has, and never for less.
     connections = target.connections.as_private_as(read_connections(workspace))

@@ -119,6 +119,15 @@ def _passed_while_live_since(gate: Run) -> set[tuple[str, str]]:
     return set(passed.order_by().values_list("case_key", "end_user").distinct())
 
 
+def is_outdated(baseline: Run) -> bool:
+    """Whether it stands in for a live version that is still untested on its new connections."""
+    return any(
+        live_run(each, by_hand=True) is None
+        and live_run(each, by_hand=True, or_earlier=True) == baseline
+        for each in Environment.objects.filter(live__runs=baseline)
+    )
+
+
 def live_connections(environment: Environment) -> tuple[str, str]:
     """The `warehouse` and the `provider` that a run of the live version would have today."""
     assert environment.live
@@ -206,10 +215,12 @@ def find_baseline(workspace: Workspace, wanted: str) -> Run:
         raise InvalidInput(
             f"Nothing is live in '{environment}' to compare with.", code="no_baseline"
         )
-    if run := live_run(environment, by_hand=True):
+    if run := live_run(environment, by_hand=True) or live_run(
+        environment, by_hand=True, or_earlier=True
+    ):
         return run
     raise InvalidInput(
-        f"{environment.live} is live and has not been tested on its present connections. "
+        f"{environment.live} is live and has never been tested. "
         f"Run `assay run {workspace} --against {environment.live.number}` first.",
         code="no_baseline",
     )

@@ -138,7 +138,7 @@ def test_a_failure_on_the_old_warehouse_excuses_none_on_the_new(push_shop, lucky
     push_shop(**keys, waivers={}, warehouse=lucky)
     broken = {"agent": recorded(ORDERS, REVENUE | {"sql": "SELECT -1"}), "warehouse": lucky}
     assert saved(push_shop(**broken)).checks == "failed"
-    assert assay("run", "shop", "--baseline", "live").status == 2
+    assert assay("run", "shop", "--baseline", "live").status == 1
     retest = execute(running_retests(shop).get())
     assert (retest.passed, saved(shop).checks) == (2, "failed")
     assert assay("run", "shop", "--baseline", "live").status == 1
