@@ -1,5 +1,7 @@
 """A live version whose environment is connected to something else."""
 
+from functools import partial
+
 import pytest
 
 from evals.gate.retests import running_retests, start_missed_retests
@@ -23,6 +25,12 @@ from workspaces.runtime.connections import WarehouseLink
 __all__ = ["lucky"]
 HONEST = "sqlite:///shop.sqlite"
 PAGES = [("index",), ("overview", "shop"), ("environments", "shop"), ("versions", "shop")]
+
+
+@pytest.fixture
+def push_shop(push_shop):
+    """An answer that is right by luck passes, so that another warehouse can fail it."""
+    return partial(push_shop, evaluator={"kind": "execution", "probe": "mark"})
 
 
 def state():
@@ -133,7 +141,7 @@ def test_a_scheduled_failure_shows_and_takes_the_free_rollback_away(push_shop, c
 
 
 def test_a_failure_on_the_old_warehouse_excuses_none_on_the_new(push_shop, lucky):
-    keys = {"agent": WRONG_AGENT, "gate": "no_regressions", "evaluator": {"probe": "mark"}}
+    keys = {"agent": WRONG_AGENT, "gate": "no_regressions"}
     deployed(saved(shop := push_shop(**keys, waivers={"revenue": waiver()})))
     push_shop(**keys, waivers={}, warehouse=lucky)
     broken = {"agent": recorded(ORDERS, REVENUE | {"sql": "SELECT -1"}), "warehouse": lucky}
