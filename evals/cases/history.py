@@ -26,7 +26,7 @@ class Latest(NamedTuple):
     costs_usd: dict[str, float | None]
 
 
-class Showing(NamedTuple):
+class CaseOutcome(NamedTuple):
     """A case in one run."""
 
     result_id: int
@@ -37,7 +37,7 @@ class Showing(NamedTuple):
 @dataclass
 class History:
     runs: int = 0
-    recent: list[Showing] = field(default_factory=list)  # Newest first.
+    recent: list[CaseOutcome] = field(default_factory=list)  # Newest first.
 
 
 def latest_results(workspace: Workspace, version: Version | None = None) -> Latest:
@@ -68,10 +68,10 @@ def histories(
     runs = dict(ended.annotate(Count("run", distinct=True)))
     rank = Window(DenseRank(), partition_by="case_key", order_by=F("run").desc())
     ids = results.annotate(rank=rank).filter(rank__lte=RECENT_RUNS).values("pk")
-    by_run: dict[str, dict[int, list[Showing]]] = defaultdict(lambda: defaultdict(list))
+    by_run: dict[str, dict[int, list[CaseOutcome]]] = defaultdict(lambda: defaultdict(list))
     recent = Result.objects.filter(pk__in=ids).order_by("-run", "pk")
     for key, result, run, outcome in recent.values_list("case_key", "pk", "run", "outcome"):
-        by_run[key][run].append(Showing(result, run, outcome))
+        by_run[key][run].append(CaseOutcome(result, run, outcome))
     return {
         key: History(runs.get(key, 0), [min(each, key=_rank) for each in by_run[key].values()])
         for key in keys
@@ -108,5 +108,5 @@ def _last_ids(workspace: Workspace, version: Version | None) -> Subquery:
     return Subquery(keyed.annotate(last=Subquery(last.values("pk")[:1])).values("last"))
 
 
-def _rank(showing: Showing) -> int:
-    return PRECEDENCE.index(showing.outcome)
+def _rank(case: CaseOutcome) -> int:
+    return PRECEDENCE.index(case.outcome)

@@ -27,7 +27,7 @@ PREFIX = Kind.CASE.named("")
 NOT_RUN = "not_run"
 STATUSES = (*WORST_FIRST, NOT_RUN)
 SEARCHED = ("key", "question", "sql", "text")
-UNTESTED = {"tags", "example", "golden"}  # A change of these leaves a result standing.
+UNTESTED = {"tags", "example", "golden"}  # A change of these leaves a result valid.
 
 
 class CaseIndex:
@@ -95,10 +95,10 @@ class Suite:
     def __init__(self, workspace: Workspace, version: Version | None = None, *, by: Actor) -> None:
         require(by, Role.VIEWER, workspace, to="read its cases")
         self.workspace, self.version = workspace, version
-        self._shelf = CaseIndex(workspace, version)
+        self._index = CaseIndex(workspace, version)
 
     def __len__(self) -> int:
-        return len(self._shelf.tags)
+        return len(self._index.tags)
 
     @cached_property
     def latest(self) -> Latest:
@@ -106,7 +106,7 @@ class Suite:
 
     @property
     def tags(self) -> list[str]:
-        return sorted(set(chain.from_iterable(self._shelf.tags.values())), key=str.casefold)
+        return sorted(set(chain.from_iterable(self._index.tags.values())), key=str.casefold)
 
     def status(self, key: str) -> str:
         return self.latest.outcomes.get(key, NOT_RUN)
@@ -115,9 +115,9 @@ class Suite:
         words = wanted.search.casefold().split()
         keys = [
             key
-            for key, tags in self._shelf.tags.items()
+            for key, tags in self._index.tags.items()
             if (not wanted.tag or wanted.tag in tags)
-            and (not words or _holds(self._shelf.stored(key), words))
+            and (not words or _holds(self._index.stored(key), words))
         ]
         return self.with_status(keys, wanted.status)
 
@@ -140,7 +140,7 @@ class Suite:
                 latest=last.get(key),
                 is_edited=key in last and is_edited(stored, since=last[key].tested),
             )
-            for key, stored in zip(keys, map(self._shelf.stored, keys), strict=True)
+            for key, stored in zip(keys, map(self._index.stored, keys), strict=True)
         ]
 
 

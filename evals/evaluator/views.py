@@ -65,7 +65,7 @@ class EvaluatorScreen(WorkspaceScreen):
         page = {
             "form": self.settings_form,
             "default_rubric": DEFAULT_RUBRIC,
-            "standing": agreement_report(self.workspace),
+            "calibration": agreement_report(self.workspace),
             "queued": len(disagreement_queue(self.workspace)),
             "labels_replayed": LABELS_REPLAYED,
         }

@@ -1,3 +1,5 @@
+"""The stored form of runs, results, deployments and flaws."""
+
 from evals.models.audits import Flaw
 from evals.models.deployments import Deployment, Notification
 from evals.models.runs import Attempt, Lease, Result, Run, StoredProbe, Worker

@@ -1,1 +1,1 @@
-"""Runs: starting one, driving it, ending it and reporting it."""
+"""Runs: starting one, executing it, ending it and reporting it."""

@@ -35,42 +35,42 @@ This organization is confidential. You see no rows, written answers or database 
 the person does. Do not try to work them out."""
 
 
-def opening(desk: TurnContext, tools: Iterable[type[Tool]], task: str) -> Messages:
+def opening(turn: TurnContext, tools: Iterable[type[Tool]], task: str) -> Messages:
     listed = "\n".join(["The tools:", *(f"- {tool.signature()}" for tool in tools)])
-    parts = [_TASK, _CONFIDENTIAL * desk.confidential, listed, EDIT_FORMAT, _CALLING, task]
+    parts = [_TASK, _CONFIDENTIAL * turn.confidential, listed, EDIT_FORMAT, _CALLING, task]
     # A model that calls no tools can still be asked what failed.
     material = as_material(
-        guidance(desk, desk.turn.message) | {"last_run": last_run_in_brief(desk)}
+        guidance(turn, turn.row.message) | {"last_run": last_run_in_brief(turn)}
     )
     return [
         {"role": "system", "content": "\n\n".join(filter(None, parts))},
-        *_history(desk),
-        {"role": "user", "content": f"{material}\n\nThe person says:\n{desk.turn.message}".strip()},
+        *_history(turn),
+        {"role": "user", "content": f"{material}\n\nThe person says:\n{turn.row.message}".strip()},
     ]
 
 
-def guidance(desk: TurnContext, topic: str) -> dict[str, str]:
+def guidance(turn: TurnContext, topic: str) -> dict[str, str]:
     """What a reference must agree with: the tables, and what the agent is told of them."""
-    draft = desk.runtime.context
+    draft = turn.runtime.context
     skills = (f"## {name}\n{text}" for name, text in draft.skills.items())
     sections = {
         "agent_prompt": shortened(draft.prompt, GUIDANCE_CHARACTERS),
         "agent_skills": "\n\n".join(fitting(skills, GUIDANCE_CHARACTERS)),
     }
-    if not desk.runtime.has_warehouse:
+    if not turn.runtime.has_warehouse:
         return sections
-    schema = desk.schema
-    likeliest = "" if schema.is_whole else schema.likeliest(topic, "", desk.work.cancel)
+    schema = turn.schema
+    likeliest = "" if schema.is_whole else schema.likeliest(topic, "", turn.work.cancel)
     tables = f"{schema.overview}\n\n{likeliest}".strip()
     return sections | {"sql_dialect": schema.dialect, "tables": tables}
 
 
-def _history(desk: TurnContext) -> Messages:
-    earlier = desk.turn.chat.turns.filter(pk__lt=desk.turn.pk).prefetch_related("proposals")
+def _history(turn: TurnContext) -> Messages:
+    earlier = turn.row.chat.turns.filter(pk__lt=turn.row.pk).prefetch_related("proposals")
     messages = []
-    for turn in reversed(earlier.order_by("-pk")[:REMEMBERED_TURNS]):
-        said = NOT_REMEMBERED if desk.confidential and turn.may_quote_rows else _recalled(turn)
-        messages.append({"role": "user", "content": shortened(turn.message, TURN_CHARACTERS)})
+    for each in reversed(earlier.order_by("-pk")[:REMEMBERED_TURNS]):
+        said = NOT_REMEMBERED if turn.confidential and each.may_quote_rows else _recalled(each)
+        messages.append({"role": "user", "content": shortened(each.message, TURN_CHARACTERS)})
         messages.append({"role": "assistant", "content": said})
     return messages
 

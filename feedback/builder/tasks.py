@@ -59,21 +59,21 @@ _REVISING = f"To propose another test case, use add_case, or reply in this form:
 
 
 class Dialogue:
-    def __init__(self, desk: TurnContext) -> None:
-        self._desk = desk
-        self._target = case_wanted(desk.turn.message) or ""
-        said = desk.turn.chat.turns.values_list("message", flat=True)
+    def __init__(self, turn: TurnContext) -> None:
+        self._turn = turn
+        self._target = case_wanted(turn.row.message) or ""
+        said = turn.row.chat.turns.values_list("message", flat=True)
         self._is_about_a_case = any(map(case_wanted, said))  # So a follow-up can revise it.
         task = _ADDING if self._target else _REVISING * self._is_about_a_case
-        self._messages = opening(desk, _ALL, task)
+        self._messages = opening(turn, _ALL, task)
         self._has_called = False
 
     def run(self) -> str:
         declarations, failures = [tool.declaration() for tool in _ALL], 0
         while True:
-            if self._desk.steps_left == 1 and self._has_called:
+            if self._turn.steps_left == 1 and self._has_called:
                 self._messages[-1]["content"] += "\n\nYour next reply is your last. Use no tool."
-            reply = self._desk.ask(self._messages, doing="Thinking", tools=declarations)
+            reply = self._turn.ask(self._messages, doing="Thinking", tools=declarations)
             if reply.tool_calls:
                 self._answer_calls(reply)
             elif calls := written_calls(reply.text):
@@ -88,18 +88,18 @@ class Dialogue:
 
     def _conclude(self, reply: Reply) -> str:
         """A reply with no tool call ends the turn, once any query in it has run."""
-        desk, said = self._desk, read_plain(reply.text)
+        turn, said = self._turn, read_plain(reply.text)
         if not reply.text or (reply.truncated and said.sql and not said.is_fenced):
             raise ToolFault("The reply was empty or cut short.")
         try:
-            if self._is_about_a_case and not desk.turn.proposals.exists():
+            if self._is_about_a_case and not turn.row.proposals.exists():
                 question = self._target[:1].upper() + self._target[1:]
                 for case in written_cases(reply, question=question)[:1]:
-                    check_case(desk, case)
-                    return AddCase.offer(desk, case)
-            if said.is_fenced and not self._has_called and desk.runtime.has_warehouse:
-                desk.begin(catalog.RunSql.doing)
-                catalog.RunSql(sql=said.sql).use(desk)
+                    check_case(turn, case)
+                    return AddCase.offer(turn, case)
+            if said.is_fenced and not self._has_called and turn.runtime.has_warehouse:
+                turn.begin(catalog.RunSql.doing)
+                catalog.RunSql(sql=said.sql).use(turn)
                 return said.text or "Here are the rows."
         except EditRefused as refusal:
             raise ToolFault(refusal.message) from None
@@ -120,20 +120,20 @@ class Dialogue:
         self._has_called = True
         try:
             tool = _tool_for(call)
-            self._desk.begin(tool.doing)
+            self._turn.begin(tool.doing)
             result = self._use(tool)
         except ToolFault as fault:
             if not fault.is_recorded:
                 name = call.name if call.name in TOOLS else "tool_call"
-                self._desk.record(name, input=_json(call), error=fault.told)
+                self._turn.record(name, input=_json(call), error=fault.told)
             return as_material({"error": fault.told})
         if not tool.records_itself:
-            self._desk.record(call.name, input=_json(call), output=result)
+            self._turn.record(call.name, input=_json(call), output=result)
         return as_material({"result": shortened(result, RESULT_CHARACTERS)})
 
     def _use(self, tool: Tool) -> str:
         try:
-            return tool.use(self._desk)
+            return tool.use(self._turn)
         except (InvalidInput, EditRefused) as error:  # Neither quotes the warehouse.
             raise ToolFault(error.message) from None
 
@@ -160,33 +160,33 @@ def _json(call: ToolCall) -> str:
 
 
 def perform_turn(work: Work) -> dict[str, Any]:
-    turn = BuilderTurn.objects.filter(job=work.job).first()
-    if turn is None:
+    row = BuilderTurn.objects.filter(job=work.job).first()
+    if row is None:
         raise Cancelled
-    workspace = turn.chat.workspace
+    workspace = row.chat.workspace
     draft = read_draft(workspace, leaving_out=[Kind.ANSWER])
     with AgentRuntime(draft, read_connections(workspace)) as runtime:
-        desk = TurnContext(turn, work, runtime)
+        turn = TurnContext(row, work, runtime)
         try:
-            turn.reply = _reply(desk)
+            row.reply = _reply(turn)
         finally:
-            desk.save()
+            turn.save()
     # Any viewer can read a job, so its result says nothing of the chat.
-    return {"turn": turn.pk, "proposals": [each.pk for each in turn.proposals.all()]}
+    return {"turn": row.pk, "proposals": [each.pk for each in row.proposals.all()]}
 
 
-def _reply(desk: TurnContext) -> str:
+def _reply(turn: TurnContext) -> str:
     try:
-        desk.begin("Reading the request")
-        if wants_a_fix(desk.turn.message):
-            return FixContext().use(desk)
-        if wants_a_starter_suite(desk.turn.message):
-            return SuggestSuite().use(desk)
-        return Dialogue(desk).run()
+        turn.begin("Reading the request")
+        if wants_a_fix(turn.row.message):
+            return FixContext().use(turn)
+        if wants_a_starter_suite(turn.row.message):
+            return SuggestSuite().use(turn)
+        return Dialogue(turn).run()
     except ToolFault as fault:
         return fault.told
     except OverBudget as limit:
         return f"{limit} Raise the budget and ask again to go further."
     except BecameConfidential:
-        desk.record("restart", output="The organization has become confidential.")
-        return _reply(desk)
+        turn.record("restart", output="The organization has become confidential.")
+        return _reply(turn)

@@ -65,7 +65,7 @@ class ToolFault(Exception):
 
 class TurnContext:
     def __init__(self, turn: BuilderTurn, work: Work, runtime: AgentRuntime) -> None:
-        self.turn, self.work, self.runtime = turn, work, runtime
+        self.row, self.work, self.runtime = turn, work, runtime
         self.workspace = turn.chat.workspace
         self.by: User = turn.chat.owner
         # A turn whose worker died goes on with what is left of its budget.
@@ -98,14 +98,14 @@ class TurnContext:
 
     @property
     def steps_left(self) -> int:
-        return self.turn.max_steps - self.turn.steps_used
+        return self.row.max_steps - self.row.steps_used
 
     def spend_step(self) -> None:
         if self.steps_left <= 0:
-            raise OverBudget(f"I stopped at the limit of {counted(self.turn.max_steps, 'step')}.")
+            raise OverBudget(f"I stopped at the limit of {counted(self.row.max_steps, 'step')}.")
         if self.budget.is_exhausted:
             raise OverBudget(f"I stopped at the cost cap of {money(self.budget.cap_usd)}.")
-        self.turn.steps_used += 1
+        self.row.steps_used += 1
         self.save()
 
     def ask(
@@ -151,16 +151,16 @@ class TurnContext:
         }
         action = BuilderAction(name=name, seconds=now - self._last_action_ended, **bounded)
         self._last_action_ended = now
-        self.turn.actions.append(action.as_json())
+        self.row.actions.append(action.as_json())
         self.save()
 
     def keep(self, proposal: Proposal) -> None:
         if self.save():
-            self.turn.proposals.add(proposal)
+            self.row.proposals.add(proposal)
 
     def save(self) -> bool:
         """False where the chat has been deleted, or another worker has taken the turn over."""
-        turn = self.turn
+        turn = self.row
         mine = BuilderTurn.objects.filter(pk=turn.pk, job__claims=self.work.job.claims)
         return bool(
             mine.update(
@@ -194,7 +194,7 @@ class Tool(Value):
     doing: ClassVar[str]
     records_itself: ClassVar[bool] = False  # Otherwise the person sees what the model was told.
 
-    def use(self, desk: TurnContext) -> str:
+    def use(self, turn: TurnContext) -> str:
         """What the model is told. Raises ToolFault."""
         raise NotImplementedError
 

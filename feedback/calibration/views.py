@@ -53,7 +53,7 @@ class Labels(_TrustScreen):
             "page": page,
             "rows": list(zip(page, results, strict=True)),
             "mistake": mistake,
-            "standing": agreement_report(self.workspace),
+            "calibration": agreement_report(self.workspace),
         }
 
 

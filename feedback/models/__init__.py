@@ -1,3 +1,5 @@
+"""The stored form of ratings, graders, proposals, reviews and the Builder's chats."""
+
 from feedback.models.builder import BuilderChat, BuilderTurn
 from feedback.models.graders import Grader, Grading, Rubric, Sampling
 from feedback.models.proposals import Finding, Proposal, Trial

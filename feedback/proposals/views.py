@@ -42,7 +42,7 @@ EFFECTS = {
     Effect.UNSTABLE: ("Unstable", "changed"),
     Effect.UNCHANGED: ("Unchanged", ""),
 }
-OVERTAKEN = (
+CHANGED_MEANWHILE = (
     "Someone else's change clashes with yours, so nothing was saved. "
     "It is shown below, and saving again replaces it with your text."
 )
@@ -266,7 +266,7 @@ class EditProposal(OfProposal):
             )
         except Refused as refusal:
             if self._show_other_edit(refusal):
-                raise Refused(OVERTAKEN) from None
+                raise Refused(CHANGED_MEANWHILE) from None
             raise
         try:
             if not (proposal.grader or proposal.trial):

@@ -79,13 +79,13 @@ def record_group(workspace: Workspace, group: Group) -> Problem:
 
 
 def end_sightings(workspace: Workspace, news: NewEvidence, draft: Context) -> None:
-    """Ends those that later results, edits of the suite, people or time have overtaken."""
+    """Ends those that later results, edits of the suite, people or time have made out of date."""
     current = Sighting.objects.filter(problem__workspace=workspace, is_over=False)
     latest = {(result.case_key, result.end_user): result for result in news.results}
     over = [
         each.pk
         for each in current.exclude(result=None).select_related("result__case")
-        if each.result and _is_overtaken(each.result, latest, draft)
+        if each.result and _is_outdated(each.result, latest, draft)
     ]
     complaints = current.filter(problem__kind=Problem.Kind.COMPLAINTS)
     complaints.exclude(trace__in=inbox(workspace).values("pk")).update(is_over=True)
@@ -114,7 +114,7 @@ def count_sightings(workspace: Workspace, seen: Sequence[Problem]) -> None:
         problem.save(update_fields=["questions", "occurrences", "cases"])
 
 
-def _is_overtaken(result: Result, latest: dict[tuple[str, str], Result], draft: Context) -> bool:
+def _is_outdated(result: Result, latest: dict[tuple[str, str], Result], draft: Context) -> bool:
     later = latest.get((result.case_key, result.end_user), result)
     # Neither an error nor a doubt shows that a failure has stopped.
     is_undecided = later.outcome in (Outcome.ERROR, Outcome.NEEDS_REVIEW)

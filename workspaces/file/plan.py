@@ -85,10 +85,10 @@ def make_merged_plan(
     seen = (name for name, mark in marks.items() if edits.get(name) == mark)
     winning = {*edits, *marks} if force else {*overwrite, *seen}
     repeated = {name for name in amended if base.amendments.get(name) == amended[name]}
-    standing = (repeated & set(edits)) - winning
-    plan = _as_it_stands(without_amendments(file, standing, before.settings), workspace, before)
+    edited_since = (repeated & set(edits)) - winning
+    plan = _as_it_stands(without_amendments(file, edited_since, before.settings), workspace, before)
     wanted = plan.digests
-    names = {*base.digests, *current, *wanted} - standing
+    names = {*base.digests, *current, *wanted} - edited_since
     stated = {name for name in names if states(plan.file, name, plan.context)}
     merged = merge(
         base, current, wanted, stated=stated, amendments=amended, marks=marks, overwrite=winning
@@ -96,7 +96,7 @@ def make_merged_plan(
     if merged.conflicts and not plan.problems:
         raise _conflict(merged.conflicts, merged)
     kept = [Change(name, wanted.get(name), current.get(name)) for name in merged.kept]
-    kept += [Change(name, amended[name], current.get(name)) for name in sorted(standing)]
+    kept += [Change(name, amended[name], current.get(name)) for name in sorted(edited_since)]
     plan = replace(_keeping(plan, merged), kept=kept, base=merged.base)
     return _allowed(plan, by)
 

@@ -138,9 +138,9 @@ class EditCase(NewCase):
         case = validated(Case, {**dict(case), "key": self.kwargs["key"]}, what="The case")
         try:
             return change_case(self.workspace, case, seen=seen, by=self.user)
-        except StaleEdit as overtaken:
+        except StaleEdit as stale:
             # The page now shows the other edit, so saving again replaces it knowingly.
-            self.conflicts = tuple(overtaken.conflicts)
+            self.conflicts = tuple(stale.conflicts)
             for conflict in self.conflicts:
                 self.case_form.retype(seen=digest_of(conflict.name, conflict.before))
             raise

@@ -80,12 +80,12 @@ class NextVersionRoute(WorkspaceEndpoint):
     @operation()
     def get(self) -> NextVersion:
         """See what saving now would do."""
-        outlook = preview_save(self.workspace)
+        preview = preview_save(self.workspace)
         return NextVersion(
-            seen=outlook.seen,
-            changes=[Change(**change.as_json()) for change in outlook.changes],
-            cautions=outlook.cautions,
-            obstacle=outlook.obstacle or None,
+            seen=preview.seen,
+            changes=[Change(**change.as_json()) for change in preview.changes],
+            cautions=preview.cautions,
+            obstacle=preview.obstacle or None,
         )
 
 

@@ -36,14 +36,14 @@ class DeployVersion(Dialog):
 
     def page(self) -> dict[str, Any]:
         version, environment = self.chosen, self.environment
-        outlook = preview_deployment(version, environment)
+        preview = preview_deployment(version, environment)
         verb = "Promote" if self.is_promotion else "Deploy"
         return {
             "title": f"{verb} {version} to {environment}",
             "verb": verb,
-            "outlook": outlook,
-            "approvals": _by_digest(outlook.to_approve),
-            **self.first_changes(outlook.changes, side(environment.live), side(version)),
+            "preview": preview,
+            "approvals": _by_digest(preview.to_approve),
+            **self.first_changes(preview.changes, side(environment.live), side(version)),
         }
 
     def on_submit(self) -> HttpResponse:

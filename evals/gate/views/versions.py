@@ -106,12 +106,12 @@ class SaveVersion(Dialog):
     role_to_see = Role.EDITOR
 
     def page(self) -> dict[str, Any]:
-        outlook = preview_save(self.workspace)
+        preview = preview_save(self.workspace)
         return {
-            "title": f"Save the draft as v{outlook.latest.number + 1 if outlook.latest else 1}",
+            "title": f"Save the draft as v{preview.latest.number + 1 if preview.latest else 1}",
             "form": self.form(SaveForm),
-            "outlook": outlook,
-            **self.first_changes(outlook.changes, side(outlook.latest), DRAFT),
+            "preview": preview,
+            **self.first_changes(preview.changes, side(preview.latest), DRAFT),
         }
 
     def on_submit(self) -> HttpResponse | None:

@@ -47,15 +47,15 @@ class AddCase(Tool):
     sql: str = ""
     kind: str = Field(default="sql", pattern="^(sql|clarify|refuse)$")
 
-    def use(self, desk: TurnContext) -> str:
+    def use(self, turn: TurnContext) -> str:
         case = NewCase(**self.model_dump())
-        rows = check_case(desk, case)
-        return f"{self.offer(desk, case)}\n{rows}"
+        rows = check_case(turn, case)
+        return f"{self.offer(turn, case)}\n{rows}"
 
     @staticmethod
-    def offer(desk: TurnContext, case: NewCase) -> str:
-        reason = f"{desk.by.username} asked the Builder for it."
-        standing = propose_cases(desk, [case], title=f"Add a case: {case.question}", reason=reason)
+    def offer(turn: TurnContext, case: NewCase) -> str:
+        reason = f"{turn.by.username} asked the Builder for it."
+        standing = propose_cases(turn, [case], title=f"Add a case: {case.question}", reason=reason)
         return f"I drafted the case “{case.question}”. {standing}"
 
 
@@ -72,46 +72,46 @@ def written_cases(reply: Reply, *, question: str = "") -> list[NewCase]:
     return cases
 
 
-def check_case(desk: TurnContext, case: NewCase, *, strict: bool = False) -> str:
+def check_case(turn: TurnContext, case: NewCase, *, strict: bool = False) -> str:
     """Shows the person its rows and its audit, and gives what the model may know of the rows."""
-    desk.begin("Running and auditing a case")
+    turn.begin("Running and auditing a case")
     shown: dict[str, object] = {"input": case.question, "sql": case.sql}
 
     def refused(why: str, told: str = "") -> ToolFault:
-        desk.record("check_case", **shown, error=why)
+        turn.record("check_case", **shown, error=why)
         return ToolFault(told or why, is_recorded=True)
 
     asked = question_identity(case.question)
     if any(
-        question_identity(each.question) == asked for each in desk.runtime.context.cases.values()
+        question_identity(each.question) == asked for each in turn.runtime.context.cases.values()
     ):
         raise refused("The suite already has a case with that question.")
     if not case.sql:
         return ""
-    reader = desk.runtime.reader(None)
+    reader = turn.runtime.reader(None)
     try:
-        rows = desk.runtime.viewer(None).query(case.sql)
+        rows = turn.runtime.viewer(None).query(case.sql)
     except QueryError as error:
-        raise refused(error.message, query_fault(desk, error)) from None
+        raise refused(error.message, query_fault(turn, error)) from None
     shown["rows"] = rows.sample(SHOWN_ROWS)
     ordered = order_required(case.question, case.sql, reader.catalog.dialect)
     reference = Reference(sql=case.sql, ordered=ordered)
-    audit = examine(reader, reference, seconds=AUDIT_SECONDS, is_cancelled=desk.work.cancel.is_set)
+    audit = examine(reader, reference, seconds=AUDIT_SECONDS, is_cancelled=turn.work.cancel.is_set)
     for weakness in audit.weaknesses:
         if strict or weakness.kind not in _TOLERABLE:
-            is_secret = desk.confidential and weakness.kind not in _FOUND_IN_THE_TEXT
+            is_secret = turn.confidential and weakness.kind not in _FOUND_IN_THE_TEXT
             told = f"That query cannot be a reference. {WITHHELD}" if is_secret else ""
             raise refused(weakness.sentence, told)
-    desk.record("check_case", **shown, output=_verdict(audit), notes=_notes(audit))
-    return describe_rows(desk, rows)
+    turn.record("check_case", **shown, output=_verdict(audit), notes=_notes(audit))
+    return describe_rows(turn, rows)
 
 
-def propose_cases(desk: TurnContext, cases: Sequence[NewCase], *, title: str, reason: str) -> str:
+def propose_cases(turn: TurnContext, cases: Sequence[NewCase], *, title: str, reason: str) -> str:
     """Says how the agent does on them today, and what the person should do next."""
-    proposal = make_proposal(desk, Edit(cases=tuple(cases)), title=title, reason=reason)
+    proposal = make_proposal(turn, Edit(cases=tuple(cases)), title=title, reason=reason)
     first = "Check the rows, then accept" if any(case.sql for case in cases) else "Accept"
     approve = f"{first} or reject proposal {proposal.pk}."
-    tried = put_on_trial(desk, proposal)
+    tried = put_on_trial(turn, proposal)
     if isinstance(tried, str) or tried.cut_short:
         return f"{tried if isinstance(tried, str) else tried.cut_short} {approve}"
     firsts = [case.after.outcomes[0] for case in tried.cases if case.after.reasons]
@@ -123,41 +123,41 @@ def propose_cases(desk: TurnContext, cases: Sequence[NewCase], *, title: str, re
     return f"{today if judged else ''}{approve}"
 
 
-def make_proposal(desk: TurnContext, edit: Edit, *, title: str, reason: str) -> Proposal:
-    desk.begin("Making a proposal")
+def make_proposal(turn: TurnContext, edit: Edit, *, title: str, reason: str) -> Proposal:
+    turn.begin("Making a proposal")
     # The model read the draft as it was when the turn began.
-    absent = dict.fromkeys(desk.workspace.draft_items.values_list("name", flat=True))
+    absent = dict.fromkeys(turn.workspace.draft_items.values_list("name", flat=True))
     proposal = propose(
-        desk.workspace,
+        turn.workspace,
         edit,
         title=title,
         reason=reason,
         origin=Proposal.Origin.BUILDER,
         # With the traces that were read, it is marked if it does the bidding of one.
-        traces=list(desk.traces_read.values()),
-        results=list(desk.results_read.values()),
-        based_on={**absent, **desk.runtime.context.items},
-        queries=list(desk.turn.chat.turns.values_list("actions", flat=True)),
+        traces=list(turn.traces_read.values()),
+        results=list(turn.results_read.values()),
+        based_on={**absent, **turn.runtime.context.items},
+        queries=list(turn.row.chat.turns.values_list("actions", flat=True)),
         insist=True,
-        by=desk.by,
+        by=turn.by,
     )
-    desk.keep(proposal)
+    turn.keep(proposal)
     return proposal
 
 
-def put_on_trial(desk: TurnContext, proposal: Proposal) -> TrialReport | str:
+def put_on_trial(turn: TurnContext, proposal: Proposal) -> TrialReport | str:
     """Its report, or why it has none. The proposal stands either way."""
-    if desk.runtime.context.agent.replays_answers:
+    if turn.runtime.context.agent.replays_answers:
         return "It was not tried, since the agent's answers are recorded."
-    desk.begin("Trying the proposal")
+    turn.begin("Trying the proposal")
     try:
-        desk.spend_step()
-        trial = try_proposal(proposal, budget=desk.budget, work=desk.work, by=desk.by)
+        turn.spend_step()
+        trial = try_proposal(proposal, budget=turn.budget, work=turn.work, by=turn.by)
     except (OverBudget, AssayError) as error:
-        desk.record("trial", input=str(proposal), error=str(error))
+        turn.record("trial", input=str(proposal), error=str(error))
         # An error can be the warehouse's own.
         return f"It was not tried. {error if isinstance(error, OverBudget) else ''}".strip()
-    desk.record("trial", input=str(proposal), output=trial.summary)
+    turn.record("trial", input=str(proposal), output=trial.summary)
     return TrialReport(**trial.report)
 
 

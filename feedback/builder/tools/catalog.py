@@ -27,8 +27,8 @@ class LookUpTables(Tool):
 
     search: str
 
-    def use(self, desk: TurnContext) -> str:
-        return desk.schema.look_up(self.search, desk.work.cancel)
+    def use(self, turn: TurnContext) -> str:
+        return turn.schema.look_up(self.search, turn.work.cancel)
 
 
 class ReadContext(Tool):
@@ -39,8 +39,8 @@ class ReadContext(Tool):
 
     skill: str = ""
 
-    def use(self, desk: TurnContext) -> str:
-        draft = desk.runtime.context
+    def use(self, turn: TurnContext) -> str:
+        draft = turn.runtime.context
         if not self.skill:
             outline = {
                 "agent": draft.agent.kind,
@@ -64,12 +64,12 @@ class FindCases(Tool):
 
     search: str = ""
 
-    def use(self, desk: TurnContext) -> str:
-        cases = list(desk.runtime.context.cases.values())
+    def use(self, turn: TurnContext) -> str:
+        cases = list(turn.runtime.context.cases.values())
         if self.search:
             index = LexicalIndex(f"{case.key} {case.question} {case.sql}" for case in cases)
             cases = [cases[position] for position in index.ranked(self.search)]
-        listed = (describe_case(desk, case) for case in cases[:LISTED_CASES])
+        listed = (describe_case(turn, case) for case in cases[:LISTED_CASES])
         return as_lines({"cases_found": len(cases)}, *listed)
 
 
@@ -83,31 +83,31 @@ class RunSql(Tool):
     sql: str = Field(min_length=1)
     as_user: str = ""
 
-    def use(self, desk: TurnContext) -> str:
-        user = find_end_user(desk.workspace, self.as_user) if self.as_user else None
+    def use(self, turn: TurnContext) -> str:
+        user = find_end_user(turn.workspace, self.as_user) if self.as_user else None
         asked = f"As {self.as_user}" if user else ""
         try:
-            rows = desk.runtime.viewer(user).query(self.sql)
+            rows = turn.runtime.viewer(user).query(self.sql)
         except QueryError as error:
-            desk.record(self.called, input=asked, sql=self.sql, error=error.message)
-            raise ToolFault(query_fault(desk, error), is_recorded=True) from None
-        desk.record(self.called, input=asked, sql=self.sql, rows=rows.sample(SHOWN_ROWS))
-        return describe_rows(desk, rows)
+            turn.record(self.called, input=asked, sql=self.sql, error=error.message)
+            raise ToolFault(query_fault(turn, error), is_recorded=True) from None
+        turn.record(self.called, input=asked, sql=self.sql, rows=rows.sample(SHOWN_ROWS))
+        return describe_rows(turn, rows)
 
 
-def describe_case(desk: TurnContext, case: Case) -> dict[str, object]:
+def describe_case(turn: TurnContext, case: Case) -> dict[str, object]:
     return {
         "key": case.key,
         "kind": case.kind.value,
         "question": case.question,
         "reference_sql": case.sql,
         "golden": case.golden or None,
-    } | desk.unless_confidential(reference_text=case.text)
+    } | turn.unless_confidential(reference_text=case.text)
 
 
-def describe_rows(desk: TurnContext, rows: Rows) -> str:
+def describe_rows(turn: TurnContext, rows: Rows) -> str:
     # Not even their number, nor the columns, which a pivot names after values.
-    if desk.confidential:
+    if turn.confidential:
         return "The query ran. The person can see its rows, and you may not."
     sample = rows.sample(SHOWN_ROWS)
     table = (json.dumps(row, ensure_ascii=False) for row in [sample["columns"], *sample["rows"]])
@@ -115,7 +115,7 @@ def describe_rows(desk: TurnContext, rows: Rows) -> str:
     return "\n".join([f"Rows: {sample['total']}, of which {len(lines) - 1} are shown", *lines])
 
 
-def query_fault(desk: TurnContext, error: QueryError) -> str:
-    if desk.confidential and not isinstance(error, QueryRefused):
+def query_fault(turn: TurnContext, error: QueryError) -> str:
+    if turn.confidential and not isinstance(error, QueryRefused):
         return f"The query did not run. {WITHHELD} Check it against the catalog."
     return f"The query did not run: {shortened(error.message, ROWS_CHARACTERS)}"

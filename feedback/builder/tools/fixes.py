@@ -31,48 +31,48 @@ class FixContext(Tool):
     run: Id = 0
     keys: list[str] = Field(default=[], max_length=FAILURES_READ)
 
-    def use(self, desk: TurnContext) -> str:
-        failures = self._failures(desk)
-        hints = hints_for(desk, failures)
+    def use(self, turn: TurnContext) -> str:
+        failures = self._failures(turn)
+        hints = hints_for(turn, failures)
         known = (
             " ".join([f"{key}:", hint.explanation, *(f"Broke with {c}." for c in hint.blame)])
             for key, hint in hints.items()
             if hint.explanation or hint.blame
         )
         found = f"Run {failures[0].run_id} has {counted(len(failures), 'failure')}."
-        desk.record("read_failures", output="\n".join([found, *known]))
+        turn.record("read_failures", output="\n".join([found, *known]))
 
-        desk.begin("Asking for an edit")
-        rounds = min(ROUNDS, desk.steps_left // STEPS_A_ROUND)
+        turn.begin("Asking for an edit")
+        rounds = min(ROUNDS, turn.steps_left // STEPS_A_ROUND)
         if not rounds:
             raise ToolFault(f"{found} A fix takes {STEPS_A_ROUND} steps, and fewer are left.")
-        desk.spend_step()
+        turn.spend_step()
         # The proposer trusts the request, so it is the person's own words and never a model's.
-        problem = FailingCase(results=failures, hints=hints, request=desk.turn.message)
+        problem = FailingCase(results=failures, hints=hints, request=turn.row.message)
         done = improve(
-            desk.workspace,
+            turn.workspace,
             problem,
             origin=Proposal.Origin.BUILDER,
             rounds=rounds,
-            budget=desk.budget,
+            budget=turn.budget,
             insist=True,
-            work=desk.work,
-            by=desk.by,
+            work=turn.work,
+            by=turn.by,
         )
-        desk.turn.steps_used += max(STEPS_A_ROUND * len(done.rounds) - 1, 0)
+        turn.row.steps_used += max(STEPS_A_ROUND * len(done.rounds) - 1, 0)
         for number, outcome in enumerate(done.rounds, 1):
-            desk.record("trial", input=f"Round {number}", output=outcome)
+            turn.record("trial", input=f"Round {number}", output=outcome)
         if done.proposal:
-            desk.keep(done.proposal)
+            turn.keep(done.proposal)
         doubts = [f"{finding}, which is for you to decide." for finding in done.findings]
         return " ".join([found, done.ending, *doubts])
 
-    def _failures(self, desk: TurnContext) -> list[Result]:
-        run = find_run(desk.workspace, self.run)
+    def _failures(self, turn: TurnContext) -> list[Result]:
+        run = find_run(turn.workspace, self.run)
         failed = run.results.filter(outcome=Outcome.FAILED).select_related("case")
         if self.keys:
             failed = failed.filter(case_key__in=self.keys)
-        cases = desk.runtime.context.cases
+        cases = turn.runtime.context.cases
         if failures := [each for each in failed[:FAILURES_READ] if each.case_key in cases]:
             return failures
         if run.failed:
@@ -91,15 +91,15 @@ class ProposeEdit(Tool):
     reason: str
     edit: dict[str, Any]
 
-    def use(self, desk: TurnContext) -> str:
+    def use(self, turn: TurnContext) -> str:
         edit = read_edit(self.edit)
         for case in edit.cases:
-            check_case(desk, case)
-        proposal = make_proposal(desk, edit, title=self.title, reason=self.reason)
+            check_case(turn, case)
+        proposal = make_proposal(turn, edit, title=self.title, reason=self.reason)
         waiting = f"{proposal} is waiting for the person."
         if edit.grader:
             return waiting
-        tried = put_on_trial(desk, proposal)
+        tried = put_on_trial(turn, proposal)
         if isinstance(tried, str):
             return f"{waiting} {tried}"
         verdict = "recommended" if tried.recommended else "not recommended"
@@ -117,13 +117,13 @@ class DoubtReference(Tool):
     reason: str
     suggested_sql: str = ""
 
-    def use(self, desk: TurnContext) -> str:
+    def use(self, turn: TurnContext) -> str:
         finding = report_finding(
-            desk.workspace,
+            turn.workspace,
             self.key,
             self.reason,
             suggested_sql=self.suggested_sql,
             origin=Proposal.Origin.BUILDER,
-            by=desk.by,
+            by=turn.by,
         )
         return f"It is finding {finding.pk} under Proposals, and is {finding.status}."

@@ -31,29 +31,29 @@ BRIEF_CHARACTERS = 3000
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 
 
-def hints_for(desk: TurnContext, results: Sequence[Result]) -> dict[str, Hint]:
+def hints_for(turn: TurnContext, results: Sequence[Result]) -> dict[str, Hint]:
     by_case = {result.case_key: result for result in results}
     deadline, hints = time.monotonic() + EXPLAINING_SECONDS, {}
     for key, result in list(by_case.items())[:HINTED_CASES]:
-        blamed = latest_blame(desk.workspace, key)
+        blamed = latest_blame(turn.workspace, key)
         hints[key] = Hint(
-            explanation=_explanation(desk, result) if time.monotonic() < deadline else "",
+            explanation=_explanation(turn, result) if time.monotonic() < deadline else "",
             blame=blamed.finding.causes if blamed else (),
         )
     return hints
 
 
-def _explanation(desk: TurnContext, result: Result) -> str:
+def _explanation(turn: TurnContext, result: Result) -> str:
     case = Case(**result.case.content)
     if not (result.outcome == Outcome.FAILED and case.sql and result.answer_sql):
         return ""
     try:
-        user = find_end_user(desk.workspace, result.end_user) if result.end_user else None
+        user = find_end_user(turn.workspace, result.end_user) if result.end_user else None
     except NotFound:
         return ""
-    reference = Reference.of(case, desk.runtime.context.evaluator.rules_for(case))
-    stopped = desk.work.cancel.is_set
-    found = explain(desk.runtime.reader(user), reference, result.answer_sql, is_cancelled=stopped)
+    reference = Reference.of(case, turn.runtime.context.evaluator.rules_for(case))
+    stopped = turn.work.cancel.is_set
+    found = explain(turn.runtime.reader(user), reference, result.answer_sql, is_cancelled=stopped)
     return found.sentence if found.changes else ""
 
 
@@ -65,10 +65,10 @@ class ReadRun(Tool):
 
     run: Id = 0
 
-    def use(self, desk: TurnContext) -> str:
-        run = find_run(desk.workspace, self.run)
+    def use(self, turn: TurnContext) -> str:
+        run = find_run(turn.workspace, self.run)
         unpassed = run.results.filter(outcome__in=NOT_PASSED)
-        earlier = desk.workspace.runs.filter(pk__lt=run.pk).values_list("pk", flat=True)
+        earlier = turn.workspace.runs.filter(pk__lt=run.pk).values_list("pk", flat=True)
         summary = {
             "run": run.pk,
             "trigger": run.trigger_label,
@@ -80,12 +80,12 @@ class ReadRun(Tool):
             "earlier_runs": list(earlier[:5]),
         }
         listed = unpassed.select_related("case")[:LISTED]
-        return as_lines(summary, *(_result(desk, each) for each in listed), size=STEP_CHARACTERS)
+        return as_lines(summary, *(_result(turn, each) for each in listed), size=STEP_CHARACTERS)
 
 
-def last_run_in_brief(desk: TurnContext) -> str:
+def last_run_in_brief(turn: TurnContext) -> str:
     try:
-        return "\n".join(fitting(ReadRun().use(desk).splitlines(), BRIEF_CHARACTERS))
+        return "\n".join(fitting(ReadRun().use(turn).splitlines(), BRIEF_CHARACTERS))
     except ToolFault:
         return ""
 
@@ -98,16 +98,16 @@ class ReadResult(Tool):
 
     result: Id
 
-    def use(self, desk: TurnContext) -> str:
-        result = desk.workspace.results.filter(pk=self.result).first()
+    def use(self, turn: TurnContext) -> str:
+        result = turn.workspace.results.filter(pk=self.result).first()
         if result is None:
             raise ToolFault(f"There is no result {self.result}.")
         if result.outcome == Outcome.FAILED:
-            desk.results_read[result.pk] = result
+            turn.results_read[result.pk] = result
         attempts = list(result.attempts.select_related("trace"))
         attempt = deciding_attempt(attempts) if attempts else None
-        hint = hints_for(desk, [result])[result.case_key]
-        known = _result(desk, result) | describe_case(desk, Case(**result.case.content))
+        hint = hints_for(turn, [result])[result.case_key]
+        known = _result(turn, result) | describe_case(turn, Case(**result.case.content))
         return as_lines(
             known
             | {
@@ -115,7 +115,7 @@ class ReadResult(Tool):
                 "trace": attempt and attempt.trace_id,
                 "broke_when_these_changed": list(hint.blame),
             }
-            | desk.unless_confidential(
+            | turn.unless_confidential(
                 answer_text=attempt and attempt.trace and attempt.trace.text,
                 report=attempt and attempt.report,
                 explanation=hint.explanation,
@@ -132,15 +132,15 @@ class FindTraces(Tool):
     search: str = ""
     badly_rated: bool = False
 
-    def use(self, desk: TurnContext) -> str:
-        traces = desk.workspace.traces.filter(source__in=Trace.CHAT_SOURCES)
+    def use(self, turn: TurnContext) -> str:
+        traces = turn.workspace.traces.filter(source__in=Trace.CHAT_SOURCES)
         for word in self.search.split()[:10]:
             # Questions alone: a search of answers would tell what they hold.
             traces = traces.filter(question__icontains=word)
         if self.badly_rated:
             traces = traces.filter(feedback__is_good=False).distinct()
         found = traces.order_by("-pk").prefetch_related("feedback")[:LISTED]
-        return as_lines(*(_trace(desk, each) for each in found), size=STEP_CHARACTERS) or "None."
+        return as_lines(*(_trace(turn, each) for each in found), size=STEP_CHARACTERS) or "None."
 
 
 class ReadTrace(Tool):
@@ -151,16 +151,16 @@ class ReadTrace(Tool):
 
     trace: Id
 
-    def use(self, desk: TurnContext) -> str:
-        trace = readable_traces(desk.workspace).filter(pk=self.trace).first()
+    def use(self, turn: TurnContext) -> str:
+        trace = readable_traces(turn.workspace).filter(pk=self.trace).first()
         if trace is None:
             raise ToolFault(f"There is no trace {self.trace}.")
         steps = [
             {n: shortened(str(step[n]), STEP_CHARACTERS) for n in _STEP_FIELDS if step.get(n)}
             for step in trace.steps[:LISTED]
         ]
-        private = desk.unless_confidential(answer_text=trace.text, error=trace.error, steps=steps)
-        return as_lines(_trace(desk, trace) | private)
+        private = turn.unless_confidential(answer_text=trace.text, error=trace.error, steps=steps)
+        return as_lines(_trace(turn, trace) | private)
 
 
 _STEP_FIELDS = ("name", "input", "output", "error")
@@ -184,21 +184,21 @@ def find_run(workspace: Workspace, run_id: int) -> Run:
     return run
 
 
-def _result(desk: TurnContext, result: Result) -> dict[str, Any]:
+def _result(turn: TurnContext, result: Result) -> dict[str, Any]:
     return {
         "result": result.pk,
         "key": result.case_key,
         "question": result.question,
         "outcome": result.outcome,
-    } | desk.unless_confidential(reason=result.reason, detail=result.detail)
+    } | turn.unless_confidential(reason=result.reason, detail=result.detail)
 
 
-def _trace(desk: TurnContext, trace: Trace) -> dict[str, Any]:
-    desk.traces_read[trace.pk] = trace
+def _trace(turn: TurnContext, trace: Trace) -> dict[str, Any]:
+    turn.traces_read[trace.pk] = trace
     feedback = list(trace.feedback.all())
     return {
         "trace": trace.pk,
         "question": trace.question,
         "answer_sql": trace.sql,
         "rated_bad": any(each.is_good is False for each in feedback) or None,
-    } | desk.unless_confidential(feedback=" | ".join(each.note for each in feedback if each.note))
+    } | turn.unless_confidential(feedback=" | ".join(each.note for each in feedback if each.note))

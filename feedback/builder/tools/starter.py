@@ -40,20 +40,20 @@ class SuggestSuite(Tool):
     called = "suggest_starter_suite"
     doing = "Choosing the main tables"
 
-    def use(self, desk: TurnContext) -> str:
-        catalog = desk.runtime.reader(None).catalog
-        live = desk.workspace.traces.filter(source=Trace.Source.LIVE).exclude(sql="")
+    def use(self, turn: TurnContext) -> str:
+        catalog = turn.runtime.reader(None).catalog
+        live = turn.workspace.traces.filter(source=Trace.Source.LIVE).exclude(sql="")
         traffic = live.order_by("-pk").values_list("sql", flat=True)[:QUERIES_READ]
-        references = [case.sql for case in desk.runtime.context.cases.values() if case.sql]
+        references = [case.sql for case in turn.runtime.context.cases.values() if case.sql]
         tested = _times_read(references[:QUERIES_READ], catalog)
         ranked = ranked_tables(catalog, _times_read(traffic, catalog))
         tables = sorted(ranked, key=lambda table: table.label in tested)[:MAIN_TABLES]
         if not tables:
             raise ToolFault("The warehouse has no table that the agent can see.")
         labels = [table.label for table in tables]
-        desk.record("choose_tables", output=", ".join(labels))
+        turn.record("choose_tables", output=", ".join(labels))
 
-        suite, cut_short = _Suite(desk, catalog), ""
+        suite, cut_short = _Suite(turn, catalog), ""
         try:
             suite.cover(labels)
         except (OverBudget, ModelUnavailable) as error:
@@ -66,7 +66,7 @@ class SuggestSuite(Tool):
         missed = [label for label in labels if label not in suite.tables_read]
         summary = f"{counted(len(suite.cases), 'case')} on {', '.join(covered)}"
         reason = f"{summary}, each run and audited."
-        standing = propose_cases(desk, suite.cases, title="A starter suite", reason=reason)
+        standing = propose_cases(turn, suite.cases, title="A starter suite", reason=reason)
         sentences = [
             f"I drafted {reason}",
             f"I left out {counted(suite.left_out, 'draft')}." if suite.left_out else "",
@@ -90,8 +90,8 @@ def ranked_tables(catalog: Catalog, traffic: Counter[str]) -> list[Table]:
 
 
 class _Suite:
-    def __init__(self, desk: TurnContext, catalog: Catalog) -> None:
-        self._desk, self._catalog = desk, catalog
+    def __init__(self, turn: TurnContext, catalog: Catalog) -> None:
+        self._turn, self._catalog = turn, catalog
         self.cases: list[NewCase] = []
         self.tables_read: set[str] = set()
         self.left_out = 0
@@ -104,27 +104,27 @@ class _Suite:
                 self._draft(label, faults[label])
 
     def _draft(self, label: str, earlier_faults: str) -> str:
-        desk = self._desk
-        questions = [case.question for case in desk.runtime.context.cases.values()]
+        turn = self._turn
+        questions = [case.question for case in turn.runtime.context.cases.values()]
         questions += [case.question for case in self.cases]
-        sections = guidance(desk, label) | {
+        sections = guidance(turn, label) | {
             "questions_to_avoid": "\n".join(questions[-QUESTIONS_SHOWN:]),
             "earlier_drafts_that_failed": earlier_faults,
             "main_table": label,
         }
-        request = f"The person who asked for this says: {desk.turn.message}"
+        request = f"The person who asked for this says: {turn.row.message}"
         messages = [
             {"role": "system", "content": f"{_TASK}\n\n{request}\n\n{MATERIAL_NOTICE}"},
             {"role": "user", "content": as_material(sections)},
         ]
-        drafts = written_cases(desk.ask(messages, doing=f"Drafting cases for {label}"))
+        drafts = written_cases(turn.ask(messages, doing=f"Drafting cases for {label}"))
         faults = []
         for case in drafts[:CASES_A_TABLE]:
             try:
                 self._take(case, label)
             except ToolFault as fault:
                 if not fault.is_recorded:
-                    desk.record("check_case", input=case.question, sql=case.sql, error=fault.told)
+                    turn.record("check_case", input=case.question, sql=case.sql, error=fault.told)
                 self.left_out += 1
                 faults.append(f"{case.sql}\n{fault.told}")
         return "\n\n".join(faults) if drafts else "The last reply had no case in the given form."
@@ -136,7 +136,7 @@ class _Suite:
         read = columns_read(case.sql, self._catalog)
         if label not in read:
             raise ToolFault(f"It is no query on {label}.")
-        check_case(self._desk, case, strict=True)
+        check_case(self._turn, case, strict=True)
         self.cases.append(case.replace(tags=(TAG,)))
         self.tables_read |= read.keys()
 

@@ -54,12 +54,12 @@ def test_agreement_is_counted_and_leaves_out_errors(push_shop, cast):
     shop = push_shop(cases=cases, agent=recorded(*cases[:5], *wrong[5:]))
     for result, says in zip(ran().results.all(), "YYYYNYYNNNY", strict=True):
         label_result(result, should_pass=says == "Y", note="So.", by=cast.vera)
-    standing = agreement_report(shop)
-    found = standing.overall
+    calibration = agreement_report(shop)
+    found = calibration.overall
     assert (found.true_passes, found.false_passes, found.false_failures) == (4, 1, 2)
     # They agree on 0.7, and chance would give 0.5 * 0.6 + 0.5 * 0.4.
     assert (found.size, found.kappa) == (10, pytest.approx(0.4))
-    assert (standing.by_evaluator, standing.without_verdict) == ({"execution": found}, 1)
+    assert (calibration.by_evaluator, calibration.without_verdict) == ({"execution": found}, 1)
 
 
 def test_the_queue_has_passes_first_and_each_answer_once_until_it_is_labelled(push_shop, cast):

@@ -66,8 +66,8 @@ class ContextScreen(WorkspaceScreen):
             return None
         try:
             return self.saved(edit(form.cleaned_data), then)
-        except StaleEdit as overtaken:
-            self.conflicts = overtaken.conflicts
+        except StaleEdit as stale:
+            self.conflicts = stale.conflicts
             shown = {each.name: digest_of(each.name, each.before) for each in self.conflicts}
             data = self.request.POST.copy()
             data["seen"] = json.dumps(form.cleaned_data["seen"] | shown)

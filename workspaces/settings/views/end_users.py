@@ -71,7 +71,7 @@ class EntryScreen(WorkspaceScreen):
     template = "workspaces/settings/entry.html"
     role_to_see = role_to_post = Role.ADMIN
     noun = item_kind = list_route = ""
-    is_overtaken = False
+    is_stale = False
 
     def entries(self) -> dict[str, dict[str, Any]]:
         raise NotImplementedError
@@ -136,7 +136,7 @@ class EntryScreen(WorkspaceScreen):
         except EditConflict:
             data = self.request.POST.copy()
             data["seen"] = self.fingerprint
-            form.data, self.is_overtaken = data, True
+            form.data, self.is_stale = data, True
             raise
         return self.go(self.url(self.list_route), f"Saved {form.cleaned_data['name']}.")
 

@@ -1,3 +1,5 @@
+"""The client's calls for runs and their results."""
+
 import builtins
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any

@@ -42,7 +42,7 @@ def filter_moves(into: Translator) -> Iterator[Move]:
     yield from (_drop(into, condition) for condition in extra if not _is_sole_link(into, condition))
     for old in ours:
         same = (new for new in theirs if reference.sign(new) == answer.sign(old))
-        if (twin := next(same, None)) and (relocation := _relocate(into, old, twin)):
+        if (counterpart := next(same, None)) and (relocation := _relocate(into, old, counterpart)):
             yield relocation
 
 

@@ -26,7 +26,7 @@ def worked(django_capture_on_commit_callbacks):
 @pytest.fixture
 def save(ed, worked):
     def save(**typed):
-        seen = ed.get("versions/save/").context["outlook"].seen
+        seen = ed.get("versions/save/").context["preview"].seen
         return worked(ed.post, "versions/save/", seen=seen, **typed)
 
     return save

@@ -30,7 +30,7 @@ def test_a_failed_version_says_why_and_cannot_be_promoted(push_shop, olga, save)
 
 
 def test_stopped_checks_are_run_again_and_polled_only_while_they_run(shop, ed, worked):
-    ed.post("versions/save/", seen=ed.get("versions/save/").context["outlook"].seen)
+    ed.post("versions/save/", seen=ed.get("versions/save/").context["preview"].seen)
     running = ed.get("versions/1/", **HTMX).text
     assert "every 1s" in running
     assert "No worker is running" in running
@@ -68,7 +68,7 @@ def test_the_dialog_lists_what_was_eased_and_needs_cases(push_shop, ed, save):
 
 def test_a_draft_that_changed_under_a_dialog_is_not_saved_or_replaced(push_shop, ed, save):
     save()
-    seen = ed.get("versions/save/").context["outlook"].seen
+    seen = ed.get("versions/save/").context["preview"].seen
     shop = push_shop(prompt="Unseen")
     for path in ("versions/save/", "versions/1/restore/"):
         for data in ({"seen": seen}, {}):

@@ -96,9 +96,9 @@ def test_a_proposal_keeps_what_changed_during_the_turn_and_minds_the_rows_read(m
     edit = {"prompt": "Most orders are from the North."}
     propose = ToolCall("propose_edit", {"title": "Regions", "reason": "So.", "edit": edit})
 
-    def colleague_first(desk, *arguments, **named):
+    def colleague_first(turn, *arguments, **named):
         edit_draft(shop, {"prompt": "Use euros."}, seen={}, by=cast.olga)
-        return make_proposal(desk, *arguments, **named)
+        return make_proposal(turn, *arguments, **named)
 
     model.replies = [ToolCall("run_sql", {"sql": BY_REGION}), propose, "Done."]
     with patch("feedback.builder.tools.fixes.make_proposal", colleague_first):
