@@ -39,9 +39,7 @@ def opening(turn: TurnContext, tools: Iterable[type[Tool]], task: str) -> Messag
     listed = "\n".join(["The tools:", *(f"- {tool.signature()}" for tool in tools)])
     parts = [_TASK, _CONFIDENTIAL * turn.confidential, listed, EDIT_FORMAT, _CALLING, task]
     # A model that calls no tools can still be asked what failed.
-    material = as_material(
-        guidance(turn, turn.row.message) | {"last_run": last_run_in_brief(turn)}
-    )
+    material = as_material(guidance(turn, turn.row.message) | {"last_run": last_run_in_brief(turn)})
     return [
         {"role": "system", "content": "\n\n".join(filter(None, parts))},
         *_history(turn),

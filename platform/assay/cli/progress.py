@@ -16,7 +16,7 @@ LOGGED_STEPS = 10
 
 
 @dataclass(frozen=True)
-class Tally:
+class RunCounts:
     counts: Mapping[str, int]
     seconds: float
 
@@ -32,7 +32,7 @@ class Tally:
         return f"{self.counts['passed']:,} passed, {not_passed_in_words(self.counts)}"
 
 
-def showing_progress(first: Tally) -> AbstractContextManager[Callable[[Tally], None]]:
+def showing_progress(first: RunCounts) -> AbstractContextManager[Callable[[RunCounts], None]]:
     return (_bar if sys.stderr.isatty() else _log_lines)(first)
 
 
@@ -48,7 +48,7 @@ def on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
 
 
 @contextmanager
-def _bar(first: Tally) -> Iterator[Callable[[Tally], None]]:
+def _bar(first: RunCounts) -> Iterator[Callable[[RunCounts], None]]:
     words = TextColumn("{task.description}")
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), words)
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
@@ -57,11 +57,11 @@ def _bar(first: Tally) -> Iterator[Callable[[Tally], None]]:
 
 
 @contextmanager
-def _log_lines(first: Tally) -> Iterator[Callable[[Tally], None]]:
+def _log_lines(first: RunCounts) -> Iterator[Callable[[RunCounts], None]]:
     """For a pipeline's log: a line for each tenth of the run, and at most one in five seconds."""
     logged_step, logged_at = 0, first.seconds
 
-    def log(now: Tally) -> None:
+    def log(now: RunCounts) -> None:
         nonlocal logged_step, logged_at
         step = now.done * LOGGED_STEPS // now.total
         if step > logged_step and now.seconds > logged_at + 5:

@@ -6,7 +6,7 @@ from threading import Event
 from django.db import transaction
 
 from assay.cli.output import say, warn
-from assay.cli.progress import Tally, on_interrupt, showing_progress
+from assay.cli.progress import RunCounts, on_interrupt, showing_progress
 from assay.core import limits
 from assay.core.errors import AssayError, Cancelled
 from assay.core.formatting import counted
@@ -66,8 +66,8 @@ def execute_here(run: Run, *, probe: bool = False) -> Run:
 
 def _execute(run: Run) -> Run:
     say(f"Run {run.pk}: {counted(run.pending, 'case')} to go.", stderr=True)
-    with showing_progress(_tally(run)) as show:
-        executor = RunExecutor(run, on_progress=lambda now: show(_tally(now)))
+    with showing_progress(_counts(run)) as show:
+        executor = RunExecutor(run, on_progress=lambda now: show(_counts(now)))
         with on_interrupt(lambda: executor.stop("Interrupted.")):
             return executor.execute()
 
@@ -77,5 +77,5 @@ def send_webhooks(workspace: Workspace) -> None:
         warn(f"{problem} A worker will try again.")
 
 
-def _tally(run: Run) -> Tally:
-    return Tally(run.counts, run.seconds)
+def _counts(run: Run) -> RunCounts:
+    return RunCounts(run.counts, run.seconds)

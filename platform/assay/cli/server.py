@@ -6,7 +6,7 @@ from math import inf
 from typing import TYPE_CHECKING, Any
 
 from assay.cli.output import say, warn
-from assay.cli.progress import Tally, on_interrupt, showing_progress
+from assay.cli.progress import RunCounts, on_interrupt, showing_progress
 from assay.core import limits
 from assay.core.errors import AssayError
 from assay.core.formatting import counted
@@ -51,10 +51,13 @@ class Server:
         if first.status == "running" and not first.has_worker:
             warn("No worker is alive on the server. The run waits for one.")
         interrupts: list[None] = []
-        with showing_progress(_tally(first)) as show, on_interrupt(lambda: interrupts.append(None)):
+        with (
+            showing_progress(_counts(first)) as show,
+            on_interrupt(lambda: interrupts.append(None)),
+        ):
 
             def on_progress(run: RunProgress) -> None:
-                show(_tally(run))
+                show(_counts(run))
                 if interrupts:
                     self.post("runs", run_id, "stop")
 
@@ -109,5 +112,5 @@ class Server:
         return self.finish_deployment(deployment)
 
 
-def _tally(run: "RunProgress") -> Tally:
-    return Tally(run.counts.model_dump(), run.seconds)
+def _counts(run: "RunProgress") -> RunCounts:
+    return RunCounts(run.counts.model_dump(), run.seconds)

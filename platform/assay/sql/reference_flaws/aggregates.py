@@ -8,12 +8,12 @@ from assay.sql.edits import Edit
 from assay.sql.mutations import clauses, keys, trees
 from assay.sql.mutations.query import Field, Source
 from assay.sql.reference_flaws.flaw import Flaw, Suspect
-from assay.sql.reference_flaws.subject import Subject, after, before, replacing
+from assay.sql.reference_flaws.reference_query import ReferenceQuery, after, before, replacing
 
 _AFTER_ROWS = ("expressions", "group", "having", "qualify", "order")
 
 
-def limit_after_aggregate(query: Subject, select: exp.Expr) -> Iterator[Suspect]:
+def limit_after_aggregate(query: ReferenceQuery, select: exp.Expr) -> Iterator[Suspect]:
     """`SELECT SUM(x) ... ORDER BY x LIMIT 10` sums every row, and then limits the one sum."""
     order, limit = select.args.get("order"), select.args.get("limit")
     if not (isinstance(select, exp.Select) and order and limit) or select.args.get("group"):
@@ -33,7 +33,7 @@ def limit_after_aggregate(query: Subject, select: exp.Expr) -> Iterator[Suspect]
     )
 
 
-def repeated_rows(query: Subject, select: exp.Expr) -> Iterator[Suspect]:
+def repeated_rows(query: ReferenceQuery, select: exp.Expr) -> Iterator[Suspect]:
     """A sum or an average of one table's values, over a join that repeats that table's rows."""
     if not isinstance(select, exp.Select) or not _has_plain_groups(select):
         return
@@ -69,7 +69,7 @@ def repeated_rows(query: Subject, select: exp.Expr) -> Iterator[Suspect]:
     )
 
 
-def bare_column(query: Subject, select: exp.Expr) -> Iterator[Suspect]:
+def bare_column(query: ReferenceQuery, select: exp.Expr) -> Iterator[Suspect]:
     """A column that is neither grouped nor aggregated, and has several values in one group."""
     if not isinstance(select, exp.Select) or not clauses.is_grouped(select) or select.is_star:
         return
@@ -118,7 +118,7 @@ def _has_plain_groups(select: exp.Select) -> bool:
 
 
 def _unaggregated(
-    query: Subject, select: exp.Select, grouped: list[exp.Expr]
+    query: ReferenceQuery, select: exp.Select, grouped: list[exp.Expr]
 ) -> Iterator[exp.Column]:
     def is_settled(node: exp.Expr) -> bool:
         return (
@@ -135,7 +135,7 @@ def _unaggregated(
                 yield from [] if node in grouped else [node]
 
 
-def _is_in_other_aggregate(query: Subject, select: exp.Select, column: exp.Expr) -> bool:
+def _is_in_other_aggregate(query: ReferenceQuery, select: exp.Select, column: exp.Expr) -> bool:
     """Only the warehouse knows all its aggregates. Over no rows, one still gives a row."""
     call = column.find_ancestor(exp.Anonymous, exp.Select)
     if not isinstance(call, exp.Anonymous):
@@ -152,11 +152,11 @@ def _adds_values(call: exp.Expr) -> bool:
     return any(isinstance(node, exp.Column) for node in values)
 
 
-def _identity(query: Subject, source: Source) -> list[str]:
+def _identity(query: ReferenceQuery, source: Source) -> list[str]:
     return [trees.write(column, query.dialect) for column in keys.identity(source)]
 
 
-def _is_repeated(query: Subject, source: Source, call: exp.Expr, grouped: list[str]) -> bool:
+def _is_repeated(query: ReferenceQuery, source: Source, call: exp.Expr, grouped: list[str]) -> bool:
     def has_copies(rows: str, by: list[str]) -> bool:
         sql = f"SELECT 1 AS found {rows} GROUP BY {', '.join(by)} HAVING COUNT(*) > 1 LIMIT 1"
         return bool(query.ask(source.select, sql))
@@ -171,7 +171,7 @@ def _is_repeated(query: Subject, source: Source, call: exp.Expr, grouped: list[s
 
 
 def _over_subquery(
-    query: Subject,
+    query: ReferenceQuery,
     select: exp.Select,
     name: str,
     outer: Sequence[str],

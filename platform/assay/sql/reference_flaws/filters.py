@@ -9,7 +9,7 @@ from sqlglot import exp
 from assay.sql.edits import Edit
 from assay.sql.mutations import clauses, keys, trees
 from assay.sql.reference_flaws.flaw import Flaw, Mend, Suspect
-from assay.sql.reference_flaws.subject import Subject, replacing
+from assay.sql.reference_flaws.reference_query import ReferenceQuery, replacing
 
 VALUES_READ = 5_000
 SHORTEST_MISSPELT_WORD = 5  # A shorter one is a letter away from another real word by chance.
@@ -17,7 +17,7 @@ _EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Is)
 _PATTERNS = (exp.Like, exp.ILike)
 
 
-def misspelt_value(query: Subject, literal: exp.Expr) -> Iterator[Suspect]:
+def misspelt_value(query: ReferenceQuery, literal: exp.Expr) -> Iterator[Suspect]:
     """A literal that the column holds only in another case or spelling."""
     if not literal.is_string or not any(map(str.isalpha, literal.name)) or "{{" in literal.name:
         return
@@ -63,7 +63,7 @@ def misspelt_value(query: Subject, literal: exp.Expr) -> Iterator[Suspect]:
     )
 
 
-def null_as_text(query: Subject, null: exp.Expr) -> Iterator[Suspect]:
+def null_as_text(query: ReferenceQuery, null: exp.Expr) -> Iterator[Suspect]:
     """`= 'null'` where no row holds that word, and `= NULL`."""
     if not isinstance(null, exp.Null) and not (null.is_string and null.name.casefold() == "null"):
         return
@@ -90,7 +90,7 @@ def null_as_text(query: Subject, null: exp.Expr) -> Iterator[Suspect]:
     )
 
 
-def like_without_wildcard(query: Subject, test: exp.Expr) -> Iterator[Suspect]:
+def like_without_wildcard(query: ReferenceQuery, test: exp.Expr) -> Iterator[Suspect]:
     if not isinstance(test, _PATTERNS):
         return
     literal = test.expression
@@ -120,7 +120,7 @@ def like_without_wildcard(query: Subject, test: exp.Expr) -> Iterator[Suspect]:
     )
 
 
-def not_in_nulls(query: Subject, test: exp.Expr) -> Iterator[Suspect]:
+def not_in_nulls(query: ReferenceQuery, test: exp.Expr) -> Iterator[Suspect]:
     """The mend only drops NULLs, so a change in the result shows that there are some."""
     if isinstance(test, exp.NEQ) and isinstance(test.expression, exp.All):
         listed = test.expression.this
@@ -148,7 +148,7 @@ def _is_negated(test: exp.Expr) -> bool:
     return isinstance(parent, exp.Not) or bool(test.args.get("negate"))
 
 
-def _without_nulls(query: Subject, listed: exp.Expr) -> Iterator[Edit]:
+def _without_nulls(query: ReferenceQuery, listed: exp.Expr) -> Iterator[Edit]:
     listed = listed.unnest()
     if isinstance(listed, exp.SetOperation):
         yield from _without_nulls(query, listed.left)
@@ -179,7 +179,7 @@ def _tested(literal: exp.Expr) -> tuple[exp.Expr, exp.Expr | None]:
     return test, test.parent.this if is_a_branch and test.parent and test.this is literal else None
 
 
-def _source_of(query: Subject, operand: exp.Expr) -> str:
+def _source_of(query: ReferenceQuery, operand: exp.Expr) -> str:
     """A FROM clause for the one table that the operand reads, without the query's filters."""
     owners = query.owners(operand)
     if len(owners) != 1 or operand.find(exp.Query, exp.Window) or clauses.aggregates(operand):
@@ -187,13 +187,13 @@ def _source_of(query: Subject, operand: exp.Expr) -> str:
     return f"FROM {query.written(owners.pop().node)}"
 
 
-def _holds(query: Subject, operand: exp.Expr, rows: str) -> bool:
+def _holds(query: ReferenceQuery, operand: exp.Expr, rows: str) -> bool:
     """A value that only other end users' rows hold is spelt rightly too."""
     sql = query.in_scope(operand, f"SELECT 1 AS found {rows} LIMIT 1")
     return any(run(sql).rows for run in (query.run, query.unfiltered) if run)
 
 
-def _texts(query: Subject, node: exp.Expr, sql: str) -> list[str]:
+def _texts(query: ReferenceQuery, node: exp.Expr, sql: str) -> list[str]:
     rows = query.ask(node, f"{sql} LIMIT {VALUES_READ}")
     return [value for (value,) in rows if isinstance(value, str)]
 

@@ -16,11 +16,11 @@ from assay.sql.mutations.mutant import LONGEST_SQL
 from assay.sql.mutations.runner import Interrupted, VariantRunner, never, variant_runner
 from assay.sql.reference_flaws import aggregates, filters, sorting
 from assay.sql.reference_flaws.flaw import Mend, ReferenceFlaw, Suspect
-from assay.sql.reference_flaws.subject import MayQuote, Subject, spliced
+from assay.sql.reference_flaws.reference_query import MayQuote, ReferenceQuery, spliced
 from assay.sql.rows import RunQuery
 from assay.sql.warehouse import Reader
 
-_Check = Callable[[Subject, exp.Expr], Iterator[Suspect]]
+_Check = Callable[[ReferenceQuery, exp.Expr], Iterator[Suspect]]
 logger = logging.getLogger(__name__)
 
 SECONDS = 20.0
@@ -122,7 +122,7 @@ def _suspects(
     query, seen = None, set()
     with _skipping_the_unreadable():
         if len(sql) <= LONGEST_SQL:
-            query = Subject(sql, catalog, runner.baseline, may_quote, runner.unfiltered)
+            query = ReferenceQuery(sql, catalog, runner.baseline, may_quote, runner.unfiltered)
     for node, check in product(query.tree.dfs(), checks) if query else ():
         found: list[Suspect] = []
         with _skipping_the_unreadable():

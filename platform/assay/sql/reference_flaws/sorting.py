@@ -9,7 +9,13 @@ from sqlglot import exp
 from assay.sql.mutations import clauses, keys, trees
 from assay.sql.mutations.query import Field
 from assay.sql.reference_flaws.flaw import Flaw, Mend, Suspect
-from assay.sql.reference_flaws.subject import Subject, after, before, replacing, spliced
+from assay.sql.reference_flaws.reference_query import (
+    ReferenceQuery,
+    after,
+    before,
+    replacing,
+    spliced,
+)
 
 VALUES_READ = 1_000
 _NUMBER = re.compile(r"\s*-?\d+(?:\.\d+)?")
@@ -18,7 +24,7 @@ _RANGES = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 _CAST = "CAST({} AS DECIMAL(38, 10))"
 
 
-def numbers_as_text(query: Subject, select: exp.Expr) -> Iterator[Suspect]:
+def numbers_as_text(query: ReferenceQuery, select: exp.Expr) -> Iterator[Suspect]:
     """A column of numbers held as text, which is sorted, bounded or given to MIN or MAX."""
     if not isinstance(select, exp.Select):
         return
@@ -60,7 +66,7 @@ def numbers_as_text(query: Subject, select: exp.Expr) -> Iterator[Suspect]:
         )
 
 
-def null_at_limit(query: Subject, select: exp.Expr) -> Iterator[Suspect]:
+def null_at_limit(query: ReferenceQuery, select: exp.Expr) -> Iterator[Suspect]:
     """A LIMIT that keeps rows whose sort key is NULL, because NULL sorts first."""
     order, limit = select.args.get("order"), select.args.get("limit")
     if not (isinstance(select, exp.Select) and order and limit):
@@ -83,7 +89,7 @@ def null_at_limit(query: Subject, select: exp.Expr) -> Iterator[Suspect]:
     )
 
 
-def _nulls_last(query: Subject, ordered: exp.Expr, key: str) -> Mend:
+def _nulls_last(query: ReferenceQuery, ordered: exp.Expr, key: str) -> Mend:
     """Nothing where they sort last already, or where the query says how they sort."""
     is_chosen = re.search(r"\bnulls\s+\w+$", query.written(ordered), re.IGNORECASE)
     if is_chosen or not ordered.args.get("nulls_first"):
@@ -111,7 +117,7 @@ def _bounds(node: exp.Expr) -> list[exp.Expr]:
     return others if are_numbers else []
 
 
-def _may_be_text(query: Subject, field: Field) -> bool:
+def _may_be_text(query: ReferenceQuery, field: Field) -> bool:
     if table := field.source.table:
         column = table.column(field.name.name)
         return not (column and _NOT_TEXT.search(column.type))

@@ -1,5 +1,12 @@
+import pytest
+
 from tests.support.api import Api
 from tests.support.model_server import ModelServer
+
+
+@pytest.fixture
+def olga(cast):
+    return Api(cast.olga)
 
 
 def test_secrets_go_in_and_never_come_out(olga):

@@ -13,7 +13,7 @@ from assay.sql.rows import Row, RunQuery
 MayQuote = Callable[[str], bool]  # Whether values of this query's result may be shown and stored.
 
 
-class Subject(Query):
+class ReferenceQuery(Query):
     def __init__(
         self,
         sql: str,

@@ -1,11 +1,18 @@
 import json
 
+import pytest
+
 from tests.support.agent_server import AgentServer, Fault
-from tests.support.api import go_live
+from tests.support.api import Api, go_live
 from tests.support.scripts import http_agent
 from tests.support.shop import ORDERS, REGIONS
 
 QUESTION = {"question": ORDERS["question"]}
+
+
+@pytest.fixture
+def olga(cast):
+    return Api(cast.olga)
 
 
 def events(response):
