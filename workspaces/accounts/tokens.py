@@ -56,7 +56,8 @@ def issue_token(
     if expires_at and expires_at <= timezone.now():
         raise InvalidInput("A token's expiry must lie in the future.")
     secret = PREFIX + secrets.token_urlsafe(32)
-    token = user.tokens.create(
+    token = Token.objects.create(
+        user=user,
         name=name[:100],
         digest=_digest(secret),
         hint=secret[:10],

@@ -146,7 +146,7 @@ class Form(StrEnum):
 
     @property
     def passes_by_default(self) -> bool:
-        return self not in _IN_DOUBT
+        return self.value not in _IN_DOUBT
 
 
 @dataclass(frozen=True, kw_only=True)
