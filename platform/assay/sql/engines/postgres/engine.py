@@ -30,9 +30,11 @@ _DEFAULTS = {
     "keepalives_idle": 30,
 }
 # Settings are local to the transaction, which keeps them right behind a connection pooler.
+# JIT is off because the server cannot stop a query while it compiles it.
 _BEGIN = SQL("""
     BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
     SET LOCAL statement_timeout = {milliseconds};
+    SET LOCAL jit = off;
     SET LOCAL standard_conforming_strings = on;
     SET LOCAL cursor_tuple_fraction = 1;
     SET LOCAL DateStyle = ISO;
