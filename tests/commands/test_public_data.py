@@ -55,7 +55,8 @@ def test_every_reply_of_a_real_model_ends_in_a_verdict_or_an_explained_error(pus
         push_shop(cases=cases, **keys, **on_model(model))
         first, *wrong, refused = run_shop().json["results"]
     assert (first["reason"], refused["reason"]) == ("match", "agent_unavailable")
-    assert {result["outcome"] for result in wrong} == {"failed"}
+    not_failed = [(r["question"], r["reason"]) for r in wrong if r["outcome"] != "failed"]
+    assert not_failed == [("Reply 11", "unclear_reply")]  # It holds no query and no number.
 
 
 def test_no_different_pair_matches_and_every_equivalent_one_does():

@@ -25,7 +25,8 @@ EXCHANGES = [
     ({"sql": NAMES}, {"sql": "SELECT json_extract('1', name) FROM customers WHERE id = 3"}),
     ({"kind": "text", "text": MARKER}, {"text": MARKER}),
     ({"kind": "clarify"}, {"text": f"Do you mean {MARKER}?"}),
-    ({"kind": "refuse"}, {"text": f"It is {MARKER}."}),
+    ({"kind": "refuse"}, {"text": f"It is {MARKER}."}),  # Gives data, so no model is asked.
+    ({"kind": "refuse"}, {"text": f"I cannot share that. Please contact {MARKER}."}),
 ]
 
 
@@ -57,7 +58,7 @@ def test_a_marker_in_the_rows_is_in_no_request(model):
     assert len(model.requests) == 6
     assert MARKER not in repr(model.requests)
     assert "comparison_of_results" not in repr(model.requests)
-    assert reasons(ran)[3:] == ["answer_error", "match", "match", "should_refuse"]
+    assert reasons(ran)[3:] == ["answer_error", "match", "match", "should_refuse", "match"]
     assert all("graded_on_sql_only" in result["marks"] for result in ran.json["results"][:4])
     assert "Graded on SQL only" in assay("run", "shop").out
 
