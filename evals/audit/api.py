@@ -8,8 +8,7 @@ from evals.audit.queries import find_audit, finished_audits, report_of
 from evals.audit.schemas import AuditEstimate, AuditOptions, AuditReport
 from evals.audit.services import estimate_audit, start_audit
 from workspaces import models
-from workspaces.jobs.api.jobs import present_job
-from workspaces.jobs.queue import enqueue_job, job_document
+from workspaces.jobs.queue import enqueue_job, present_job
 from workspaces.models import Role
 
 
@@ -46,7 +45,7 @@ class LatestAuditRoute(WorkspaceEndpoint):
 
 
 def _present(job: models.Job) -> Audit:
-    return Audit(**{**job_document(job), "result": report_of(job)})
+    return Audit(**dict(present_job(job), result=report_of(job)))
 
 
 TAG = "Audits"

@@ -7,8 +7,7 @@ from assay.schemas.base import Change, Changes, Job, Request
 from assay.web.api.endpoint import WorkspaceEndpoint, operation
 from evals.blame.schemas import BlameEstimate, BlameOptions, BlameReport
 from evals.blame.services import estimate_blame, find_blame, revert_causes, start_blame
-from workspaces.jobs.api.jobs import present_job
-from workspaces.jobs.queue import enqueue_job, job_document
+from workspaces.jobs.queue import enqueue_job, present_job
 from workspaces.models import Role
 
 
@@ -38,7 +37,7 @@ class BlameRoute(WorkspaceEndpoint):
     @operation()
     def get(self) -> Blame:
         """Read a blame, with its findings once it has finished."""
-        return Blame(**job_document(find_blame(self.workspace, self.kwargs["job"])))
+        return Blame(**dict(present_job(find_blame(self.workspace, self.kwargs["job"]))))
 
 
 class BlameReversionRoute(WorkspaceEndpoint):

@@ -18,7 +18,7 @@ from feedback.calibration import labels, replay
 from feedback.calibration.agreement import agreement_report, disagreement_queue
 from workspaces.drafts.api import present_changes
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
-from workspaces.jobs.api.jobs import present_job
+from workspaces.jobs.queue import present_job
 from workspaces.models import Role
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from django.db.models import Max, QuerySet
 
 from assay.core.errors import InvalidInput
 from assay.core.verdicts import NOT_PASSED
+from assay.schemas import deployments as wire
 from evals.gate.live_tests import LiveTests, live_tests
 from evals.gate.services import previous_version
 from evals.models import Deployment, Result, Run
@@ -18,62 +18,63 @@ DEPLOYMENTS_LISTED = 50
 _RUN_BULK = ("sealed_connections", "end_users", "evaluator")
 
 
-def status_document(workspace: Workspace) -> dict[str, Any]:
+def present_status(workspace: Workspace) -> wire.Status:
     environments = workspace.environments.exclude(state=Environment.State.REMOVED)
     deployments = Deployment.objects.filter(environment__workspace=workspace)
     emergencies = set(went_past_the_gate(deployments).values_list("version", flat=True))
-    return {
-        "id": str(workspace.uuid),
-        "workspace": workspace.name,
-        "organization": workspace.organization.name,
-        "versions": [
-            {
-                "number": version.number,
-                "checks": version.checks,
-                "note": version.note,
-                "emergency": version.pk in emergencies,
-                "saved_by": version.saved_by,
-                "saved_at": version.saved_at.isoformat(),
-            }
+    return wire.Status(
+        id=workspace.uuid,
+        workspace=workspace.name,
+        organization=workspace.organization.name,
+        versions=[
+            wire.ListedVersion(
+                number=version.number,
+                checks=version.checks,
+                note=version.note,
+                emergency=version.pk in emergencies,
+                saved_by=version.saved_by,
+                saved_at=version.saved_at.isoformat(),
+            )
             for version in workspace.versions.order_by("number")
         ],
-        "live": dict(environments.values_list("name", "live__number")),
-        "live_tests": {
-            tests.environment.name: live_tests_document(tests)
+        live=dict(environments.values_list("name", "live__number")),
+        live_tests={
+            tests.environment.name: present_live_tests(tests)
             for tests in live_tests(environments.select_related("live")).values()
         },
-        "deployments": [
-            deployment_document(deployment)
+        deployments=[
+            present_deployment(deployment)
             for deployment in deployments.select_related("environment", "version")[
                 :DEPLOYMENTS_LISTED
             ]
         ],
-    }
+    )
 
 
-def live_tests_document(tests: LiveTests) -> dict[str, Any]:
-    return {"state": tests.state, "run": tests.run.pk if tests.run else None, "detail": str(tests)}
+def present_live_tests(tests: LiveTests) -> wire.LiveTests:
+    run = tests.run.pk if tests.run else None
+    return wire.LiveTests(state=tests.state, run=run, detail=str(tests))
 
 
 def went_past_the_gate(deployments: QuerySet[Deployment]) -> QuerySet[Deployment]:
     return deployments.filter(status=Deployment.Status.DEPLOYED).exclude(seconded_by="")
 
 
-def deployment_document(deployment: Deployment) -> dict[str, Any]:
-    return {
-        "id": deployment.pk,
-        "version": deployment.version.number,
-        "environment": deployment.environment.name,
-        "status": deployment.status,
-        "detail": deployment.detail,
-        "rollback": deployment.is_rollback,
-        "run": deployment.run_id,
-        "approved": deployment.approved,
-        "emergency_reason": deployment.emergency_reason or None,
-        "seconded_by": deployment.seconded_by or None,
-        "requested_by": deployment.requested_by,
-        "requested_at": deployment.requested_at.isoformat(),
-    }
+def present_deployment(deployment: Deployment) -> wire.Deployment:
+    return wire.Deployment(
+        id=deployment.pk,
+        version=deployment.version.number,
+        environment=deployment.environment.name,
+        status=deployment.status,
+        detail=deployment.detail,
+        rollback=deployment.is_rollback,
+        run=deployment.run_id,
+        approved=deployment.approved,
+        emergency_reason=deployment.emergency_reason or None,
+        seconded_by=deployment.seconded_by or None,
+        requested_by=deployment.requested_by,
+        requested_at=deployment.requested_at.isoformat(),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

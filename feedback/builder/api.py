@@ -17,7 +17,7 @@ from feedback.builder.services import (
     turns_of,
 )
 from feedback.builder.turn import BuilderAction
-from workspaces.jobs.api.jobs import present_job
+from workspaces.jobs.queue import present_job
 from workspaces.models import Role
 
 

@@ -16,7 +16,7 @@ from feedback.reviews.services import (
     start_review,
 )
 from workspaces import models
-from workspaces.jobs.queue import job_document
+from workspaces.jobs.queue import present_job
 from workspaces.models import Role
 
 
@@ -72,7 +72,7 @@ class ProblemRoute(WorkspaceEndpoint):
 
 
 def _present(job: models.Job) -> Review:
-    return Review(**job_document(job))
+    return Review(**dict(present_job(job)))
 
 
 TAG = "Reviews"

@@ -1,11 +1,10 @@
 """Queues, stops and revives jobs."""
 
-from typing import Any
-
 from django.db import transaction
 from django.utils import timezone
 from django_q.tasks import async_task
 
+from assay.schemas import base as wire
 from workspaces.accounts.access import Actor, require
 from workspaces.jobs.runner import LEASE
 from workspaces.models import Job, Role
@@ -37,14 +36,14 @@ def revive_jobs() -> None:
                 enqueue_job(job)
 
 
-def job_document(job: Job) -> dict[str, Any]:
-    return {
-        "id": job.pk,
-        "kind": job.kind,
-        "status": job.status,
-        "progress": job.progress,
-        "result": job.result,
-        "problem": job.problem or None,
-        "started_by": job.started_by,
-        "created_at": job.created_at.isoformat(),
-    }
+def present_job(job: Job) -> wire.Job:
+    return wire.Job(
+        id=job.pk,
+        kind=job.kind,
+        status=job.status,
+        progress=job.progress,
+        result=job.result,
+        problem=job.problem or None,
+        started_by=job.started_by,
+        created_at=job.created_at.isoformat(),
+    )

@@ -10,7 +10,7 @@ from assay.schemas import deployments as wire
 from assay.schemas.base import Change, Changes, Page, Reply, Request
 from assay.web.api.endpoint import WorkspaceEndpoint, one, operation
 from assay.web.api.pagination import Paging, matching
-from evals.gate.history import deployment_document, status_document
+from evals.gate.history import present_deployment, present_status
 from evals.gate.preview import preview_save
 from evals.gate.services import (
     deploy,
@@ -58,7 +58,7 @@ class StatusRoute(WorkspaceEndpoint):
     @operation()
     def get(self) -> wire.Status:
         """Read the versions, what is live, and the latest deployments."""
-        return wire.Status(**status_document(self.workspace))
+        return present_status(self.workspace)
 
 
 class VersionsRoute(WorkspaceEndpoint):
@@ -155,7 +155,7 @@ class DeploymentRoute(DeploymentEndpoint):
     def get(self) -> wire.Deployment:
         """Read a deployment."""
         number = self.kwargs["deployment"]
-        return _deployment(one(self.deployments.filter(pk=number), f"deployment {number}"))
+        return present_deployment(one(self.deployments.filter(pk=number), f"deployment {number}"))
 
 
 class RollbackRoute(WorkspaceEndpoint):
@@ -185,13 +185,9 @@ def _saved(version: Version) -> wire.SavedVersion:
     return wire.SavedVersion(**_facts(version), run=run, cautions=version.cautions)
 
 
-def _deployment(deployment: Deployment) -> wire.Deployment:
-    return wire.Deployment(**deployment_document(deployment))
-
-
 def _started(deployment: Deployment) -> wire.Deployment:
     queued(deployment.run)
-    return _deployment(deployment)
+    return present_deployment(deployment)
 
 
 TAG = "Shipping"

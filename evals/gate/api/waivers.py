@@ -9,7 +9,7 @@ from assay.schemas import deployments as wire
 from assay.schemas.base import Label, Request
 from assay.web.api.endpoint import WorkspaceEndpoint, operation
 from evals.gate.emergency import decide_emergency, request_emergency
-from evals.gate.history import deployment_document
+from evals.gate.history import present_deployment
 from evals.runs.target import find_version
 from workspaces.models import Role
 from workspaces.settings.services import save_gate_rule, set_case_attempts, waive
@@ -76,7 +76,7 @@ class EmergenciesRoute(WorkspaceEndpoint):
         asked = request_emergency(
             version, body.environment, reason=body.reason, approved=body.approved, by=self.by
         )
-        return wire.Deployment(**deployment_document(asked))
+        return present_deployment(asked)
 
 
 class EmergencyRoute(WorkspaceEndpoint):
@@ -85,7 +85,7 @@ class EmergencyRoute(WorkspaceEndpoint):
         """Approve another admin's emergency deployment, which makes it live, or decline one."""
         number = self.kwargs["deployment"]
         decided = decide_emergency(self.workspace, number, approve=body.approve, by=self.by)
-        return wire.Deployment(**deployment_document(decided))
+        return present_deployment(decided)
 
 
 TAG = "Leniency"

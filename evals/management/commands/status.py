@@ -4,7 +4,7 @@ from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say, state, table
 from assay.cli.server import Server
 from assay.core.formatting import minute
-from evals.gate.history import status_document
+from evals.gate.history import present_status
 from workspaces.models import Workspace
 
 DEPLOYMENTS_SHOWN = 10
@@ -14,7 +14,7 @@ class Command(WorkspaceCommand):
     help = "List a workspace's versions, what is live, and the latest deployments."
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
-        return status_document(workspace)
+        return present_status(workspace).as_json()
 
     def perform_on(self, server: Server, args: Namespace) -> Document:
         return server.get("status")

@@ -14,7 +14,7 @@ from feedback.graders.comparison import compare_graders, grade_for_comparison
 from feedback.graders.sampling import set_sampling
 from feedback.graders.tasks import grade_trace, sampling_of, spent_today
 from feedback.models import Grading
-from workspaces.jobs.queue import job_document
+from workspaces.jobs.queue import present_job
 from workspaces.models import Role, Workspace
 
 
@@ -109,7 +109,7 @@ class GraderComparisonRoute(WorkspaceEndpoint):
     def post(self, body: TraceCount) -> Job | None:
         """Have every active grader score the same traces. Null where they all have."""
         job = grade_for_comparison(self.workspace, count=body.traces, by=self.by)
-        return Job(**job_document(job)) if job else None
+        return present_job(job) if job else None
 
 
 class SamplingRoute(WorkspaceEndpoint):

@@ -15,7 +15,7 @@ from assay.core.values import validated
 from assay.schemas.reviews import ReviewOptions, ReviewReport
 from feedback.reviews.services import open_review
 from workspaces.accounts.access import LOCAL
-from workspaces.jobs.queue import job_document
+from workspaces.jobs.queue import present_job
 from workspaces.jobs.runner import perform_job
 from workspaces.models import Job, Workspace
 
@@ -41,7 +41,7 @@ class Command(WorkspaceCommand):
             job.refresh_from_db()
             time.sleep(POLL_SECONDS * job.is_open)
         send_webhooks(workspace)
-        return _document(job_document(job))
+        return _document(present_job(job).as_json())
 
     def perform_on(self, server: Server, args: Namespace) -> Document:
         job, tell = server.post("reviews", **_options(args).as_json()), _progress_lines()

@@ -7,7 +7,6 @@ from assay.schemas.proposals import FindingDecision, FindingStatus, ReferenceFin
 from assay.web.api.endpoint import WorkspaceEndpoint, one, operation
 from assay.web.api.pagination import Paging, matching
 from feedback.models import Finding
-from feedback.proposals.documents import finding_document
 from feedback.proposals.findings import decide_finding
 from workspaces.models import Role
 
@@ -34,7 +33,16 @@ class FindingDecisionRoute(WorkspaceEndpoint):
 
 
 def _present(finding: Finding) -> ReferenceFinding:
-    return ReferenceFinding(**finding_document(finding))
+    return ReferenceFinding(
+        id=finding.pk,
+        case_key=finding.case_key,
+        question=finding.question,
+        reference=finding.reference,
+        reason=finding.reason,
+        suggested_sql=finding.suggested_sql or None,
+        status=finding.status,
+        decided_by=finding.decided_by or None,
+    )
 
 
 TAG = "Findings"

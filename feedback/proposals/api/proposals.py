@@ -8,12 +8,14 @@ from assay.schemas import proposals as wire
 from assay.schemas.base import Job, Page
 from assay.web.api.endpoint import WorkspaceEndpoint, one, operation
 from assay.web.api.pagination import Paging, matching
-from feedback.models import Proposal
+from feedback.models import Proposal, Trial
 from feedback.proposals.creation import propose
-from feedback.proposals.documents import proposal_document, proposal_summary
-from feedback.proposals.services import accept, reject, revise
+from feedback.proposals.edits import as_edit
+from feedback.proposals.report import Report
+from feedback.proposals.services import accept, all_cautions, reject, revise
+from feedback.proposals.staleness import is_stale
 from feedback.proposals.trials import start_trial
-from workspaces.jobs.api.jobs import present_job
+from workspaces.jobs.queue import present_job
 from workspaces.models import Role
 
 
@@ -26,7 +28,7 @@ class ProposalsRoute(WorkspaceEndpoint):
     def get(self, query: ProposalFilter) -> Page[wire.ProposalSummary]:
         """List proposals, newest first."""
         listed = matching(self.workspace.proposals.for_lists(), status=query.status)
-        return query.newest_first(listed, lambda p: wire.ProposalSummary(**proposal_summary(p)))
+        return query.newest_first(listed, _summary)
 
     @operation(Role.EDITOR, status=201, starts_work=True)
     def post(self, body: wire.NewProposal) -> wire.Proposal:
@@ -86,8 +88,59 @@ class ProposalRejectionRoute(ProposalEndpoint):
         return _present(reject(self.proposal, note=body.note, by=self.by))
 
 
+def _summary(proposal: Proposal) -> wire.ProposalSummary:
+    return wire.ProposalSummary(
+        id=proposal.pk,
+        title=proposal.title,
+        status=proposal.status,
+        recommended=proposal.recommended,
+        summary=proposal.trial.summary if proposal.trial else None,
+        origin=proposal.origin,
+        proposed_by=proposal.proposed_by,
+        created_at=proposal.created_at,
+    )
+
+
 def _present(proposal: Proposal) -> wire.Proposal:
-    return wire.Proposal(**proposal_document(proposal))
+    return wire.Proposal(
+        **dict(_summary(proposal)),
+        reason=proposal.reason,
+        revision=proposal.revision,
+        stale=is_stale(proposal),
+        changes=proposal.changes,
+        edit={"grader": proposal.grader} if proposal.grader else as_edit(proposal.diff),
+        comparison=proposal.comparison or None,
+        cautions=all_cautions(proposal),
+        results=list(proposal.results.values_list("pk", flat=True)),
+        traces=list(proposal.traces.order_by("pk").values_list("pk", flat=True)),
+        held_out=proposal.held_out,
+        trial=_trial(proposal.trial) if proposal.trial else None,
+        job=proposal.job_id,
+        accepted=proposal.accepted,
+        automatically=proposal.automatically,
+        note=proposal.note or None,
+        decided_by=proposal.decided_by or None,
+    )
+
+
+def _trial(trial: Trial) -> wire.ProposalTrial:
+    report = Report(**trial.report)
+    return wire.ProposalTrial(
+        id=trial.pk,
+        revision=trial.revision,
+        recommended=trial.recommended,
+        summary=trial.summary,
+        counts=report.counts,
+        within_noise=report.within_noise,
+        p_value=report.p_value,
+        cost_before_usd=report.cost_before,
+        cost_after_usd=report.cost_after,
+        cost_usd=trial.cost_usd,
+        cases=[
+            {**case.model_dump(mode="json"), "effect": case.effect.value} for case in report.cases
+        ],
+        ended_at=trial.ended_at,
+    )
 
 
 TAG = "Proposals"

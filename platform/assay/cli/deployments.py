@@ -10,7 +10,7 @@ from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say, state
 from assay.cli.reports import show_run
 from assay.cli.runs import execute_here, send_webhooks
-from evals.gate.history import deployment_document
+from evals.gate.history import present_deployment
 from evals.gate.rules import NeedsApproval
 from evals.models import Deployment, Run
 from evals.runs.reports import run_document
@@ -45,7 +45,8 @@ def finish_deployment(deployment: Deployment) -> dict[str, Any]:
     deployment.refresh_from_db()
     workspace = deployment.version.workspace
     send_webhooks(workspace)
-    return {**deployment_document(deployment), "workspace": workspace.name, "tests": tests}
+    ended = present_deployment(deployment).as_json()
+    return {**ended, "workspace": workspace.name, "tests": tests}
 
 
 def show_checks(document: dict[str, Any]) -> None:

@@ -20,6 +20,10 @@ class Reply(BaseModel):
 
     model_config = ConfigDict(extra="allow")
 
+    def as_json(self) -> dict[str, Any]:
+        """What the API sends for it, and so what a command prints."""
+        return self.model_dump(mode="json", serialize_as_any=True, exclude_unset=True)
+
 
 class Page(Reply, Generic[T]):
     results: list[T]

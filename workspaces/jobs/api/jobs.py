@@ -5,12 +5,8 @@ from django.urls import path
 from assay.schemas import base as wire
 from assay.web.api.endpoint import WorkspaceEndpoint, one, operation
 from assay.web.api.pagination import Paging, matching
-from workspaces.jobs.queue import job_document, stop_job
+from workspaces.jobs.queue import present_job, stop_job
 from workspaces.models import Job, Role
-
-
-def present_job(job: Job) -> wire.Job:
-    return wire.Job(**job_document(job))
 
 
 class JobFilter(Paging):

@@ -6,7 +6,7 @@ from pydantic import Field
 from assay.schemas.base import Reply, Request
 from assay.schemas.deployments import LiveTests
 from assay.web.api.endpoint import WorkspaceEndpoint, operation
-from evals.gate.history import live_tests_document
+from evals.gate.history import present_live_tests
 from evals.gate.live_tests import live_tests
 from evals.runs.target import find_version
 from workspaces.models import Environment, Role
@@ -41,10 +41,7 @@ class EnvironmentsRoute(WorkspaceEndpoint):
         """List environments, and what each serves."""
         current = self.workspace.environments.exclude(state=Environment.State.REMOVED)
         environments = list(current.select_related("live"))
-        tests = {
-            pk: LiveTests(**live_tests_document(each))
-            for pk, each in live_tests(environments).items()
-        }
+        tests = {pk: present_live_tests(each) for pk, each in live_tests(environments).items()}
         return [
             EnvironmentFacts(
                 name=each.name,

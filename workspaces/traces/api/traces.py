@@ -1,6 +1,6 @@
 """API routes that record, list and erase traces."""
 
-from typing import Any, Literal
+from typing import Literal
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -22,20 +22,20 @@ _AS_STORED = (
 )
 
 
-def _summary(trace: Trace) -> dict[str, Any]:
-    return {
+def _summary(trace: Trace) -> wire.TraceSummary:
+    return wire.TraceSummary(
         **{name: getattr(trace, name) for name in _AS_STORED},
         **{n: getattr(trace, n) or None for n in ("environment", "tenant", "action", "error")},
-        "task_id": trace.pk,
-        "agent_id": trace.workspace.uuid,
-        "version": trace.version and trace.version.number,
-        "user": trace.end_user or None,
-    }
+        task_id=trace.pk,
+        agent_id=trace.workspace.uuid,
+        version=trace.version and trace.version.number,
+        user=trace.end_user or None,
+    )
 
 
 def page_of_traces(traces: QuerySet[Trace], paging: Paging) -> Page[wire.TraceSummary]:
     light = traces.select_related("version").defer("steps", "rows", "history")
-    return paging.newest_first(light, lambda trace: wire.TraceSummary(**_summary(trace)))
+    return paging.newest_first(light, _summary)
 
 
 class TraceFilter(Paging):
@@ -95,7 +95,7 @@ class TraceRoute(TraceEndpoint):
         """Read a trace, with its steps."""
         trace = self.trace
         return wire.Trace(
-            **_summary(trace), history=trace.history, steps=trace.steps, data=trace.rows
+            **dict(_summary(trace)), history=trace.history, steps=trace.steps, data=trace.rows
         )
 
 
