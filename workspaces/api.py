@@ -15,7 +15,7 @@ from assay.web.api.endpoint import Endpoint, WorkspaceEndpoint, operation
 from assay.web.api.pagination import Paging, matching
 from evals.deletion import delete_workspace
 from evals.overview.queries import read_overview
-from evals.runs.api.runs import present_summary
+from evals.runs.reports import present_summary
 from workspaces.accounts.access import Actor, role_in
 from workspaces.accounts.members import ensure_organization
 from workspaces.catalog.services import catalog_document, run_query

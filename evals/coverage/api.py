@@ -12,7 +12,8 @@ from assay.web.api.endpoint import WorkspaceEndpoint, operation
 from evals.coverage.dbt import Impact, ImportedDescriptions, find_impact, import_descriptions
 from evals.coverage.gaps import DAYS, Coverage, read_coverage
 from evals.coverage.manifest import manifest_from
-from evals.runs.api.runs import present_summary, queued
+from evals.runs.api.runs import queued
+from evals.runs.reports import present_summary
 from evals.runs.services import start_run
 from workspaces.models import Role
 

@@ -10,10 +10,11 @@ from assay.schemas.runs import Result, RunSummary
 from assay.web.api.endpoint import WorkspaceEndpoint, operation
 from assay.web.api.pagination import Paging
 from evals.execution.regrade_preview import try_settings
-from evals.runs.api.runs import ResultEndpoint, RunEndpoint, present_result, present_summary, queued
+from evals.runs.api.runs import ResultEndpoint, RunEndpoint, queued
 from evals.runs.comparison import compare_runs
 from evals.runs.completion import find_run
 from evals.runs.regrade import regrade_run
+from evals.runs.reports import present_result, present_summary
 from feedback.calibration import labels, replay
 from feedback.calibration.agreement import agreement_report, disagreement_queue
 from workspaces.drafts.api import present_changes

@@ -7,8 +7,9 @@ from assay.schemas.runs import Result
 from assay.web.api.endpoint import WorkspaceEndpoint, operation
 from evals.insights import constraints
 from evals.insights.queue import request_insights
-from evals.runs.api.runs import ResultEndpoint, RunEndpoint, present_result
-from evals.runs.follow_ups import insights_document
+from evals.runs.api.runs import ResultEndpoint, RunEndpoint
+from evals.runs.follow_ups import present_insights
+from evals.runs.reports import present_result
 from workspaces.models import Role
 
 
@@ -16,12 +17,12 @@ class InsightsRoute(RunEndpoint):
     @operation()
     def get(self) -> Insights:
         """Read how far explaining and probing a run has come."""
-        return Insights(**insights_document(self.run))
+        return present_insights(self.run)
 
     @operation(Role.EDITOR, status=202, starts_work=True)
     def post(self) -> Insights:
         """Have a worker explain and probe whatever is left of a run that has ended."""
-        return Insights(**insights_document(request_insights(self.run, by=self.by)))
+        return present_insights(request_insights(self.run, by=self.by))
 
 
 class FindDismissalRoute(ResultEndpoint):

@@ -1,12 +1,10 @@
 """What is left to explain or probe in a run, and the causes that its failures share."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from django.db.models import Count, Q, QuerySet
 
 from assay.core.formatting import counted
 from assay.core.verdicts import Outcome, Reason
+from assay.schemas.insights import Cause, Failure, Insights
 from evals.evaluator.verdict import FollowUp, Mark
 from evals.models import Attempt, Run, StoredProbe
 from evals.models.runs import PENDING
@@ -32,19 +30,19 @@ def activity(run: Run) -> str | None:
     return "probing" if job.arguments["step"] == FollowUp.PROBE else "explaining"
 
 
-def insights_document(run: Run) -> dict[str, Any]:
+def present_insights(run: Run) -> Insights:
     counts, job = count_waiting(run), run.insights_job
-    return {
-        "activity": activity(run),
-        "to_explain": counts.get(FollowUp.EXPLANATION, 0),
-        "to_probe": counts.get(FollowUp.PROBE, 0),
+    return Insights(
+        activity=activity(run),
+        to_explain=counts.get(FollowUp.EXPLANATION, 0),
+        to_probe=counts.get(FollowUp.PROBE, 0),
         **run.results.aggregate(
             finds=Count("pk", filter=Q(probe__outcome=StoredProbe.FOUND)),
             held=Count("pk", filter=Q(reason=Reason.RIGHT_BY_LUCK, outcome=Outcome.NEEDS_REVIEW)),
             not_probed=Count("pk", filter=_NOT_PROBED),
         ),
-        "problem": (job.problem or None) if job and counts else None,
-    }
+        problem=(job.problem or None) if job and counts else None,
+    )
 
 
 def unprobed_warnings(run: Run) -> list[str]:
@@ -53,14 +51,14 @@ def unprobed_warnings(run: Run) -> list[str]:
     return [f"{counted(count, 'matching answer')} could not be probed, and may be right by luck."]
 
 
-def work_left(insights: Mapping[str, Any]) -> str:
+def work_left(insights: Insights) -> str:
     """In words; empty where there is none."""
-    counts = {"explained": insights["to_explain"], "probed": insights["to_probe"]}
+    counts = {"explained": insights.to_explain, "probed": insights.to_probe}
     left = [f"{counted(count, 'answer')} not {verb} yet" for verb, count in counts.items() if count]
     return " and ".join(left)
 
 
-def causes_document(run: Run) -> list[dict[str, Any]]:
+def present_causes(run: Run) -> list[Cause]:
     """The run's explained failures by cause, the commonest first."""
     explained = run.results.filter(outcome=Outcome.FAILED, explanation__isnull=False)
     rows = explained.values_list("pk", "case_key", "end_user", "explanation__changes")
@@ -70,12 +68,10 @@ def causes_document(run: Run) -> list[dict[str, Any]]:
     from assay.sql.explain import shared_causes  # Late, for a run that passes has no use for it.
 
     return [
-        {
-            "cause": group.cause,
-            "title": group.title,
-            "results": [
-                {"id": pk, "key": key, "user": by or None} for pk, key, by in group.members
-            ],
-        }
+        Cause(
+            cause=group.cause,
+            title=group.title,
+            results=[Failure(id=pk, key=key, user=by or None) for pk, key, by in group.members],
+        )
         for group in shared_causes(stored)
     ]

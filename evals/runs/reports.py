@@ -1,17 +1,18 @@
-"""A run as JSON and as JUnit XML."""
+"""Presents a run to the API and the commands, and writes it as JUnit XML."""
 
 import re
-from typing import Any
+from typing import Any, TypeVar
 from xml.etree import ElementTree
 
 from django.db.models import QuerySet
 
 from assay.core.verdicts import NOT_PASSED, Outcome
+from assay.schemas import runs as wire
 from evals.evaluator.stored_probes import probe_keys
 from evals.evaluator.verdict import Mark
-from evals.models import Attempt, Result, Run
+from evals.models import Result, Run
 from evals.models.runs import PENDING
-from evals.runs.follow_ups import causes_document, insights_document, unprobed_warnings
+from evals.runs.follow_ups import present_causes, present_insights, unprobed_warnings
 from evals.runs.leases import silent_since
 from evals.runs.regrade import regrade_notes
 from evals.runs.stats import confounding, difference, pass_rate
@@ -20,52 +21,62 @@ from workspaces.drafts.context import Kind
 from workspaces.drafts.snapshots import read_snapshot
 from workspaces.settings.waivers import Leniency
 
+S = TypeVar("S", bound=wire.RunSummary)
 CAUTIONS_LISTED = 10
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def run_summary(run: Run) -> dict[str, Any]:
-    return {
-        "id": run.pk,
-        "status": run.status,
-        "outcome": None if run.is_running else run.outcome.value,
-        "blockers": run.blockers,
-        "access_changes": run.access_changes,
-        "approved_by": run.approved_by or None,
-        "counts": run.counts,
-        "excused": run.excused_counts,
-        "pass_rate": pass_rate(run),
-        "cost_usd": _rounded(run.cost_usd),
-        "commit": run.commit or None,
-        "agent": run.agent,
-        "builds": run.builds,
-        "row_security": run.row_security or {"passed": None, "problems": [], "warnings": []},
-        "trigger": run.trigger_label,
-        "version": run.version.number if run.version else None,
-        "evaluator": run.evaluator["kind"],
-        "started_by": run.started_by,
-        "started_at": run.started_at.isoformat(),
-        "seconds": round(run.seconds, 3),
-        "stop_reason": run.stop_reason or None,
-        "abandoned": run.is_running and run.heartbeat_at < silent_since(),
-    }
+def present_summary(run: Run) -> wire.RunSummary:
+    return summary_as(run, wire.RunSummary)
 
 
-def run_document(run: Run) -> dict[str, Any]:
+def summary_as(run: Run, shape: type[S], **more: Any) -> S:
+    """A run's summary in a shape that adds `more` to it."""
+    return shape(
+        id=run.pk,
+        status=run.status,
+        outcome=None if run.is_running else run.outcome.value,
+        blockers=run.blockers,
+        access_changes=run.access_changes,
+        approved_by=run.approved_by or None,
+        counts=run.counts,
+        excused=run.excused_counts,
+        pass_rate=pass_rate(run),
+        cost_usd=_rounded(run.cost_usd),
+        commit=run.commit or None,
+        agent=run.agent,
+        builds=run.builds,
+        row_security=run.row_security or {"passed": None, "problems": [], "warnings": []},
+        trigger=run.trigger_label,
+        version=run.version.number if run.version else None,
+        evaluator=run.evaluator["kind"],
+        started_by=run.started_by,
+        started_at=run.started_at.isoformat(),
+        seconds=round(run.seconds, 3),
+        stop_reason=run.stop_reason or None,
+        abandoned=run.is_running and run.heartbeat_at < silent_since(),
+        **more,
+    )
+
+
+def present_run(run: Run | None) -> wire.Run:
     """Its results are those that have ended; `counts.pending` says how many have not."""
+    if run is None:
+        return _nothing_to_run()
     results = list(ended_results(run))
-    return {
-        **run_summary(run),
-        "workspace": run.workspace.name,
-        "resumable": run.status == Run.Status.STOPPED and not run.is_gate,
-        "reliability": reliability(run, results),
-        "baseline": difference(run.baseline, run) if run.baseline else None,
-        "leniency": Leniency(**run.leniency).in_words(),
-        "warnings": run_warnings(run),
-        "insights": insights_document(run),
-        "causes": causes_document(run),
-        "results": [result_document(result) for result in results],
-    }
+    return summary_as(
+        run,
+        wire.Run,
+        workspace=run.workspace.name,
+        resumable=run.status == Run.Status.STOPPED and not run.is_gate,
+        reliability=reliability(run, results),
+        baseline=difference(run.baseline, run) if run.baseline else None,
+        leniency=Leniency(**run.leniency).in_words(),
+        warnings=run_warnings(run),
+        insights=present_insights(run),
+        causes=present_causes(run),
+        results=[present_result(result) for result in results],
+    )
 
 
 def run_warnings(run: Run) -> list[str]:
@@ -86,48 +97,44 @@ def _eased_since_baseline(run: Run) -> list[str]:
     return [f"Since run {baseline.pk}: {each}." for each in found[:CAUTIONS_LISTED] + more]
 
 
-def nothing_to_run_document() -> dict[str, Any]:
-    return {
-        "id": None,
-        "status": Run.Status.FINISHED,
-        "outcome": None,
-        "counts": dict.fromkeys([*Outcome, PENDING], 0),
-        "excused": dict.fromkeys(NOT_PASSED, 0),
-        "cost_usd": 0.0,
-        "row_security": {"passed": None, "problems": [], "warnings": []},
-        "results": [],
-    }
+def _nothing_to_run() -> wire.Run:
+    return wire.Run(
+        id=None,
+        status=Run.Status.FINISHED,
+        outcome=None,
+        counts=dict.fromkeys([*Outcome, PENDING], 0),
+        excused=dict.fromkeys(NOT_PASSED, 0),
+        cost_usd=0.0,
+        row_security={"passed": None, "problems": [], "warnings": []},
+        results=[],
+    )
 
 
 def ended_results(run: Run) -> QuerySet[Result]:
     return run.results.exclude(outcome=PENDING).select_related("case", "probe")
 
 
-def result_document(result: Result) -> dict[str, Any]:
-    return {
-        "id": result.pk,
-        "key": result.case_key,
-        "question": result.question,
-        "user": result.end_user or None,
-        "outcome": result.outcome,
-        "reason": result.reason,
-        "detail": result.detail,
-        "graded_by": result.graded_by or None,
-        "marks": result.marks,
-        "allowance": result.allowance or None,
-        "excused": result.is_excused,
-        "answer_sql": result.answer_sql or None,
-        "attempts": result.attempts_made,
-        "attempts_passed": result.attempts_passed,
-        "cost_usd": _rounded(result.cost_usd),
-        "seconds": round(result.seconds, 3),
-        **findings_document(result),
-    }
-
-
-def findings_document(graded: Result | Attempt) -> dict[str, Any]:
-    probed = graded.probe.content if graded.probe else None
-    return {"explanation": graded.explanation, **probe_keys(probed)}
+def present_result(result: Result) -> wire.Result:
+    return wire.Result(
+        id=result.pk,
+        key=result.case_key,
+        question=result.question,
+        user=result.end_user or None,
+        outcome=result.outcome,
+        reason=result.reason,
+        detail=result.detail,
+        graded_by=result.graded_by or None,
+        marks=result.marks,
+        allowance=result.allowance or None,
+        excused=result.is_excused,
+        answer_sql=result.answer_sql or None,
+        attempts=result.attempts_made,
+        attempts_passed=result.attempts_passed,
+        cost_usd=_rounded(result.cost_usd),
+        seconds=round(result.seconds, 3),
+        explanation=result.explanation,
+        **probe_keys(result.probe.content if result.probe else None),
+    )
 
 
 def reliability(run: Run, results: list[Result]) -> dict[str, Any]:

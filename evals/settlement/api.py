@@ -7,7 +7,7 @@ from assay.web.api.endpoint import operation
 from evals.runs.api.runs import ResultEndpoint, RunEndpoint
 from evals.settlement.choices import Choices
 from evals.settlement.queries import open_groups
-from evals.settlement.reports import choices_document, settlement_document
+from evals.settlement.reports import present_choices, present_settlement
 from evals.settlement.services import settle_result
 from workspaces.models import Role
 
@@ -16,14 +16,14 @@ class SettlementRoute(ResultEndpoint):
     @operation()
     def get(self) -> wire.Choices:
         """Read what accepting or rejecting a result would write."""
-        return wire.Choices(**choices_document(Choices(self.result)))
+        return present_choices(Choices(self.result))
 
     @operation(Role.EDITOR)
     def post(self, body: wire.Decision) -> wire.Settlement:
         """Settle a result that needs review, or accept one that failed, and grade it again."""
         accept = body.decision == "accept"
         settled = settle_result(self.result, accept=accept, seen=body.seen, by=self.by)
-        return wire.Settlement(**settlement_document(settled))
+        return present_settlement(settled)
 
 
 class OpenResultsRoute(RunEndpoint):

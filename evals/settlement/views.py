@@ -19,7 +19,7 @@ from evals.runs.views.result import findings_of
 from evals.runs.views.sides import sides_of
 from evals.settlement.choices import Choices
 from evals.settlement.queries import Group, open_groups
-from evals.settlement.reports import choices_document
+from evals.settlement.reports import present_choices
 from evals.settlement.services import Settlement, keeps_its_verdicts, settle_result, settle_results
 
 SETTLEMENTS_QUOTED = 20
@@ -53,7 +53,7 @@ class ReviewScreen(WorkspaceScreen):
             "case": choices.case,
             "attempt": choices.attempt,
             "verdict": choices.attempt or result,
-            "choices": choices_document(choices),
+            "choices": present_choices(choices),
             "group": _group_of(result, groups),
             "position": None if at is None else at + 1,
             "total": len(waiting),

@@ -12,7 +12,8 @@ from assay.schemas import workspaces as wire
 from assay.schemas.base import Request
 from assay.schemas.runs import FileRun, Run
 from assay.web.api.endpoint import Endpoint, WorkspaceEndpoint, operation
-from evals.runs.api.runs import present_run, queued
+from evals.runs.api.runs import queued
+from evals.runs.reports import present_run
 from evals.runs.services import start_file_run
 from workspaces.accounts.access import Forbidden
 from workspaces.file.loader import LoadedFile, loaded_from_json

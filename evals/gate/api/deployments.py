@@ -135,7 +135,7 @@ class DeploymentsRoute(DeploymentEndpoint):
             version__number=query.version,
             status=query.status,
         )
-        return query.newest_first(found, _deployment)
+        return query.newest_first(found, present_deployment)
 
     @operation(Role.ADMIN, status=201, starts_work=True)
     def post(self, body: wire.NewDeployment) -> wire.Deployment:

@@ -7,7 +7,7 @@ from assay.cli.output import say, state
 from assay.cli.server import Server
 from evals.runs.approval import approve_run
 from evals.runs.completion import find_run
-from evals.runs.reports import run_summary
+from evals.runs.reports import present_summary
 from workspaces.accounts.access import LOCAL
 from workspaces.models import Workspace
 
@@ -19,7 +19,7 @@ class Command(WorkspaceCommand):
         parser.add_argument("run", metavar="RUN", type=int)
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
-        return run_summary(approve_run(find_run(workspace, args.run), by=LOCAL))
+        return present_summary(approve_run(find_run(workspace, args.run), by=LOCAL)).as_json()
 
     def perform_on(self, server: Server, args: Namespace) -> Document:
         return server.post("runs", args.run, "approval")

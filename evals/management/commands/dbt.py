@@ -15,7 +15,7 @@ from assay.files.documents import read_file
 from assay.schemas.runs import RunOptions
 from evals.coverage.dbt import find_impact, import_descriptions
 from evals.coverage.manifest import Manifest, read_manifest
-from evals.runs.reports import run_document
+from evals.runs.reports import present_run
 from evals.runs.services import start_run
 from workspaces.accounts.access import LOCAL
 from workspaces.models import Workspace
@@ -54,7 +54,7 @@ class Command(WorkspaceCommand):
             send_webhooks(workspace)
         return {
             **impact.model_dump(),
-            "run": run_document(run) if run else None,
+            "run": present_run(run).as_json() if run else None,
             "unproved": args.run and impact.has_no_case,
         }
 

@@ -19,7 +19,7 @@ from assay.schemas.runs import Resumption, RunOptions
 from evals.execution.services import resume_run
 from evals.models import Run
 from evals.runs.completion import find_run
-from evals.runs.reports import junit, nothing_to_run_document, run_document
+from evals.runs.reports import junit, present_run
 from evals.runs.services import start_file_run, start_run
 from workspaces.accounts.access import LOCAL, find_workspace
 from workspaces.file.loader import FILE_ENDINGS, LoadedFile, as_json, load_workspace_file
@@ -66,7 +66,7 @@ class Command(AssayCommand):
             send_webhooks(workspace)
         if args.junit:
             write_file(args.junit, junit(workspace.name, run))
-        return _summarised(run_document(run) if run else nothing_to_run_document(), args)
+        return _summarised(present_run(run).as_json(), args)
 
     def perform_on(self, server: Server, args: Namespace) -> Document:
         runs, workspaces = server.client.runs, server.client.workspaces
@@ -79,7 +79,8 @@ class Command(AssayCommand):
             run_id = runs.start_file(as_json(file), name=file.name, **asked).id
         else:
             run_id = runs.start(name, **asked).id
-        document = server.follow(run_id, probe=args.probe) if run_id else nothing_to_run_document()
+        nothing = present_run(None).as_json()
+        document = server.follow(run_id, probe=args.probe) if run_id else nothing
         if args.junit:
             write_file(args.junit, runs.junit(name, run_id) if run_id else junit(name, None))
         return _summarised(document, args)

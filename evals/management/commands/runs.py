@@ -4,7 +4,7 @@ from assay.cli.command import Document, WorkspaceCommand
 from assay.cli.output import say, state, table
 from assay.cli.server import Server
 from assay.core.formatting import duration, minute, money
-from evals.runs.reports import run_summary
+from evals.runs.reports import present_summary
 from workspaces.models import Workspace
 
 
@@ -13,7 +13,7 @@ class Command(WorkspaceCommand):
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
         runs = workspace.runs.select_related("version", "environment").defer("end_users")
-        return [run_summary(run) for run in runs]
+        return [present_summary(run).as_json() for run in runs]
 
     def perform_on(self, server: Server, args: Namespace) -> Document:
         return server.list("runs")

@@ -7,7 +7,7 @@ from assay.cli.output import say, state
 from assay.cli.server import Server
 from assay.core.verdicts import Outcome, not_passed_in_words
 from evals.runs.queries import find_result
-from evals.settlement.reports import settlement_document
+from evals.settlement.reports import present_settlement
 from evals.settlement.services import settle_result
 from workspaces.accounts.access import LOCAL
 from workspaces.models import Workspace
@@ -30,7 +30,7 @@ class Command(WorkspaceCommand):
 
     def perform_in(self, workspace: Workspace, args: Namespace) -> Document:
         result, accept = find_result(workspace, args.result), args.decision == "accept"
-        return settlement_document(settle_result(result, accept=accept, by=LOCAL))
+        return present_settlement(settle_result(result, accept=accept, by=LOCAL)).as_json()
 
     def perform_on(self, server: Server, args: Namespace) -> Document:
         return server.post("results", args.result, "settlement", decision=args.decision)

@@ -10,6 +10,7 @@ from assay.schemas import runs as wire
 from assay.schemas.base import Page
 from assay.web.api.endpoint import WorkspaceEndpoint, download, one, operation
 from assay.web.api.pagination import Paging, matching
+from evals.evaluator.stored_probes import probe_keys
 from evals.execution.services import resume_run, stop_run
 from evals.models import Attempt, Result, Run
 from evals.models.runs import PENDING
@@ -17,32 +18,11 @@ from evals.runs.approval import approve_run
 from evals.runs.completion import find_run
 from evals.runs.leases import any_worker_is_alive
 from evals.runs.queue import enqueue
-from evals.runs.reports import (
-    findings_document,
-    junit,
-    nothing_to_run_document,
-    result_document,
-    run_document,
-    run_summary,
-)
+from evals.runs.reports import junit, present_result, present_run, present_summary, summary_as
 from evals.runs.services import start_run
 from workspaces.accounts import audit_log
 from workspaces.models import Role
 from workspaces.traces.store import answer_of
-
-
-def present_run(run: Run | None) -> wire.Run:
-    if run is None:
-        return wire.Run(**nothing_to_run_document())
-    return wire.Run(**run_document(run))
-
-
-def present_summary(run: Run) -> wire.RunSummary:
-    return wire.RunSummary(**run_summary(run))
-
-
-def present_result(result: Result) -> wire.Result:
-    return wire.Result(**result_document(result))
 
 
 def queued(run: Run | None) -> Run | None:
@@ -102,7 +82,7 @@ class RunSummaryRoute(RunEndpoint):
     @operation()
     def get(self) -> wire.RunProgress:
         """Read a run's status and counts alone, which is cheap enough to poll."""
-        return wire.RunProgress(**run_summary(self.run), has_worker=any_worker_is_alive())
+        return summary_as(self.run, wire.RunProgress, has_worker=any_worker_is_alive())
 
 
 class JunitRoute(RunEndpoint):
@@ -165,7 +145,7 @@ class ResultRoute(ResultEndpoint):
         """Read a result, with each attempt's report and evidence."""
         result = self.result
         return wire.ResultInFull(
-            **result_document(result),
+            **dict(present_result(result)),
             run=result.run_id,
             reference_sql=result.case.content.get("sql"),
             answers=[
@@ -177,7 +157,8 @@ class ResultRoute(ResultEndpoint):
 def _attempt(attempt: Attempt) -> wire.Attempt:
     answer = answer_of(attempt.trace) if attempt.trace else Answer()
     said = {"queries": answer.queries, "columns": answer.columns, "rows": answer.rows}
-    made = {"task_id": attempt.trace_id, **said, **findings_document(attempt)}
+    probed = probe_keys(attempt.probe.content if attempt.probe else None)
+    made = {"task_id": attempt.trace_id, **said, **probed}
     names = wire.Attempt.model_fields.keys() - made.keys()
     return wire.Attempt(**made, **{name: getattr(attempt, name) for name in names})
 

@@ -9,6 +9,7 @@ from django.http import HttpResponse
 from assay.core import limits
 from assay.core.cases import Case
 from assay.core.verdicts import Outcome, Reason
+from assay.schemas import settlements
 from assay.web.forms import number_in
 from assay.web.screen import WorkspaceScreen
 from evals.insights.constraints import dismiss_find
@@ -25,7 +26,7 @@ from evals.runs.queries import (
 from evals.runs.results import deciding_attempt
 from evals.runs.views.sides import highlight_differences, sides_of
 from evals.settlement.choices import Choices
-from evals.settlement.reports import choices_document
+from evals.settlement.reports import present_choices
 from feedback.calibration.agreement import disagreement_queue
 from feedback.calibration.labels import (
     NOTE_CHARACTERS,
@@ -138,13 +139,13 @@ class ResultScreen(WorkspaceScreen):
             return self.go(following, f"Your label is saved. {len(queue):,} to go.")
         return self.go(self.url("disagreements"), "Your label is saved. That was the last one.")
 
-    def _choices(self, shown: Attempt | None) -> dict[str, Any] | None:
+    def _choices(self, shown: Attempt | None) -> settlements.Choices | None:
         """For a failure that this person may accept, while its deciding answer is the one shown."""
         result = self.result
         if result.outcome != Outcome.FAILED or result.run.is_running or not self.is_editor:
             return None
         choices = Choices(result)
-        return choices_document(choices) if choices.attempt == shown else None
+        return present_choices(choices) if choices.attempt == shown else None
 
     def _labelling(self) -> dict[str, Any]:
         label = label_of(self.result)

@@ -7,6 +7,7 @@ from typing import Any
 from django.http import HttpResponse
 
 from assay.core.verdicts import WORST_FIRST
+from assay.schemas.insights import Cause
 from assay.web.forms import outcome_in, reason_in, search_in
 from assay.web.screen import PAGE_SIZE, WorkspaceScreen
 from evals.execution.services import resume_run, stop_run
@@ -16,7 +17,7 @@ from evals.models.runs import PENDING
 from evals.runs import queries
 from evals.runs.approval import approve_run
 from evals.runs.completion import find_run
-from evals.runs.follow_ups import causes_document, insights_document, work_left
+from evals.runs.follow_ups import present_causes, present_insights, work_left
 from evals.runs.leases import any_worker_is_alive
 from evals.runs.queue import enqueue
 from evals.runs.regrade import regrade_run
@@ -78,8 +79,8 @@ class RunScreen(WorkspaceScreen):
         }
         may_stop = self.is_admin if run.trigger == Run.Trigger.DEPLOY else self.is_editor
         is_stopped = run.status == Run.Status.STOPPED
-        insights = insights_document(run)
-        is_awaited = run.is_running or insights["activity"]
+        insights = present_insights(run)
+        is_awaited = run.is_running or insights.activity
         return {
             "title": str(run),
             "run": run,
@@ -121,8 +122,8 @@ class RunScreen(WorkspaceScreen):
         request_insights(self.run, by=self.user)
         return self.go(self.url("run", self.run.pk))
 
-    def _shared_causes(self) -> list[dict[str, Any]]:
-        shared = [cause for cause in causes_document(self.run) if len(cause["results"]) > 1]
+    def _shared_causes(self) -> list[Cause]:
+        shared = [cause for cause in present_causes(self.run) if len(cause.results) > 1]
         return shared[:CAUSES_SHOWN]
 
     def _reliability(self) -> dict[str, Any]:

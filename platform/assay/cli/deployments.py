@@ -13,7 +13,7 @@ from assay.cli.runs import execute_here, send_webhooks
 from evals.gate.history import present_deployment
 from evals.gate.rules import NeedsApproval
 from evals.models import Deployment, Run
-from evals.runs.reports import run_document
+from evals.runs.reports import present_run
 from workspaces.models import Version
 
 EXIT_STATUS = {
@@ -27,7 +27,7 @@ EXIT_STATUS = {
 
 
 def finish_checks(version: Version, run: Run | None) -> dict[str, Any]:
-    tests = run_document(execute_here(run)) if run else None
+    tests = present_run(execute_here(run)).as_json() if run else None
     version.refresh_from_db()
     send_webhooks(version.workspace)
     return {
@@ -41,7 +41,7 @@ def finish_checks(version: Version, run: Run | None) -> dict[str, Any]:
 
 def finish_deployment(deployment: Deployment) -> dict[str, Any]:
     run = deployment.run if deployment.status == Deployment.Status.RUNNING else None
-    tests = run_document(execute_here(run)) if run else None
+    tests = present_run(execute_here(run)).as_json() if run else None
     deployment.refresh_from_db()
     workspace = deployment.version.workspace
     send_webhooks(workspace)

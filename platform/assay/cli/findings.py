@@ -4,6 +4,7 @@ from typing import Any
 
 from assay.cli.output import say, text
 from assay.core.formatting import counted, some_of
+from assay.schemas.insights import Insights
 from evals.runs.follow_ups import work_left
 
 ROWS_SHOWN = 5  # Of each table.
@@ -53,7 +54,7 @@ def show_insights(run: dict[str, Any]) -> None:
         say(f"Probed {counted(len(probes), 'matching answer')}: ", found, ending)
     for ignored in dict.fromkeys(each for probe in probes for each in probe["ignored"]):
         say(text("Constraint ignored: ", "yellow"), f"the data does not bear out `{ignored}`.")
-    if (left := work_left(insights)) and run["status"] == "finished":
+    if (left := work_left(Insights(**insights))) and run["status"] == "finished":
         command = f"`assay run {run['workspace']} --resume {run['id']} --probe`"
         remedy = "A worker is at it" if insights["activity"] else f"{command} does that"
         say(f"{left}. {remedy}.")

@@ -10,7 +10,7 @@ from assay.cli.reports import show_run
 from assay.cli.runs import execute_here
 from assay.demo.build import IN_ANOTHER_FORM, build_demo, ensure_admin, start_demo_run
 from assay.ops.server import DEFAULT_PORT, Site
-from evals.runs.reports import run_document
+from evals.runs.reports import present_run
 
 
 class Command(AssayCommand):
@@ -26,7 +26,7 @@ class Command(AssayCommand):
         workspace = build_demo(on_step=lambda step: say(step, stderr=True))
         run, agent = start_demo_run(workspace)
         return {
-            **run_document(execute_here(run, probe=True)),
+            **present_run(execute_here(run, probe=True)).as_json(),
             "agent": agent,
             "admin_password": ensure_admin(os.environ.get("ASSAY_ADMIN_PASSWORD", "")),
             "url": self._site.public_url if self._site else None,
