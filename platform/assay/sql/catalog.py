@@ -43,6 +43,7 @@ class Table:
     checks: tuple[str, ...] = ()  # The conditions of its CHECK constraints, except on SQLite.
     creation: tuple[str, ...] = ()  # On SQLite, the statements that make it and its unique indexes.
     has_policies: bool = False  # The warehouse's own row security is on for it.
+    policy_columns: tuple[str, ...] = ()  # Those by which its policies choose the rows to show.
     reads_as_asker: bool = False  # A view that does not read with its owner's rights.
 
     def is_called(self, label: str) -> bool:

@@ -73,7 +73,8 @@ class Planner:
     def rule_columns(self, table: Table) -> set[str]:
         filters = self._policy.filters_on(table) if self._policy and self._identity else []
         found = (table.column(name) for each in filters for name in each.columns)
-        return {column.name for column in found if column}
+        native = table.policy_columns if self._native and self._identity else ()
+        return {column.name for column in found if column}.union(native)
 
     def is_protected(self, sql: str) -> bool:
         try:

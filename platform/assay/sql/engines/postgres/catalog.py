@@ -41,6 +41,13 @@ _CHECKS = """
     SELECT conrelid, pg_get_expr(conbin, conrelid) FROM pg_constraint
     WHERE conrelid = ANY(%s::oid[]) AND contype = 'c' ORDER BY oid
 """
+_POLICY_COLUMNS = """
+    SELECT DISTINCT polrelid, attname FROM pg_policy p
+    JOIN pg_depend ON classid = 'pg_policy'::regclass AND objid = p.oid
+        AND refclassid = 'pg_class'::regclass AND refobjid = polrelid
+    JOIN pg_attribute ON attrelid = polrelid AND attnum = refobjsubid
+    WHERE polrelid = ANY(%s::oid[]) AND polcmd IN ('r', '*') ORDER BY polrelid, attname
+"""
 _NAMES = """ARRAY(SELECT attname FROM unnest({}) WITH ORDINALITY k(number, place)
     JOIN pg_attribute ON attrelid = {} AND attnum = number ORDER BY place)"""
 _UNIQUE_KEYS = f"""
@@ -84,9 +91,9 @@ def read_catalog(db: psycopg.Connection[Any]) -> Catalog:
 def _tables(db: psycopg.Connection[Any]) -> list[tuple[Table, bool]]:
     rows = db.execute(_TABLES).fetchall()
     labels = {row[0]: row[4] for row in rows}
-    columns, unique, foreign, checks = (
+    columns, unique, foreign, checks, policy_columns = (
         _by_table(db, query, list(labels))
-        for query in (_COLUMNS, _UNIQUE_KEYS, _FOREIGN_KEYS, _CHECKS)
+        for query in (_COLUMNS, _UNIQUE_KEYS, _FOREIGN_KEYS, _CHECKS, _POLICY_COLUMNS)
     )
     tables = []
     for oid, schema, name, kind, label, comment, definition, parents, *rights in rows:
@@ -120,6 +127,7 @@ def _tables(db: psycopg.Connection[Any]) -> list[tuple[Table, bool]]:
             parents=tuple(labels[parent] for parent in parents if parent in labels),
             checks=tuple(check for (check,) in checks[oid]),
             has_policies=has_policies,
+            policy_columns=tuple(column for (column,) in policy_columns[oid] if has_policies),
             reads_as_asker=reads_as_asker,
         )
         tables.append((table, readable))
