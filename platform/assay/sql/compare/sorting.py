@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 import sqlglot
@@ -73,10 +74,16 @@ def definition(table: exp.Table) -> exp.Expr | None:
     return None
 
 
+@lru_cache(maxsize=16)
+def tokens_of(sql: str, dialect: str) -> Sequence[Token]:
+    """Cached, since a probe compares the same few queries on hundreds of databases."""
+    return sqlglot.tokenize(sql, dialect)
+
+
 def locate(sql: str, dialect: str, query: exp.Expr) -> SortClause | None:
     """The text of a query's ORDER BY: the innermost one around all of its names and numbers."""
     offsets = [node.meta["start"] for node in query.args["order"].walk() if "start" in node.meta]
-    tokens = sqlglot.tokenize(sql, dialect)
+    tokens = tokens_of(sql, dialect)
     for index in reversed(range(len(tokens))):
         if tokens[index].token_type is TokenType.ORDER_BY and offsets:
             clause = _clause(sql, tokens, index)

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 
-import sqlglot
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
@@ -129,9 +127,9 @@ class Rounding:
                 arguments[-1].append(token)
         return arguments if all(arguments) else []
 
-    @cached_property
-    def _tokens(self) -> list[Token]:
-        return sqlglot.tokenize(self._sql, self._dialect)
+    @property
+    def _tokens(self) -> Sequence[Token]:
+        return sorting.tokens_of(self._sql, self._dialect)
 
 
 def without_rounding(sql: str, dialect: str, labels: Sequence[str]) -> str:
