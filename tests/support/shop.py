@@ -35,7 +35,7 @@ REGIONS = {
 
 def make_shop(path, script=SHOP):
     with closing(sqlite3.connect(path)) as connection:
-        connection.executescript(script)
+        connection.executescript(f"PRAGMA synchronous = OFF; {script}")
     return path
 
 
@@ -57,5 +57,5 @@ def write_workspace_file(folder, name="shop.yaml", **keys):
         "cases": [ORDERS, REVENUE],
         **keys,
     }
-    (folder / name).write_text(yaml.safe_dump(document, sort_keys=False))
+    (folder / name).write_text(yaml.dump(document, Dumper=yaml.CSafeDumper, sort_keys=False))
     return folder / name

@@ -13,6 +13,7 @@ from workspaces.accounts.access import LOCAL
 
 UNTESTED = {"require_tests": False}
 ALL_PAID = "UPDATE orders SET status = 'paid';"  # On such data, the wrong agent is right.
+LUCK_PASSES = {"kind": "execution", "probe": "mark"}
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def lucky(tmp_path):
 def test_each_environment_tests_on_its_own_warehouse(push_shop, lucky):
     shop = push_shop(environments={"staging": {"warehouse": lucky}, **PRODUCTION})
     deployed(saved(shop))
-    push_shop(agent=WRONG_AGENT)
+    push_shop(agent=WRONG_AGENT, evaluator=LUCK_PASSES)
     version = saved(shop)
     assert (version.checks, version.runs.count()) == ("deferred", 0)
     assert deployed(version, "staging").status == "deployed"
@@ -85,16 +86,19 @@ def test_rolling_back_to_a_version_that_passed_there_needs_no_run_or_warehouse(p
 
 
 def test_a_pass_on_another_warehouse_does_not_vouch_for_a_rollback(push_shop, lucky):
-    shop = push_shop(environments={"production": {"warehouse": lucky}}, agent=WRONG_AGENT)
+    environments = {"production": {"warehouse": lucky}}
+    shop = push_shop(environments=environments, agent=WRONG_AGENT, evaluator=LUCK_PASSES)
     deployed(saved(shop))
-    push_shop(environments={"production": {"warehouse": "sqlite:///shop.sqlite"}})
+    push_shop(
+        environments={"production": {"warehouse": "sqlite:///shop.sqlite"}}, evaluator=LUCK_PASSES
+    )
     deployed(saved(shop))
     assert assay("rollback", "shop").status == 1
     assert live() == {"production": 2}
 
 
 def test_a_later_failure_outranks_an_earlier_pass(push_shop, lucky):
-    version = saved(push_shop(warehouse=lucky, agent=WRONG_AGENT))
+    version = saved(push_shop(warehouse=lucky, agent=WRONG_AGENT, evaluator=LUCK_PASSES))
     write(lucky, "UPDATE orders SET status = 'open' WHERE id = 1")
     assert deployed(version, retest=True).status == "failed"
     assert finished(promote(version, by=LOCAL)).status == "failed"
@@ -104,6 +108,7 @@ def test_a_later_failure_outranks_an_earlier_pass(push_shop, lucky):
 def test_checks_that_no_longer_hold_are_run_again_on_promotion(change, push_shop, lucky):
     write(lucky, "UPDATE orders SET status = 'open' WHERE id = 2")  # One of Nora's.
     keys = {**REGIONS, "agent": WRONG_AGENT, "warehouse": lucky, "test_as": "sol"}
+    keys["evaluator"] = LUCK_PASSES
     version = saved(push_shop(**keys))
     assert version.checks == "passed"
     push_shop(**keys | change)

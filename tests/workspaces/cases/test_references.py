@@ -52,7 +52,11 @@ def test_a_misread_query_is_refused_and_a_stored_one_is_an_error(sql, says, push
     ],
 )
 def test_only_null_passes_only_where_it_is_expected(fields, reason, push_shop):
-    push_shop(cases=[ORDERS | fields], agent=recorded({**ORDERS, "sql": "SELECT NULL"}))
+    push_shop(
+        cases=[ORDERS | fields],
+        agent=recorded({**ORDERS, "sql": "SELECT NULL"}),
+        evaluator={"kind": "execution", "probe": "off"},  # Which would find that NULL is luck.
+    )
     assert reasons(run_shop()) == [reason]
 
 
