@@ -1,10 +1,12 @@
-"""How the default evaluator, with no model, grades labelled answers.
+"""How the default evaluator, with no model, grades stored answers.
 
-python -m benchmarks.grading FOLDER [--warehouses FOLDER] [--only forms|replies|pairs] [--misses]
+python -m benchmarks.grading FOLDER [--warehouses FOLDER] [--only NAME] [--misses]
 
-FOLDER holds any of forms.jsonl, replies.jsonl and pairs.jsonl. Each line names a warehouse, which
-is a SQLite or DuckDB file in the folder `warehouses`, within FOLDER or beside it.
---misses lists the answers whose outcome is not the one that their label asks for.
+FOLDER holds JSON Lines files, such as forms.jsonl, which `--only forms` picks. Each line names a
+warehouse, which is a SQLite or DuckDB file in the folder `warehouses`, within FOLDER or beside it.
+Answers with no label are also counted by reason.
+--misses lists the answers whose outcome is not the one that their label asks for. Of those with no
+label, it lists all that do not pass.
 """
 
 import argparse
@@ -25,9 +27,9 @@ from assay.agents.protocol import read_answer
 from assay.core.cases import Case
 from assay.core.verdicts import Outcome
 
-FILES = ("forms", "replies", "pairs")
+UNLABELLED = "unlabelled"
 WANTED = {
-    **dict.fromkeys(["same", "right", "equivalent"], (Outcome.PASSED,)),
+    **dict.fromkeys(["same", "right", "equivalent", UNLABELLED], (Outcome.PASSED,)),
     **dict.fromkeys(["wrong", "different"], (Outcome.FAILED,)),
     "unclear": (Outcome.NEEDS_REVIEW,),
     "coincident": (Outcome.NEEDS_REVIEW, Outcome.FAILED),
@@ -66,17 +68,24 @@ def graded(lines: list[dict[str, Any]], warehouses: Path) -> Iterator[Any]:
 def report(path: Path, warehouses: Path, *, lists_misses: bool) -> None:
     lines = [json.loads(line) for line in path.read_text("utf-8").split("\n") if line.strip()]
     counts: dict[str, Counter[Outcome]] = defaultdict(Counter)
+    reasons: Counter[tuple[str, str]] = Counter()
     print(path.name)
     for line, verdict in zip(lines, graded(lines, warehouses), strict=True):
-        counts[line["label"]][verdict.outcome] += 1
-        if lists_misses and verdict.outcome not in WANTED[line["label"]]:
-            about = f"{line['id']} ({line['label']}, {line.get('kind', '')})"
+        label = line.get("label", UNLABELLED)
+        counts[label][verdict.outcome] += 1
+        if label == UNLABELLED:
+            marks = "".join(f", marked {mark}" for mark in verdict.marks)
+            reasons[verdict.outcome, f"{verdict.reason}{marks}"] += 1
+        if lists_misses and verdict.outcome not in WANTED[label]:
+            about = f"{line['id']} ({label}, {line.get('kind') or line['question']})"
             print(f"  {about}: {verdict.outcome}, {verdict.reason}. {verdict.detail}")
     print(f"  {'':<12}{'answers':>8}" + "".join(f"{outcome:>14}" for outcome in Outcome))
     for label, outcomes in sorted(counts.items()):
         total = outcomes.total()
         cells = (f"{outcomes[each]:>8} {outcomes[each] / total:>5.0%}" for each in Outcome)
         print(f"  {label:<12}{total:>8}{''.join(cells)}", flush=True)
+    for (outcome, reason), count in sorted(reasons.items()):
+        print(f"  {count:>6}  {outcome}: {reason}")
 
 
 def main() -> None:
@@ -85,11 +94,11 @@ def main() -> None:
     )
     parser.add_argument("folder", type=Path)
     parser.add_argument("--warehouses", type=Path)
-    parser.add_argument("--only", choices=FILES, action="append")
+    parser.add_argument("--only", metavar="NAME", action="append")
     parser.add_argument("--misses", action="store_true")
     args = parser.parse_args()
-    paths = [args.folder / f"{name}.jsonl" for name in args.only or FILES]
-    if not (paths := [path for path in paths if path.is_file()]):
+    found = sorted(args.folder.glob("*.jsonl"))
+    if not (paths := [path for path in found if not args.only or path.stem in args.only]):
         parser.error(f"{args.folder} has none of the files to grade")
     within, beside = args.folder / "warehouses", args.folder.resolve().parent / "warehouses"
     warehouses = args.warehouses or (within if within.is_dir() else beside)

@@ -63,7 +63,8 @@ class Evaluator:
             probe = partial(
                 self._prober.probe, answer=answer.sql, user=user, seconds=seconds, cancel=cancel
             )
-            probed = probe(case, verdict.evidence["reference_sql"])
+            excused = verdict.evidence.get("open_forms", ())
+            probed = probe(case, verdict.evidence["reference_sql"], excused=excused)
             verdict = rulings.after_probe(apply_probe_result(verdict, probed, self.settings), probe)
         if not self.runtime.connections.store_values:
             verdict = without_values(verdict, self.settings)

@@ -1,7 +1,7 @@
 """Probes answers as their end users see the warehouse, and applies what it finds to a verdict."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from threading import Event, Lock, Semaphore
@@ -11,7 +11,7 @@ from assay.agents.base import EndUserSnapshot
 from assay.core import limits
 from assay.core.cases import Case
 from assay.core.errors import InvalidInput
-from assay.core.verdicts import Outcome, Reason
+from assay.core.verdicts import Form, Outcome, Reason
 from assay.sql.errors import QueryError
 from assay.sql.probe import ProbeOutcome, Prober, parse_constraint
 from assay.sql.warehouse import Reader
@@ -50,14 +50,19 @@ class CaseProber:
         *,
         seconds: float,
         cancel: Event,
+        excused: Collection[str] = (),
     ) -> Probed:
-        """`matched` is the one of the case's queries whose result the answer has today."""
+        """`matched` is the one of the case's queries whose result the answer has today.
+
+        It may have it in the `excused` forms, which a model has accepted.
+        """
+        rules = self._settings.rules_for(case)
         prober, ignored = self._prober(self._runtime.reader(user))
         terms: dict[str, Any] = {
             "alternatives": [sql for sql in case.references if sql != matched],
             "ordered": case.order is not False,
             "question": case.question,
-            "rules": self._settings.rules_for(case),
+            "rules": replace(rules, allow=rules.allow | set(map(Form, excused))),
             "stated": [text for text in self._settings.constraints if text not in ignored],
         }
         # Two warehouses can share a schema, but not what was learned from their data.
@@ -120,10 +125,11 @@ def follow_up_for(verdict: Verdict, case: Case, answer_sql: str) -> FollowUp:
 def needs_probe(verdict: Verdict, case: Case, answer_sql: str) -> bool:
     """Whether the answer matches with a query of its own, and passes or has a score.
 
-    A score that fails today may pass under a later threshold.
+    A match in a doubtful form counts. A score that fails today may pass under a later threshold.
     """
     may_pass = verdict.outcome is Outcome.PASSED or verdict.score is not None
-    matches = bool(verdict.evidence and verdict.evidence["reason"] == Reason.MATCH)
+    compared = verdict.evidence or {}
+    matches = compared.get("reason") == Reason.MATCH or bool(compared.get("open_forms"))
     return may_pass and matches and _bare(answer_sql) not in map(_bare, case.references)
 
 

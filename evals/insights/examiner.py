@@ -132,6 +132,7 @@ class Examiner:
             self._user(attempt),
             seconds=limits.DECIDING_PROBE_SECONDS if is_held else limits.PROBE_SECONDS,
             cancel=self._cancel,
+            excused=attempt.evidence.get("open_forms", ()),
         )
         if probed.content["lost_warehouse"]:
             raise Unavailable(probed.content["summary"])

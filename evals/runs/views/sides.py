@@ -44,7 +44,8 @@ def differing_cells(evidence: Mapping[str, Any]) -> tuple[Places, Places]:
 
 
 def missing_columns(evidence: Mapping[str, Any]) -> set[int]:
-    if evidence.get("reason") != Reason.MISSING_COLUMNS:
+    lacks_some = (Reason.MISSING_COLUMNS, Reason.FEWER_COLUMNS, Reason.ID_FOR_NAME)
+    if evidence.get("reason") not in lacks_some:
         return set()
     return set(range(len(evidence["expected"]["columns"]))) - set(map(int, evidence["column_map"]))
 

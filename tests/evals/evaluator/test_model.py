@@ -124,6 +124,16 @@ def test_it_is_told_which_form_is_in_doubt_and_decides_it(passed, strict, reason
 
 
 @pytest.mark.parametrize(
+    ("condition", "reason", "found"),
+    [("id = id", "rubric_met", "none_found"), ("total < 9000", "right_by_luck", "found")],
+)
+def test_an_answer_that_it_passes_in_a_doubtful_form_is_probed(condition, reason, found, grade):
+    answer = {"sql": f"{REPEATED['sql']} WHERE {condition}"}
+    result, _ = grade([verdict(True)], answer, STATUSES)
+    assert (result["reason"], result["probe"]["outcome"]) == (reason, found)
+
+
+@pytest.mark.parametrize(
     ("answer", "case", "strict", "reason"),
     [
         (REPEATED, {**STATUSES, "forbid": ["duplicates"]}, False, "extra_rows"),

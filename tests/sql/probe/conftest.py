@@ -16,6 +16,7 @@ CREATE TABLE orders (
     doubled INTEGER GENERATED ALWAYS AS (quantity * 2) {stored}
 );
 CREATE TABLE tags (id INTEGER PRIMARY KEY, label TEXT);
+CREATE TABLE labels (id INTEGER PRIMARY KEY, name VARCHAR(20) NOT NULL UNIQUE);
 CREATE TABLE order_tags (order_id INTEGER, tag_id INTEGER);
 CREATE TABLE visits (id INTEGER PRIMARY KEY, device TEXT, seconds INTEGER);
 CREATE VIEW paid (id, buyer, amount) AS
@@ -31,6 +32,7 @@ INSERT INTO orders
     (2, 2, 'north', 'paid', 40, 3, '2023-03-04 11:30:00', '2023-03-09', TRUE, 'ring twice'),
     (3, 3, 'south', 'open', 7, 1, '2023-04-02 09:15:00', NULL, FALSE, 'SOUTH-NOTE');
 INSERT INTO tags VALUES (1, 'rush'), (2, 'bulk');
+INSERT INTO labels VALUES (1, 'rush'), (2, 'bulk');
 INSERT INTO order_tags VALUES (1, 1), (1, 2), (2, 1);
 INSERT INTO visits WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1200)
     SELECT i, CASE WHEN i % 2 = 0 THEN 'phone' ELSE 'desk' END, NULLIF(i, 1200) FROM n;

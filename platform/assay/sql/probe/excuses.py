@@ -1,12 +1,15 @@
 """Differences that show no mistake in meaning: those made by an empty table, a tie or rounding."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 from sqlglot import exp
 
+from assay.sql.compare.forms.fields import Field, read_fields
 from assay.sql.compare.forms.rounding import without_rounding
+from assay.sql.compare.forms.words import is_total
 from assay.sql.engines import rules_of
 from assay.sql.errors import QueryError
 from assay.sql.parsing import parse
@@ -15,6 +18,7 @@ from assay.sql.probe.query_inputs import QueryInputs
 from assay.sql.rows import Rows, RunQuery, without_noise
 
 _DECIMAL_TYPE = re.compile(r"(numeric|decimal) ?\(\d+, ?[1-9]", re.IGNORECASE)
+_WRITTEN_ZERO = re.compile(r"[$€£]? ?0(\.0*)? ?%?")
 
 
 class Excuses:
@@ -33,7 +37,7 @@ class Excuses:
         database: Database,
         results: Sequence[Rows],
         run: RunQuery,
-        agree: Callable[[str, str], bool],
+        agree: Callable[[RunQuery, str, str], bool],
     ) -> str:
         """What the difference between the `results` rests on, in words. Empty if none of these."""
         if all(map(_is_nothing, results)):
@@ -46,10 +50,21 @@ class Excuses:
             self._without_inner_rounding(without_rounding(sql, self._dialect, result.columns))
             for sql, result in zip(self._queries, results, strict=True)
         ]
-        if unrounded != self._queries and agree(*unrounded):
+        if unrounded != self._queries and agree(run, *unrounded):
             return "rounding"
-        if self._with_exact_division and agree(*self._with_exact_division):
+        if self._with_exact_division and agree(run, *self._with_exact_division):
             return "whole numbers in a column of decimals"
+        has_null = any(None in row for result in results for row in result.rows)
+        if has_null and agree(lambda sql: _with_zeros(run(sql)), *self._queries):
+            return "NULL against 0"
+        fields = [
+            read_fields(sql, self._dialect, result.columns)
+            for sql, result in zip(self._queries, results, strict=True)
+        ]
+        if any(_is_empty_category(fields[::n], results[::n]) for n in (1, -1)):
+            return "a category with no rows"
+        if any(map(_has_unnamed_period, fields, results)):
+            return "a period that a query has no name for"
         return ""
 
     def _without_inner_rounding(self, sql: str) -> str:
@@ -183,5 +198,43 @@ def _visible_ctes(query: exp.Expr) -> exp.With | None:
 
 
 def _is_nothing(result: Rows) -> bool:
-    """No rows, or what an aggregate gives over none."""
-    return len(result.rows) <= 1 and all(cell in (None, 0) for row in result.rows for cell in row)
+    """No rows, or what an aggregate or a row of totals gives over none."""
+    cells = (cell for row in result.rows for cell in row)
+    return len(result.rows) <= 1 and all(_is_zero(cell) or is_total(cell) for cell in cells)
+
+
+def _is_zero(cell: object) -> bool:
+    return cell in (None, 0) or (isinstance(cell, str) and bool(_WRITTEN_ZERO.fullmatch(cell)))
+
+
+def _with_zeros(result: Rows) -> Rows:
+    rows = [tuple(0 if cell is None else cell for cell in row) for row in result.rows]
+    return Rows(result.columns, rows)
+
+
+def _is_empty_category(fields: Sequence[Sequence[Field]], results: Sequence[Rows]) -> bool:
+    """Whether the first, which is wide, only has zeros where the second has no rows."""
+    wide, long = fields
+    spread = [f for f in wide if f.is_aggregate and f.expressions[0].find(exp.Predicate, exp.Case)]
+    keys = [sum(not field.is_aggregate for field in side) for side in fields]
+    if len(spread) < 2 or keys[0] >= keys[1]:
+        return False
+    ours, theirs = (
+        [without_noise(row[field.origin]) for row in result.rows for field in measures]
+        for result, measures in zip(
+            results, (spread, [field for field in long if field.is_aggregate]), strict=True
+        )
+    )
+    figures = [Counter(repr(c) for c in cells if not _is_zero(c)) for cells in (ours, theirs)]
+    return any(map(_is_zero, ours)) and figures[0] == figures[1]
+
+
+def _has_unnamed_period(fields: Sequence[Field], result: Rows) -> bool:
+    """As December is for a CASE that names only the months which the data has."""
+    for field in fields:
+        choice = next((node for node in field.nodes if isinstance(node, exp.Case)), None)
+        if choice and choice.this and not choice.args.get("default"):
+            is_period = Field(label="", origin=0, expressions=(choice.this,)).reads_a_date
+            if is_period and any(row[field.origin] is None for row in result.rows):
+                return True
+    return False

@@ -16,7 +16,7 @@ from assay.sql.probe.excuses import Excuses
 from assay.sql.probe.sandbox import Sandbox
 from assay.sql.probe.schema_model import SchemaModel
 from assay.sql.probe.search_plan import SearchPlan
-from assay.sql.rows import Rows
+from assay.sql.rows import Rows, RunQuery
 from assay.sql.warehouse import Reader
 
 _OF_COLUMNS = {Form.FEWER_COLUMNS, Form.ID_FOR_NAME}
@@ -93,7 +93,7 @@ class Judge:
             if compare_queries(run, self._reader.dialect, other, self._answer).match:
                 return None
 
-        def agree(ours: str, theirs: str) -> bool:
+        def agree(run: RunQuery, ours: str, theirs: str) -> bool:
             other = replace(reference, sql=ours)
             return compare_queries(run, self._reader.dialect, other, theirs).match
 

@@ -1,6 +1,7 @@
 """Gathers all that a search needs to know about two queries and their tables."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from assay.core.errors import InvalidInput
@@ -11,6 +12,7 @@ from assay.sql.probe.constraint_parser import row_condition
 from assay.sql.probe.constraints import (
     Constraint,
     Database,
+    Record,
     Rule,
     Spot,
     declared_checks,
@@ -29,6 +31,7 @@ from assay.sql.probe.value_pools import ValuePool, pool_for
 from assay.sql.rows import json_cell
 
 _REAL_VALUES = 3
+_ROWS_THAT_SHOW_A_NAME = 20  # In fewer, any column may be unique by chance.
 
 
 class SearchPlan:
@@ -67,6 +70,7 @@ class SearchPlan:
         self._known += learned
         self._varied |= {(c.table, name): None for c in learned for name in c.columns}
         self._pools = self._make_pools()
+        self._identities = list(self._rows_named_twice())
         for (label, name), pool in self._pools.items():
             is_required = Constraint(Rule.NOT_NULL, label, (name,)) in self._known
             if is_required and not (pool.plain or pool.aimed):
@@ -87,6 +91,10 @@ class SearchPlan:
         for (label, name), pool in self._pools.items():
             if pool.recased and any(row[name] in pool.recased for row in database.get(label, ())):
                 return f"a value of {label}.{name} in another letter case"
+        for label, identity in self._identities:
+            for row in database.get(label, ()):
+                if len({text_of(row.get(name)) == text for name, text in identity.items()}) > 1:
+                    return f"a row of {label} that has changed its name or its key"
         return ""
 
     def lists_real_values(self, shown: Sequence[Constraint]) -> bool:
@@ -98,6 +106,34 @@ class SearchPlan:
         lists = self.assumed + self.habits if self._real_values else []
         listed = (text_of(value) for constraint in lists for value in constraint.values)
         return set(listed).union(*(pool.real for pool in self._pools.values()))
+
+    def _rows_named_twice(self) -> Iterator[tuple[str, Record]]:
+        """Real rows that the queries pick both by key and by name, as 'NOR' and 'Norway'."""
+        links = [pair for constraint in self._known for pair in constraint.pairs]
+        for unique in self._known + self.habits:
+            table = self._tables.get(unique.table)
+            if (
+                unique.rule is not Rule.UNIQUE
+                or table is None
+                or unique.columns == table.primary_key
+            ):
+                continue
+            if len(unique.columns) != 1 or len(table.primary_key) != 1:
+                continue
+            [name], [key] = unique.columns, table.primary_key
+            names = self._compared_with([(table.label, name)])
+            children = [child for child, parent in links if parent == (table.label, key)]
+            keys = self._compared_with([(table.label, key), *children])
+            rows = self._facts.sample(table) if names and keys else []
+            if unique in self._known or len(rows) >= _ROWS_THAT_SHOW_A_NAME:
+                for row in rows:
+                    identity = {each: text_of(row.get(each)) for each in (name, key)}
+                    if identity[name] in names and identity[key] in keys:
+                        yield table.label, identity
+
+    def _compared_with(self, spots: Sequence[Spot]) -> set[str]:
+        tests = (test for spot in spots for test in self.targets.tests.get(spot, ()))
+        return {text_of(t.value) for t in tests if t.relation in (operator.eq, operator.ne)}
 
     def _add_table(self, table: Table) -> None:
         """With the tables in which its rows need parents."""

@@ -57,8 +57,10 @@ def test_only_the_cells_that_differ_are_marked_whatever_the_order_of_columns(pag
     assert page.text.count('class="differs"') == 2
 
 
-def test_a_missing_column_is_marked(page_of):
-    page = page_of({"sql": "SELECT id, status FROM orders"}, {"sql": "SELECT id FROM orders"})
+@pytest.mark.parametrize("question", ["List the orders.", "Give each order's id and status."])
+def test_a_missing_column_is_marked(page_of, question):
+    case = {"question": question, "sql": "SELECT id, status FROM orders"}
+    page = page_of(case, {"question": question, "sql": "SELECT id FROM orders"})
     assert marks_in_rows(page) == [["status"], []]
 
 

@@ -3,22 +3,16 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from sqlglot import exp
+
 from assay.core.verdicts import Form
+from assay.sql.compare.forms import units
 from assay.sql.compare.forms.fields import Field, Kind, Table
 from assay.sql.compare.forms.question import Question, names_a_ratio
-from assay.sql.compare.forms.words import Words
+from assay.sql.compare.forms.words import OPPOSITES, Words
 from assay.sql.compare.tolerance import is_number
 
-_OPPOSITES = [
-    ("min", "max"),
-    ("first", "last"),
-    ("oldest", "newest"),
-    ("oldest", "youngest"),
-    ("fastest", "slowest"),
-    ("best", "worst"),
-    ("start", "end"),
-]
-_POLES = frozenset(word for pair in _OPPOSITES for word in pair)
+_POLES = frozenset(word for pair in OPPOSITES for word in pair)
 _UNITS = frozenset({"percent", "fraction"})
 _EXTREMES = {Kind.MINIMUM, Kind.MAXIMUM}
 _STATISTICS = frozenset({"avg", "min", "max", "median"})
@@ -26,7 +20,7 @@ _STATISTICS = frozenset({"avg", "min", "max", "median"})
 
 def makes_a_claim(words: Words) -> bool:
     """Whether a label with these words can be wrong even on a result's only column."""
-    return not words.isdisjoint(_POLES | _UNITS)
+    return not words.isdisjoint(_POLES | _UNITS | units.WORDS | {"avg"})
 
 
 def permitted(
@@ -48,12 +42,15 @@ def permitted(
 
     def misleads(i: int, j: int) -> bool:
         one, other = ours[i], theirs[j]
-        return is_crossed(i, j) or _contradicts(one, other) or _misstates_unit(one, other, question)
+        is_untrue = _contradicts(one, other) or _calls_a_sum_an_average(one, other)
+        return is_crossed(i, j) or is_untrue or _misstates_unit(one, other, question)
 
-    return [
-        [j for j in columns if ours[i].words == theirs[j].words or not misleads(i, j)]
-        for i, columns in enumerate(by_label)
-    ]
+    def is_permitted(i: int, j: int) -> bool:
+        if units.is_another_unit(ours[i], theirs[j], question):
+            return False
+        return ours[i].words == theirs[j].words or not misleads(i, j)
+
+    return [[j for j in columns if is_permitted(i, j)] for i, columns in enumerate(by_label)]
 
 
 def _unshared(each: Sequence[Words]) -> list[Words]:
@@ -65,14 +62,18 @@ def rival(
     ours: Table, theirs: Table, column_map: Mapping[int, int], question: Question
 ) -> tuple[int, int] | None:
     """A reference column, and a spare answer column that a reader would take for it."""
-    spare = [
-        j
-        for j, field in enumerate(theirs.fields)
-        if j not in column_map.values() and _holds_numbers(theirs, j) and not field.is_id
+    unused = [
+        j for j, field in enumerate(theirs.fields) if not (j in column_map.values() or field.is_id)
     ]
+    spare = [j for j in unused if _holds_numbers(theirs, j)]
     for i, j in column_map.items():
         field, chosen = ours.fields[i], theirs.fields[j]
-        if not _holds_numbers(ours, i) or field.is_id or field.reads_a_date or chosen.form:
+        if field.is_id or field.reads_a_date or chosen.form:
+            continue
+        if not _holds_numbers(ours, i):
+            for k in unused:
+                if k not in spare and _takes_its_name(theirs.fields[k], chosen, field):
+                    return i, k
             continue
         wanted = _terms(field) | question.words if field.is_measure else field.terms
         for k in spare:
@@ -84,6 +85,14 @@ def rival(
 def _holds_numbers(table: Table, position: int) -> bool:
     cells = (row[position] for row in table.rows[:20])
     return table.fields[position].is_measure or any(map(is_number, cells))
+
+
+def _takes_its_name(other: Field, chosen: Field, field: Field) -> bool:
+    """As `name AS manager, manager_name AS shop` does."""
+    claim = other.words - {"name"}
+    is_renamed = all(column.name.casefold() != other.label.casefold() for column in other.columns)
+    is_unrelated = bool(chosen.words) and chosen.words.isdisjoint(field.terms)
+    return bool(claim) and claim <= field.words and is_renamed and is_unrelated
 
 
 def _outbids(other: Field, chosen: Field, field: Field, wanted: Words) -> bool:
@@ -135,13 +144,21 @@ def _misstates_unit(ours: Field, theirs: Field, question: Question) -> bool:
     return ("percent" in theirs.words) != (theirs.hundreds > 0)
 
 
+def _calls_a_sum_an_average(ours: Field, theirs: Field) -> bool:
+    is_sum = theirs.kind is Kind.SUM and not any(isinstance(n, exp.Binary) for n in theirs.nodes)
+    says_average = "avg" in theirs.words - ours.terms and theirs.words.isdisjoint({"<", ">"})
+    return is_sum and says_average and ours.kind is Kind.SUM
+
+
 def _contradicts(ours: Field, theirs: Field) -> bool:
     claim = _claims(theirs)
     said = _claims(ours) | ({ours.kind} if ours.kind in _EXTREMES else set())
-    if ours.kind not in _EXTREMES and not (ours.is_measure or ours.is_stored):
+    if ours.kind not in _EXTREMES and not (ours.is_measure or ours.is_stored or ours.is_condition):
+        return False
+    if ("not" in claim) != ("not" in said):
         return False
     return any(
         one in said and other in claim and one not in claim and other not in said
-        for pair in _OPPOSITES
+        for pair in OPPOSITES
         for one, other in (pair, pair[::-1])
     )

@@ -104,7 +104,7 @@ def pair_numbers(
         theirs.symbol == "%" != ours.symbol
         and ours.is_fraction_by_its_query
         and ours.column.largest
-    ):
+    ) or (theirs.symbol == "%" != ours.symbol and _is_an_amount(ours.field, question)):
         return None
     left, right = ours.column, theirs.column
     is_measure = ours.field.is_measure or not (left.is_whole or ours.field.is_id)
@@ -117,6 +117,11 @@ def pair_numbers(
     if places is not None and (is_rounded or not any(map(_is_cut_by_engine, (ours, theirs)))):
         forms.append(Form.ROUNDING)
     return NumberPair(left, right, within).through(forms)
+
+
+def _is_an_amount(field: Field, question: Question) -> bool:
+    is_ratio = question.is_about_a_ratio or names_a_ratio(field.terms) or field.hundreds
+    return field.kind in (Kind.SUM, Kind.COUNT) and not is_ratio
 
 
 def _in_ones(numbers: Numbers) -> Numbers:

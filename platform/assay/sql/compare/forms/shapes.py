@@ -52,7 +52,12 @@ class _Merge:
     field: Field
 
     def beside(self, table: Table) -> Table:
-        return table.extended(self.field, list(map(self.cell, table.rows)))
+        fields = list(table.fields)
+        if self.field.form is Form.PERIOD_LABEL:
+            # A bare quarter that is labelled `quarter` must not be held to the other's `quarter`.
+            for i in self.parts[1:]:
+                fields[i] = replace(fields[i], label=f"{fields[i].label} alone")
+        return Table(fields, table.rows).extended(self.field, list(map(self.cell, table.rows)))
 
     def in_place(self, table: Table) -> Table:
         return self.beside(table).without(self.parts)
@@ -79,7 +84,7 @@ def _name_merges(apart: Table, joined: Table) -> Iterator[_Merge]:
             (_share(sample, cell := _joiner(parts, gap), wanted), parts, cell)
             for parts in (*permutations(texts, 2), *permutations(texts, 3))
             for gap in (" ", ", ", " - ")
-            if gap != " " or not _is_backwards([apart.fields[i] for i in parts])
+            if not _is_backwards([apart.fields[i] for i in parts], gap)
         ]
         share, parts, cell = max(options, key=lambda option: option[0], default=(0, (), str))
         if share:
@@ -91,8 +96,13 @@ def _name_merges(apart: Table, joined: Table) -> Iterator[_Merge]:
             )
 
 
-def _is_backwards(parts: Sequence[Field]) -> bool:
-    return "last" in parts[0].words and "first" in parts[-1].words
+def _is_backwards(parts: Sequence[Field], gap: str) -> bool:
+    """As a destination is before its origin. After a comma, a first name may come last."""
+    return any(
+        later in parts[0].words and earlier in parts[-1].words
+        for earlier, later in words.OPPOSITES
+        if earlier != "first" or gap == " "
+    )
 
 
 def _joiner(parts: Sequence[int], gap: str) -> Callable[[Row], Any]:
@@ -221,6 +231,7 @@ def _groups(column: Column, field: Field, labels: dict[int, str]) -> dict[Any, l
     if None not in truths.values() and {True, False} <= answers.keys():
         return {category: [answers[said]] for category, said in truths.items()}
     periods = read_periods(column, field)
+    common = frozenset.intersection(*map(words.meaning, labels.values()))
     groups = {}
     for name, category in names.items():
         named = words.meaning(name)
@@ -229,6 +240,7 @@ def _groups(column: Column, field: Field, labels: dict[int, str]) -> dict[Any, l
             j
             for j, label in labels.items()
             if named <= words.meaning(label) or any(_names_period(label, *unit) for unit in units)
+            if words.QUALIFIERS.isdisjoint(words.meaning(label) - named - common)
         ]
         groups[category] = sorted(group, key=lambda j: sorted(words.meaning(labels[j]) - named))
     spread = [j for group in groups.values() for j in group]
@@ -293,7 +305,17 @@ def with_names_looked_up(shape: Shape, run: RunQuery, question: Question) -> Ite
     """With the answer's ids turned into the reference's names, or its names into the ids."""
     ours, theirs = shape.ours, shape.theirs
     for names, ids in ((ours, theirs), (theirs, ours)):
-        id_fields = [field for field in ids.fields if field.is_id and field.columns]
+        # An id that both results show stands for no other column.
+        shown = {
+            field.columns[0].name.casefold()
+            for field in names.fields
+            if field.is_stored and field.columns
+        }
+        id_fields = [
+            field
+            for field in ids.fields
+            if field.is_id and field.columns and field.columns[0].name.casefold() not in shown
+        ]
         name_fields = [names.fields[i] for i in _text_columns(names) if not names.fields[i].is_id]
         wanted = name_fields if names is ours else id_fields
         named = [column for field in name_fields for column in field.columns]

@@ -10,7 +10,7 @@ from sqlglot import exp
 from assay.sql.compare.columns import Column
 from assay.sql.compare.forms.fields import Field, Kind, Table, is_aggregate
 from assay.sql.compare.forms.numbers import places_of, read_numbers
-from assay.sql.compare.forms.words import is_total
+from assay.sql.compare.forms.words import is_total, words_of
 from assay.sql.compare.tolerance import Tolerance, is_number
 from assay.sql.rows import Row
 
@@ -58,7 +58,16 @@ def find_total(table: Table, tree: exp.Expr | None) -> Total | None:
     if len(found) != 1 or len(rows) < 2:
         return None
     [n] = found
-    return Total(table.with_rows([*rows[:n], *rows[n + 1 :]]), rows[n])
+    body = table.with_rows([*rows[:n], *rows[n + 1 :]])
+    if any(_names_a_row(rows[n][j], body.column(j)) for j in keys):
+        return None
+    return Total(body, rows[n])
+
+
+def _names_a_row(label: Any, others: Sequence[Any]) -> bool:
+    """Beside a row for "refunded", one for "Total refunded" is no total of all the rows."""
+    said = words_of(label) if is_total(label) else None
+    return bool(said) and any(isinstance(cell, str) and words_of(cell) == said for cell in others)
 
 
 def _is_label(cell: Any, field: Field) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from assay.core.verdicts import Form
 from assay.sql.compare.columns import Column
 from assay.sql.compare.forms import measures, words
+from assay.sql.compare.forms.bands import read_bands
 from assay.sql.compare.forms.fields import Field, Table
 from assay.sql.compare.forms.numbers import Numbers, pair_numbers, read_numbers
 from assay.sql.compare.forms.periods import Periods, read_periods
@@ -117,7 +118,7 @@ def _as_names(left: Column, right: Column, ours: Field, theirs: Field) -> Pair |
 
 
 def _as_labels(left: Column, right: Column, ours: Field, theirs: Field) -> Pair | None:
-    """Labels are paired by their words, and never by the values beside them."""
+    """Labels are paired by their words or their conditions, never by the values beside them."""
     if str not in left.types | right.types:
         return None
     our_own, their_own = _invented(left, ours), _invented(right, theirs)
@@ -180,13 +181,27 @@ def _as_synonyms(
         for present, field in ((ours, our_field), (theirs, their_field))
     )
     found = words.correspond(ours, theirs)
+    our_bands, their_bands = read_bands(our_field), read_bands(their_field)
+    if their_bands:
+        found = {
+            one: other
+            for one, other in found.items()
+            if their_bands.says(other) is not False or words.meaning(one) == words.meaning(other)
+        }
+        by_condition = our_bands.paired_with(their_bands) if our_bands else {}
+        if found.items() <= by_condition.items():
+            found = by_condition
     left_over = ours - found.keys(), theirs - set(found.values())
     if found and [len(side) for side in left_over] == [1, 1]:
         # What is left when all else agrees is "everything else", by whatever name.
         [one], [other] = left_over
         is_made_up = one in our_field.texts and other in their_field.texts
         is_rest = one in our_field.fallbacks or other in their_field.fallbacks
-        if is_made_up and is_rest and words.could_be_synonyms(one, other):
+        says_so = their_bands.says(other) if their_bands else None
+        # "Spain" claims more than "Other" does, and "Closed" something else than "small".
+        is_definite = words.is_the_rest(one) or bool(our_bands and our_bands.says(one))
+        is_credible = says_so or (says_so is None and (words.is_the_rest(other) or not is_definite))
+        if is_made_up and is_rest and is_credible and words.could_be_synonyms(one, other):
             found[one] = other
     renamed = {one: other for one, other in found.items() if one != other and one in labels}
     return [renamed, {}] if renamed else None

@@ -30,6 +30,12 @@ medium mid middle moderate
 repeat returning recurring repeated multiple multi
 single once onetime
 other rest else
+origin source
+destination dest
+success successful succeeded
+failure fail failed
+sender sent
+receiver received recipient
 month mon mth
 quarter qtr
 year yr
@@ -44,7 +50,31 @@ year yr
 """
 _CANONICAL = {word: line.split()[0] for line in _SYNONYMS.splitlines() for word in line.split()}
 _SCALE = frozenset({"high", "low", "medium", "repeat", "single", "min", "max", "<", ">"})
-_QUALIFIERS = frozenset({"not", "<", ">", "very"})
+QUALIFIERS = frozenset({"not", "<", ">", "very", "before", "after"})
+OPPOSITES = [
+    ("min", "max"),
+    ("first", "last"),
+    ("oldest", "newest"),
+    ("oldest", "youngest"),
+    ("fastest", "slowest"),
+    ("best", "worst"),
+    ("start", "end"),
+    ("<", ">"),
+    ("before", "after"),
+    ("origin", "destination"),
+    ("departure", "arrival"),
+    ("sender", "receiver"),
+    ("success", "failure"),
+    ("winner", "loser"),
+    ("win", "loss"),
+    ("male", "female"),
+    ("gross", "net"),
+    ("debit", "credit"),
+]
+_THE_REST = dialect.words("""
+    other not outside foreign international abroad oversea elsewhere remaining remainder misc
+    miscellaneous
+""")
 _TRUTH = {"yes": True, "y": True, "true": True, "t": True, "1": True}
 _TRUTH |= {"no": False, "n": False, "false": False, "f": False, "0": False}
 _NEGATING_PREFIX = re.compile(r"(?:un|non|in(?=activ|valid|complet|eligib)|dis(?=abl))(\w{4,})")
@@ -80,6 +110,11 @@ def _singular(word: str) -> str:
 def is_placeholder(label: str) -> bool:
     """Whether it is what a query writes in the place of NULL."""
     return bool(_PLACEHOLDER.fullmatch(label))
+
+
+def is_the_rest(label: str) -> bool:
+    """Whether it stands for all that the other labels do not: "Other", or "Outside France"."""
+    return not meaning(label).isdisjoint(_THE_REST)
 
 
 def is_total(cell: object) -> bool:
@@ -151,9 +186,9 @@ def _distinctive(labels: Mapping[str, Words]) -> dict[str, Words]:
 def _one_elaborates(a: Words, b: Words) -> bool:
     """As "Short (under 3 minutes)" does "short". "Not short" and "over 3" say something else."""
     short, long = sorted((a, b), key=len)
-    is_number = all(word[0].isdigit() or word in _QUALIFIERS for word in short)
+    is_number = all(word[0].isdigit() or word in QUALIFIERS for word in short)
     added = long - short
-    if is_number and (added & _QUALIFIERS or any(word[0].isdigit() for word in added)):
+    if is_number and (added & QUALIFIERS or any(word[0].isdigit() for word in added)):
         return False
     return bool(short) and short <= long and not added & {"not", "very"}
 
