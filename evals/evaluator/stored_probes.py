@@ -13,7 +13,13 @@ from evals.evaluator.verdict import Probed
 from evals.models import StoredProbe
 
 _OF_EVERY_PROBE = ("outcome", "summary", "assumed", "databases_tried", "timed_out")
-_OF_A_FIND = ("tables", "reference_result", "answer_result", "suggestions", "holds_real_values")
+_OF_A_COUNTEREXAMPLE = (
+    "tables",
+    "reference_result",
+    "answer_result",
+    "suggestions",
+    "holds_real_values",
+)
 
 
 def recall_probe(workspace_id: int, key: str) -> dict[str, Any] | None:
@@ -55,6 +61,6 @@ def probe_keys(content: Mapping[str, Any] | None) -> dict[str, Any]:
 
 
 def _counterexample(content: Mapping[str, Any]) -> dict[str, Any]:
-    # A find that an earlier release stored has no strength.
+    # A counterexample that an earlier release stored has no strength.
     judged = {"strength": content.get("strength"), "weakness": content.get("weakness") or None}
-    return {name: content[name] for name in _OF_A_FIND} | judged
+    return {name: content[name] for name in _OF_A_COUNTEREXAMPLE} | judged

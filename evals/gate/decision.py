@@ -10,7 +10,7 @@ from evals.gate.rules import (
     check_rows_are_safe,
     conditions_of,
     excuses_hold,
-    standing_failure,
+    unresolved_failure,
 )
 from evals.models import Deployment, Run
 from workspaces.accounts import audit_log
@@ -98,7 +98,7 @@ def _check_tests_hold(deployment: Deployment, version: Version, environment: Env
 
 
 def _untested(version: Version) -> str:
-    if failure := standing_failure(version):
+    if failure := unresolved_failure(version):
         return f"It went live unverified, and failed in {failure.environment} in run {failure.pk}."
     if version.checks == Checks.PASSED:
         return "It passed its checks on save, and was not tested here."

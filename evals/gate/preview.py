@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from assay.core.errors import InvalidInput, Refused
-from evals.gate.rules import NeedsApproval, check_may_go_live, standing_failure
+from evals.gate.rules import NeedsApproval, check_may_go_live, unresolved_failure
 from evals.gate.services import must_be_tested, passing_run
 from evals.gate.versions import as_restored, draft_digest, starting_checks
 from evals.models import Run
@@ -82,7 +82,7 @@ def preview_deployment(version: Version, environment: Environment) -> DeployPrev
         to_approve=to_approve,
         needs_tests=must_be_tested(version, environment),
         has_passed_there=bool(passing_run(version, environment)),
-        failed_in=standing_failure(version),
+        failed_in=unresolved_failure(version),
         obstacle=obstacle_to(version, environment),
     )
 

@@ -73,7 +73,7 @@ def check_may_go_live(
         raise NeedsApproval(version, changes)
 
 
-def standing_failure(version: Version) -> Run | None:
+def unresolved_failure(version: Version) -> Run | None:
     """A deployment's tests that the version failed, and has not since passed in the same place."""
     tests = version.runs.filter(trigger__in=[Run.Trigger.DEPLOY, Run.Trigger.RETEST])
     ended = tests.filter(ended_at__isnull=False)

@@ -14,7 +14,7 @@ from evals.gate.rules import (
     conditions_of,
     conditions_tested,
     excuses_hold,
-    standing_failure,
+    unresolved_failure,
 )
 from evals.gate.versions import has_environments
 from evals.models import Deployment, Run
@@ -141,7 +141,7 @@ def _last_verdict(version: Version, environment: Environment) -> Run | None:
 def must_be_tested(version: Version, environment: Environment) -> bool:
     """Production never takes on trust a version that is known to fail, whatever its switch says."""
     is_production = environment.name == Environment.PRODUCTION
-    return environment.tests_on_deploy or (is_production and bool(standing_failure(version)))
+    return environment.tests_on_deploy or (is_production and bool(unresolved_failure(version)))
 
 
 def _vouching_run(deployment: Deployment, retest: bool, by: Actor) -> Run | None:
@@ -151,7 +151,9 @@ def _vouching_run(deployment: Deployment, retest: bool, by: Actor) -> Run | None
         run = passing_run(version, environment) if is_promotion or deployment.is_rollback else None
         if run and excuses_hold(run, version, environment):
             return run
-        if is_promotion and not (_last_verdict(version, environment) or standing_failure(version)):
+        if is_promotion and not (
+            _last_verdict(version, environment) or unresolved_failure(version)
+        ):
             return None  # It was saved unverified.
         if not must_be_tested(version, environment):
             return None

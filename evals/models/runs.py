@@ -302,7 +302,7 @@ class Attempt(models.Model):
     score = models.FloatField(null=True)
     # Where a model graded it, the reason without one. A new threshold is applied with it.
     execution_reason = models.CharField(max_length=40, blank=True)
-    awaits = models.CharField(max_length=11, blank=True)  # A Sequel.
+    awaits = models.CharField(max_length=11, blank=True)  # A FollowUp.
     explanation = models.JSONField(null=True)
     probe = models.ForeignKey(StoredProbe, models.RESTRICT, null=True, related_name="+")
     evaluator_cost_usd = models.FloatField(null=True, default=0)

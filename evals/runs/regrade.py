@@ -191,7 +191,7 @@ def apply_threshold(workspace: Workspace, settings: EvaluatorSettings) -> None:
     """Leaves alone runs under way, scores given on another range, and what a release rests on.
 
     That is the gate's runs, a commit's, and scheduled ones, which serve as baselines. Also runs
-    in which a find fails the case, since an answer there cannot pass unprobed.
+    in which a counterexample fails the case, since an answer there cannot pass unprobed.
     """
     if not settings.is_scored:
         return

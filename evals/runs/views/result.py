@@ -66,7 +66,7 @@ def _sample(records: list[Mapping[str, Any]]) -> dict[str, Any]:
 class ResultScreen(WorkspaceScreen):
     nav = "runs"
     template = "evals/runs/result.html"
-    role_to_post = Role.VIEWER  # A label. Dismissing a find asks for more.
+    role_to_post = Role.VIEWER  # A label. Dismissing a counterexample asks for more.
 
     @cached_property
     def result(self) -> Result:

@@ -17,7 +17,7 @@ def judged_by(model, **settings):
     return {"evaluator": {"kind": "model", **settings}, **on_model(model)}
 
 
-def test_execution_passes_a_lucky_answer_only_where_a_find_is_a_mark(push_shop):
+def test_execution_passes_a_lucky_answer_only_where_a_counterexample_is_a_mark(push_shop):
     push_shop(cases=[LARGE])
     assert passes(audit("--evaluator")) == [(0, 1), (0, 1), (1, 1)]
     push_shop(cases=[LARGE], evaluator={"kind": "execution", "probe": "mark"})

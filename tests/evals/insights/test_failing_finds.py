@@ -5,7 +5,7 @@ from tests.support.scripts import reasons, run_shop
 from tests.support.shop import recorded
 
 
-def test_a_find_fails_the_case_without_the_flag_and_is_made_once(push_shop, searches):
+def test_a_counterexample_fails_the_case_without_the_flag_and_is_made_once(push_shop, searches):
     push_shop(**LUCKY, **probing("fail"))
     for ran in (run_shop(), run_shop()):
         assert (ran.status, reasons(ran)) == (1, ["right_by_luck"])

@@ -14,7 +14,7 @@ from workspaces.drafts.snapshots import read_snapshot, take_snapshot
 RANDOM = {**LARGE, "sql": f"{LARGE['sql']} AND random() IS NOT NULL"}
 
 
-def test_a_strong_find_holds_the_result_by_default(push_shop):
+def test_a_strong_counterexample_holds_the_result_by_default(push_shop):
     push_shop(**LUCKY)
     ran = run_shop()
     [result] = ran.json["results"]
@@ -33,7 +33,7 @@ def test_the_gate_stays_shut_from_the_moment_that_the_run_ends(cast, push_shop):
     assert assay("promote", "shop", 1).status != 0
 
 
-def test_a_weak_find_is_a_note_on_a_pass_unless_finds_fail(push_shop):
+def test_a_weak_counterexample_is_a_note_on_a_pass_unless_all_fail(push_shop):
     case = {"key": "top", "question": "Which order is the largest?"}
     case["sql"] = "SELECT id FROM orders WHERE total = (SELECT MAX(total) FROM orders)"
     agent = recorded({**case, "sql": "SELECT id FROM orders ORDER BY total DESC LIMIT 1"})

@@ -13,7 +13,7 @@ from tests.support.shop import REGIONS, make_shop, recorded
 MARKING = probing("mark")
 
 
-def test_a_find_marks_a_pass_and_failures_share_a_cause(push_shop):
+def test_a_counterexample_marks_a_pass_and_failures_share_a_cause(push_shop):
     push_shop(**MIXED, **MARKING)
     run = run_shop("--probe").json
     large, orders, revenue, _ = run["results"]
@@ -78,7 +78,7 @@ def test_a_probe_is_reused_until_the_schema_changes_or_a_week_passes(push_shop, 
     assert searches_after_a_run() == 3
 
 
-def test_no_find_passes_from_one_end_user_to_another(push_shop):
+def test_no_counterexample_passes_from_one_end_user_to_another(push_shop):
     reference, answer = (
         {**each, "sql": each["sql"].replace("COUNT(*)", "COUNT(*), MAX(region)")}
         for each in (LARGE, LUCKY_LARGE)

@@ -70,7 +70,7 @@ def test_finds_nothing_in_what_is_free_or_ruled_out(store, prober, pair, short_s
 
 
 @on_sqlite
-def test_a_find_is_told_stored_and_dismissed(store, prober, short_search):
+def test_a_counterexample_is_told_stored_and_dismissed(store, prober, short_search):
     probe = prober.probe(*NULL_REGION)
     assert probe.summary == (
         "Matches today, but on this row the reference gives 0 and the answer gives 1."
@@ -101,14 +101,16 @@ def test_a_find_is_told_stored_and_dismissed(store, prober, short_search):
         ),
     ],
 )
-def test_a_stated_constraint_rules_a_find_out(store, prober, reference, answer, constraint):
+def test_a_stated_constraint_rules_a_counterexample_out(
+    store, prober, reference, answer, constraint
+):
     assert prober.probe(reference, answer).found
     assert prober.probe(reference, answer, stated=[constraint]).outcome is ProbeOutcome.NONE_FOUND
     assert prober.probe(reference, f"{answer} LIMIT 1 OFFSET 1", stated=[constraint]).found
 
 
 @on_sqlite
-def test_an_answer_that_follows_an_alternative_is_no_find(store, prober, short_search):
+def test_an_answer_that_follows_an_alternative_is_no_counterexample(store, prober, short_search):
     probe = prober.probe(*NULL_REGION, alternatives=["SELECT COUNT(id) FROM customers"])
     assert probe.outcome is ProbeOutcome.NONE_FOUND
     assert prober.probe(*NULL_REGION, alternatives=["SELECT COUNT(*) FROM tags", "DROP"]).found

@@ -31,7 +31,9 @@ ON_ENGINES = [
 
 
 @pytest.mark.parametrize(("store", "case"), ON_ENGINES, indirect=["store"])
-def test_a_find_is_strong_unless_it_needs_something_unusual(store, prober, case, monkeypatch):
+def test_a_counterexample_is_strong_unless_it_needs_something_unusual(
+    store, prober, case, monkeypatch
+):
     if "needs" in case:  # Then the search runs to its end, which is slow on a server.
         effort = 100 if store.dialect == "sqlite" else 25
         monkeypatch.setattr("assay.sql.probe.search.EFFORT_WITH_HABITS", effort)
@@ -43,7 +45,7 @@ def test_a_find_is_strong_unless_it_needs_something_unusual(store, prober, case,
 
 
 @on_sqlite
-def test_one_row_of_null_against_no_rows_is_no_find(store, prober, short_search):
+def test_one_row_of_null_against_no_rows_is_no_counterexample(store, prober, short_search):
     paid = "FROM orders WHERE status = 'paid'"
     probe = prober.probe(
         f"SELECT MAX(price) {paid}", f"SELECT price {paid} ORDER BY 1 DESC LIMIT 1"

@@ -14,7 +14,7 @@ from sqlglot import exp
 from assay.sql.probe.constraints import Spot
 from assay.sql.probe.query_inputs import QueryInputs
 from assay.sql.probe.shapes import FIRST_DAY, Kind, Shape, as_moment, as_number
-from assay.sql.probe.targets import Comparison, Targets
+from assay.sql.probe.targets import Predicate, Targets
 
 Values = dict[Spot, list[Any]]  # Two in a column are for two rows.
 Boundary = Callable[[Random], Values]
@@ -67,7 +67,7 @@ def today() -> datetime:
     return datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0, tzinfo=None)
 
 
-def _gap(comparison: Comparison, inputs: QueryInputs) -> Formula:
+def _gap(comparison: Predicate, inputs: QueryInputs) -> Formula:
     left, right = _formula(comparison.left, inputs), _formula(comparison.right, inputs)
     return lambda values: left(values) - right(values)
 

@@ -64,7 +64,7 @@ class Facts:
         return self._holds[constraint]
 
     def verify(self, constraint: Constraint, budget: Budget) -> bool:
-        """Whether it holds, by a longer check. That is worth its time only for a find."""
+        """Whether it holds, by a longer check. That is worth its time only for a counterexample."""
         seconds = min(_LONG_CHECK_SECONDS, budget.seconds_left / 3)
         if constraint not in self._checked_at_length and seconds > _CHECK_SECONDS:
             self._holds[constraint] = self._check(constraint, seconds)

@@ -31,8 +31,8 @@ class Probe(Value):
     answer_result: dict[str, Any] | None = None
     assumed: tuple[str, ...] = ()  # What was stated or learned, beyond what the schema declares.
     suggestions: tuple[str, ...] = ()  # The real data obeys these, and the rows found do not.
-    strength: Strength | None = None  # Of a find.
-    weakness: str = ""  # What a weak find needs, such as "a tie". It names no value.
+    strength: Strength | None = None  # Of a counterexample.
+    weakness: str = ""  # What a weak counterexample needs, such as "a tie". It names no value.
     holds_real_values: bool = False  # Whether any field shows a value read from the warehouse.
     databases_tried: int = 0
     timed_out: bool = False  # Then another try may end otherwise, so it should not be cached.

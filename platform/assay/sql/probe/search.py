@@ -55,7 +55,7 @@ class Search:
     def _search(
         self, schema: SchemaModel, effort: float, *, until_any: bool = False
     ) -> Counterexample | None:
-        """It goes on past a weak find, for a strong one, unless `until_any`."""
+        """It goes on past a weak counterexample, for a strong one, unless `until_any`."""
         if not schema.read:
             return self._judge.find({}, schema)
         plan, judge = self._plan, self._judge

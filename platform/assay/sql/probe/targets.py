@@ -46,7 +46,7 @@ class Test(NamedTuple):
     is_negated: bool = False
 
 
-class Comparison(NamedTuple):
+class Predicate(NamedTuple):
     left: exp.Expr
     relation: Relation | None
     right: exp.Expr
@@ -58,7 +58,7 @@ class Targets:
         self.tests: dict[Spot, list[Test]] = defaultdict(list)
         self.joins: list[tuple[Spot, Spot]] = []  # Columns that are tested for equality.
         self.alike: list[tuple[Spot, Spot]] = []  # Columns that are compared in any way.
-        self.computed: list[Comparison] = []
+        self.computed: list[Predicate] = []
         self.counts: set[int] = set()  # Sizes of a group at which something changes.
         self.limits: set[int] = set()  # And sizes of a result.
         self.shares: list[Fraction] = []  # What a ratio of counts is compared with.
@@ -99,7 +99,7 @@ class Targets:
                 self._constants[node] = json_cell(rows[0][0]) if rows else None
         return self._constants[node]
 
-    def _add(self, comparison: Comparison, *, is_negated: bool) -> None:
+    def _add(self, comparison: Predicate, *, is_negated: bool) -> None:
         left, relation, right = comparison
         if self.constant(left) is not None:
             left, right = right, left
@@ -107,7 +107,7 @@ class Targets:
         parts = list(self._inputs.parts(left))
         spots, value = self._inputs.spots(left), self.constant(right)
         if any(isinstance(part, exp.Binary | exp.Func) for part in (*parts, *right.walk())):
-            self.computed.append(Comparison(left, relation, right))
+            self.computed.append(Predicate(left, relation, right))
         if value is None:
             pairs = [(a, b) for a in spots for b in self._inputs.spots(right) if a != b]
             self.alike += pairs
@@ -167,24 +167,24 @@ class Targets:
             self.limits.update(int(n.name) + 1 for n in node.find_all(exp.Literal) if n.is_int)
 
 
-def _comparisons(node: exp.Expr) -> Iterator[Comparison]:
+def _comparisons(node: exp.Expr) -> Iterator[Predicate]:
     if relation := _RELATIONS.get(type(node)):
         listed = node.expression.find(exp.Array) if isinstance(node.expression, exp.Any) else None
         for other in listed.expressions if listed else [node.expression]:
-            yield Comparison(node.this, relation, other)
+            yield Predicate(node.this, relation, other)
     elif isinstance(node, exp.Between):
-        yield Comparison(node.this, operator.ge, node.args["low"])
-        yield Comparison(node.this, operator.le, node.args["high"])
+        yield Predicate(node.this, operator.ge, node.args["low"])
+        yield Predicate(node.this, operator.le, node.args["high"])
     elif isinstance(node, exp.In):
         for other in filter(None, [*node.expressions, node.args.get("query")]):
-            yield Comparison(node.this, operator.eq, other)
+            yield Predicate(node.this, operator.eq, other)
     elif isinstance(node, exp.Case) and node.this:
-        yield from (Comparison(node.this, operator.eq, when.this) for when in node.args["ifs"])
+        yield from (Predicate(node.this, operator.eq, when.this) for when in node.args["ifs"])
     elif isinstance(node, exp.Nullif):
-        yield Comparison(node.this, operator.ne, node.expression)
+        yield Predicate(node.this, operator.ne, node.expression)
     elif isinstance(node, _PATTERNS + _TEXT_SEARCHES):
         for pattern in filter(None, (node.args.get("substr"), node.expression)):
-            yield Comparison(node.this, None, pattern)
+            yield Predicate(node.this, None, pattern)
 
 
 def _in_documents(node: exp.Expr, value: Any) -> list[Test]:

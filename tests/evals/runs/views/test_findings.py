@@ -3,7 +3,7 @@ from tests.support.scripts import run_shop
 from tests.support.visitor import Visitor, refusal
 
 
-def test_a_find_and_an_explanation_are_shown_and_the_find_is_dismissed(cast, push_shop):
+def test_a_counterexample_and_an_explanation_are_shown_and_the_first_is_dismissed(cast, push_shop):
     push_shop(**MIXED)
     run = run_shop("--probe").json
     lucky, wrong = (
