@@ -4,10 +4,10 @@ python -m benchmarks.probe pairs [--seeds N]
 python -m benchmarks.probe answers
 python -m benchmarks.probe suite spider_dev|defog_sqlite|defog_postgres [--every N] [--skip N]
 
-`pairs` probes the labelled pairs, and checks each counterexample on a copy of its warehouse. `answers` probes
-those of GPT-4's answers that match. `suite` probes each reference against its mutants, rewrites and
-accepted alternatives that match on today's data.
-PostgreSQL needs ASSAY_TEST_POSTGRES. Run it from the repository's root.
+`pairs` probes the labelled pairs, and checks each counterexample on a copy of its warehouse.
+`answers` probes those of GPT-4's answers that match. `suite` probes each reference against its
+mutants, rewrites and accepted alternatives that match on today's data. PostgreSQL needs
+ASSAY_TEST_POSTGRES. Run it from the repository's root.
 """
 
 import argparse

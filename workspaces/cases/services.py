@@ -92,9 +92,9 @@ def _new_key(case: Case, known: Mapping[str, Case]) -> str:
     def asks(each: Case) -> object:
         return question_identity(each.question), each.instructions, each.history
 
-    if duplicate := next((each for each in known.values() if asks(each) == asks(case)), None):
+    if same := next((each for each in known.values() if asks(each) == asks(case)), None):
         raise InvalidInput(
-            f"The case '{duplicate.key}' already asks this. Edit it, or give this one a key of its own.",
+            f"The case '{same.key}' already asks this. Edit it, or give this one a key of its own.",
             code="duplicate_question",
         )
     stem = key_from_question(case.question)

@@ -22,7 +22,7 @@ _WRITTEN_ZERO = re.compile(r"[$€£]? ?0(\.0*)? ?%?")
 
 
 class Excuses:
-    """The queries that it writes anew from a tree can only weaken a counterexample, never make one."""
+    """The queries that it writes anew from a tree can weaken a counterexample, never make one."""
 
     def __init__(
         self, inputs: QueryInputs, reference: str, answer: str, filled: Sequence[str]

@@ -99,7 +99,7 @@ class Prober:
         budget: Budget,
         seed: int,
     ) -> Probe:
-        """It starts again where a counterexample breaks what a longer check then shows the data to obey."""
+        """It starts again where a longer check shows that the data rules a counterexample out."""
         facts, real = self._facts, self._real_values
         while True:
             with open_sandbox(self._reader, inputs, budget) as sandbox:
