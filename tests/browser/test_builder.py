@@ -2,10 +2,10 @@ from threading import Event
 
 from playwright.sync_api import expect
 
-from tests.support.building import BY_REGION, FIX, RULE, building
+from tests.support.builder import BY_REGION, FIX, RULE, building
 from tests.support.model_server import ToolCall
-from tests.support.proposing import suggestion
-from tests.support.reviewing import ReviewModel
+from tests.support.proposals import suggestion
+from tests.support.reviews import ReviewModel
 from tests.support.shop import ORDERS, WRONG_REVENUE, write_workspace_file
 
 QUESTION = "How many orders has each region?"

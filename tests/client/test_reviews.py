@@ -2,8 +2,8 @@ import pytest
 
 from assay.client import ApiError, AssayClient
 from tests.support.commands import assay
-from tests.support.proposing import suggestion
-from tests.support.reviewing import OVERREACH, RULE, ReviewModel
+from tests.support.proposals import suggestion
+from tests.support.reviews import OVERREACH, RULE, ReviewModel
 
 
 def test_a_review_and_its_proposals_from_start_to_acceptance(server, push_shop):

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.api import Api
-from tests.support.building import building
+from tests.support.builder import building
 
 
 @pytest.fixture

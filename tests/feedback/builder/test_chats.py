@@ -7,7 +7,7 @@ import pytest
 
 from feedback.models import BuilderChat, Finding, Proposal
 from tests.support.api import Api, do_queued_work
-from tests.support.building import BY_REGION, RULE, actions, run_suite, say
+from tests.support.builder import BY_REGION, RULE, actions, run_suite, say
 from tests.support.model_server import Fault, ToolCall, prompt_of
 from tests.support.shop import ORDERS, REGIONS
 from workspaces.drafts.services import read_draft

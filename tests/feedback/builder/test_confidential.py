@@ -7,9 +7,9 @@ from contextlib import closing
 import pytest
 
 from tests.support.api import Api
-from tests.support.building import FIX, RULE, STARTER, agent, run_suite, say, written_case
+from tests.support.builder import FIX, RULE, STARTER, agent, run_suite, say, written_case
 from tests.support.model_server import ToolCall
-from tests.support.proposing import suggestion
+from tests.support.proposals import suggestion
 from tests.support.shop import ORDERS, REVENUE
 from tests.support.stored import tables_holding
 from workspaces.jobs.runner import Work

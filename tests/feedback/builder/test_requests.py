@@ -5,7 +5,7 @@ import pytest
 from feedback.models import Proposal
 from feedback.proposals.services import accept
 from tests.support.api import do_queued_work
-from tests.support.building import (
+from tests.support.builder import (
     BY_REGION,
     FIX,
     RULE,
@@ -16,7 +16,7 @@ from tests.support.building import (
     written_case,
 )
 from tests.support.model_server import Fault, ToolCall, completion, prompt_of
-from tests.support.proposing import is_proposer, suggestion
+from tests.support.proposals import is_proposer, suggestion
 from tests.support.shop import ORDERS, REVENUE
 from workspaces.drafts.services import read_draft
 

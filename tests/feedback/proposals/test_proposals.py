@@ -5,9 +5,9 @@ import pytest
 from evals.models import Result
 from feedback.proposals.report import Side, Tried
 from tests.support.api import Api, do_queued_work
-from tests.support.building import run_suite
+from tests.support.builder import run_suite
 from tests.support.model_server import Fault
-from tests.support.reviewing import OVERREACH, RULE, draft_prompt, effects, tried
+from tests.support.reviews import OVERREACH, RULE, draft_prompt, effects, tried
 from tests.support.shop import ORDERS, REVENUE, WRONG_REVENUE
 
 

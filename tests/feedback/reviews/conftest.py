@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.api import Api
-from tests.support.reviewing import ReviewModel
+from tests.support.reviews import ReviewModel
 
 
 @pytest.fixture

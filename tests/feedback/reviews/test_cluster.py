@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from tests.support.commands import wait_until
-from tests.support.reviewing import ReviewModel
+from tests.support.reviews import ReviewModel
 from tests.support.shop import write_workspace_file
 
 OVERDUE = """

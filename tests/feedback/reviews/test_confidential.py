@@ -3,10 +3,10 @@ import json
 import pytest
 
 from tests.support.api import go_live
-from tests.support.building import run_suite
+from tests.support.builder import run_suite
 from tests.support.commands import assay
-from tests.support.proposing import suggestion
-from tests.support.reviewing import NORTH, OVERREACH, ask, is_agent, review
+from tests.support.proposals import suggestion
+from tests.support.reviews import NORTH, OVERREACH, ask, is_agent, review
 
 # The rows of an answer and of a reference, a written answer, and a note that quotes a row.
 SECRETS = ["510.5", "440.5", "Ada spent most", "It should be 40.5"]

@@ -6,9 +6,9 @@ import re
 import pytest
 
 from tests.support.api import do_queued_work, go_live
-from tests.support.building import run_suite
-from tests.support.proposing import suggestion
-from tests.support.reviewing import (
+from tests.support.builder import run_suite
+from tests.support.proposals import suggestion
+from tests.support.reviews import (
     MEMORISED,
     NORTH,
     OVERREACH,

@@ -1,11 +1,11 @@
 """What reviews remember from one to the next."""
 
 from tests.support.api import do_queued_work, go_live
-from tests.support.building import run_suite
+from tests.support.builder import run_suite
 from tests.support.commands import assay
 from tests.support.model_server import Fault
-from tests.support.proposing import suggestion
-from tests.support.reviewing import NORTH, RUBRIC, RULE, ask, proposals, review
+from tests.support.proposals import suggestion
+from tests.support.reviews import NORTH, RUBRIC, RULE, ask, proposals, review
 from tests.support.shop import ORDERS, REVENUE, WRONG_REVENUE, recorded
 
 

@@ -8,10 +8,10 @@ from django.utils import timezone
 
 from tests.support.agent_server import AgentServer
 from tests.support.api import Api, do_queued_work, go_live
-from tests.support.building import run_suite
+from tests.support.builder import run_suite
 from tests.support.commands import assay
 from tests.support.model_server import Hang
-from tests.support.reviewing import ask, is_agent, proposals, review
+from tests.support.reviews import ask, is_agent, proposals, review
 from tests.support.shop import REVENUE
 from workspaces.jobs.runner import perform_job
 from workspaces.jobs.schedules import start_clock

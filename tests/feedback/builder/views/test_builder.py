@@ -7,7 +7,7 @@ from feedback.builder.tools.cases import make_proposal
 from feedback.models import BuilderChat, BuilderTurn, Proposal
 from feedback.proposals.services import revise
 from tests.support.api import Api, do_queued_work
-from tests.support.building import BY_REGION, STARTER, building, say, written_case
+from tests.support.builder import BY_REGION, STARTER, building, say, written_case
 from tests.support.model_server import Fault, ToolCall
 from tests.support.visitor import Visitor, refusal
 from workspaces.drafts.services import edit_draft, read_draft

@@ -3,9 +3,9 @@ import re
 from django.test import TestCase
 
 from tests.support.api import do_queued_work, go_live
-from tests.support.building import run_suite
-from tests.support.proposing import suggestion
-from tests.support.reviewing import NORTH, OVERREACH, RULE, ask, draft_prompt, tried
+from tests.support.builder import run_suite
+from tests.support.proposals import suggestion
+from tests.support.reviews import NORTH, OVERREACH, RULE, ask, draft_prompt, tried
 from tests.support.shop import ORDERS, WRONG_REVENUE
 from tests.support.visitor import Visitor, refusal
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from tests.support.agent_server import AgentServer
 from tests.support.api import do_queued_work
 from tests.support.model_server import ModelServer
-from tests.support.proposing import is_proposer, is_rephraser, rephrase
+from tests.support.proposals import is_proposer, is_rephraser, rephrase
 from tests.support.scripts import http_agent, on_model
 from tests.support.shop import ORDERS, REVENUE, WRONG_REVENUE
 

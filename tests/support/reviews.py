@@ -4,7 +4,7 @@ import json
 
 from tests.support.api import do_queued_work, grade
 from tests.support.model_server import ModelServer, prompt_of
-from tests.support.proposing import is_proposer, is_rephraser, rephrase, suggestion
+from tests.support.proposals import is_proposer, is_rephraser, rephrase, suggestion
 from tests.support.scripts import on_model
 from tests.support.shop import ORDERS, REVENUE, WRONG_REVENUE
 
