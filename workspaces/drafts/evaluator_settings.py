@@ -26,9 +26,8 @@ class EvaluatorSettings(Value):
     allow: FormList = ()
     forbid: FormList = ()
     tolerance: Tolerance = None
-    probe: Literal["review", "mark", "fail", "off"] = (
-        "review"  # What a counterexample does to a pass.
-    )
+    # What a counterexample does to a pass.
+    probe: Literal["review", "mark", "fail", "off"] = "review"
     constraints: tuple[str, ...] = Field(default=(), max_length=limits.CONSTRAINTS)
 
     @field_validator("probe", mode="before")
