@@ -22,6 +22,7 @@ _RELATIONS: dict[type[exp.Expr], Callable[[Any, Any], bool]] = {
     exp.GTE: operator.ge,
 }
 _ANY_OTHER = "\0"  # Stands for every text that the query does not name.
+_NULL = "\1"
 _SORTING_PREFIX = re.compile(r"^\d\d?([.):_] ?| - )(?=[^\d\s])")
 _FIGURE = re.compile(r"(\d+(?:,\d{3})*(?:\.\d+)?) ?(k|m|b|bn|thousand|million|billion)?(?![a-z])")
 _SIZES = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9}
@@ -82,10 +83,14 @@ class Bands:
         if not own:
             return None
         said = words.meaning(label)
+        if _NULL in self.labels and len(self.labels) == 2 and said & self.subject.terms:
+            return ("not" in said or "missing" in said) == (_NULL in own) or None
         if not self.is_numeric:
             if _ANY_OTHER in own:
                 return words.is_the_rest(label) or None
-            is_named = all(words.meaning(value) <= said for value in own) or "domestic" in said
+            is_named = "domestic" in said or all(
+                words.correspond([value], [label]) for value in own
+            )
             return (is_named and not words.is_the_rest(label)) or None
         if (stated := self._states_bounds(label, own)) is not None:
             return stated
@@ -94,7 +99,7 @@ class Bands:
         place = (own[-1] == math.inf) - (own[0] == -math.inf)
         if self._pole(label) or "medium" in said:
             return self._pole(label) == place or None
-        return "other" in said or None
+        return words.is_the_rest(label) or None
 
     def _states_bounds(self, label: str, own: Sequence[float]) -> bool | None:
         text = _SORTING_PREFIX.sub("", label.casefold()).replace("_", " ")
@@ -171,6 +176,8 @@ def read_bands(field: Field) -> Bands | None:
 
 
 def _operands(test: exp.Expr) -> list[Any]:
+    if isinstance(test, exp.Is) and isinstance(test.expression, exp.Null):
+        return [_NULL]
     parts = [part for part in test.iter_expressions() if part is not test.this]
     if not parts or not all(part.is_string or part.is_number for part in parts):
         raise _Unreadable
@@ -194,8 +201,8 @@ def _holds(test: exp.Expr, value: Any) -> bool:
             return combined(_holds(part, value) for part in (test.this, test.expression))
         case exp.Not():
             return not _holds(test.this, value)
-        case exp.In():
-            return value in _operands(test)
+        case exp.In() | exp.Is():
+            return (value in _operands(test)) != bool(test.args.get("negate"))
         case exp.EQ() | exp.NEQ():
             return _RELATIONS[type(test)](value, *_operands(test))
         case exp.Between() if not isinstance(value, str):

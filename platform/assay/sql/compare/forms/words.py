@@ -73,7 +73,7 @@ OPPOSITES = [
 ]
 _THE_REST = dialect.words("""
     other not outside foreign international abroad oversea elsewhere remaining remainder misc
-    miscellaneous
+    miscellaneous regular standard normal ordinary
 """)
 _TRUTH = {"yes": True, "y": True, "true": True, "t": True, "1": True}
 _TRUTH |= {"no": False, "n": False, "false": False, "f": False, "0": False}
