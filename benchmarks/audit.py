@@ -16,7 +16,7 @@ from typing import Any
 
 from benchmarks.suites import assay, chosen_suites, read_suite, suite_parser, warehouse
 
-SUMS = ("cases", "flawed_cases", "minor_cases", "mistakes_tried", "mistakes_noticed")
+SUMS = ("cases", "flawed_cases", "cases_to_act_on", "mistakes_tried", "mistakes_noticed")
 TRUTHS = ("wrong", "lucky", "right")
 
 

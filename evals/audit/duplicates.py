@@ -15,7 +15,7 @@ from assay.sql.guard.statement import refusing_surprises
 from assay.sql.parsing import parse
 from assay.sql.warehouse import Reader
 from evals.audit.references import reference_of
-from evals.audit.schemas import AuditFinding, FlawKind
+from evals.audit.schemas import CaseFinding, FlawKind
 
 OTHERS_NAMED = 5
 
@@ -28,7 +28,7 @@ def same_questions(cases: Iterable[Case]) -> list[list[Case]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
-def compare_duplicates(group: Sequence[Case], reader: Reader | None) -> Iterator[AuditFinding]:
+def compare_duplicates(group: Sequence[Case], reader: Reader | None) -> Iterator[CaseFinding]:
     """`reader` is None only where no case has a query."""
     by_reference = defaultdict(list)
     for case in group:
@@ -44,10 +44,10 @@ def compare_duplicates(group: Sequence[Case], reader: Reader | None) -> Iterator
                 yield _finding(case, FlawKind.DUPLICATE, copies[:OTHERS_NAMED], words)
 
 
-def _finding(case: Case, kind: FlawKind, others: Sequence[Case], words: str) -> AuditFinding:
+def _finding(case: Case, kind: FlawKind, others: Sequence[Case], words: str) -> CaseFinding:
     keys = [each.key for each in others]
     detail = f"The same question is asked by {', '.join(f'`{key}`' for key in keys)}, {words}"
-    return AuditFinding(key=case.key, kind=kind, detail=detail, others=keys)
+    return CaseFinding(key=case.key, kind=kind, detail=detail, others=keys)
 
 
 def _expectation(case: Case, reader: Reader | None) -> Hashable:

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from assay.core.cases import Case
 from assay.core.verdicts import Outcome
-from evals.audit.schemas import AuditFinding, FlawKind
+from evals.audit.schemas import CaseFinding, FlawKind
 from evals.cases.queries import is_edited
 from evals.evaluator.verdict import Mark
 from evals.models import Result, Run
@@ -28,7 +28,7 @@ class CaseOutcome(NamedTuple):
     attempts_disagreed: bool
 
 
-def flaky_cases(workspace: Workspace, cases: Mapping[str, Case]) -> list[AuditFinding]:
+def flaky_cases(workspace: Workspace, cases: Mapping[str, Case]) -> list[CaseFinding]:
     runs = workspace.runs.exclude(trigger=Run.Trigger.REGRADE)[:RUNS_READ]
     conditions = {row[0]: row[1:] for row in runs.values_list("pk", "snapshot", "warehouse")}
     judged = Result.objects.filter(
@@ -43,7 +43,7 @@ def flaky_cases(workspace: Workspace, cases: Mapping[str, Case]) -> list[AuditFi
                 outcome == Outcome.PASSED, conditions[run], Mark.UNSTABLE in marks
             )
             record[key, user].append(showing)
-    found: dict[tuple[str, FlawKind], AuditFinding] = {}
+    found: dict[tuple[str, FlawKind], CaseFinding] = {}
     for (key, user), showings in record.items():
         whom = f" for {user}" if user else ""
         kind, detail = FlawKind.FLIPS, _flipping(showings, whom)
@@ -54,7 +54,7 @@ def flaky_cases(workspace: Workspace, cases: Mapping[str, Case]) -> list[AuditFi
                 "runs. Check that the reference answers the question."
             )
         if detail:
-            found.setdefault((key, kind), AuditFinding(key=key, kind=kind, detail=detail))
+            found.setdefault((key, kind), CaseFinding(key=key, kind=kind, detail=detail))
     return list(found.values())
 
 

@@ -10,7 +10,7 @@ from django.db.models import Count, Min, QuerySet
 from assay.core import limits
 from assay.core.cases import Case
 from assay.core.errors import Cancelled, NotFound
-from evals.audit.schemas import AuditFinding, AuditReport, FlawKind, RankedFinding
+from evals.audit.schemas import AuditFinding, AuditReport, CaseFinding, FlawKind
 from evals.cases.queries import UNTESTED
 from evals.models import Flaw
 from workspaces.drafts.context import Kind, digest_of
@@ -40,8 +40,8 @@ def report_of(job: Job) -> AuditReport | None:
     if not job.result:
         return None
     findings = [
-        RankedFinding(**stored, is_minor=FlawKind(stored["kind"]).is_minor)
-        for stored in job.flaws.values(*AuditFinding.model_fields)
+        AuditFinding(**stored, is_minor=FlawKind(stored["kind"]).is_minor)
+        for stored in job.flaws.values(*CaseFinding.model_fields)
     ]
     return AuditReport(**summary_of(job), findings=findings)
 
@@ -54,8 +54,10 @@ def summary_of(job: Job) -> dict[str, Any]:
 def case_counts(findings: Iterable[tuple[str, str]]) -> dict[str, int]:
     """Takes the key and the kind of each finding."""
     found = set(findings)
-    flawed = {key for key, kind in found if kind in _LEADING}
-    return {"flawed_cases": len(flawed), "minor_cases": len({key for key, _ in found} - flawed)}
+    return {
+        "flawed_cases": len({key for key, _ in found}),
+        "cases_to_act_on": len({key for key, kind in found if kind in _LEADING}),
+    }
 
 
 def tested_digest(case: Case) -> str:
@@ -64,7 +66,7 @@ def tested_digest(case: Case) -> str:
 
 
 @transaction.atomic
-def store_findings(job: Job, findings: Sequence[AuditFinding], cases: Mapping[str, Case]) -> None:
+def store_findings(job: Job, findings: Sequence[CaseFinding], cases: Mapping[str, Case]) -> None:
     """The gravest first. Audits beyond the newest few are deleted."""
     if not Job.objects.select_for_update().filter(pk=job.pk, claims=job.claims).exists():
         raise Cancelled

@@ -12,7 +12,7 @@ from assay.sql.misreadings import misreading
 from assay.sql.reference_flaws import MayQuote
 from assay.sql.warehouse import Reader
 from assay.sql.weaknesses import Kind, Report, examine
-from evals.audit.schemas import AuditFinding, FlawKind
+from evals.audit.schemas import CaseFinding, FlawKind
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 
 _STOP_MUTATION = {Kind.SCHEMA_CHANGE, Kind.BROKEN, Kind.EMPTY, Kind.ALL_NULL}
@@ -20,7 +20,7 @@ _STOP_MUTATION = {Kind.SCHEMA_CHANGE, Kind.BROKEN, Kind.EMPTY, Kind.ALL_NULL}
 
 @dataclass(frozen=True)
 class Examined:
-    findings: list[AuditFinding]
+    findings: list[CaseFinding]
     noticed: int = 0
     unnoticed: int = 0
     is_sound: bool = False  # Its result is settled, so an answer can be known right or wrong.
@@ -50,7 +50,7 @@ def examine_case(
         if not (has_fixed_date and kind is FlawKind.CLOCK and "the view" not in words)
     ]
     findings = [
-        AuditFinding(
+        CaseFinding(
             key=case.key,
             kind=FlawKind.SUSPECT_REFERENCE,
             detail=flaw["finding"],
@@ -59,10 +59,10 @@ def examine_case(
         for flaw in (each.flaw.as_json() for each in report.weaknesses if each.flaw)
         if flaw["kind"] not in case.ignore_flaws
     ]
-    findings += [AuditFinding(key=case.key, kind=kind, detail=detail) for kind, detail in found]
+    findings += [CaseFinding(key=case.key, kind=kind, detail=detail) for kind, detail in found]
     is_sound = not findings
     findings += [
-        AuditFinding(
+        CaseFinding(
             key=case.key,
             kind=FlawKind.UNNOTICED,
             detail=f"It would pass an answer that {mutant['description']}.",
@@ -75,7 +75,7 @@ def examine_case(
 
 def not_reached(case: Case) -> Examined:
     detail = "The audit ran out of time before it reached this case."
-    return Examined([AuditFinding(key=case.key, kind=FlawKind.UNFINISHED, detail=detail)])
+    return Examined([CaseFinding(key=case.key, kind=FlawKind.UNFINISHED, detail=detail)])
 
 
 def _weaknesses(report: Report, user: str | None) -> Iterator[tuple[FlawKind, str]]:

@@ -71,7 +71,7 @@ class FlawKind(StrEnum):
         return self.rank >= FlawKind.CLOCK.rank
 
 
-class AuditFinding(Value):
+class CaseFinding(Value):
     key: str
     kind: FlawKind
     detail: str
@@ -125,16 +125,16 @@ class AuditSummary(Value):
     """A job's result. Its findings are rows of their own."""
 
     cases: int
-    flawed_cases: int = Field(description="Those with a finding that is not minor.")
-    minor_cases: int = Field(description="Those with only minor findings.")
+    flawed_cases: int = Field(description="Those with any finding.")
+    cases_to_act_on: int = Field(description="Those with a finding that is not minor.")
     mistakes_tried: int
     mistakes_noticed: int
     evaluator: EvaluatorAudit | None
 
 
-class RankedFinding(AuditFinding):
+class AuditFinding(CaseFinding):
     is_minor: bool = Field(description="The command and the screen fold these away.")
 
 
 class AuditReport(AuditSummary):
-    findings: list[RankedFinding] = Field(description="The gravest first.")
+    findings: list[AuditFinding] = Field(description="The gravest first.")

@@ -13,9 +13,9 @@ from assay.core.values import validated
 from evals.audit.queries import report_of
 from evals.audit.schemas import (
     AuditEstimate,
-    AuditFinding,
     AuditOptions,
     AuditReport,
+    CaseFinding,
     EvaluatorAudit,
     FlawKind,
     Truth,
@@ -101,7 +101,7 @@ def _show_findings(report: AuditReport, *, with_minor: bool) -> None:
     if by_case:
         say()
     if counts := _counts(each for each in report.findings if not each.is_minor):
-        say(f"Findings to act on in {report.flawed_cases:,} of {cases}: {counts}.")
+        say(f"Findings to act on in {report.cases_to_act_on:,} of {cases}: {counts}.")
     else:
         say(f"Nothing {'to act on' if report.findings else 'found'} in {cases}.")
     if counts := _counts(each for each in report.findings if each.is_minor):
@@ -111,7 +111,7 @@ def _show_findings(report: AuditReport, *, with_minor: bool) -> None:
         say(f"The cases notice {report.mistakes_noticed:,} of the {tried} tried.")
 
 
-def _counts(findings: Iterable[AuditFinding]) -> str:
+def _counts(findings: Iterable[CaseFinding]) -> str:
     """How many cases have each kind."""
     kinds = Counter(kind for kind, _ in dict.fromkeys((each.kind, each.key) for each in findings))
     return ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())

@@ -31,7 +31,7 @@ def test_each_flaw_of_a_reference_is_reported(push_shop, tmp_path):
     assert unnoticed["detail"] in assay("audit", "shop", "--all").out
     assert unnoticed["detail"] not in assay("audit", "shop").out
     assert unnoticed["is_minor"]
-    assert (report["flawed_cases"], report["minor_cases"]) == (6, 4)
+    assert (report["flawed_cases"], report["cases_to_act_on"]) == (10, 6)
 
 
 def test_a_case_that_never_passes_is_reported_until_it_is_edited(push_shop):
