@@ -14,6 +14,7 @@ import pytest
 from tests.support.commands import Install
 from tests.support.services import postgres_database
 from tests.support.shop import make_shop
+from workspaces.drafts.context import digest_of
 
 pytestmark = pytest.mark.slow
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/facts.json"))
@@ -81,3 +82,25 @@ def test_its_backup_loads_and_moves_to_postgresql_unchanged(release, facts, new,
         with psycopg.connect(url) as db:
             check_whole(db, facts)
         run_script(new, release, facts)
+
+
+@pytest.mark.parametrize("release", RELEASES[:1], ids=lambda path: path.name)
+def test_a_model_keeps_the_last_word_in_what_was_frozen_and_not_in_the_draft(release, new):
+    database = new.home / "assay.sqlite3"
+    database.write_bytes(gzip.decompress((release / "assay.sqlite3.gz").read_bytes()))
+    model, strict = {"kind": "model"}, {"kind": "model", "strict": True}
+    with closing(sqlite3.connect(database, isolation_level=None)) as db:
+        db.execute(
+            "UPDATE workspaces_item SET content = ?, digest = ? WHERE name = 'evaluator'",
+            [json.dumps(model), digest_of("evaluator", model)],
+        )
+        for run, evaluator in enumerate([model, strict], start=1):
+            db.execute(
+                "UPDATE evals_run SET evaluator = ? WHERE id = ?", [json.dumps(evaluator), run]
+            )
+        changes = new.run("diff", "shop", "1", "--json").json["changes"]
+        runs = [json.loads(e) for (e,) in db.execute("SELECT evaluator FROM evals_run ORDER BY id")]
+    frozen = {"kind": "model", "probe": "mark", "strict": False}
+    [change] = (each for each in changes if each["name"] == "evaluator")
+    assert (change["before"], change["after"]) == (frozen, model)
+    assert runs == [frozen, frozen | strict]

@@ -3,6 +3,7 @@
 from xml.etree import ElementTree
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from assay.schemas.runs import Run
 from evals.gate.live_tests import live_tests
@@ -15,6 +16,7 @@ from tests.support.agent_server import AgentServer
 from tests.support.api import Api
 from tests.support.commands import assay
 from tests.support.model_server import ModelServer
+from tests.support.scripted_server import ScriptedServer
 from tests.support.scripts import http_agent, on_model, run_shop, verdict
 from tests.support.shop import ORDERS, REVENUE, recorded
 from tests.support.visitor import Visitor
@@ -145,3 +147,27 @@ def test_it_does_not_clear_a_live_versions_failure(push):
     assert ended == ["failed", "needs_review"]
     [tests] = live_tests(shop.environments.all()).values()
     assert tests.state == "failed"
+
+
+def test_the_webhook_reports_it_for_checks_and_for_deployments(push):
+    with ScriptedServer([{}]) as hook:
+        webhook = {"url": hook.url, "secret": "a secret for signing"}
+        push(webhook=webhook)
+        assay("save", "shop")
+        push(webhook=webhook, environments=PRODUCTION, prompt="Be brief.")
+        assay("save", "shop")
+        assay("deploy", "shop", 2, "production")
+    assert [(body["event"], body["status"]) for body in hook.requests] == [
+        ("checks", "needs_review"),
+        ("deployment", "needs_review"),
+    ]
+    assert all("1 of 2 passed, 1 to review" in body["text"] for body in hook.requests)
+
+
+def test_the_metrics_count_it_apart(push, cast, client):
+    push()
+    run_shop()
+    page = client.get("/metrics", headers={"Authorization": f"Bearer {Api(cast.vera).secret}"})
+    samples = [s for each in text_string_to_metric_families(page.text) for s in each.samples]
+    counts = {s.labels["outcome"]: s.value for s in samples if s.name == "assay_results_total"}
+    assert counts == {"passed": 1, "failed": 0, "error": 0, "needs_review": 1}
