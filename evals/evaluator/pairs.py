@@ -59,6 +59,8 @@ def compare_pair(pair: Pair, reader: Reader, prober: "Prober | None" = None) -> 
         probe = prober.probe(sql, pair.answer_sql, ordered=ordered, question=question)
         if probe.found and probe.strength == "strong":
             reason, detail = Reason.RIGHT_BY_LUCK, probe.summary
+    if comparison.reference_unchecked:
+        detail += " There was no time to check the reference for flaws."
     return {
         "id": pair.id,
         "outcome": reason.outcome,

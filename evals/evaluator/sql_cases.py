@@ -45,7 +45,10 @@ def compare_answer(
 
 
 def verdict_on(found: Comparison, answer_sql: str, runtime: AgentRuntime) -> Verdict:
-    verdict = Verdict(reason=found.reason, detail=found.detail, evidence=found.as_json())
+    marks = [Mark.REFERENCE_UNCHECKED] if found.reference_unchecked else []
+    verdict = Verdict(
+        reason=found.reason, detail=found.detail, marks=marks, evidence=found.as_json()
+    )
     return masked(verdict, answer_sql, masks) if (masks := runtime.masks) else verdict
 
 

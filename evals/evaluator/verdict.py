@@ -20,6 +20,7 @@ class Mark(StrEnum):
     UNSTABLE = "unstable"
     RIGHT_BY_LUCK = "right_by_luck"
     NOT_PROBED = "not_probed"  # Only where a find would have held or failed it.
+    REFERENCE_UNCHECKED = "reference_not_checked"
     SQL_ONLY = "graded_on_sql_only"
     MAY_LEAK = "not_checked_for_leak"
     SETTLED = "settled"
@@ -33,6 +34,7 @@ class Mark(StrEnum):
             Mark.UNSTABLE: "Unstable",
             Mark.RIGHT_BY_LUCK: "Right by luck",
             Mark.NOT_PROBED: "Could not be probed",
+            Mark.REFERENCE_UNCHECKED: "No time to check the reference",
             Mark.SQL_ONLY: "Graded on SQL only",
             Mark.MAY_LEAK: "Could not be checked for a leak",
             Mark.SETTLED: "Settled",

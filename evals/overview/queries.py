@@ -15,6 +15,7 @@ from evals.gate.history import EnvironmentState, environment_states
 from evals.gate.live_tests import LiveTests, live_tests
 from evals.models import Deployment, Result, Run
 from evals.runs.leases import any_worker_is_alive
+from evals.settlement.queries import open_groups
 from workspaces.accounts.access import Actor, find_workspace
 from workspaces.drafts.context import Kind
 from workspaces.drafts.services import read_draft_items
@@ -153,8 +154,8 @@ def _of_run(run: Run) -> Iterator[Concern]:
     if run.error:
         words = f"{run.error:,} of {run.total:,} ended in an error, with no verdict, {where}."
         yield Concern(words, About.RUN, run.pk)
-    if run.needs_review:
-        words = f"{run.needs_review:,} of {run.total:,} ended in need of review {where}."
+    if run.needs_review and (waiting := sum(len(each.results) for each in open_groups(run))):
+        words = f"{waiting:,} of {run.total:,} to review {where}."
         yield Concern(words, About.REVIEW, run.pk, is_failure=False)
 
 

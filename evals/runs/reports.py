@@ -6,6 +6,8 @@ from xml.etree import ElementTree
 
 from django.db.models import QuerySet
 
+from assay.core.cases import SETTLED_FIELDS, Case
+from assay.core.formatting import some_of
 from assay.core.verdicts import NOT_PASSED, Outcome
 from assay.schemas import runs as wire
 from evals.evaluator.stored_probes import probe_keys
@@ -14,10 +16,11 @@ from evals.models import Result, Run
 from evals.models.runs import PENDING
 from evals.runs.follow_ups import present_causes, present_insights, unprobed_warnings
 from evals.runs.leases import silent_since
-from evals.runs.regrade import regrade_notes
+from evals.runs.regrade import asks_the_same, regrade_notes
 from evals.runs.stats import confounding, difference, pass_rate
 from evals.runs.weakened_checks import eased_tests
 from workspaces.drafts.context import Kind
+from workspaces.drafts.services import read_draft_items
 from workspaces.drafts.snapshots import read_snapshot
 from workspaces.settings.waivers import Leniency
 
@@ -83,7 +86,38 @@ def run_warnings(run: Run) -> list[str]:
     warnings = confounding(run.baseline, run) if run.baseline else []
     if run.builds[1:]:
         warnings.append(f"The agent's build changed during the run: {', '.join(run.builds)}.")
-    return warnings + unprobed_warnings(run) + regrade_notes(run) + _eased_since_baseline(run)
+    warnings += unprobed_warnings(run) + _unchecked_references(run) + _settled_in_draft(run)
+    return warnings + regrade_notes(run) + _eased_since_baseline(run)
+
+
+def _unchecked_references(run: Run) -> list[str]:
+    marked = run.results.filter(marks__icontains=Mark.REFERENCE_UNCHECKED.value)
+    keys = list(dict.fromkeys(marked.values_list("case_key", flat=True)))
+    words = "The checks of these cases' references ran out of time, so they may have flaws"
+    return [f"{words}: {some_of(keys)}."] if keys else []
+
+
+def _settled_in_draft(run: Run) -> list[str]:
+    """A file that lacks a decision raises the doubt again, so say where the decision is."""
+    if not (run.needs_review and run.trigger == Run.Trigger.FILE):
+        return []
+    held = run.results.filter(outcome=Outcome.NEEDS_REVIEW)
+    tested = {key: Case(**case) for key, case in held.values_list("case_key", "case__content")}
+    draft = read_draft_items(run.workspace, [Kind.CASE.named(key) for key in tested]).cases
+    warnings = []
+    for key, case in tested.items():
+        drafted = draft.get(key, case)
+        lacking = [
+            f"`{name}`"
+            for name in ("allow", "forbid", "alternatives", *SETTLED_FIELDS)
+            if set(getattr(drafted, name)) - set(getattr(case, name))
+        ]
+        if lacking and asks_the_same(case, drafted):
+            warnings.append(
+                f"'{key}' may be settled already: the file lacks what the draft's case has in "
+                f"{' and '.join(lacking)}. Copy that from `assay pull`."
+            )
+    return warnings[:CAUTIONS_LISTED]
 
 
 def _eased_since_baseline(run: Run) -> list[str]:

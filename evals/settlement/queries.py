@@ -1,10 +1,17 @@
 """The results of a run that still wait for a person, in groups that share a cause."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from assay.core.cases import Case
 from assay.core.verdicts import Outcome, Reason
 from evals.evaluator.verdict import Mark
 from evals.models import Attempt, Result, Run
+from evals.runs.regrade import asks_the_same
+from evals.settlement.choices import Choices
+from evals.settlement.services import keeps_its_verdicts
+from workspaces.drafts.context import Kind
+from workspaces.drafts.services import read_draft_items
 
 _TITLES: dict[str, str] = {
     Reason.ZERO_ROWS: "Rows of zero are added or left out",
@@ -44,11 +51,33 @@ def open_groups(run: Run) -> list[Group]:
         if Mark.SETTLED not in marks
     }
     groups: dict[object, Group] = {}
-    for result in held.select_related("case", "workspace"):
-        if cause := causes.get((result.pk, result.reason)):
+    results = list(held.select_related("case", "workspace"))
+    # Deciding these again would change nothing. A commit still needs its line printed.
+    decided = decided_in_draft(results) if keeps_its_verdicts(run) and not run.commit else {}
+    for result in results:
+        if result.pk not in decided and (cause := causes.get((result.pk, result.reason))):
             key = _cause(result, *cause)
             groups.setdefault(key, Group(result.reason, [])).results.append(result)
     return list(groups.values())
+
+
+def decided_in_draft(results: Sequence[Result]) -> dict[int, str]:
+    """Those of one workspace whose decision the draft holds, each "accepted" or "rejected"."""
+    held = [result for result in results if result.outcome == Outcome.NEEDS_REVIEW]
+    if not held:
+        return {}
+    draft = read_draft_items(held[0].workspace, [Kind.CASE.named(r.case_key) for r in held]).cases
+    decided = {}
+    for result in held:
+        tested, drafted = Case(**result.case.content), draft.get(result.case_key)
+        if drafted is None or drafted == tested or not asks_the_same(tested, drafted):
+            continue
+        choices = Choices(result)
+        for word, accept in (("accepted", True), ("rejected", False)):
+            choice = choices.choice(accept=accept)
+            if choice.applied_to(drafted) == drafted and choice.applied_to(tested) != tested:
+                decided[result.pk] = word
+    return decided
 
 
 def _cause(result: Result, forms: list[str] | None, finding: str, sql: str, text: str) -> object:

@@ -18,7 +18,7 @@ from evals.runs.queries import find_result
 from evals.runs.views.result import findings_of
 from evals.runs.views.sides import sides_of
 from evals.settlement.choices import Choices
-from evals.settlement.queries import Group, open_groups
+from evals.settlement.queries import Group, decided_in_draft, open_groups
 from evals.settlement.reports import present_choices
 from evals.settlement.services import Settlement, keeps_its_verdicts, settle_result, settle_results
 
@@ -42,7 +42,7 @@ class ReviewScreen(WorkspaceScreen):
     def page(self) -> dict[str, Any]:
         groups = open_groups(self.run)
         waiting = [result for group in groups for result in group.results]
-        page = {"title": f"Review run {self.run.pk}", "run": self.run, "groups": groups}
+        page = {"title": f"Review run {self.run.pk}", "run": self.run}
         result = self._asked_for()
         if result is None:
             return page | {"keeps_verdicts": keeps_its_verdicts(self.run)}
@@ -54,6 +54,8 @@ class ReviewScreen(WorkspaceScreen):
             "attempt": choices.attempt,
             "verdict": choices.attempt or result,
             "choices": present_choices(choices),
+            "decided": decided_in_draft([result]).get(result.pk),
+            "reasons": _by_reason(groups),
             "group": _group_of(result, groups),
             "position": None if at is None else at + 1,
             "total": len(waiting),
@@ -129,6 +131,13 @@ class ReviewScreen(WorkspaceScreen):
         return self.url(
             "settle", self.run.pk, result=next((p for p in wanted if p in waiting), None)
         )
+
+
+def _by_reason(groups: list[Group]) -> list[Group]:
+    merged: dict[str, Group] = {}
+    for group in groups:
+        merged.setdefault(group.reason, Group(group.reason, [])).results.extend(group.results)
+    return list(merged.values())
 
 
 def _group_of(result: Result, groups: list[Group]) -> Group | None:

@@ -7,6 +7,9 @@ import pytest
 
 from assay.agents.base import Answer
 from assay.core.cases import Case
+from assay.sql.errors import QueryTimeout
+from assay.sql.mutations.runner import VariantRunner
+from assay.sql.reference_flaws import search
 from evals.evaluator.evaluator import Evaluator
 from evals.evaluator.redaction import without_rows
 from evals.runs.target import draft_target
@@ -125,6 +128,36 @@ def test_a_run_holds_the_result_and_its_page_offers_the_mend(cast, push_shop):
 
 def test_the_audit_leaves_out_a_flaw_that_is_meant(push_shop):
     push_shop(cases=[{**REVENUE, "sql": JOINED}])
-    assert audit()["flawed_cases"] == 1
+    assert audit()["cases_to_act_on"] == 1
     push_shop(cases=[{**REVENUE, "sql": JOINED, "ignore_flaws": ["repeated_rows"]}])
-    assert audit()["flawed_cases"] == 0
+    assert audit()["cases_to_act_on"] == 0
+
+
+@pytest.mark.parametrize("limit", ["the checks'", "the warehouse's"])
+def test_a_pass_says_that_its_reference_could_not_be_checked(limit, push_shop, monkeypatch):
+    def time_out(*_):
+        raise QueryTimeout("It took too long.")
+
+    case = {**REVENUE, "sql": COUNT.format("Paid")}
+    push_shop(cases=[case], agent=recorded(case))
+    assert run_shop().json["warnings"] == []
+    if limit == "the checks'":
+        monkeypatch.setattr(search, "SECONDS", 0)
+    else:
+        monkeypatch.setattr(VariantRunner, "_within", time_out)
+    run = run_shop().json
+    assert (run["outcome"], run["results"][0]["marks"]) == ("passed", ["reference_not_checked"])
+    [warning] = run["warnings"]
+    assert warning.endswith("ran out of time, so they may have flaws: revenue.")
+
+
+def test_the_screens_set_a_flaws_names_as_code(push_shop, cast):
+    push_shop(cases=[{**REVENUE, "sql": FLAWED}])
+    run = run_shop().json
+    for screen in (
+        ["run", "shop", run["id"]],
+        ["result", "shop", run["results"][0]["id"]],
+        ["overview", "shop"],
+        ["cases", "shop"],
+    ):
+        assert "which <code>status</code> holds" in Visitor(cast.vera, *screen).get().text

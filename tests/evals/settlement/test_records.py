@@ -109,3 +109,22 @@ def test_the_command_needs_one_decision_and_a_result(shop):
     assert assay("settle", "shop", 1).status == 2
     assert assay("settle", "shop", 1, "--accept", "--reject").status == 2
     assert assay("settle", "shop", 999, "--accept").status == 2
+
+
+def test_a_file_that_lacks_a_decision_is_told_where_it_is(shop, tmp_path):
+    file = write_workspace_file(tmp_path, "branch.yaml", **DUPLICATES.keys)
+    run = assay("run", file, "--json").json
+    assert run["warnings"] == []
+    settle(run["results"][0], "accept")
+    ran = assay("run", file, "--json")
+    [warning] = ran.json["warnings"]
+    assert (ran.status, "the draft's case has in `allow`" in warning) == (3, True)
+
+
+def test_another_run_of_the_gate_does_not_ask_again(shop, cast):
+    assay("save", "shop")
+    route = f"runs/{shop.runs.get().pk}/open-results/"
+    assert len(Api(cast.vera)("GET", route)["groups"]) == 1
+    settle(only_result(), "reject")
+    assert Api(cast.vera)("GET", route)["groups"] == []
+    assert assay("promote", "shop", 1).status == 1

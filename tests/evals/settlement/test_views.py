@@ -1,7 +1,8 @@
 import pytest
 from django.urls import reverse
 
-from tests.evals.settlement.scenes import DUPLICATES, LUCK, REVIEWING
+from tests.evals.settlement.scenes import DUPLICATES, LUCK, REVIEWING, settle
+from tests.support.commands import assay
 from tests.support.scripts import run_shop
 from tests.support.shop import REVENUE, WRONG_REVENUE, recorded
 from tests.support.visitor import Visitor, refusal
@@ -90,3 +91,38 @@ def test_editing_a_case_keeps_what_was_settled_until_it_is_forgotten(shop, cast)
     assert read_draft(shop).cases["doubt"].rejected_queries == (LUCK.answer,)
     editor.load()(forget_settled="on")
     assert read_draft(shop).cases["doubt"].rejected_queries == ()
+
+
+def test_an_older_run_says_what_has_been_decided_since(shop, cast):
+    older = at(cast.ed, shop, "regions")
+    assert "has been accepted" not in older.get().text
+    newer = run_shop("--case", "regions").json["results"][0]
+    settle(newer, "accept")
+    assert "Such an answer has been accepted since" in older.get().text
+
+
+def test_the_overview_counts_only_what_is_not_settled(push_shop, cast):
+    shop = push_shop(**DUPLICATES.keys)
+    assay("save", "shop")
+    overview = Visitor(cast.vera, "overview", "shop")
+    assert "1 of 1 to review" in overview.get().text
+    settle({"id": shop.results.latest("pk").pk}, "accept")
+    assert "Open review" not in overview.get().text
+
+
+def test_a_reason_has_one_tab_however_many_causes_it_has(push_shop, cast):
+    twin = {**LUCK.case, "key": "twin", "question": f"Again: {LUCK.question}"}
+    answers = [{**case, "sql": LUCK.answer} for case in (LUCK.case, twin)]
+    shop = push_shop(cases=[LUCK.case, twin], agent=recorded(*answers))
+    run_shop()
+    page = at(cast.ed, shop, "twin").get().context
+    assert (len(page["group"].results), [len(each.results) for each in page["reasons"]]) == (1, [2])
+
+
+def test_a_doubt_is_not_called_a_failure_and_an_accepted_form_is_named(shop, cast):
+    result = shop.results.get(case_key="regions")
+    assert "1 of 4 not passed" in Visitor(cast.vera, "result", "shop", result.pk).get().text
+    settle({"id": result.pk}, "accept")
+    assert "The results match, allowing for" in (
+        Visitor(cast.vera, "run", "shop", result.run_id).get().text
+    )

@@ -56,6 +56,7 @@ class Comparison:
     open_forms: tuple[Form, ...] = ()  # Those that need review. The first is the reason.
     forbidden_forms: tuple[Form, ...] = ()
     reference_flaw: dict[str, Any] | None = None  # With SUSPECT_REFERENCE.
+    reference_unchecked: bool = False  # The search for its flaws ran out of time.
 
     @property
     def match(self) -> bool:

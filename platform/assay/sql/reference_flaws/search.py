@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain, combinations, islice, product
 
 from sqlglot import exp
@@ -11,13 +12,13 @@ from sqlglot import exp
 from assay.core.verdicts import Outcome, Reason
 from assay.sql.catalog import Catalog
 from assay.sql.compare import Comparison, Reference
-from assay.sql.errors import QueryError, WarehouseUnavailable
+from assay.sql.errors import QueryError, QueryTimeout, WarehouseUnavailable
 from assay.sql.mutations.mutant import LONGEST_SQL
 from assay.sql.mutations.runner import Interrupted, VariantRunner, never, variant_runner
 from assay.sql.reference_flaws import aggregates, filters, sorting
 from assay.sql.reference_flaws.flaw import Mend, ReferenceFlaw, Suspect
 from assay.sql.reference_flaws.reference_query import MayQuote, ReferenceQuery, spliced
-from assay.sql.rows import RunQuery
+from assay.sql.rows import Rows, RunQuery
 from assay.sql.warehouse import Reader
 
 _Check = Callable[[ReferenceQuery, exp.Expr], Iterator[Suspect]]
@@ -88,9 +89,10 @@ def doubted(
         return comparison
 
     with suppress(Interrupted), variant_runner(reader, reference, SECONDS, never) as runner:
+        run = partial(_in_time, runner)
 
         def against(sql: str) -> Comparison:
-            return compare(runner.baseline, replace(reference, sql=sql, alternatives=()))
+            return compare(run, replace(reference, sql=sql, alternatives=()))
 
         checks = _EVIDENT_CHECKS if is_match else _CHECKS
         suspects = _suspects(runner, reference.sql, reader.catalog, may_quote, checks)
@@ -113,7 +115,15 @@ def doubted(
             if is_empty and not held and other.expected and not other.expected.is_blank:
                 held = _held(comparison, flaw, "That is why it finds nothing.")
         return held or comparison
-    return comparison
+    return replace(comparison, reference_unchecked=True)
+
+
+def _in_time(runner: VariantRunner, sql: str) -> Rows:
+    """A check that the warehouse's time limit cuts short has not cleared the reference."""
+    try:
+        return runner.baseline(sql)
+    except QueryTimeout:
+        raise Interrupted(was_cancelled=False) from None
 
 
 def _suspects(
@@ -122,7 +132,9 @@ def _suspects(
     query, seen = None, set()
     with _skipping_the_unreadable():
         if len(sql) <= LONGEST_SQL:
-            query = ReferenceQuery(sql, catalog, runner.baseline, may_quote, runner.unfiltered)
+            query = ReferenceQuery(
+                sql, catalog, partial(_in_time, runner), may_quote, runner.unfiltered
+            )
     for node, check in product(query.tree.dfs(), checks) if query else ():
         found: list[Suspect] = []
         with _skipping_the_unreadable():
