@@ -14,7 +14,7 @@ from assay.sql.compare.columns import Column
 from assay.sql.compare.forms import words
 from assay.sql.compare.forms.fields import Field, Table, sources_of
 from assay.sql.compare.forms.numbers import read_numbers
-from assay.sql.compare.forms.periods import read_periods
+from assay.sql.compare.forms.periods import Periods, read_periods
 from assay.sql.compare.forms.question import Question
 from assay.sql.compare.forms.totals import adds_up
 from assay.sql.compare.forms.values import MOST_LABELS
@@ -123,15 +123,17 @@ def _text_columns(table: Table) -> list[int]:
 
 
 def _period_merges(apart: Table, joined: Table) -> Iterator[_Merge]:
-    ours, theirs = (
-        [read_periods(Column(table.column(i)), field) for i, field in enumerate(table.fields)]
-        for table in (apart, joined)
-    )
-    years = next((i for i, units in enumerate(ours) if "year" in units), None)
+    def periods(table: Table) -> list[dict[str, Periods]]:
+        return [read_periods(Column(table.column(i)), each) for i, each in enumerate(table.fields)]
+
+    ours = periods(apart) if len(apart.fields) > 1 else []
+    if (years := next((i for i, units in enumerate(ours) if "year" in units), None)) is None:
+        return
+    theirs = periods(joined)
     for unit, mark in (("month", "-"), ("quarter", "-Q"), ("week", "-W")):
         within = next((i for i, u in enumerate(ours) if _has_years(u.get(unit)) is False), None)
         target = next((j for j, u in enumerate(theirs) if _has_years(u.get(unit))), None)
-        if years is None or within is None or target is None or joined.fields[target].form:
+        if within is None or target is None or joined.fields[target].form:
             continue
         cell = _period_joiner(apart, years, within, unit, mark)
         label, origin = joined.fields[target].label, apart.fields[within].origin
