@@ -175,7 +175,7 @@ class Examiner:
             fresh.marks += [Mark.RIGHT_BY_LUCK] * probe.is_find
             fresh.save(update_fields=["marks"])
         gather_findings(result, attempts)
-        shown = deciding_attempt(attempts).trace  # A find must stand beside its own query.
+        shown = deciding_attempt(attempts).trace  # A counterexample must stand beside its own query.
         result.answer_sql = shown.sql if shown else ""
         result.save(update_fields=["marks", "probe", "explanation", "answer_sql"])
 
