@@ -141,15 +141,15 @@ def apply_probe_result(given: Verdict, probed: Probed, settings: EvaluatorSettin
     if given.outcome is not Outcome.PASSED:
         return verdict
     content, fails = probed.content, settings.probe == "fail"
-    is_find, summary = content["outcome"] == "found", content["summary"]
-    if is_find and (fails or content["strength"] == "strong"):
+    has_counterexample, summary = content["outcome"] == "found", content["summary"]
+    if has_counterexample and (fails or content["strength"] == "strong"):
         return replace(verdict, reason=Reason.RIGHT_BY_LUCK, detail=summary, doubt_fails=fails)
     is_unprobed = content["timed_out"] or content["outcome"] == "could_not_run"
     if content["lost_warehouse"] or (is_unprobed and fails):
         detail = f"The results match, but the probe did not finish. {summary}"
         marks = [*marks, Mark.NOT_PROBED]
         return replace(verdict, reason=Reason.EVALUATOR_COULD_NOT_RUN, detail=detail, marks=marks)
-    notes = [Mark.RIGHT_BY_LUCK] * is_find + [Mark.NOT_PROBED] * is_unprobed
+    notes = [Mark.RIGHT_BY_LUCK] * has_counterexample + [Mark.NOT_PROBED] * is_unprobed
     return replace(verdict, marks=[*marks, *notes])
 
 

@@ -52,11 +52,11 @@ def probe_keys(content: Mapping[str, Any] | None) -> dict[str, Any]:
     """The keys that a result, an attempt and a compared pair share."""
     if content is None:
         return {"probe": None, "counterexample": None}
-    is_find = content["outcome"] == StoredProbe.FOUND
+    has_counterexample = content["outcome"] == StoredProbe.FOUND
     facts = {name: content[name] for name in _OF_EVERY_PROBE}
     return {
         "probe": {**facts, "ignored": content.get("ignored", [])},
-        "counterexample": _counterexample(content) if is_find else None,
+        "counterexample": _counterexample(content) if has_counterexample else None,
     }
 
 

@@ -172,10 +172,12 @@ class Examiner:
         if probe := found.get("probe"):
             (fresh,) = (each for each in attempts if each.pk == attempt.pk)
             fresh.marks = [mark for mark in fresh.marks if mark != Mark.RIGHT_BY_LUCK]
-            fresh.marks += [Mark.RIGHT_BY_LUCK] * probe.is_find
+            fresh.marks += [Mark.RIGHT_BY_LUCK] * probe.has_counterexample
             fresh.save(update_fields=["marks"])
         gather_findings(result, attempts)
-        shown = deciding_attempt(attempts).trace  # A counterexample must stand beside its own query.
+        shown = deciding_attempt(
+            attempts
+        ).trace  # A counterexample must stand beside its own query.
         result.answer_sql = shown.sql if shown else ""
         result.save(update_fields=["marks", "probe", "explanation", "answer_sql"])
 

@@ -35,7 +35,7 @@ class StoredProbe(models.Model):
         return str(self.content["summary"])
 
     @property
-    def is_find(self) -> bool:
+    def has_counterexample(self) -> bool:
         return self.outcome == StoredProbe.FOUND
 
 

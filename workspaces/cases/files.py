@@ -50,7 +50,7 @@ class CaseRow:
 
 
 @dataclass(frozen=True)
-class Problem:
+class FileProblem:
     line: int
     cause: str
 
@@ -58,14 +58,14 @@ class Problem:
 @dataclass(frozen=True)
 class CaseFile:
     rows: list[CaseRow]
-    problems: list[Problem]
+    problems: list[FileProblem]
     ignored_columns: list[str]
 
 
 class _BadRow(Exception):
     def __init__(self, record: Record, causes: Iterable[str]) -> None:
         sheet = f"on sheet {excerpt(record.sheet)}, " if record.sheet else ""
-        self.problem = Problem(record.line, sheet + "; ".join(causes))
+        self.problem = FileProblem(record.line, sheet + "; ".join(causes))
 
 
 def read_cases(name: str, data: bytes, *, where: Mapping[str, str] = {}) -> CaseFile:
@@ -134,7 +134,7 @@ def _refuse_misspelt(ignored: Sequence[str], columns: Sequence[str], name: str) 
 
 def _cases(
     records: Sequence[Record], *, refuse_unknown: bool
-) -> tuple[list[CaseRow], list[Problem]]:
+) -> tuple[list[CaseRow], list[FileProblem]]:
     rows, problems = [], []
     for record in records:
         try:

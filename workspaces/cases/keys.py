@@ -9,7 +9,7 @@ from django.utils.text import slugify
 
 from assay.agents.base import question_identity
 from assay.core.cases import Case
-from workspaces.cases.files import CaseRow, Problem
+from workspaces.cases.files import CaseRow, FileProblem
 
 
 def key_from_question(question: str) -> str:
@@ -21,7 +21,7 @@ def key_from_question(question: str) -> str:
 
 def with_keys(
     rows: Sequence[CaseRow], known: Mapping[str, Case]
-) -> tuple[list[CaseRow], list[Problem]]:
+) -> tuple[list[CaseRow], list[FileProblem]]:
     """A row with no key takes that of the known case with its question, or else a new one."""
     named = {row.case.key for row in rows}
     keys_by_question = defaultdict(list)
@@ -36,11 +36,11 @@ def with_keys(
         key = row.case.key or _choose_key(row.case.question, candidates)
         if key is None:
             cause = f"the cases {', '.join(candidates)} all ask this; say which with a key"
-            problems.append(Problem(row.line, cause))
+            problems.append(FileProblem(row.line, cause))
         elif key in keyed:
             alike = f"the key '{key}'" if row.case.key else "this question"
             cause = f"line {keyed[key].line} has {alike} too; give each case its own key"
-            problems.append(Problem(row.line, cause))
+            problems.append(FileProblem(row.line, cause))
         else:
             keyed[key] = replace(row, case=row.case.model_copy(update={"key": key}))
     return list(keyed.values()), problems

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from assay.core.cases import Case
-from workspaces.cases.files import CaseRow, Problem, export_mark
+from workspaces.cases.files import CaseRow, FileProblem, export_mark
 from workspaces.cases.references import with_order_decided
 from workspaces.drafts.context import Kind, digest_of
 from workspaces.drafts.snapshots import batches
@@ -19,7 +19,7 @@ Fields = dict[str, Any]
 class MergedRows:
     rows: list[CaseRow] = field(default_factory=list)  # With the edits in place of outdated cells.
     kept: list[str] = field(default_factory=list)  # The keys of the cases that have such edits.
-    conflicts: list[Problem] = field(default_factory=list)
+    conflicts: list[FileProblem] = field(default_factory=list)
 
 
 def merge_rows(
@@ -62,7 +62,7 @@ def merge_rows(
                 f"{' and '.join(sorted(clashing))}. Copy the edit into the row, start from a new "
                 "export, or let the file win with --overwrite"
             )
-            merged.conflicts.append(Problem(row.line, cause))
+            merged.conflicts.append(FileProblem(row.line, cause))
             continue
         edits = {each: getattr(now, each) for each in outdated}
         merged.rows.append(replace(row, case=row.case.model_copy(update=edits)))

@@ -12,7 +12,7 @@ from assay.sql.errors import QueryError
 from assay.sql.misreadings import misreading
 from assay.sql.reference_flaws import flaws_of
 from assay.sql.rows import Rows
-from workspaces.cases.files import CaseRow, Problem
+from workspaces.cases.files import CaseRow, FileProblem
 from workspaces.runtime.agent import AgentRuntime, NoWarehouse
 
 FLAW_SECONDS = 15.0  # For all the cases that are saved at once.
@@ -21,7 +21,7 @@ FLAW_SECONDS = 15.0  # For all the cases that are saved at once.
 class BadCases(InvalidInput):
     code = "bad_cases"
 
-    def __init__(self, source: str, problems: Sequence[Problem]) -> None:
+    def __init__(self, source: str, problems: Sequence[FileProblem]) -> None:
         self.problems = sorted(problems, key=lambda problem: problem.line)
         lines = "".join(f"\n  line {each.line}: {each.cause}" for each in self.problems)
         super().__init__(f"{source} has bad cases, so nothing was changed:{lines}")
@@ -29,7 +29,7 @@ class BadCases(InvalidInput):
 
 @dataclass
 class CheckedReferences:
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[FileProblem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -57,7 +57,7 @@ def check_references(
                 )
             ran.append(row)
         except (BadReference, NoWarehouse) as error:
-            checked.problems.append(Problem(row.line, error.message))
+            checked.problems.append(FileProblem(row.line, error.message))
     if not checked.problems:
         checked.warnings += _flaws_in_time(ran, runtime)
     return checked

@@ -15,7 +15,7 @@ from assay.core.formatting import counted
 from assay.core.values import explain
 from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, require
-from workspaces.cases.files import CaseRow, Problem, read_cases, write_cases
+from workspaces.cases.files import CaseRow, FileProblem, read_cases, write_cases
 from workspaces.cases.keys import key_from_question, with_keys
 from workspaces.cases.merge import MergedRows, merge_rows, remember_rows
 from workspaces.cases.references import (
@@ -155,7 +155,7 @@ def import_cases(
         try:
             rows.append(CaseRow(row.line, _updated(draft.cases.get(row.case.key), row.case)))
         except ValidationError as error:
-            problems.append(Problem(row.line, "; ".join(explain(error))))
+            problems.append(FileProblem(row.line, "; ".join(explain(error))))
     with AgentRuntime(draft, connections) as runtime:
         checked = check_references(rows, draft.cases, runtime)
     if problems := [
@@ -197,10 +197,10 @@ def export_cases(workspace: Workspace, name: str, *, by: Actor) -> tuple[bytes, 
     return written, len(cases)
 
 
-def _stale_alternatives(rows: Sequence[CaseRow], known: Mapping[str, Case]) -> list[Problem]:
+def _stale_alternatives(rows: Sequence[CaseRow], known: Mapping[str, Case]) -> list[FileProblem]:
     """An alternative to the old reference would go on passing the old answer."""
     return [
-        Problem(
+        FileProblem(
             row.line,
             f"'{before.key}' has a new reference, and its old alternatives would still pass. "
             "Add the column 'alternatives': repeat those that are right, or leave it empty.",

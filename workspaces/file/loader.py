@@ -19,7 +19,7 @@ from assay.files.documents import load_yaml, read_file
 from assay.files.json_reader import load_json
 from assay.files.parsed import Folded, LinedMapping, Malformed, decode
 from assay.sql.engines.urls import anchored
-from workspaces.cases.files import CaseFile, Problem, cases_from_yaml, read_answers, read_cases
+from workspaces.cases.files import CaseFile, FileProblem, cases_from_yaml, read_answers, read_cases
 from workspaces.cases.lost_text import lost_sql
 from workspaces.file.schema import WorkspaceFile
 from workspaces.runtime.connections import WarehouseLink
@@ -203,5 +203,5 @@ def _cases(entries: list[Any], source: _Source) -> CaseFile:
             placed[place] = LinedMapping(entry)
             placed[place].line = line
     read = cases_from_yaml(placed)
-    problems = [*(Problem(*each) for each in source.problems), *read.problems]
+    problems = [*(FileProblem(*each) for each in source.problems), *read.problems]
     return replace(read, problems=problems, ignored_columns=source.ignored_columns)

@@ -10,7 +10,7 @@ from assay.core.formatting import counted
 from assay.core.values import explain
 from workspaces.accounts.access import Actor, require, visible_workspaces
 from workspaces.accounts.members import DEFAULT_ORGANIZATION
-from workspaces.cases.files import CaseRow, Problem
+from workspaces.cases.files import CaseRow, FileProblem
 from workspaces.cases.keys import with_keys
 from workspaces.drafts.context import Context, Kind, kind_of
 from workspaces.drafts.diff import Change, item_names
@@ -53,7 +53,7 @@ class PushPlan:
     context: Context
     settings: Settings
     rows: list[CaseRow]  # The cases that `context` takes from the file.
-    problems: list[Problem]
+    problems: list[FileProblem]
     kept: Sequence[Change] = ()  # Each leads from the file to an edit made elsewhere.
     base: Base | None = None  # For the next push. None where nothing was merged.
 

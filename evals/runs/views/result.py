@@ -106,7 +106,7 @@ class ResultScreen(WorkspaceScreen):
             outcome = "This failure stands until the case runs again."
         elif result.reason == Reason.RIGHT_BY_LUCK and result.run.is_gate:
             outcome = "The gate keeps this result. Save a new version to test with it."
-        elif result.probe and result.probe.is_find:
+        elif result.probe and result.probe.has_counterexample:
             outcome = "The probe ran again, and found rows that obey it."
         elif self.result.reason == Reason.RIGHT_BY_LUCK:
             outcome = "The probe ran again, and the result is no longer held."

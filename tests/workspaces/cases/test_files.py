@@ -19,7 +19,13 @@ from assay.files import limits
 from assay.files.documents import load_yaml
 from tests.files.texts import awkward_text
 from tests.support.services import public_data
-from workspaces.cases.files import Problem, cases_from_yaml, read_answers, read_cases, write_cases
+from workspaces.cases.files import (
+    FileProblem,
+    cases_from_yaml,
+    read_answers,
+    read_cases,
+    write_cases,
+)
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 
 FORMATS = ["csv", "tsv", "xlsx", "json", "jsonl", "yaml"]
@@ -121,7 +127,7 @@ def test_short_rows_count_as_wide_as_their_header(monkeypatch):
 def test_a_cell_past_the_limit_is_a_problem():
     data = b"question,sql\nQ," + b"s" * (limits.CELL_CHARACTERS + 1)
     cause = "'sql' is longer than the limit of 1,000,000 characters"
-    assert read_cases("cases.csv", data).problems == [Problem(2, cause)]
+    assert read_cases("cases.csv", data).problems == [FileProblem(2, cause)]
 
 
 def test_an_empty_cell_sets_its_field_and_a_missing_column_does_not():
@@ -152,7 +158,7 @@ def test_inline_cases_refuse_an_unknown_key():
     text = b"- {question: Q, sql: s, order: any}\n- {question: R, sql: s, gloden: true}"
     read = cases_from_yaml(load_yaml(text, "shop.yaml"))
     assert [row.case.order for row in read.rows] == [False]
-    assert read.problems == [Problem(2, "unknown key 'gloden'")]
+    assert read.problems == [FileProblem(2, "unknown key 'gloden'")]
 
 
 def test_every_visible_sheet_with_a_header_is_read():
@@ -192,8 +198,8 @@ def test_a_formula_gives_its_saved_value_or_a_problem():
     read = read_cases("cases.xlsx", data)
     assert [row.case.question for row in read.rows] == ["2"]
     assert read.problems == [
-        Problem(3, "'sql' holds a formula with no saved value; open and save the workbook"),
-        Problem(4, "'sql' holds the spreadsheet error #NAME?"),
+        FileProblem(3, "'sql' holds a formula with no saved value; open and save the workbook"),
+        FileProblem(4, "'sql' holds the spreadsheet error #NAME?"),
     ]
 
 
