@@ -175,9 +175,8 @@ class Examiner:
             fresh.marks += [Mark.RIGHT_BY_LUCK] * probe.has_counterexample
             fresh.save(update_fields=["marks"])
         gather_findings(result, attempts)
-        shown = deciding_attempt(
-            attempts
-        ).trace  # A counterexample must stand beside its own query.
+        # A counterexample must stand beside its own query.
+        shown = deciding_attempt(attempts).trace
         result.answer_sql = shown.sql if shown else ""
         result.save(update_fields=["marks", "probe", "explanation", "answer_sql"])
 
