@@ -29,7 +29,9 @@ class FindDismissalRoute(ResultEndpoint):
     @operation(Role.EDITOR)
     def post(self, body: Statement) -> Result:
         """Dismiss a find by stating a constraint. A mark is probed again; a failure stands."""
-        return present_result(constraints.dismiss_find(self.result, body.constraint, by=self.by))
+        return present_result(
+            constraints.dismiss_counterexample(self.result, body.constraint, by=self.by)
+        )
 
 
 class ConstraintsRoute(WorkspaceEndpoint):

@@ -40,7 +40,7 @@ def state_constraint(workspace: Workspace, text: str, *, by: Actor) -> str:
     return constraint
 
 
-def dismiss_find(result: Result, text: str, *, by: Actor) -> Result:
+def dismiss_counterexample(result: Result, text: str, *, by: Actor) -> Result:
     """States the constraint and probes again, which can clear a mark or a result that is held.
 
     A failure stands. So does what holds a gate, which a constraint reaches only in a version.

@@ -11,7 +11,7 @@ from assay.core.formatting import counted
 from assay.core.verdicts import Outcome
 from assay.web.forms import number_in
 from assay.web.screen import WorkspaceScreen
-from evals.insights.constraints import dismiss_find
+from evals.insights.constraints import dismiss_counterexample
 from evals.models import Result, Run
 from evals.runs.completion import find_run
 from evals.runs.queries import find_result
@@ -81,7 +81,7 @@ class ReviewScreen(WorkspaceScreen):
 
     def on_dismiss(self) -> HttpResponse:
         result, later = self._chosen(), self._later()
-        dismiss_find(result, self.request.POST.get("constraint", ""), by=self.user)
+        dismiss_counterexample(result, self.request.POST.get("constraint", ""), by=self.user)
         return self.go(self._next([result.pk, *later]), "The constraint is in the draft.")
 
     def _settle(self, *, accept: bool) -> HttpResponse:

@@ -12,7 +12,7 @@ from assay.core.verdicts import Outcome, Reason
 from assay.schemas import settlements
 from assay.web.forms import number_in
 from assay.web.screen import WorkspaceScreen
-from evals.insights.constraints import dismiss_find
+from evals.insights.constraints import dismiss_counterexample
 from evals.models import Attempt, Result
 from evals.models.runs import PENDING
 from evals.runs.follow_ups import activity
@@ -101,7 +101,9 @@ class ResultScreen(WorkspaceScreen):
         }
 
     def on_dismiss(self) -> HttpResponse:
-        result = dismiss_find(self.result, self.request.POST.get("constraint", ""), by=self.user)
+        result = dismiss_counterexample(
+            self.result, self.request.POST.get("constraint", ""), by=self.user
+        )
         if result.run.finds_fail:
             outcome = "This failure stands until the case runs again."
         elif result.reason == Reason.RIGHT_BY_LUCK and result.run.is_gate:
