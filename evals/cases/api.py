@@ -60,7 +60,7 @@ class CasesRoute(WorkspaceEndpoint):
         )
 
     @operation(Role.EDITOR, status=201, starts_work=True)
-    def post(self, body: Case) -> wire.SavedCase:
+    def post(self, body: Case) -> wire.StoredCase:
         """Add a case to the draft, once its reference has run."""
         return _saved(add_case(self.workspace, body, by=self.by))
 
@@ -72,7 +72,7 @@ class CaseRoute(WorkspaceEndpoint):
         return _stored(find_case(self.workspace, self.kwargs["key"])[0])
 
     @operation(Role.EDITOR)
-    def put(self, body: wire.CaseEdit) -> wire.SavedCase:
+    def put(self, body: wire.CaseEdit) -> wire.StoredCase:
         """Replace a case, unless someone has changed it since it was read."""
         key = find_case(self.workspace, self.kwargs["key"])[0].key
         case = body.case.replace(key=key)
@@ -119,9 +119,9 @@ def _stored(case: Case) -> wire.StoredCase:
     )
 
 
-def _saved(saved: Saved) -> wire.SavedCase:
+def _saved(saved: Saved) -> wire.StoredCase:
     warnings = [saved.warning] if saved.warning else []
-    return wire.SavedCase(**dict(_stored(saved.case)), warnings=warnings)
+    return _stored(saved.case).model_copy(update={"warnings": warnings})
 
 
 TAG = "Cases"

@@ -59,7 +59,6 @@ from assay.schemas.traces import (
 from assay.schemas.workspaces import (
     Imported,
     Pushed,
-    SavedCase,
     Schedule,
     StoredCase,
     TestExampleItem,
@@ -119,7 +118,6 @@ __all__ = [
     "RunOptions",
     "RunProgress",
     "RunSummary",
-    "SavedCase",
     "SavedVersion",
     "Schedule",
     "ServerUnreachable",

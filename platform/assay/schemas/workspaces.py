@@ -31,14 +31,13 @@ class StoredCase(Case):
     model_config = ConfigDict(extra="ignore")
 
     digest: str = Field(description="Send it back as `seen` with an edit.")
+    warnings: list[str] = Field(
+        default=[], description="In the reply to a save: what looks wrong with its reference."
+    )
 
     @property
     def case(self) -> Case:
         return Case(**self.model_dump(include=set(Case.model_fields)))
-
-
-class SavedCase(StoredCase):
-    warnings: list[str] = Field(default=[], description="What looks wrong with its reference.")
 
 
 class CaseEdit(Request):

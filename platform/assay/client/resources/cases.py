@@ -24,7 +24,6 @@ from assay.schemas.workspaces import (
     CaseFile,
     Examples,
     Imported,
-    SavedCase,
     StoredCase,
     TestExampleItem,
 )
@@ -54,14 +53,14 @@ class Cases(Resource[Mode]):
         return (yield from fetch(StoredCase, Send("GET", route(agent_id, "cases", key))))
 
     @call
-    def create(self, agent_id: AgentId, case: Case) -> Steps[SavedCase]:
-        return (yield from fetch(SavedCase, Send("POST", route(agent_id, "cases"), case)))
+    def create(self, agent_id: AgentId, case: Case) -> Steps[StoredCase]:
+        return (yield from fetch(StoredCase, Send("POST", route(agent_id, "cases"), case)))
 
     @call
-    def update(self, /, agent_id: AgentId, case: StoredCase, **changes: Any) -> Steps[SavedCase]:
+    def update(self, /, agent_id: AgentId, case: StoredCase, **changes: Any) -> Steps[StoredCase]:
         """Refused with the code "edit_conflict" if the case has changed since it was read."""
         body = CaseEdit(case=case.case.replace(**changes), seen=case.digest)
-        return (yield from fetch(SavedCase, Send("PUT", route(agent_id, "cases", case.key), body)))
+        return (yield from fetch(StoredCase, Send("PUT", route(agent_id, "cases", case.key), body)))
 
     @call
     def delete(self, agent_id: AgentId, case: StoredCase) -> Steps[None]:
