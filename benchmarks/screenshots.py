@@ -61,11 +61,11 @@ def main() -> None:
         page.wait_for_url(url)
         for name, address in PAGES.items():
             page.goto(f"w/demo/{address}")
-            take(page, folder / f"{name}.png", 760)
+            take(page, folder / f"{name}.png", 750)
         page.goto("w/demo/")
         page.get_by_role("link", name=FAILURE).click()
         page.wait_for_url("**/results/**")
-        take(page, folder / "result.png", 1000)
+        take(page, folder / "result.png", 970)
 
 
 if __name__ == "__main__":
