@@ -3,6 +3,7 @@
 import pkgutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from django.apps import apps
@@ -24,13 +25,17 @@ def ensure_migrated() -> None:
 
 
 def _is_behind() -> bool:
-    # Compares file names, since loading Django's migration graph would slow every command.
-    shipped = {
+    return bool(_shipped_migrations() - MigrationRecorder(connection).applied_migrations().keys())
+
+
+@cache
+def _shipped_migrations() -> set[tuple[str, str]]:
+    # By file name, since loading Django's migration graph would slow every command.
+    return {
         (app.label, module.name)
         for app in apps.get_app_configs()
         for module in pkgutil.iter_modules([str(Path(app.path, "migrations"))])
     }
-    return bool(shipped - MigrationRecorder(connection).applied_migrations().keys())
 
 
 @contextmanager
