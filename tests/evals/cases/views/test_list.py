@@ -51,7 +51,7 @@ def test_a_row_runs_only_its_case_and_fills_in(ed, shop, push_shop):
     RunExecutor(shop.runs.get()).execute()
     report_alive("worker")
     after = ed.post(ed.url("cases"), "refresh", htmx=True)
-    assert "Failed 1 Error 0 Passed 0 Not run 1" in words(after)
+    assert "Failed 1 Error 0 Needs review 0 Passed 0 Not run 1" in words(after)
     assert "Estimated cost: $0.00" in words(after)
     assert not any(part in after.text for part in ("every 1s", "Stop", "No worker"))
 
