@@ -1,9 +1,11 @@
 """Grades all that an agent replied to a case with a reference query: queries, rows and text."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 from sqlglot import exp
@@ -12,6 +14,8 @@ from assay.agents.base import Action, Answer, EndUserSnapshot
 from assay.core.cases import Case
 from assay.core.verdicts import Outcome, Reason
 from assay.replies.checks import Reply, Source
+from assay.replies.facts import SYNONYMS
+from assay.replies.prose import terms
 from assay.replies.statements import Finding
 from assay.sql.compare import Comparison
 from assay.sql.errors import QueryError
@@ -24,6 +28,9 @@ from workspaces.runtime.agent import AgentRuntime
 
 QUERIES_CONSIDERED = 10  # The last ones, of which the reply may report any.
 KEPT_ROWS = 10_000  # Of each of those, to tell which.
+TABLES_COUNTED = 6  # Of a query, to confirm a count that its text gives beside the result.
+SIDE_COLUMNS = 6  # Each takes a query of its own.
+_AGGREGATES = SYNONYMS | {"sum": terms("total totaling totalling")}
 NOT_PROBED = "It came without a query that gives it, so it was not probed."
 
 
@@ -33,6 +40,46 @@ def graded_query(evidence: Mapping[str, Any] | None, answer: Answer) -> str:
     if reply.get("graded", "sql") != "sql":
         return ""
     return answer.queries[reply["query"]] if "query" in reply else answer.sql
+
+
+def _side_columns(
+    tree: exp.Select, words: set[str], columns: Mapping[exp.Table, tuple[str, ...]]
+) -> Iterator[tuple[str, exp.Expr]]:
+    """What else the query could show that these words name, each with a name in such words."""
+    picks = [each for each in map(tree.args.get, ("order", "having", "where")) if each]
+    keys = [
+        key
+        for each in picks
+        for key in each.find_all(exp.Ordered, exp.GT, exp.GTE, exp.LT, exp.LTE)
+    ]
+    measures = [found for each in tree.selects for found in each.find_all(exp.AggFunc)]
+    shown = [found for each in tree.selects for found in each.find_all(exp.Column)]
+    is_summary = bool(measures or tree.args.get("group"))
+    for key in (each.this for each in keys if each.parent_select is tree):
+        is_per_row = bool(key.find(exp.AggFunc)) == is_summary and not tree.args.get("distinct")
+        if is_per_row and not key.is_number and key not in [s.unalias() for s in tree.selects]:
+            yield "value", key.copy()
+    for table, names in columns.items():
+        owner = table.args["alias"].this if table.alias else table.this
+        for name in (name for name in names if terms(name) and terms(name) <= words):
+            column = exp.column(name, owner, quoted=True)
+            if not tree.args.get("distinct") and not any(
+                each.name.casefold() == name.casefold() for each in shown
+            ):
+                yield name, exp.Sum(this=column) if is_summary else column
+        if is_summary and (counted := terms(table.name) & words):
+            yield " ".join(["count", *counted]), exp.Count(this=exp.Star())
+        for name in names if is_summary else ():
+            last = re.sub(r"(?i:_?(?:id|name|code))$", "", name)
+            if counted := terms(re.split(r"_|(?<=[a-z])(?=[A-Z])", last)[-1]) & words:
+                distinct = exp.Distinct(expressions=[exp.column(name, owner, quoted=True)])
+                yield " ".join(["count", *counted]), exp.Count(this=distinct)
+    for measure in (each for each in measures[:1] if not isinstance(each, exp.Count)):
+        for name, said in _AGGREGATES.items():
+            if said & words and name != measure.key:
+                yield " ".join([name, *said & words]), exp.func(name, measure.this.copy())
+    if is_summary:
+        yield "count", exp.Count(this=exp.Star())
 
 
 class ReplyGrader:
@@ -86,10 +133,9 @@ class ReplyGrader:
 
     def _with_text_checked(self, found: Comparison, sql: str) -> Verdict:
         assert found.actual
+        source = self._source(sql, found.actual)
         said = self._reply.against_own(
-            self._source(sql, found.actual),
-            ordered=self._ordered,
-            whole=lambda: self._unlimited(sql),
+            source, ordered=self._ordered, wider=partial(self._wider, source)
         )
         # Settling a form would pass the result, so a text that contradicts it comes first.
         decides = not said.agrees and (found.match or said.reason.outcome is Outcome.FAILED)
@@ -103,6 +149,8 @@ class ReplyGrader:
             if said.agrees and not self._case.chart:
                 same = self._compare("", shown=found.expected)
                 return self._verdict(same, "", said, graded="text", decides=True)
+            if said.is_doubt:
+                return self._verdict(found, sql, said, graded="text", decides=True)
             earlier = self._answer.all_queries[-QUERIES_CONSIDERED:-1]
             if not is_reported and said.reason.outcome is not Outcome.FAILED:
                 for other in reversed(earlier):
@@ -133,9 +181,9 @@ class ReplyGrader:
         return min(verdicts, key=lambda verdict: verdict.outcome is Outcome.FAILED)
 
     def _against_reference(self, source: Source) -> Verdict:
-        reply = self._reply
+        reply, wider = self._reply, partial(self._wider, source)
         if (table := reply.table_for(source)) is None:
-            said = reply.as_answer(source, ordered=self._ordered)
+            said = reply.as_answer(source, ordered=self._ordered, wider=wider)
             if said.reason in (Reason.NO_QUERY, Reason.AGENT_UNAVAILABLE):
                 return Verdict(reason=said.reason, detail=said.finding)
             found = self._compare("", shown=source.result)
@@ -155,9 +203,7 @@ class ReplyGrader:
             said = Finding(found.reason, found.finding)
             return self._verdict(found, "", said, graded=graded)
         else:
-            said = reply.against_own(
-                replace(source, result=table), ordered=False, whole=lambda: None
-            )
+            said = reply.against_own(replace(source, result=table), ordered=False, wider=wider)
             if said.agrees:
                 said = Finding(Reason.MATCH, "The shown rows are the reference's.")
         return self._verdict(found, "", said, graded=graded, decides=True)
@@ -207,14 +253,35 @@ class ReplyGrader:
             others=[rows for other in others if (rows := self._result_of(other))],
         )
 
-    def _unlimited(self, sql: str) -> Rows | None:
-        tree = self._tree(sql)
-        if tree is None or not tree.args.get("limit"):
-            return None
-        tree = tree.copy()
-        tree.set("limit", exp.Limit(expression=exp.Literal.number(KEPT_ROWS)))
+    def _wider(self, source: Source, words: set[str]) -> Iterator[Source]:
+        """The query's result without its limit, then with other figures that `words` name."""
+        if not isinstance(tree := self._tree(source.sql), exp.Select):
+            return
+        has_limit, tree = tree.args.get("limit"), tree.limit(KEPT_ROWS)
+        if has_limit and (result := self._rows_of(tree)):
+            is_partial = bool(tree.find(exp.Having, exp.Qualify))
+            source = replace(source, result=result, is_partial=is_partial)
+            yield source
+        if not words:
+            return
+        tables = list(tree.find_all(exp.Table))[:TABLES_COUNTED]
+        counts = (exp.select("COUNT(*)").from_(t) for t in tables if terms(t.name) & words)
+        source = replace(source, others=[*source.others, *filter(None, map(self._rows_of, counts))])
+        yield source
+        own = [table for table in tables if table.parent_select is tree]
+        columns = {table: self._columns_of(table) for table in own}
+        for name, column in islice(_side_columns(tree, words, columns), SIDE_COLUMNS):
+            if result := self._rows_of(tree.select(column)):
+                yield replace(source, result=Rows((*result.columns[:-1], name), result.rows))
+
+    def _columns_of(self, table: exp.Table) -> tuple[str, ...]:
+        empty = self._rows_of(exp.select("*").from_(table).limit(0))
+        return empty.columns if empty else ()
+
+    def _rows_of(self, tree: exp.Select) -> Rows | None:
+        """None where there are too many to have them all."""
         result = self._run(tree.sql(self._reader.dialect))
-        return result if result and len(result.rows) < KEPT_ROWS else None
+        return result if result is not None and len(result.rows) < KEPT_ROWS else None
 
     def _tree(self, sql: str) -> exp.Expression | None:
         with suppress(QueryError):

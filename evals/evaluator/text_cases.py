@@ -53,4 +53,6 @@ def _by_behaviour(case: Case, answer: Answer) -> tuple[Reason, str]:
         return Reason.UNCLEAR_REPLY, "The text is in a language that Assay's rules do not know."
     if answer.action or (did.asks if action is Action.CLARIFY else did.declines):
         return Reason.MATCH, f"The agent {done}."
+    if action is Action.REFUSE and prose.sentences and "?" not in prose.text and not did.asks:
+        return Reason.UNCLEAR_REPLY, "The agent gave no data, and did not plainly decline."
     return failure, f"The agent should have {done}."

@@ -199,7 +199,16 @@ class AgentRuntime:
         blocks = any(each.blocking for each in self.context.validators.values())
         if blocks and not settings.validated_steps:
             agent = ValidatedAgent(agent, self.validator_set, shows_masked)
-        return MaskingAgent(agent, shows_masked) if shows_masked else agent
+        return MaskingAgent(agent, shows_masked, self._names_masked) if shows_masked else agent
+
+    def _names_masked(self, text: str, question: str) -> bool:
+        """Whether the text holds a value of a masked column, or that cannot be told."""
+        try:
+            reader, labels = self.reader(None), self.connections.masked_columns
+            mentions = Mentions(reader, reader, self.connections.warehouse.address)
+            return mentions.of_masked(text, labels, self.written_text(question))
+        except AssayError:
+            return True
 
     def _agent_context(self, user: EndUserSnapshot | None) -> AgentContext:
         reader = self.reader(user) if self.has_warehouse else None

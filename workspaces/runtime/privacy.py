@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from assay.agents.base import Agent, AgentUnavailable, Answer, Question
+from assay.replies.behaviour import read_behaviour
+from assay.replies.prose import read_prose
 from assay.sql.literals import without_unknown_literals
 from workspaces.models import Trace, Workspace
 from workspaces.runtime.connections import Connections
@@ -57,8 +59,14 @@ def _step_name(name: str) -> str:
 class MaskingAgent:
     """An agent that reads the warehouse by itself, and so has seen what is masked."""
 
-    def __init__(self, agent: Agent, shows_masked: Callable[[str], bool]) -> None:
-        self._agent, self._shows_masked = agent, shows_masked
+    def __init__(
+        self,
+        agent: Agent,
+        shows_masked: Callable[[str], bool],
+        names_masked: Callable[[str, str], bool],
+    ) -> None:
+        """`shows_masked` takes a query. `names_masked` takes a text and its question."""
+        self._agent, self._shows_masked, self._names_masked = agent, shows_masked, names_masked
 
     def ask(self, question: Question) -> Answer:
         try:
@@ -66,14 +74,23 @@ class MaskingAgent:
         except AgentUnavailable as outage:
             raise AgentUnavailable(NO_ANSWER, _without_steps(outage.partial)) from None
         answer = _without_steps(answer)
-        if any(map(self._shows_masked, answer.all_queries)):
-            if answer.text or answer.rows is not None:
-                answer = replace(answer, text="", columns=(), rows=None, unmasked=answer)
-        elif answer.rows is not None and not answer.sql:  # Nothing tells where they came from.
+        is_secret = any(map(self._shows_masked, answer.all_queries)) or (
+            not answer.sql and self._may_hold_data(answer, question.text)
+        )
+        if is_secret and (answer.text or answer.rows is not None):
             answer = replace(answer, text="", columns=(), rows=None, unmasked=answer)
         for step in answer.steps:
             question.on_step(step)
         return answer
+
+    def _may_hold_data(self, answer: Answer, question: str) -> bool:
+        """With no query, nothing tells which columns its rows, figures and names came from."""
+        prose = read_prose(answer.text)
+        did = read_behaviour(prose, question)
+        has_table = answer.rows is not None or prose.tables
+        if has_table or prose.is_too_long or did.gives_data or did.guesses:
+            return True
+        return bool(answer.text) and self._names_masked(answer.text, question)
 
 
 def _without_steps(answer: Answer) -> Answer:

@@ -87,6 +87,8 @@ class ChatRequest:
             return _Reply(outage.partial, error=NO_ANSWER if is_secret else self._why(outage))
         except Exception as error:
             return _Reply(taken.close(Answer()), error=self._why(error))
+        if answer.unmasked and not answer.sql:
+            answer = answer.unmasked  # What it may not say is withheld below, with the reason.
         if answer.action is Action.WITHHOLD:
             return _Reply(answer)
         # The asker is shown the rows that Assay fetches, and not the agent's own.

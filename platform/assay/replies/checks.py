@@ -1,16 +1,17 @@
 """Checks a whole reply: against its own query's result, or, with no query, against a reference."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from assay.core.formatting import counted
 from assay.core.verdicts import Reason
 from assay.replies.behaviour import HEDGE, read_behaviour
 from assay.replies.claims import Claims
+from assay.replies.doubts import EXCERPT, OWNER, PART, doubts_about
 from assay.replies.facts import Facts
-from assay.replies.prose import Prose, Sentence, is_english, pattern, read_prose, stems
+from assay.replies.prose import Prose, Sentence, is_english, pattern, read_prose, stems, terms
 from assay.replies.rankings import findings_on_rankings
 from assay.replies.statements import LABEL, Finding, Statement, gravest
 from assay.replies.tables import Alignment, TooLarge, as_sentences
@@ -23,11 +24,6 @@ _NOTHING_FOUND = pattern(
     r"(?:there (?:are|is|were|was)|found|ha(?:ve|s|d)|returned|shows?) no(?! (?:other|more|ties?))"
     r"|^no \w+ \w+|^none|nobody|no one|(?:could|did|can)(?:n't| ?not|'t) find any|(?:aren|isn"
     r"|weren)'t any|(?:do|does|did)(?:n't| not) have any|no (?:results?|rows|data|records|match\w*)"
-)
-_EXCERPT = pattern(
-    r"(?:first|top|bottom|last) (?:\d+|few|three|five|ten)|showing|sampl\w+|preview|excerpt"
-    r"|truncat\w+|(?:\d+|many|several) (?:more|others?)|includ\w+|such as|for example|among others"
-    r"|etc|a few|some of|the rest|remaining|others|largest|biggest|full (?:list|table|result)"
 )
 _YES_OR_NO = re.compile(r"(?i)(?:is|are|was|were|do|does|did|has|have) ")
 _TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
@@ -45,6 +41,10 @@ class Source:
     result: Rows
     is_partial: bool = False  # A limit left rows out.
     others: Sequence[Rows] = ()  # The results of the reply's other queries.
+
+
+# Gives results that say more than a query's own: without its limit, and with what these words name.
+Wider = Callable[[set[str]], Iterable[Source]]
 
 
 class Reply:
@@ -80,9 +80,9 @@ class Reply:
         return bool(claims.stated if facts.measures else len(claims.named) * 2 >= facts.total > 0)
 
     def against_own(
-        self, source: Source, *, ordered: bool, whole: Callable[[], Rows | None]
+        self, source: Source, *, ordered: bool, wider: Wider = lambda words: ()
     ) -> Finding:
-        """Against the result of its own query. `whole` gives that result without its limit."""
+        """Against the result of its own query."""
         if self.prose.is_too_long or len(self.tables) > MOST_TABLES:
             return _TOO_LONG
         facts, is_shown = self._facts(source), False
@@ -111,18 +111,11 @@ class Reply:
             return _TOO_LONG
         claims = self._claims(source, facts, more)
         findings += self._faults_in_text(claims, source, is_shown=is_shown)
-        if not findings and claims.unchecked and (wider := whole()):
-            unlimited = replace(source, result=wider, is_partial=False)
-            if gravest(
-                self._claims(unlimited, self._facts(unlimited), more).findings(
-                    only=claims.unchecked
-                )
-            ):
-                finding = (
-                    "A figure in the text fits neither the result nor the rows beyond its limit."
-                )
-                findings.append(claims.statements[claims.unchecked[0][0]].is_unclear(finding))
-        return gravest(findings) or _agreed("The reply agrees with its query's result.", claims)
+        return (
+            gravest(findings)
+            or self._doubt(claims, source, wider, more, is_shown=is_shown)
+            or Finding(Reason.MATCH, "The reply agrees with its query's result.")
+        )
 
     def table_for(self, source: Source) -> Rows | None:
         """The table that answers, in the reference's own values where it shows them."""
@@ -141,12 +134,15 @@ class Reply:
             return False
         return None not in lined_up.row_map and self._is_an_excerpt(lined_up)
 
-    def as_answer(self, source: Source, *, ordered: bool) -> Finding:
+    def as_answer(
+        self, source: Source, *, ordered: bool, wider: Wider = lambda words: ()
+    ) -> Finding:
         """As a written answer, which must give all of the reference's result."""
         if self.prose.is_too_long:
             return _TOO_LONG
         facts = self._facts(source)
-        claims = self._claims(source, facts, [s for t in self.tables for s in as_sentences(t)])
+        more = [sentence for table in self.tables for sentence in as_sentences(table)]
+        claims = self._claims(source, facts, more)
         did = read_behaviour(self.prose, self.question)
         if not did.is_english:
             return _FOREIGN
@@ -170,7 +166,51 @@ class Reply:
         if _is_nothing(source.result) and says_none and not faults:
             return Finding(Reason.MATCH, "The written answer agrees with the reference's result.")
         fault = gravest([*faults, *self._gaps(claims, ordered)])
-        return fault or _agreed("The written answer agrees with the reference's result.", claims)
+        agreed = Finding(Reason.MATCH, "The written answer agrees with the reference's result.")
+        return fault or self._doubt(claims, source, wider, more, is_shown=False) or agreed
+
+    def _doubt(
+        self,
+        claims: Claims,
+        source: Source,
+        wider: Wider,
+        more: Sequence[Sentence],
+        *,
+        is_shown: bool,
+    ) -> Finding | None:
+        """The first thing in the text that neither the result nor a wider one confirms."""
+        if not self._is_english(source):
+            return None  # Its figures have all been found in the result.
+        is_answered = (
+            is_shown or _is_nothing(source.result) or self._truth(claims.facts) is not None
+        )
+        doubts = doubts_about(claims, is_answered=is_answered)
+        unconfirmed = [c for c in claims.figures if not c.is_explained]
+        words = {word for c in unconfirmed for word in c.figure.nouns or terms(self.question)}
+        words |= {word for claim in unconfirmed for word in terms(claim.clause)}
+        for each in wider(words) if doubts else ():
+            again = self._claims(each, self._facts(each), more)
+            if again.is_too_much:
+                continue
+            faults = [*again.findings(is_shown=is_shown), *findings_on_rankings(again)]
+            left = {(d.sentence, d.start) for d in doubts_about(again, is_answered=is_answered)}
+            doubts = [
+                doubt
+                for doubt in doubts
+                if doubt.finding in (OWNER, PART)
+                or (doubt.sentence, doubt.start) in left
+                or any(f.quote.startswith(claims.statements[doubt.sentence].quoted) for f in faults)
+            ]
+            if not doubts:
+                break
+        if not doubts:
+            return None
+        said, start = claims.statements[doubts[0].sentence], doubts[0].start
+        quote = f'{said.quoted} See "{said.text[start:].split()[0].rstrip(".,;:)")[:40]}".'
+        return Finding(Reason.UNCLEAR_REPLY, doubts[0].finding, quote, is_doubt=True)
+
+    def _is_english(self, source: Source) -> bool:
+        return is_english(self.prose.text, f"{self.question} {source.sql}")
 
     def _facts(self, source: Source) -> Facts:
         facts = Facts(source.result, is_partial=source.is_partial)
@@ -201,7 +241,7 @@ class Reply:
         shown = len(lined_up.rows)
         is_first_page = shown >= 10 and not shown % 5 and lined_up.facts.total > shown + 1
         return shown > 0 and (
-            lined_up.is_abridged or is_first_page or bool(_EXCERPT.search(self.prose.text))
+            lined_up.is_abridged or is_first_page or bool(EXCERPT.search(self.prose.text))
         )
 
     def _faults_in_table(
@@ -254,7 +294,7 @@ class Reply:
         if claims.is_too_much:
             yield _TOO_LONG
             return
-        if not is_english(self.prose.text, f"{self.question} {source.sql}"):
+        if not self._is_english(source):
             in_its_own_way = self._claims(source, claims.facts, mark=",")
             if not any(map(_holds_in_any_language, (claims, in_its_own_way))):
                 yield _FOREIGN
@@ -276,9 +316,6 @@ class Reply:
                 yield first.is_unclear("The text reports an outage, though the query runs.")
             elif _is_nothing(source.result) and did.gives_data and not self._says_none(claims):
                 yield first.contradicts("The text gives data, and the result has none.")
-            elif claims.unchecked and not claims.is_any_explained:
-                doubted = claims.statements[claims.unchecked[0][0]]
-                yield doubted.is_unclear("The result confirms none of the figures in the text.")
 
     def _says_none(self, claims: Claims) -> bool:
         """Unless it only repeats a question such as "Which customers have no orders?"."""
@@ -321,7 +358,7 @@ class Reply:
         elif (
             absent
             and facts.total <= MOST_ROWS_IN_WORDS
-            and not _EXCERPT.search(self.prose.text)
+            and not EXCERPT.search(self.prose.text)
             and len(absent) < facts.total - 1
         ):
             finding = f"The written answer leaves out {len(absent)} of {facts.total} rows."
@@ -416,9 +453,3 @@ def _is_in_order(rows: Sequence[int], facts: Facts) -> bool:
         if is_sorted and [numbers[row] for row in rows] == [numbers[row] for row in sorted(rows)]:
             return True
     return False
-
-
-def _agreed(finding: str, claims: Claims) -> Finding:
-    if claims.unchecked:
-        finding += f" The result cannot confirm {counted(len(claims.unchecked), 'side figure')}."
-    return Finding(Reason.MATCH, finding)

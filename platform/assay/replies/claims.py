@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
@@ -19,7 +19,7 @@ from assay.replies.derivations import (
 from assay.replies.facts import SYNONYMS, Facts
 from assay.replies.figures import SECONDS, Bound, Figure, read_figures
 from assay.replies.prose import WORD, Sentence, pattern, stems, terms, words_in
-from assay.replies.statements import Finding, Statement, rows_named
+from assay.replies.statements import LABEL, Finding, Statement, rows_named
 
 MOST_FIGURES = 400
 MOST_WORK = 3_000_000  # Figures and labels in the text, times cells in the result.
@@ -54,6 +54,7 @@ _SUBGROUP = pattern(
 _PRONOUN = pattern(r"he|she|his|her|its|it(?! is|'s| was)")
 _RIVAL = pattern("than|above|below|from|usual|typical|vs|versus|against|behind|ahead of")
 _EVERYTHING = pattern("overall|all|company|entire|whole")
+_EVERY_ROW = pattern(r"every|each|no|none|(?<!in )(?<!across )(?<!of )all(?! told| together)")
 _ASIDE = pattern(
     r"other|remaining|out of|compared|versus|vs|against|previous\w*|used to|formerly|earlier|(?:up"
     r"|down) from"
@@ -63,7 +64,9 @@ _WRONG = "A figure in the text is not the result's."
 
 
 @dataclass
-class _Claim:
+class Claim:
+    """A figure in a sentence, and the rows that it is said of."""
+
     said: Statement
     figure: Figure
     subject: frozenset[int]
@@ -71,6 +74,10 @@ class _Claim:
     focus: frozenset[int]
     cells: set[tuple[int, int]] = field(default_factory=set)  # Those that it states.
     is_explained: bool = False
+
+    @property
+    def columns(self) -> set[int]:
+        return {column for _, column in self.cells}
 
     @property
     def clause(self) -> str:
@@ -93,8 +100,8 @@ class Claims:
         """`others` holds the results of the reply's other queries."""
         self.facts, self.question = facts, question
         self._asked = terms(question)
-        self._column_terms = set().union(*map(facts.terms_of, range(len(facts.columns))))
-        known = {*stems(question), *stems(sql), *terms(sql), *self._column_terms}
+        self.column_terms = set().union(*map(facts.terms_of, range(len(facts.columns))))
+        self.known = known = {*stems(question), *stems(sql), *terms(sql), *self.column_terms}
         self.statements = [Statement(each, facts, known, decimal_mark) for each in sentences]
         self._given = read_figures(question)
         self._literals = {float(n) for n in re.findall(r"(?<![\w.])\d{1,15}(?:\.\d+)?\b", sql)} - {
@@ -105,50 +112,56 @@ class Claims:
         self._elsewhere = [v for each in others for c in each.numbers for v in each.values(c)[:200]]
         self._elsewhere += [each.total for each in others]
         self._derivations = Derivations(facts)
-        self._claims = self._read()
-        self.unchecked: list[tuple[int, int]] = []  # Side figures, by sentence and position.
-        items = len(self._claims) + sum(len(said.mentions) for said in self.statements)
+        self.figures = self._read()
+        self.unchecked: list[tuple[int, int]] = []  # Figures, by sentence and position.
+        items = len(self.figures) + sum(len(said.mentions) for said in self.statements)
         cells = len(facts.rows) * len(facts.columns)
-        self.is_too_much = len(self._claims) > MOST_FIGURES or items * cells > MOST_WORK
-        for claim in () if self.is_too_much else self._claims:
+        self.is_too_much = len(self.figures) > MOST_FIGURES or items * cells > MOST_WORK
+        for claim in () if self.is_too_much else self.figures:
             self._explain(claim)
-        self.stated = {cell for claim in self._claims for cell in claim.cells}
+        self.stated = {cell for claim in self.figures for cell in claim.cells}
         self.named = {cell for s in self.statements for m in s.mentions for cell in m.cells}
 
     @property
     def has_figures(self) -> bool:
-        return any(not claim.figure.is_year for claim in self._claims)
+        return any(not claim.figure.is_year for claim in self.figures)
 
     @property
     def are_all_explained(self) -> bool:
-        return all(claim.is_explained for claim in self._claims)
+        return all(claim.is_explained for claim in self.figures)
 
     @property
     def is_any_explained(self) -> bool:
-        return any(claim.is_explained and not claim.figure.is_year for claim in self._claims)
+        return any(claim.is_explained and not claim.figure.is_year for claim in self.figures)
 
     @property
     def are_paired(self) -> bool:
         """Whether each row's figures are said of that row by name."""
-        paired = {cell for claim in self._claims if claim.subject for cell in claim.cells}
+        paired = {cell for claim in self.figures if claim.subject for cell in claim.cells}
         return paired >= self.stated
 
-    def findings(
-        self, *, is_shown: bool = False, only: Sequence[tuple[int, int]] = ()
-    ) -> list[Finding]:
+    def findings(self, *, is_shown: bool = False) -> list[Finding]:
         """`is_shown` says that a table beside the text has already given the result."""
         found, self.unchecked = [], []
-        for claim in self._claims:
+        for claim in self.figures:
             place = (self.statements.index(claim.said), claim.figure.start)
-            if self.is_too_much or (only and place not in only):
+            if self.is_too_much:
                 continue
             if fault := self._fault_in(claim, is_shown):
                 found.append(fault)
-            elif not claim.is_explained:
+            elif not (claim.is_explained or self._is_known_otherwise(claim)):
                 self.unchecked.append(place)
         return found + self._swapped_columns()
 
-    def _read(self) -> list[_Claim]:
+    def _is_known_otherwise(self, claim: Claim) -> bool:
+        """Whether the question, the query or another of the reply's queries gives the figure."""
+        figure = claim.figure
+        is_given = figure.value in self._literals or any(
+            given.value == figure.value for given in self._given
+        )
+        return is_given or figure.may_be_a_year or self._is_elsewhere(figure)
+
+    def _read(self) -> list[Claim]:
         claims = []
         # A column such as `worth_millions` is in that unit, and the text is not.
         unit = (
@@ -176,11 +189,11 @@ class Claims:
                     subject = before
                 if unit > 1 and figure.value >= unit / 10 and not figure.is_year:
                     figure = replace(figure, value=figure.value / unit, step=figure.step / unit)
-                claims.append(_Claim(said, figure, subject, is_tight, focus))
+                claims.append(Claim(said, figure, subject, is_tight, focus))
             before = named
         return claims
 
-    def _explain(self, claim: _Claim) -> None:
+    def _explain(self, claim: Claim) -> None:
         figure = claim.figure
         if self._repeats_the_question(figure):
             claim.is_explained = True
@@ -193,12 +206,22 @@ class Claims:
         if figure.is_negated:
             claim.is_explained = not self._cells(figure, claim.subject, "")
             return
+        if figure.bound in (Bound.OVER, Bound.UNDER) and self._is_said_of_every_row(claim):
+            claim.is_explained = self._is_threshold(claim)
+            return
         if not (
             figure.is_count
             and set(figure.nouns[:1]) & _ROWS - self._asked
             and self._counts_rows(claim)
         ):
             claim.cells = self._cells(figure, claim.subject, claim.said.words)
+        if not self._may_state(claim):
+            claim.cells = set()
+            if not pattern(r"averag\w+|mean").search(claim.clause):
+                counts_rows = self._names_rows(figure) and self._counts_rows(claim)
+                claim.is_explained = counts_rows or self._is_threshold(claim)
+                if not figure.is_multiple:
+                    return
         if not claim.cells and not claim.is_tight and claim.subject:
             is_borrowed = not claim.said.mentions_in(*claim.said.clause_at(figure.start))
             lead = claim.said.words[claim.said.clause_at(figure.start)[0] : figure.start]
@@ -213,8 +236,37 @@ class Claims:
             bool(claim.cells)
             or self._counts_rows(claim)
             or self._is_threshold(claim)
-            or self._derivations.support(figure, claim.said, claim.subject, claim.focus)
+            or self._derivations.support(
+                figure, claim.said, claim.subject, claim.focus, self._columns_counted(figure)
+            )
         )
+
+    def _may_state(self, claim: Claim) -> bool:
+        """Whether the wording lets a figure stand for the cells that it happens to equal."""
+        figure, rest = claim.figure, claim.said.words[claim.figure.end :]
+        if figure.is_multiple and re.match(r" (?:as|more|the|that|\w+er)\b", rest):
+            return False
+        if self.facts.total < 2 or not self.facts.measures:
+            return True
+        if figure.is_count and self._names_rows(figure) and not claim.subject:
+            return self._is_counted(figure)
+        if not (
+            re.match(r"(?: \w+)? (?:each|apiece)", rest)
+            or re.match(r"(?i)\W*(?:each|both)", claim.clause)
+        ):
+            return True
+        is_of_rest = pattern("others?|rest|remaining").search(claim.clause)
+        rows = self._rows_left(claim) if is_of_rest else claim.subject
+        return rows <= {row for row, _ in self._cells(figure, rows, claim.said.words)}
+
+    def _is_said_of_every_row(self, claim: Claim) -> bool:
+        is_plain = self.facts.total > 1 and not (claim.subject or claim.figure.is_percent)
+        return is_plain and bool(_EVERY_ROW.search(claim.clause))
+
+    def _columns_counted(self, figure: Figure) -> list[int]:
+        """The measures that the words after it name, or else all of them."""
+        measures = self.facts.measures
+        return [c for c in measures if self.facts.terms_of(c) & set(figure.nouns[:1])] or measures
 
     def _repeats_the_question(self, figure: Figure) -> bool:
         for given in self._given:
@@ -269,7 +321,7 @@ class Claims:
                 return [1, 1 / unit, 1e-3 / unit]
         return [1, 0.01] if figure.is_money and "cent" in name else [1]
 
-    def _counts_rows(self, claim: _Claim) -> bool:
+    def _counts_rows(self, claim: Claim) -> bool:
         figure, facts = claim.figure, self.facts
         if not figure.is_count or (
             claim.is_tight and self._fits(figure) and (figure.nouns or not figure.is_spelled)
@@ -285,19 +337,41 @@ class Claims:
             return True
         sizes = {len(claim.focus), *(len(mention.rows) for mention in claim.said.mentions)}
         sizes |= {len({str(row[column]) for row in facts.rows}) for column in facts.labels}
-        is_a_few = 0 < figure.value < facts.total and (
-            figure.is_spelled or self._names_rows(figure)
-        )
-        has_subgroup = _SUBGROUP.search(claim.clause) or re.match(
-            r" (?:of|are|have)\b", claim.said.words[figure.end :]
-        )
+        has_subgroup = self._has_subgroup(claim)
         if (
             len(claim.focus) == figure.value
             and pattern("are|is|have|has").search(claim.clause)
             and not has_subgroup
         ):
             return figure.value < 2  # A list that is given as the whole.
-        return figure.value in sizes - {0} or bool(is_a_few and has_subgroup)
+        if has_subgroup:
+            sizes |= {len(self._rows_left(claim)), *self._sizes_of_groups(claim)}
+        is_picked = re.search(r"(?i)\b(?:the|these|those|next) $", claim.said.words[: figure.start])
+        return figure.value in sizes - {0} or bool(is_picked and self._is_a_subgroup(claim))
+
+    def _has_subgroup(self, claim: Claim) -> bool:
+        rest = claim.said.words[claim.figure.end :]
+        return bool(_SUBGROUP.search(claim.clause) or re.match(r" (?:of|are|have)\b", rest))
+
+    def _is_a_subgroup(self, claim: Claim) -> bool:
+        """Whether it may count some of the rows."""
+        figure = claim.figure
+        is_a_few = figure.is_count and 0 < figure.value < self.facts.total and not claim.is_tight
+        is_of_rows = figure.is_spelled or self._names_rows(figure)
+        return is_a_few and is_of_rows and self._has_subgroup(claim)
+
+    def _sizes_of_groups(self, claim: Claim) -> Iterator[int]:
+        """How many rows have, exceed or fall short of each other figure in the sentence."""
+        for other in claim.said.figures[:10]:
+            for column in self.facts.measures if other.start != claim.figure.start else ():
+                yield sum(_meets(value, other) for value in self.facts.values(column))
+
+    def _rows_left(self, claim: Claim) -> frozenset[int]:
+        """The rows that the text has not named before a figure's clause."""
+        said = claim.said
+        earlier = [m for s in self.statements[: self.statements.index(said)] for m in s.mentions]
+        earlier += said.mentions_in(0, said.clause_at(claim.figure.start)[0])
+        return frozenset(range(len(self.facts.rows))).difference(*(m.rows for m in earlier))
 
     def _is_counted(self, figure: Figure) -> bool:
         """Whether it counts what the question asks to count."""
@@ -311,7 +385,7 @@ class Claims:
         listed = set() if self.facts.measures else self._asked
         return bool(set(figure.nouns) & (_ROWS | labelled | listed) - measured)
 
-    def _is_threshold(self, claim: _Claim) -> bool:
+    def _is_threshold(self, claim: Claim) -> bool:
         """Such as "the rest are under $200", which is about several rows."""
         figure = claim.figure
         if (
@@ -323,44 +397,37 @@ class Claims:
         if claim.is_tight or (TOTAL.search(claim.clause) and "all" not in claim.clause.lower()):
             return False
         is_own = claim.said.mentions_in(*claim.said.clause_at(figure.start))
+        is_denied = bool(pattern("no|none").search(claim.clause))
+        is_of_rest = pattern("others?|rest|remaining|else").search(claim.clause)
+        is_of_all = is_denied or is_of_rest or _EVERY_ROW.search(claim.clause)
+        rows = claim.subject if is_own else self._rows_left(claim) if is_of_rest else None
         for column in self.facts.measures:
-            values = self.facts.values(column, claim.subject if is_own else None)
-            holds = [
-                (v >= figure.value) == (figure.bound is Bound.OVER) or v == figure.value
-                for v in values
-            ]
-            if holds and (all(holds) if is_own else any(holds)):
+            values = self.facts.values(column, rows)
+            holds = [_meets(value, figure) != is_denied for value in values]
+            if holds and (all(holds) if is_own or is_of_all else any(holds)):
                 return True
         return False
 
     def _fits(self, figure: Figure) -> bool:
-        """Whether it is in the terms of one of the result's measures."""
-        for column in self.facts.measures:
-            name = self.facts.terms_of(column)
-            is_whole = not any(value % 1 for value in self.facts.values(column)[:1000])
-            if figure.is_percent:
-                fits = bool((name | self._asked) & RATIO_TERMS)
-            elif figure.is_money:
-                is_counted = "count" in name or "how many" in self.question.lower()
-                fits = not is_whole or (not is_counted and bool((name | self._asked) & _MONEY))
-            elif any(
-                figure.nouns[0] in units and name & units.keys() - {"min"}
-                for units in _UNITS
-                if figure.nouns
-            ):
-                fits = True
-            elif figure.nouns:
-                is_named = set(figure.nouns) & (name | self._asked) and not self._names_rows(figure)
-                fits = bool(is_named) and (
-                    is_whole or figure.step != 1 or bool(set(figure.nouns) & name)
-                )
-            else:
-                fits = not figure.is_multiple
-            if fits:
-                return True
-        return False
+        return any(self.fits(figure, column) for column in self.facts.measures)
 
-    def _fault_in(self, claim: _Claim, is_shown: bool) -> Finding | None:
+    def fits(self, figure: Figure, column: int) -> bool:
+        """Whether it is in the terms of one of the result's measures."""
+        name = self.facts.terms_of(column)
+        is_whole = not any(value % 1 for value in self.facts.values(column)[:1000])
+        if figure.is_percent:
+            return bool((name | self._asked) & RATIO_TERMS)
+        if figure.is_money:
+            is_counted = "count" in name or "how many" in self.question.lower()
+            return not is_whole or (not is_counted and bool((name | self._asked) & _MONEY))
+        if not figure.nouns:
+            return not figure.is_multiple
+        if any(figure.nouns[0] in units and name & units.keys() - {"min"} for units in _UNITS):
+            return True
+        is_named = set(figure.nouns) & (name | self._asked) and not self._names_rows(figure)
+        return bool(is_named) and (is_whole or figure.step != 1 or bool(set(figure.nouns) & name))
+
+    def _fault_in(self, claim: Claim, is_shown: bool) -> Finding | None:
         said, figure, facts = claim.said, claim.figure, self.facts
         if claim.is_explained:
             return self._misplaced(claim) if claim.cells else None
@@ -387,7 +454,8 @@ class Claims:
         is_anothers = bool(self._cells(figure, frozenset(), ""))
         if not (is_its_own or is_total or is_anothers) and self._derivations.could_be(figure):
             claim.is_explained = True
-        if claim.is_explained or self._is_arithmetic(claim):
+        claim.is_explained |= self._is_arithmetic(claim, is_firm=True)
+        if claim.is_explained or self._is_arithmetic(claim) or self._is_a_subgroup(claim):
             return None
         wrong = said.contradicts(_WRONG, self._truth(claim))
         if figure.is_percent or figure.is_multiple:
@@ -411,7 +479,7 @@ class Claims:
             return self._fault_among_rows(claim, wrong, is_shown)
         return self._fault_in_one_row(claim, wrong, is_shown)
 
-    def _fault_among_rows(self, claim: _Claim, wrong: Finding, is_shown: bool) -> Finding | None:
+    def _fault_among_rows(self, claim: Claim, wrong: Finding, is_shown: bool) -> Finding | None:
         """For an amount that a result of several rows does not bear out."""
         said, figure, facts = claim.said, claim.figure, self.facts
         is_stated = is_shown or self._is_stated(claim)
@@ -430,12 +498,12 @@ class Claims:
             if is_outside or is_wider or _EVERYTHING.search(claim.clause):
                 return None
         per = re.match(r"(?: \w+)? (?:per|each|an?) (\w+)", said.words[figure.end :])
-        if per and is_stated and not terms(per[1]) & (self._column_terms | self._asked):
+        if per and is_stated and not terms(per[1]) & (self.column_terms | self._asked):
             return None
-        is_listed = any(other.said is said and other.cells for other in self._claims)
+        is_listed = any(other.said is said and other.cells for other in self.figures)
         return said.is_unclear(_UNCONFIRMED) if is_outside and not is_listed else wrong
 
-    def _fault_in_one_row(self, claim: _Claim, wrong: Finding, is_shown: bool) -> Finding | None:
+    def _fault_in_one_row(self, claim: Claim, wrong: Finding, is_shown: bool) -> Finding | None:
         """For an amount that a result of one row does not bear out."""
         said, figure, facts = claim.said, claim.figure, self.facts
         fits, has_scope = self._fits(figure), self._has_other_scope(claim)
@@ -449,8 +517,8 @@ class Claims:
                 return None if has_scope else said.is_unclear(_UNCONFIRMED)
             is_aside = has_scope and not (fits or is_near)
             return said.is_unclear(_UNCONFIRMED) if is_aside else wrong
-        true = [each for each in self._claims if each.cells]
-        follows = bool(true) and self._claims.index(true[0]) < self._claims.index(claim)
+        true = [each for each in self.figures if each.cells]
+        follows = bool(true) and self.figures.index(true[0]) < self.figures.index(claim)
         if true and not has_scope and (fits or not follows):
             # The true figure may be there, and be said of something else.
             counts_else = figure.nouns and fits and not any(self._fits(c.figure) for c in true)
@@ -474,12 +542,12 @@ class Claims:
     def _is_elsewhere(self, figure: Figure) -> bool:
         return any(map(figure.states, self._elsewhere))
 
-    def _is_set_aside(self, claim: _Claim) -> bool:
+    def _is_set_aside(self, claim: Claim) -> bool:
         """Whether a figure is given as a comparison or a detail, and not as the answer."""
         said, figure = claim.said, claim.figure
         lead = said.words[said.clause_at(figure.start)[0] : figure.start]
         cues = {cue.lower() for cue in _ASIDE.findall(lead) + _EXTREME.findall(lead)}
-        if any(cue not in self._column_terms and cue not in self.question.lower() for cue in cues):
+        if any(cue not in self.column_terms and cue not in self.question.lower() for cue in cues):
             return not (self.named or _EXTREME.search(self.question))
         return bool(
             figure.nouns
@@ -488,14 +556,14 @@ class Claims:
             and "how many" in self.question.lower()
         )
 
-    def _fault_in_ratio(self, claim: _Claim, wrong: Finding, is_shown: bool) -> Finding | None:
+    def _fault_in_ratio(self, claim: Claim, wrong: Finding, is_shown: bool) -> Finding | None:
         said, figure, facts = claim.said, claim.figure, self.facts
         if self._fits(figure):
             if facts.total > 1 or not (is_shown or self.stated):
                 return wrong
             if not (self._has_other_scope(claim) or CHANGE.search(claim.clause)):
                 rest = [
-                    100 - c.figure.value for c in self._claims if c.cells and c.figure.is_percent
+                    100 - c.figure.value for c in self.figures if c.cells and c.figure.is_percent
                 ]
                 return None if any(map(figure.states, rest)) else said.is_unclear(_WRONG)
         is_change = figure.is_signed or figure.is_multiple or bool(CHANGE.search(claim.clause))
@@ -508,7 +576,7 @@ class Claims:
         # Where the sentence gives both numbers, their ratio is known.
         amounts = [
             c
-            for c in self._claims
+            for c in self.figures
             if c.said is said and not (c.figure.is_percent or c.figure.is_year)
         ]
         has_base = any(
@@ -526,7 +594,7 @@ class Claims:
             return said.is_unclear(_UNCONFIRMED)
         return None
 
-    def _is_stated(self, claim: _Claim) -> bool:
+    def _is_stated(self, claim: Claim) -> bool:
         """Whether the text also gives the true figure of what this one is about."""
         rows = claim.subject if self.facts.total > 1 else None
         stated = {column for row, column in self.stated if rows is None or row in rows}
@@ -534,13 +602,13 @@ class Claims:
             return stated >= set(self.facts.measures)
         return bool(stated)
 
-    def _has_other_scope(self, claim: _Claim) -> bool:
+    def _has_other_scope(self, claim: Claim) -> bool:
         said, clause = claim.said, claim.clause
         start, end = said.clause_at(claim.figure.start)
         lead = said.words[start : claim.figure.start + 1]
-        own = self._asked | self._column_terms
+        own = self._asked | self.column_terms
         cues = [*AVERAGE.findall(clause), *_EXTREME.findall(clause), *CHANGE.findall(clause)]
-        if "avg" in self._column_terms:
+        if "avg" in self.column_terms:
             cues += pattern("total|combined").findall(lead)
         is_item_of_a_list = said.is_item and ":" in lead and not terms(lead) & own
         return bool(
@@ -556,9 +624,10 @@ class Claims:
             )
         )
 
-    def _is_arithmetic(self, claim: _Claim) -> bool:
-        at = self._claims.index(claim)
-        near = [c for c in self._claims[max(0, at - 6) : at + 5] if c is not claim]
+    def _is_arithmetic(self, claim: Claim, *, is_firm: bool = False) -> bool:
+        """Whether it follows from the figures near it: with `is_firm`, from confirmed ones only."""
+        at = self.figures.index(claim)
+        near = [c for c in self.figures[max(0, at - 6) : at + 5] if c is not claim]
         near = [c for c in near if not (c.figure.is_year or c.figure.is_percent)]
         if self.facts.total > 1:
             near = [c for c in near if c.said is claim.said]
@@ -568,21 +637,22 @@ class Claims:
         if follows_from(claim.figure, derived, []) and self.facts.total > 1:
             return True
         loose = [c.figure.value for c, known in zip(near, is_known, strict=True) if not known]
+        loose = [] if is_firm else loose
         if self.facts.total > 1:
             return (
                 bool(loose)
                 and not self._fits(claim.figure)
                 and follows_from(claim.figure, firm, loose)
             )
-        is_answered = any(each.cells and not self._is_set_aside(each) for each in self._claims)
+        is_answered = any(each.cells and not self._is_set_aside(each) for each in self.figures)
         return is_answered and follows_from(claim.figure, firm, loose)
 
     def _is_operand(self, figure: Figure) -> bool:
         """Whether it is one of the parts from which the reply works out the result."""
         parts = [
-            c.figure.value for c in self._claims[:20] if not c.cells and c.figure is not figure
+            c.figure.value for c in self.figures[:20] if not c.cells and c.figure is not figure
         ]
-        for stating in (c.figure for c in self._claims if c.cells):
+        for stating in (c.figure for c in self.figures if c.cells):
             if follows_from(stating, [figure.value], parts):
                 return True
             sums = (sum(some) for size in (2, 3, 4) for some in combinations(parts[:8], size))
@@ -590,7 +660,7 @@ class Claims:
                 return True
         return False
 
-    def _misplaced(self, claim: _Claim) -> Finding | None:
+    def _misplaced(self, claim: Claim) -> Finding | None:
         """A true figure may be said of something else: another period, or a runner-up."""
         said, figure = claim.said, claim.figure
         start, end = said.clause_at(figure.start)
@@ -598,55 +668,61 @@ class Claims:
             bounds = {given.bound for given in self._given if given.value == other.value}
             if other.bound not in bounds and {*bounds, other.bound} == {Bound.OVER, Bound.UNDER}:
                 return said.contradicts("The text turns the question's condition around.")
+        own, asked = _periods_in(claim.clause), _periods_in(self.question)
+        if self.facts.total == 1 and any(asked.get(year, own[year]) != own[year] for year in own):
+            return said.is_unclear("The text may give the result's figure to another period.")
         asked_years = {given.value for given in self._given if given.is_year}
         years = {f.value for f in said.figures if f.is_year and start <= f.start < end}
-        is_repeated = any(c is not claim and c.cells & claim.cells for c in self._claims)
+        is_repeated = any(c is not claim and c.cells & claim.cells for c in self.figures)
         if claim.subject or is_repeated or self.facts.total > 1 or CHANGE.search(claim.clause):
             return None
         if asked_years and years and not years & asked_years:
             return said.contradicts("The text gives the result's figure to another year.")
         return None
 
-    def _swapped_columns(self) -> list[Finding]:
+    def columns_meant(self, claim: Claim) -> set[int]:
+        """The measures that the words nearest to a figure name."""
+        said, figure = claim.said, claim.figure
         names = {column: self.facts.terms_of(column) for column in self.facts.measures[:20]}
-        own = {
-            c: name.difference(*(n for d, n in names.items() if d != c))
-            for c, name in names.items()
-        }
-        swapped = []
-        for claim in self._claims if len(names) > 1 else ():
-            said, figure = claim.said, claim.figure
-            start = max(
-                [
-                    said.clause_at(figure.start)[0],
-                    *(f.end for f in said.figures if f.end <= figure.start and not f.is_year),
-                ]
-            )
-            after = re.match(r"(?: [a-z]+)? (?:in|for) (\w+)", said.words[figure.end :])
-            for words in (
-                set(figure.nouns),
-                terms(after[1] if after else ""),
-                terms(said.words[start : figure.start]),
-            ):
-                if meant := {column for column, name in own.items() if name & words}:
-                    held = {column for _, column in claim.cells} & set(names)
-                    if held and not held & meant and len(meant) == 1:
-                        is_sure = bool(
-                            words & set().union(*SYNONYMS.values(), figure.nouns) & own[min(meant)]
-                        )
-                        swapped.append(
-                            (
-                                said,
-                                (is_sure and not figure.is_money) or bool(words & SYNONYMS["min"]),
-                            )
-                        )
-                    break
-        finding = "The text gives one column's figure to another."
+        shared = set.intersection(*names.values()) if len(names) > 1 else set()
+        start, end = said.clause_at(figure.start)
+        others = [f for f in said.figures if not f.is_year]
+        start = max([start, *(f.end for f in others if f.end <= figure.start)])
+        lead = re.sub(r"^[^(]*\)", "", said.words[start : figure.start])  # Another figure's aside.
+        if pattern(r"rang\w+|from|between").search(said.words[: figure.start]) and not figure.nouns:
+            lead += " min" * bool(re.search("(?:from|between) $", lead))
+            lead += " max" * bool(re.fullmatch(r" ?(?:\w+ )?(?:to|and) ", lead))
+        is_last = not any(figure.end <= f.start < end for f in others)
+        after = re.match(r"(?: [a-z]+)? (?:in|for) \w+", said.words[figure.end :])
+        for words in (
+            set(figure.nouns),
+            terms(after[0] if after else ""),
+            terms(re.sub(rf"{LABEL} [a-z]+s (?:are|were) the", "", lead)),
+            terms(said.words[figure.end : end]) if is_last else set(),
+        ):
+            if meant := {column for column, name in names.items() if name & words - shared}:
+                return {
+                    column for column in meant if not figure.is_money or self.fits(figure, column)
+                }
+        return set()
+
+    def _swapped_columns(self) -> list[Finding]:
+        """Two figures, each said of the other's column. One alone only raises a doubt."""
+        astray = [
+            (claim, meant)
+            for claim in (() if self.is_too_much else self.figures)
+            if claim.columns & set(self.facts.measures)
+            and len(meant := self.columns_meant(claim)) == 1
+            and not meant & claim.columns
+        ]
         return [
-            said.contradicts(finding) for said, is_sure in swapped if is_sure or len(swapped) > 1
+            claim.said.contradicts("The text gives one column's figure to another.")
+            for claim, meant in astray
+            if any(meant & other.columns for other, _ in astray)
+            or set(claim.figure.nouns) & self.facts.terms_of(min(meant))
         ]
 
-    def _truth(self, claim: _Claim) -> str:
+    def _truth(self, claim: Claim) -> str:
         rows = claim.subject or frozenset(range(min(2, len(self.facts.rows))))
         if len(rows) != 1 or not self.facts.measures:
             return ""
@@ -654,3 +730,15 @@ class Claims:
         return (
             f" The result has {', '.join(f'{value:,.12g}' for value in values)}." if values else ""
         )
+
+
+def _periods_in(words: str) -> dict[str, str]:
+    """For each year, whether the words mean the time before it, in it or after it."""
+    found = re.findall(r"\b(before|after|in) ((?:19|20)\d\d)\b", words.lower())
+    return {year: side for side, year in found}
+
+
+def _meets(value: float, figure: Figure) -> bool:
+    if figure.bound in (Bound.OVER, Bound.UNDER):
+        return value == figure.value or (value > figure.value) == (figure.bound is Bound.OVER)
+    return figure.states(value)

@@ -15,7 +15,7 @@ MOST_ROWS = 12  # That are compared with each other. With more, any figure would
 RATIO_TERMS = words_in("percent percentage pct share rate ratio proportion fraction growth margin")
 UP = (
     r"r[io]se[ns]?|rising|gr[eo]w[ns]?|growing|growth|increas\w+|climb\w*|jump\w*|surg\w+|gain\w*"
-    r"|up(?! to| of| (?:about |roughly |nearly )?[\w.]+%? of)|upward|improv\w+|rebound\w*"
+    r"|(?<!-)up(?! to| of| (?:about |roughly |nearly )?[\w.]+%? of)|upward|improv\w+|rebound\w*"
     r"|recover\w*|soar\w*"
     r"|(?:got|became|getting) (?:heavier|bigger|larger|longer|stronger)|doubled|tripled|uptick"
 )
@@ -52,12 +52,17 @@ class Derivations:
         self._parts: dict[int, list[float]] = {}
 
     def support(
-        self, figure: Figure, said: Statement, subject: frozenset[int], focus: frozenset[int]
+        self,
+        figure: Figure,
+        said: Statement,
+        subject: frozenset[int],
+        focus: frozenset[int],
+        columns: Sequence[int],
     ) -> bool:
         """`subject` holds the rows that the figure is said of, and `focus` all under discussion."""
         return any(
             figure.states(value) or (figure.value < 0 and figure.states(-value))
-            for value in self._candidates(figure, said, subject, focus)
+            for value in self._candidates(figure, said, subject, focus, columns)
         )
 
     def could_be(self, figure: Figure) -> bool:
@@ -74,7 +79,12 @@ class Derivations:
         return any(map(figure.states, found))
 
     def _candidates(
-        self, figure: Figure, said: Statement, subject: frozenset[int], focus: frozenset[int]
+        self,
+        figure: Figure,
+        said: Statement,
+        subject: frozenset[int],
+        focus: frozenset[int],
+        columns: Sequence[int],
     ) -> Iterator[float]:
         clause, everyone = said.clause_of(figure), range(len(self._facts.rows))
         plain = re.sub(rf"(?i)(?:more|less|fewer) than (?={re.escape(figure.written)})", "", clause)
@@ -82,8 +92,8 @@ class Derivations:
         rows = sorted(subject or focus or everyone)[:MOST_ROWS]
         # A share may be that of an amount which the sentence has just given.
         amounts = [f.value for f in said.figures if f.end < figure.start and not f.is_percent][-1:]
-        for column, values in self._values.items():
-            if not values:
+        for column in columns:
+            if not (values := self._values[column]):
                 continue
             sums = list(self._sums_meant(column, said, clause, subject, focus))
             if is_change:
@@ -173,7 +183,7 @@ class Derivations:
         )
         last, is_over_time = (
             len(numbers) - 1,
-            periods and not pattern("than|below|above").search(clause),
+            periods and not pattern("than|below|above|times as").search(clause),
         )
         pairs = (
             [(min(values), max(values)), (max(values), min(values))]

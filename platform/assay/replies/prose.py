@@ -166,7 +166,7 @@ def is_english(text: str, familiar: str = "") -> bool:
     english = sum(word in _ENGLISH for word in plain)
     shared = sum(word in _ALSO_FOREIGN for word in plain)
     foreign = sum(word in _FOREIGN or not word.isascii() for word in lower)
-    foreign += sum(word.casefold() in _FOREIGN for word in openers)
+    foreign += sum(word.casefold() in _FOREIGN for word in openers if lower)
     foreign += sum(any(c > "\u036f" for c in word) for word in words)
     if english or foreign:
         return english + shared / 2 > foreign

@@ -12,24 +12,28 @@ from assay.replies.prose import pattern, terms
 from assay.replies.statements import LABEL, Finding, Statement, rows_named
 from assay.replies.trends import findings_on_trends
 
+STEADY = 0.1  # Values are steady where the least is within this share of the greatest.
+
 _HIGH = (
-    "highest|(?<!at )most|largest|biggest|greatest|longest|busiest|heaviest|priciest|peak(?:s|ed)?"
+    "highest|(?<!at )most|largest|biggest|greatest|longest|busiest|heaviest|priciest"
+    "|peak(?:s|ed|ing)?"
 )
-_LOW = "lowest|(?<!at )least|fewest|smallest|shortest|cheapest|quietest|slowest|lightest"
+_LOW = "lowest|(?<!at )least|fewest|smallest|shortest|cheapest|quietest|slowest|lightest|rarest"
 _FIRST = (
-    r"top(?:s|ped)?|best|strongest|lead(?:s|er|ing)?|led|dominat\w+|winner|wins|won|number one"
+    r"top(?:s|ped|ping)?|best|strongest|lead(?:s|er|ing)?|led|dominat\w+|winner|wins|won|number one"
     r"|(?:ranks?|ranked|comes?|came|is|in) first|first place|oldest|youngest|fastest"
     r"|richest|wealthiest|tallest|costliest"
 )
 _LAST = r"worst|weakest|bottom|(?:ranks?|ranked|comes?|came|is) last|last place|brings up the rear"
-_SUPERLATIVE = re.compile(
+SUPERLATIVE = re.compile(
     rf"\b(?:(?P<high>{_HIGH})|(?P<low>{_LOW})|(?P<first>{_FIRST})|(?P<last>{_LAST}))\b"
     r"|(?P<one>#1\b)",
     re.IGNORECASE,
 )
 _NOT_THE_WINNER = pattern(
     r"third|fourth|fifth|\d(?:rd|th)|next|one of|among(?! (?:all|the \w+ [a-z]+s|our|your))|also"
-    r"|after|(?:top|bottom|the)[ -](?:\d+|two|three|four|five|six|ten)|most (?:of|recent\w*|likely"
+    r"|after|(?:top|bottom|(?<!of )the)[ -](?:\d+|two|three|four|five|six|ten)"
+    r"|most (?:of|recent\w*|likely"
     r"|other)|outside|excluding|apart|aside|other|rest|remaining|rounds? out|complet\w+|not|behind"
     r"|follow\w*|if|would|could|single|per|average(?= )"
 )
@@ -45,22 +49,34 @@ _LESS = (
     r"behind|(?:less|fewer|lower|smaller|worse|shorter)\b[^,;]{0,40}? than|trail\w*|lag\w*|below"
 )
 _COMPARISON = re.compile(rf"\b(?:(?P<more>{_MORE})|{_LESS}) (?:\w+ ){{0,2}}?(?={LABEL})", re.I)
-_OFFER = pattern(r"would you|let me know|if you|shall i|i can|want me|do you")
+_SEQUENCE = pattern(
+    r"followed|follows?|then|next|second|third|fourth|fifth|runners?.up|ahead|behind|trail\w*"
+    r"|(?:rounds?|rounding) out the top|complet\w+ the top"
+)
+_STEADY = pattern(r"flat|stable|steady|even|evenly|similar|neck and neck|(?:nearly|almost) tied")
+_TIE = pattern(r"tie[ds]?|level|equal\w*|same|identical|evenly|joint\w*")
 
 
 def findings_on_rankings(claims: Claims) -> Iterator[Finding]:
     facts = claims.facts
     focus: list[Mention] = []
     for said in claims.statements:
-        if said.text.endswith("?") or _OFFER.search(said.words):
+        if said.is_offer:
             continue
         yield from _winners(said, claims)
         yield from _mismatched_labels(said, claims)
         yield from _invented_names(said, claims)
         if facts.measures and not facts.is_cut:
+            _confirm_order(said, claims)
+            _confirm_sameness(said, facts)
+            _confirm_asked_comparison(said, claims)
             yield from _comparisons(said, claims)
             yield from _places(said, claims)
             yield from findings_on_trends(said, claims, focus)
+        elif SUPERLATIVE.search(claims.question):
+            named = _rows_in_turn(claims.statements[: claims.statements.index(said) + 1])
+            if len(named) > 1 and named == list(range(len(named))):
+                said.confirm(_SEQUENCE)  # The order of the result is its ranking.
         focus = said.mentions
     yield from _invented_items(claims)
 
@@ -69,7 +85,7 @@ def _winners(said: Statement, claims: Claims) -> Iterator[Finding]:
     facts, wrong = claims.facts, "The text names the wrong winner."
     for number, (start, end) in enumerate(said.clauses):
         clause = said.words[start:end]
-        word, is_second = _SUPERLATIVE.search(clause), bool(_SECOND.search(clause))
+        word, is_second = SUPERLATIVE.search(clause), bool(_SECOND.search(clause))
         if not (word or is_second) or not _has_labels(facts):
             continue
         excuses = {found.lower() for found in _NOT_THE_WINNER.findall(clause)}
@@ -109,10 +125,12 @@ def _winners(said: Statement, claims: Claims) -> Iterator[Finding]:
         if said.names_in(start, end) and facts.total > 1:
             continue  # It wins among something else, as in "the largest in Europe".
         if facts.total == 1:
-            asked = _SUPERLATIVE.search(claims.question)
+            asked = SUPERLATIVE.search(claims.question)
             is_opposite = word and asked and {word.lastgroup, asked.lastgroup} == {"high", "low"}
-            if is_opposite and not _SUPERLATIVE.search(clause, word.end() if word else 0):
+            if is_opposite and not SUPERLATIVE.search(clause, word.end() if word else 0):
                 yield said.contradicts("The text names the other end of the ranking.")
+            elif _same_end(word, claims.question) and not is_second:
+                said.confirm(SUPERLATIVE, *said.clauses[number])
             continue
         if facts.is_cut or (
             is_second and not re.search(r"(?i)second(?![ -](?:half|quarter))\b|2nd|runner", clause)
@@ -122,18 +140,105 @@ def _winners(said: Statement, claims: Claims) -> Iterator[Finding]:
         is_own_word = bool(word) and _same_end(word, claims.question)
         if is_second and len(mentions) > 1:
             continue
+        clause = re.sub(rf"(?<={LABEL}) [a-z]+s\b(?= (?:are|were|have))", "", clause)  # No measure.
         figures = [figure for figure in said.figures if start <= figure.start < end]
         values = {c: facts.values(c, rows_named(mentions))[:50] for c in facts.measures}
+        figures = figures or [f for f in said.figures if end <= f.start < end + 16]
         given = [c for c in values if any(f.states(v) for f in figures for v in values[c])]
         if len(given) == 1 and not any(facts.terms_of(c) & terms(clause) for c in values):
             clause += f" {facts.columns[given[0]]}"  # Its figure says which measure is meant.
         if not _wins(mentions, kind, facts, clause, place=int(is_second), is_asked=is_own_word):
             yield said.contradicts(wrong)
+        elif _is_one_place(mentions, facts) and _wins(
+            mentions, kind, facts, clause, place=int(is_second), is_asked=is_own_word, every=True
+        ):
+            first = said.clauses[number][0]
+            for words in (SUPERLATIVE, _SECOND):
+                said.confirm(words, first, cut.start() + first if cut else said.clauses[number][1])
+
+
+def _is_one_place(mentions: Sequence[Mention], facts: Facts) -> bool:
+    """Whether the labels name one row or group, or rows that tie."""
+    rows = rows_named(mentions)
+    return len({m.columns for m in mentions}) == len({m.cells for m in mentions}) or any(
+        len(set(facts.values(column, rows))) == 1 for column in facts.measures
+    )
+
+
+def _confirm_order(said: Statement, claims: Claims) -> None:
+    """Confirms "the top three", "followed by" and "tied", by the order in which rows are named."""
+    facts = claims.facts
+    earlier = claims.statements[: claims.statements.index(said) + 1]
+    own, so_far = _rows_in_turn([said]), _rows_in_turn(earlier)
+    for column in facts.measures if own else ():
+        values = facts.values(column)
+        is_rising = values == sorted(values) and not facts.periods and facts.is_partial
+        numbers = facts.numbers[column]
+        is_the_leader = len(own) == len(said.mentions) == 1 and numbers[own[0]] == max(
+            values, default=0
+        )
+        if is_the_leader and len(facts.measures) == 1:
+            said.confirm(pattern("ahead(?! of)"))
+        for is_high in (True, False):
+            ranked = sorted(values, reverse=is_high)
+            for start, end in said.clauses:
+                # What a later clause says of the other end does not break the order.
+                upto = [row for m in said.mentions_in(0, end) for row in m.rows if row in own]
+                turn = so_far[: max(map(so_far.index, upto), default=-1) + 1]
+                if any(
+                    len(rows) > 1 and [numbers[row] for row in rows] == ranked[: len(rows)]
+                    for rows in (turn, list(dict.fromkeys(upto)))
+                ):
+                    said.confirm(_SEQUENCE, start, end)
+                rows = [r for r in _rows_of(said.mentions_in(start, end)) if r in own]
+                is_a_list = re.search(r"\b(?:are|were) ", said.words[start:end])
+                rows = list(dict.fromkeys(upto)) if is_a_list and len(rows) == 1 else rows
+                named = [numbers[row] for row in rows]
+                is_an_end = not facts.is_partial or ranked == values
+                orders = (named, named[::-1]) if len(rows) == 2 else (named,)
+                if len(rows) > 1 and is_an_end and ranked[: len(rows)] in orders:
+                    ends = [_HIGH if is_high else _LOW, _LAST if is_high == is_rising else _FIRST]
+                    said.confirm(pattern("|".join(ends)), start, end)
+                if len(rows) > 1 and len(set(named)) == 1:
+                    said.confirm(_TIE, start, end)
+
+
+def _confirm_sameness(said: Statement, facts: Facts) -> None:
+    """Confirms "steady" and "evenly", by the measures and the rows that the sentence names."""
+    named = [c for c in facts.measures if facts.terms_of(c) & terms(said.words)]
+    for start, end in said.clauses if facts.total > 1 else ():
+        rows = rows_named(said.mentions_in(start, end))
+        every = [facts.values(c, rows if len(rows) > 1 else None) for c in named or facts.measures]
+        if all(len(set(values)) == 1 for values in every):
+            said.confirm(_TIE, start, end)
+        if all(values and min(values) >= max(values) * (1 - STEADY) for values in every):
+            said.confirm(_STEADY, start, end)
+
+
+def _confirm_asked_comparison(said: Statement, claims: Claims) -> None:
+    """Confirms "A is ahead", where the result is how much more A has than B."""
+    first, _, second = claims.question.partition(" than ")
+    values = [value for column in claims.facts.measures for value in claims.facts.values(column)]
+    if not (second and len(values) == 1 and values[0] > 0 and pattern("more").search(first)):
+        return
+    ours, theirs = terms(first) - terms(second), terms(second) - terms(first)
+    for found in pattern("ahead|higher|leads").finditer(said.words):
+        subject = terms(said.words[said.clause_at(found.start())[0] : found.start()])
+        if subject & ours and not subject & theirs:
+            said.confirmed.append(found.span())
+
+
+def _rows_of(mentions: Sequence[Mention]) -> list[int]:
+    return list(dict.fromkeys(min(m.rows) for m in mentions if len(m.rows) == 1))
+
+
+def _rows_in_turn(statements: Sequence[Statement]) -> list[int]:
+    return _rows_of([mention for said in statements for mention in said.mentions])
 
 
 def _same_end(word: re.Match[str] | None, question: str) -> bool:
     """Whether a superlative is the one that the question asks for."""
-    asked = _SUPERLATIVE.search(question)
+    asked = SUPERLATIVE.search(question)
     if not (word and asked):
         return False
     return word.lastgroup in ("first", "one", asked.lastgroup) or (
@@ -160,13 +265,22 @@ def _stands_for_a_label(said: Statement, start: int, end: int, facts: Facts) -> 
 
 
 def _wins(
-    mentions: Sequence[Mention], kind: str, facts: Facts, clause: str, *, place: int, is_asked: bool
+    mentions: Sequence[Mention],
+    kind: str,
+    facts: Facts,
+    clause: str,
+    *,
+    place: int,
+    is_asked: bool,
+    every: bool = False,
 ) -> bool:
+    """By any measure that the clause may mean, or by `every` one."""
     rows = rows_named(mentions)
     if (is_asked or kind in ("first", "one")) and not facts.measures:
         return place in rows or not is_asked
     if not facts.measures:
-        return True
+        return not every
+    wins = []
     named = [c for c in facts.measures if facts.terms_of(c) & terms(clause) - terms(_HIGH + _LOW)]
     for column in named or facts.measures:
         values = facts.values(column)
@@ -178,13 +292,14 @@ def _wins(
             ends = [True, False] if "est" in clause else [kind == "last"]
         if "age" in facts.terms_of(column) and (age := pattern("oldest|youngest").search(clause)):
             ends = [age[0].lower() == "oldest"]
-        for is_high in ends:
-            if any(
+        wins.append(
+            any(
                 _holds_place(own, rivals, place, is_high)
+                for is_high in ends
                 for own, rivals in _contests(mentions, rows, facts, column)
-            ):
-                return True
-    return False
+            )
+        )
+    return all(wins) if every else any(wins)
 
 
 def _places(said: Statement, claims: Claims) -> Iterator[Finding]:
@@ -198,11 +313,13 @@ def _places(said: Statement, claims: Claims) -> Iterator[Finding]:
             rest,
         )
         place = _ORDINALS.index(spelled[1]) if spelled else None
-        if said.rank and mention.start < 2 and _SUPERLATIVE.search(claims.question):
+        if said.rank and mention.start < 2 and SUPERLATIVE.search(claims.question):
             place = said.rank - 1
-        if place is None or len(mention.rows) > 1 or place in mention.rows:
+        if place is None or len(mention.rows) > 1:
             continue
-        if not _wins([mention], "first", facts, "", place=place, is_asked=False):
+        if _wins([mention], "first", facts, "", place=place, is_asked=False):
+            said.confirm(_SEQUENCE, mention.end, mention.end + (spelled.end() if spelled else 0))
+        elif place not in mention.rows:
             yield said.contradicts("The text gives a row the wrong place in the ranking.")
     if tie := re.search(rf"{LABEL} (?:are|were) (?:exactly )?tied", said.words):
         rows = rows_named(said.mentions_in(said.clause_at(tie.start())[0], tie.end()))
@@ -250,7 +367,7 @@ def _comparisons(said: Statement, claims: Claims) -> Iterator[Finding]:
             continue
         theirs = after[0].rows
         is_placing = pattern("ahead|behind|followed|trail\\w*|leads").match(found[0])
-        is_ranked = facts.periods is None and _SUPERLATIVE.search(claims.question)
+        is_ranked = facts.periods is None and SUPERLATIVE.search(claims.question)
         if is_placing and is_ranked and found["more"] and max(rivals[-1].rows) < min(theirs):
             continue  # In a ranking from the lowest, too, the first is ahead.
         if "followed" in found[0] and pattern(_LOW + "|worst|weakest").search(said.words):
@@ -262,9 +379,12 @@ def _comparisons(said: Statement, claims: Claims) -> Iterator[Finding]:
             if rival.rows != theirs
         ]
         is_true = any(gap > 0 if found["more"] else gap < 0 for gap in gaps)
+        is_sure = all(gap > 0 if found["more"] else gap < 0 for gap in gaps[1::2] or gaps)
         is_true |= bool(is_placing) and 0 in gaps
         if gaps and not is_true and len(theirs) == 1:
             yield said.contradicts("The text compares two rows the wrong way round.")
+        elif gaps and "followed" not in found[0] and is_sure:
+            said.confirmed.append(found.span())
 
 
 def _mismatched_labels(said: Statement, claims: Claims) -> Iterator[Finding]:
@@ -323,7 +443,7 @@ def _invented_names(said: Statement, claims: Claims) -> Iterator[Finding]:
         elif not claims.named and (facts.total == 1 or said.figures):
             is_subject = not re.search(r"\b(?:in|of|by|from|for|on|the) $", before)
             if is_subject:
-                is_sure = facts.total == 1 or _SUPERLATIVE.search(said.words)
+                is_sure = facts.total == 1 or SUPERLATIVE.search(said.words)
                 yield said.contradicts(finding) if is_sure else said.is_unclear(finding)
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from assay.core.verdicts import Reason
 from assay.replies.facts import Facts, Mention
 from assay.replies.figures import DATE, MONTHS, Figure, read_figures
-from assay.replies.prose import EMAIL, FUNCTION_WORDS, Sentence, stems, words_in
+from assay.replies.prose import EMAIL, FUNCTION_WORDS, Sentence, pattern, stems, words_in
 
 LABEL = "\x01"  # Stands for each character of a label, so that its words are not read as cues.
 
@@ -18,6 +18,7 @@ _BREAK = re.compile(
     r"|followed by|versus|vs|compared|against|ahead of|behind|before)\b",
     re.IGNORECASE,
 )
+_OFFER = pattern(r"would you|let me know|if you|shall i|i can|want me|do you")
 _JOINED = re.compile(r",? (?:and|&|or) (?:the )?|, (?:the )?|/")
 _LABEL_THEN_FIGURE = re.compile(r"[\"']?(?:'s?| ?[(:=\u2013\u2014-]| at| with|,? (?:has|had))? ?~?")
 _FIGURE_THEN_LABEL = re.compile(
@@ -31,9 +32,9 @@ _OPENS_AS_A_NAME = re.compile(
     r"$|[.,]?$| ?[(:\u2013\u2014-]|,? (?:with|at|and)\b|, [A-Z\x01]"
     r"|(?: just| also| still| \w+ly)? (?:misses|trails|sits|rounds|is|was|has|had|leads?|led|tops?"
     r"|topped|ranks?|comes?|came|wins?|won|holds?|generated|brought|spent|sold|made|takes?|took"
-    r"|dominates?|accounts|follows)\b"
+    r"|dominates?|accounts|follows|did|does)\b"
 )
-_NO_NAMES = FUNCTION_WORDS | words_in(
+NO_NAMES = FUNCTION_WORDS | words_in(
     "sure certainly great okay ok note notes summary answer result results total overall key "
     "insight insights takeaway takeaways highlight highlights observation observations based "
     "according looking however interestingly notably together combined currently today sql usd "
@@ -52,6 +53,7 @@ class Finding:
     reason: Reason
     finding: str  # It holds no value of the warehouse's, and none of the reply's words.
     quote: str = ""
+    is_doubt: bool = False  # The answer is right, and something beside it is unconfirmed.
 
     @property
     def detail(self) -> str:
@@ -76,6 +78,7 @@ class Statement:
     ) -> None:
         self.text, self.is_item, self.rank = sentence.text, sentence.is_item, sentence.rank
         self._facts, self._known = facts, known
+        self.confirmed: list[tuple[int, int]] = []  # The words that a rule has found true.
         self.mentions = facts.mentions(self.text)
         letters = list(self.text)
         for mention in self.mentions:
@@ -97,6 +100,15 @@ class Statement:
         }
         edges = sorted({0, *cuts, len(self.text)})
         self.clauses = list(itertools.pairwise(edges))
+
+    @property
+    def is_offer(self) -> bool:
+        """Whether it asks or offers, and so asserts nothing."""
+        return self.text.endswith("?") or bool(_OFFER.search(self.words))
+
+    def confirm(self, words: re.Pattern[str], start: int = 0, end: int | None = None) -> None:
+        found = words.finditer(self.words, start, len(self.words) if end is None else end)
+        self.confirmed += [each.span() for each in found]
 
     def contradicts(self, finding: str, more: str = "") -> Finding:
         return Finding(Reason.TEXT_CONTRADICTS_RESULT, finding, f"{self.quoted}{more}")
@@ -123,7 +135,7 @@ class Statement:
         spans = []
         for found in _NAME.finditer(self.words):
             words = found[0].split()
-            own = [w for w in words if w.casefold() not in _NO_NAMES and w[0].isupper()]
+            own = [w for w in words if w.casefold() not in NO_NAMES and w[0].isupper()]
             if all(self._known.issuperset(stems(word.removesuffix("'s"))) for word in own):
                 continue
             opens = not re.search(r"\w|\x01", self.words[: found.start()])

@@ -10,7 +10,7 @@ from assay.replies.facts import Facts, Mention
 from assay.replies.prose import pattern, terms, words_in
 from assay.replies.statements import Finding, Statement, rows_named
 
-_DIRECTION = re.compile(
+DIRECTION = re.compile(
     rf"(?<!make )(?<!makes )(?<!made )(?<!making )(?<!add )(?<!adds )(?<!break )(?<!broken )"
     rf"(?<!breaks )(?<!runner-)(?<!drill )(?<!look )(?<!looked )"
     r"(?!falls? (?:within|into|between|under|in the)|f[ae]lls? short)"
@@ -28,7 +28,7 @@ _CHANGE_TERMS = words_in("change growth diff difference delta increase yoy mom g
 def findings_on_trends(
     said: Statement, claims: Claims, earlier: Sequence[Mention]
 ) -> Iterator[Finding]:
-    for found in _DIRECTION.finditer(said.words):
+    for found in DIRECTION.finditer(said.words):
         start, end = said.clause_at(found.start())
         before = said.words[start : found.start()]
         is_up = bool(found["up"] or found["plus"])
@@ -52,6 +52,15 @@ def findings_on_trends(
             yield said.contradicts(
                 "The text says that every period moved one way, and some did not."
             )
+        elif all(holds) or _is_of_one_measure(said, claims.facts):
+            first = start + is_denied.start() if is_denied else found.start()
+            if holds and (holds[0] or (any(holds) and not said.mentions_in(start, end))):
+                said.confirmed.append((first, found.end()))
+
+
+def _is_of_one_measure(said: Statement, facts: Facts) -> bool:
+    named = [c for c in facts.measures if facts.terms_of(c) & terms(said.words)]
+    return len(facts.measures) == 1 or bool(named or said.figures)
 
 
 def _series(facts: Facts, column: int, rows: Sequence[int] = ()) -> list[float]:
@@ -133,7 +142,9 @@ def _steps(
     rows = own or rows_named(said.mentions_in(0, clause[1])[-2:]) or rows_named(said.mentions)
     if not rows and pattern("that|this").match(said.words):
         rows = rows_named(earlier)
-    named = [c for c in facts.measures if facts.terms_of(c) & terms(words)]
+    named = [c for c in facts.measures if facts.terms_of(c) & terms(words)] or [
+        c for c in facts.measures if facts.terms_of(c) & terms(said.words[: clause[0]])
+    ]
     steps: list[float] = []
     for column in named or [c for c in facts.measures if c not in changes] or changes:
         series = _series(facts, column)
@@ -161,7 +172,7 @@ def _steps(
                 steps.append(series[at] - series[0])
         else:
             steps.append(series[-1] - series[0])
-            if len(_DIRECTION.findall(said.words)) > 1 or pattern(
+            if len(DIRECTION.findall(said.words)) > 1 or pattern(
                 "an?|some|then|before|after|slight\\w*"
             ).search(words):
                 steps += [b - a for a, b in pairwise(series)]

@@ -87,6 +87,8 @@ def test_a_private_reply_is_graded_whole_and_not_kept(privacy, push_shop):
         SHOWN,
         {"queries": [f"SELECT id FROM customers WHERE name = '{MARKER}'", NAMES["sql"]]},
         {"text": f"```sql\n{NAMES['sql']} WHERE name <> '{MARKER}'\n```"},
+        {"text": f"They are Ada, {MARKER} and Bo."},
+        {"text": f"| name |\n| - |\n| {MARKER} |"},
     ]
     cases = [NAMES | {"key": f"c{number}"} for number in range(len(replies))]
     with AgentServer(replies) as agent:
@@ -98,7 +100,7 @@ def test_a_private_reply_is_graded_whole_and_not_kept(privacy, push_shop):
         push_shop(agent=http_agent(agent), **keys, **privacy)
         ran = run_shop()
     wrong = ["rows_contradict_query", "text_contradicts_result", "different_values"]
-    assert reasons(ran) == [*wrong, "match", "match"]
+    assert reasons(ran) == [*wrong, "match", "match", *wrong[1:]]
     assert tables_holding(MARKER) == []
     assert not any(trace.can_be_graded for trace in Trace.objects.all())
 

@@ -139,7 +139,10 @@ class ToolSet:
                 chart = _fitted(self._chart.as_json(), query)
             except ToolError as error:
                 self._recorder.add("draw_chart", error=f"It no longer fits the last query. {error}")
-        return Answer(sql=query.sql, text=text, chart=chart, action=Action.ANSWER)
+        # Its answer is not among them, or a grader could take one of these in its place.
+        others = (q.sql for q in self._queries if not (q.error or _same(q.sql, query.sql)))
+        queries = tuple(dict.fromkeys(others))
+        return Answer(sql=query.sql, text=text, chart=chart, queries=queries, action=Action.ANSWER)
 
     def _answering_query(self, *, concluded: bool) -> _Query | None:
         """The last query that ran, unless the model gave, or was still repairing, a later one."""

@@ -1,0 +1,262 @@
+"""Finds what a reply's text asserts and no rule has confirmed, so that it does not pass unread."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from assay.replies.claims import Claim, Claims
+from assay.replies.derivations import AVERAGE
+from assay.replies.facts import SYNONYMS
+from assay.replies.figures import DATE, SECONDS
+from assay.replies.prose import FUNCTION_WORDS, pattern, stem, terms, words_in
+from assay.replies.rankings import SUPERLATIVE
+from assay.replies.statements import LABEL, Statement, rows_named
+from assay.replies.trends import DIRECTION
+
+FIGURE = "The result cannot confirm a figure in the text."
+CLAIM = "The result cannot confirm a claim in the text."
+OWNER = "The text may give a figure of the result to something else."
+PART = "The text names only some of the result's rows, as if they were all."
+
+EXCERPT = pattern(
+    r"(?:first|top|bottom|last) (?:\d+|few|three|five|ten)|showing|sampl\w+|preview|excerpt"
+    r"|truncat\w+|(?:\d+|many|several) (?:more|others?)|includ\w+|such as|for example|among others"
+    r"|etc|a few|some of|the rest|remaining|others|largest|biggest|full (?:list|table|result)"
+)
+_WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?")
+# These compare, wherever they stand.
+_COMPARES = pattern(
+    r"(?!(?:inter|requ|sugg|lat|gu|inv|\w*w|for|mod|hon|cont)est)[a-z]{3,}est|than|majority"
+    r"|minority|bulk|flat|stable|steady|unchanged|constant|tied?|equal\w*|identical"
+    r"|evenly|similar|ever since|(?<=all )but"
+    r"|(?:dozen|hundred|thousand|million|billion)s(?= of)|few dozen|handful"
+    r"|(?:much|far|even|\w+ly) (?:more|less|[a-z]+er)"
+)
+# These change what is said of a row or a figure beside them.
+_QUALIFIES = pattern(
+    r"no|not|\w+n't|none|never|nowhere|only|alone|same|level|more|less|fewer|record|next|followed"
+    r"|second|third|fourth|fifth|last|runner|ahead|behind|above|below|except|excluding"
+    r"|sole|shar(?:es|ing) \w+ (?:place|spot)|used to|so (?:does|do|did|is|was|has)"
+)
+_PRESENTS = pattern(
+    r"here|below|above|following|quer\w+|tables?|results?|list\w*|sorted|ordered|ranked|shown?s?"
+    r"|breakdown|chart|I|my|sure|certainly|thanks?|hope"
+)
+# These say which rows are shown, and in what order.
+_PICKS = pattern(
+    r"\w+ to (?:the )?\w+st|\w+st first|\w+creasing order|top (?:\d+|two|three|four|five|ten)"
+)
+_IDIOM = pattern(
+    r"most likely|(?:rather|other|earlier|later) than|falls? (?:before|after|on)"
+    r"|ma[kd](?:es?|ing) up|(?:shown|see|table) below"
+)
+_QUALIFIER = re.compile(r"(?i)(?:only|not|\w+ than|at \w+st|up to|above|below) \W?$")
+# They report a value, and claim nothing more. A word that is missing here costs only a review.
+_PLAIN = words_in(
+    "according account accounted add again against almost although altogether amount another "
+    "answer apart apiece approximately around average averaged averaging based bit both breakdown "
+    "bring brought came close closely combined come compared contribute contributed count "
+    "currently data database dataset date day difference each either end ended ending entire "
+    "exact exactly far figure file finally finished found gap generated get give go got having "
+    "hold however including like listed little made make meanwhile month nearly now number one "
+    "out overall precise present quarter range ranged ranging reached recorded remaining "
+    "represent respectively rest result right roughly round run saw see share show sit stand "
+    "start started still stood sum system table though time together total totaled totaling "
+    "totalled totalling value versus vs week well went whereas whole work world worth year"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    sentence: int
+    start: int
+    finding: str
+
+
+def doubts_about(claims: Claims, *, is_answered: bool) -> list[Doubt]:
+    """Call it after the checks of figures and rankings, which mark what they confirm.
+
+    `is_answered` says that a table, a yes or a no has given the result.
+    """
+    doubts = [Doubt(*place, FIGURE) for place in claims.unchecked]
+    is_shown = is_answered
+    is_answered |= bool(claims.stated or claims.named or claims.is_any_explained)
+    for number, said in enumerate(claims.statements):
+        if not said.is_offer:
+            words = _unconfirmed_words(said, claims, is_answered)
+            doubts += [Doubt(number, start, CLAIM) for start in words]
+    named = {row for row, _ in claims.named}
+    is_a_part = not (claims.facts.measures or is_shown) and 0 < len(named) < claims.facts.total
+    if is_a_part and not any(EXCERPT.search(s.words) or s.confirmed for s in claims.statements):
+        doubts.append(Doubt(0, 0, PART))
+    return doubts + [
+        Doubt(claims.statements.index(claim.said), claim.figure.start, OWNER)
+        for claim in (*_of_something_else(claims), *_of_no_column(claims))
+    ]
+
+
+def _unconfirmed_words(said: Statement, claims: Claims, is_answered: bool) -> Iterator[int]:
+    facts = claims.facts
+    figures = [claim for claim in claims.figures if claim.said is said]
+    read = [*said.confirmed, *(_with_qualifier(claim) for claim in figures)]
+    read += [found.span() for found in _IDIOM.finditer(said.words)]
+    read += [found.span() for found in _PICKS.finditer(said.words) if not said.mentions]
+    reporting = [span for claim in figures for span in _words_that_report(claim)]
+    is_ranking = facts.total > 1 and bool(facts.measures)
+    is_on_topic = len(claims.statements) == 1 or terms(said.words) & terms(claims.question)
+    opener = terms(said.words.partition(" ")[0]) - _PLAIN
+    is_of_a_measure = is_ranking and not figures and opener & claims.column_terms
+    is_bare = (is_of_a_measure or (is_on_topic and not is_answered)) and not (
+        said.confirmed or _PRESENTS.search(said.words)
+    )
+    for start, end in said.clauses:
+        rows = rows_named(said.mentions_in(start, end))
+        has_figure = any(start <= c.figure.start < end and c.cells for c in figures)
+        cues = [SUPERLATIVE, DIRECTION, _COMPARES]
+        if rows or has_figure or (said.mentions and said.names_in(start, end)):
+            cues.append(_QUALIFIES)
+        if rows and is_ranking and not facts.period_keys:
+            cues.append(pattern("then"))
+        found = [cue for each in cues for cue in each.finditer(said.words, start, end)]
+        # The question's own words are true of the result as a whole.
+        is_of_all = not is_ranking or len(rows) in (0, facts.total)
+        found = [cue for cue in found if not (is_of_all and _is_asked(cue[0], claims))]
+        found = [cue for cue in found if not terms(cue[0]) & claims.column_terms]
+        is_backed = any(start <= at < end for at, _ in said.confirmed)
+        is_backed |= bool(re.match(r"(?:Here|Below)\b[^:]*$", said.words[:end]))
+        is_about_them = said.mentions_in(0, start) and re.match(r", an? ", said.words[start:end])
+        singles_out = rows and facts.total > 1 and (is_ranking or len(rows) < facts.total)
+        is_a_stranger = facts.labels and _opens_with_a_name(said, start, end)
+        if is_a_stranger and not is_backed:
+            yield from (at for at, _ in said.names if start <= at < end)
+        if not is_backed and (
+            singles_out or is_about_them or is_a_stranger or (is_bare and facts.measures)
+        ):
+            unknown = _unknown_words(said, start, end, claims.known)
+            found += [word for word in unknown if not _is_within(word, reporting)]
+        yield from (word.start() for word in found if not _is_within(word, read))
+
+
+def _opens_with_a_name(said: Statement, start: int, end: int) -> bool:
+    """Whether the clause is about something that is neither in the result nor in the question."""
+    names = said.names_in(start, end, dates=False)
+    lead = re.sub(r"^\W*(?:(?i:and|but|while|the) )*", "", said.text[start:end])
+    is_its_subject = names and re.match(rf"{re.escape(names[0])} [a-z]", lead)
+    return bool(is_its_subject) and not said.mentions_in(start, end)
+
+
+def _is_within(word: re.Match[str], spans: list[tuple[int, int]]) -> bool:
+    return any(start <= word.start() < end for start, end in spans)
+
+
+def _with_qualifier(claim: Claim) -> tuple[int, int]:
+    figure = claim.figure
+    lead = None if figure.is_year else _QUALIFIER.search(claim.said.words[: figure.start])
+    return lead.start() if lead else figure.start, figure.end
+
+
+def _words_that_report(claim: Claim) -> Iterator[tuple[int, int]]:
+    """What a figure counts, and a verb whose object it is, as in "Ann handles 21 accounts"."""
+    figure, words = claim.figure, claim.said.words
+    if figure.is_year:
+        return
+    before = words[: _with_qualifier(claim)[0]]
+    if verb := re.search(rf"{LABEL}(?:'s)?((?: (?!with |at )[a-z]+){{1,3}}) $", before):
+        yield verb.span(1)
+    if nouns := re.match(rf"(?:[ -][^\W\d_]+){{{len(figure.nouns)}}}", words[figure.end :]):
+        yield figure.end, figure.end + nouns.end()
+    if figure.is_percent and (whole := re.match(r" of(?: [a-z]+){1,4}", words[figure.end :])):
+        yield figure.end, figure.end + whole.end()
+
+
+def _is_asked(cue: str, claims: Claims) -> bool:
+    words = {word.casefold() for word in _WORD.findall(claims.question)}
+    if re.fullmatch(r"(?i)no|not|\w+n't|none|never", cue):
+        return bool(pattern(r"no|not|\w+n't|never|without").search(claims.question))
+    own, asked = SUPERLATIVE.fullmatch(cue), SUPERLATIVE.search(claims.question)
+    return cue.casefold() in words or bool(own and asked and own.lastgroup == asked.lastgroup)
+
+
+def _unknown_words(said: Statement, start: int, end: int, known: set[str]) -> list[re.Match[str]]:
+    read = [(figure.start, figure.end) for figure in said.figures]
+    read += [day.span() for day in DATE.finditer(said.words)]
+    return [
+        word
+        for word in _WORD.finditer(said.words, start, end)
+        if len(plain := word[0].casefold().partition("'")[0]) > 2
+        and not {plain, stem(plain)} & (FUNCTION_WORDS | _PLAIN)
+        and not _is_among(plain, known)
+        and not _is_within(word, read)
+    ]
+
+
+def _is_among(word: str, known: set[str]) -> bool:
+    """In any of its forms, as "rated" is for "rating"."""
+    return _root(word) in map(_root, known)
+
+
+def _root(word: str) -> str:
+    return re.sub(r"(?<=\w{3})(?:ing|ed|e|t)$", "", stem(word))[:6]
+
+
+def _of_something_else(claims: Claims) -> Iterator[Claim]:
+    """The figures of a result of one row, where none is plainly said of what was asked."""
+    if claims.facts.total != 1:
+        return
+    stating = [claim for claim in claims.figures if claim.cells]
+    sure = {cell for claim in stating if _is_of_the_question(claim, claims) for cell in claim.cells}
+    yield from (claim for claim in stating if not claim.cells & sure)
+
+
+def _is_of_the_question(claim: Claim, claims: Claims) -> bool:
+    said, figure = claim.said, claim.figure
+    start, end = said.clause_at(figure.start)
+    names = set(said.names_in(start, end, dates=False)) - {figure.written}
+    if names and not (said.is_item or said.mentions):
+        return False
+    own = terms(claims.question) | claims.column_terms
+    if terms(said.words[start : figure.start]) & SYNONYMS["avg"] and not (
+        own & SYNONYMS["avg"] or AVERAGE.search(claims.question)
+    ):
+        return False
+    is_on_topic = any(_is_among(word, own) for word in terms(claim.clause) - {"total"})
+    end = min([end, *(other.start for other in said.figures if other.start >= figure.end)])
+    unknown = _unknown_words(said, start, end, claims.known if is_on_topic else own)
+    if claims.named:  # Its row says what it is of, so only its unit can be another.
+        counted = [w[0] for w in unknown if w.start() == figure.end + 1 and w[0].endswith("s")]
+        return is_on_topic or not counted or stem(counted[0]) in SECONDS
+    if re.match(r"(?: \w+)? (?:per|(?:in|for) (?:each|every)) ", said.words[figure.end :]):
+        return bool(own & SYNONYMS["avg"] or AVERAGE.search(claims.question))
+    # On the question's subject, an unknown verb or unit is harmless. Other words may narrow it.
+    return not any(not is_on_topic or _may_narrow(word, claim) for word in unknown)
+
+
+def _may_narrow(word: re.Match[str], claim: Claim) -> bool:
+    """As in "for the opening night", "11 vegan restaurants" and "11 restaurants have closed"."""
+    words, figure = claim.said.words, claim.figure
+    if word.start() < figure.start:
+        return bool(
+            re.search(r"\b(?:for|in|of|from|on|at)(?: the| our)? $", words[: word.start()], re.I)
+        )
+    is_its_unit = word.start() == figure.end + 1 and not re.match(
+        r" [a-z]+s\b", words[word.end() :]
+    )
+    return not is_its_unit
+
+
+def _of_no_column(claims: Claims) -> Iterator[Claim]:
+    """Of several measures, the text must say which a figure is, for all of them but one."""
+    measures = set(claims.facts.measures)
+    stating = [c for c in claims.figures if c.columns & measures] if len(measures) > 1 else []
+    stating = [claim for claim in stating if not claim.columns >= measures]
+    told = {column for c in stating for column in c.columns & claims.columns_meant(c)}
+    loose = [claim for claim in stating if not claim.columns & told]
+    untold = measures - told
+    if len(untold) > 1:
+        yield from (c for c in loose if not _is_told_by_its_unit(c, claims, untold))
+    yield from (c for c in stating if (meant := claims.columns_meant(c)) and not meant & c.columns)
+
+
+def _is_told_by_its_unit(claim: Claim, claims: Claims, columns: set[int]) -> bool:
+    fitting = {column for column in columns if claims.fits(claim.figure, column)}
+    return len(fitting) == 1 and fitting <= claim.columns
