@@ -668,7 +668,7 @@ class Claims:
             bounds = {given.bound for given in self._given if given.value == other.value}
             if other.bound not in bounds and {*bounds, other.bound} == {Bound.OVER, Bound.UNDER}:
                 return said.contradicts("The text turns the question's condition around.")
-        own, asked = _periods_in(claim.clause), _periods_in(self.question)
+        own, asked = _periods_in(said.words), _periods_in(self.question)
         if self.facts.total == 1 and any(asked.get(year, own[year]) != own[year] for year in own):
             return said.is_unclear("The text may give the result's figure to another period.")
         asked_years = {given.value for given in self._given if given.is_year}
