@@ -1,15 +1,35 @@
 """The admin's lists of runs and deployments."""
 
+from typing import Any
+
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from assay.core.verdicts import NOT_PASSED
 from assay.web.admin import ReadOnlyAdmin, WorkspaceFilter
 from assay.web.screen import workspace_url
 from assay.web.site import site
-from assay.web.tags import badge
+from assay.web.tags import badge, state_label
 from evals.execution.services import stop_run
 from evals.models import Deployment, Run
+
+
+class ResultFilter(admin.SimpleListFilter):
+    """Keeps the runs in which some result has the chosen outcome."""
+
+    title = "with a result"
+    parameter_name = "result"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(outcome.value, state_label(outcome)) for outcome in NOT_PASSED]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Run]) -> QuerySet[Run]:
+        if not (outcome := self.value()):
+            return queryset
+        return (
+            queryset.filter(**{f"{outcome}__gt": 0}) if outcome in NOT_PASSED else queryset.none()
+        )
 
 
 @admin.register(Run, site=site)
@@ -17,7 +37,7 @@ class RunAdmin(ReadOnlyAdmin):
     title = "Runs"
     icon = "checklist"
     list_display = ["__str__", "workspace", "cause", "state", "passes", "started_by", "started_at"]
-    list_filter = [WorkspaceFilter, "trigger", "status", "started_at"]
+    list_filter = [WorkspaceFilter, "trigger", "status", ResultFilter, "started_at"]
     list_select_related = ["workspace", "version", "environment"]
     search_fields = ["workspace__name", "commit", "started_by"]
     search_help_text = "Search workspaces, commits and people"

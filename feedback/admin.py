@@ -17,7 +17,15 @@ class FeedbackAdmin(ReadOnlyAdmin):
     title = "Feedback"
     icon = "thumbs_up_down"
     workspace_path = "trace__workspace"
-    list_display = ["question", "workspace", "verdict", "note", "source", "given_by", "given_at"]
+    list_display = [
+        "question",
+        "workspace",
+        "opinion",
+        "short_note",
+        "source",
+        "given_by",
+        "given_at",
+    ]
     list_filter = [WorkspaceFilter, "is_good", "source", "given_at"]
     list_select_related = ["trace__workspace"]
     search_fields = ["trace__workspace__name", "trace__question", "note", "given_by"]
@@ -33,12 +41,16 @@ class FeedbackAdmin(ReadOnlyAdmin):
     def question(self, row: Feedback) -> str:
         return Truncator(row.trace.question).chars(200)
 
+    @admin.display(description="note", ordering="note")
+    def short_note(self, row: Feedback) -> str:
+        return Truncator(row.note).chars(200)
+
     @admin.display(ordering="trace__workspace__name")
     def workspace(self, row: Feedback) -> str:
         return row.trace.workspace.name
 
     @admin.display(description="rating", ordering="is_good")
-    def verdict(self, row: Feedback) -> str:
+    def opinion(self, row: Feedback) -> str:
         if row.is_good is None:
             return "" if row.rating is None else str(row.rating)
         return badge("passed", "Good") if row.is_good else badge("failed", "Bad")

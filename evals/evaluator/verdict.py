@@ -1,4 +1,4 @@
-"""What grading one answer gives."""
+"""The record of how one answer was graded. `Evaluator`, in evaluator.py, decides it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

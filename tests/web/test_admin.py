@@ -77,6 +77,22 @@ def test_every_filter_and_order_that_is_offered_works(shop, cast):
     assert "Nothing matches" in feedback.get(is_good__exact=1).text
 
 
+def test_runs_are_filtered_by_the_outcomes_of_their_results(shop, cast):
+    fill(shop)
+    runs = visit(cast.vera, "evals_run")
+    assert links(runs.get(result="failed")) == []
+    shop.runs.update(failed=1)
+    assert links(runs.get(result="failed")) == links(runs.get()) != []
+    for other in ("error", "needs_review", "concurrency"):
+        assert "Nothing matches" in runs.get(result=other).text
+
+
+def test_a_long_note_is_cut_short(shop, cast):
+    fill(shop)
+    Feedback.objects.update(note="x" * 5000)
+    assert f">{'x' * 199}…<" in visit(cast.vera, "feedback_feedback").get().text
+
+
 @pytest.mark.parametrize(
     ("name", "query"),
     [

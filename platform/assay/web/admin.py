@@ -61,10 +61,10 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         # Django allows any column, which would let a viewer guess at one that is not shown.
-        filtered = [name for name in self.list_filter if isinstance(name, str)]
+        parameters = [getattr(each, "parameter_name", None) for each in self.list_filter]
         field, _, test = lookup.rpartition("__")
-        return lookup == WorkspaceFilter.parameter_name or (
-            field in filtered and test in ("exact", "isnull", "gte", "lt")
+        return lookup in parameters or (
+            field in self.list_filter and test in ("exact", "isnull", "gte", "lt")
         )
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
