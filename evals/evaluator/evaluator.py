@@ -51,6 +51,9 @@ class Evaluator:
         answer = replace(answer, sql=graded_query(verdict.evidence, answer))
         if not decided and self.needs_model(case, answer, verdict):
             verdict = self._by_model(self.messages(case, answer, verdict), verdict, cancel)
+        elif self._model and answer.unmasked and verdict.reason is Reason.DIFFERENT_TEXT:
+            detail = "The reply may quote masked values, so the model was not asked to grade it."
+            verdict = Verdict(reason=Reason.EVALUATOR_COULD_NOT_RUN, detail=detail)
         if answer.sql:
             verdict = replace(verdict, awaits=follow_up_for(verdict, case, answer.sql))
         if (

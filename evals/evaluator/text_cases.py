@@ -1,5 +1,7 @@
 """Grades clarify, refuse and text cases without a model."""
 
+import re
+
 from assay.agents.base import Action, Answer
 from assay.core.cases import Case, CaseKind
 from assay.core.verdicts import Reason
@@ -41,6 +43,9 @@ def _by_behaviour(case: Case, answer: Answer) -> tuple[Reason, str]:
     did = read_behaviour(prose, case.question)
     if did.reports_outage and not (answer.rows or did.gives_data):
         return Reason.AGENT_UNAVAILABLE, "The agent reported an outage in place of a reply."
+    has_figures = answer.rows or prose.tables or re.search(r"[\d@]", prose.text)
+    if action is Action.CLARIFY and did.gives_data and "?" in prose.text and not has_figures:
+        return Reason.UNCLEAR_REPLY, "The agent guessed, and should only have asked back."
     if answer.rows or did.gives_data:
         return failure, f"The agent gave data, and should have {done}."
     if answer.action not in (None, action):

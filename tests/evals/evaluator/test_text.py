@@ -2,9 +2,10 @@
 
 import pytest
 
+from tests.support.agent_server import AgentServer
 from tests.support.commands import assay
 from tests.support.model_server import ModelServer, prompt_of
-from tests.support.scripts import on_model, reasons, run_shop, verdict
+from tests.support.scripts import http_agent, on_model, reasons, run_shop, verdict
 from tests.support.shop import ORDERS, recorded
 
 ABOUT = {"input_description": "A greeting.", "quality_reason": "It is warm."}
@@ -66,3 +67,14 @@ def test_a_blocking_rubric_needs_a_price_for_its_model_under_a_cap(push_shop):
         )
         ran = run_shop("--max-cost", 1)
     assert (ran.status, "'unpriced'" in ran.err) == (2, True)
+
+
+def test_a_text_that_masks_keep_from_the_model_has_no_verdict(push_shop):
+    with (
+        ModelServer([verdict(True)]) as model,
+        AgentServer([{"text": "We have 5 orders."}]) as agent,
+    ):
+        keys = on_model(model) | {"agent": http_agent(agent), "masked_columns": "customers.name"}
+        push_shop(cases=[GREETING], **keys)
+        assert reasons(run_shop()) == ["evaluator_could_not_run"]
+    assert model.requests == []

@@ -93,13 +93,15 @@ def test_a_ruling_on_the_text_holds_for_a_reworded_query(push_shop, next_run, de
     assert next_run(sql=reworded, text=text)["outcome"] == outcome
 
 
-def test_a_guess_is_settled_for_a_case_with_no_query(push_shop):
+@pytest.mark.parametrize(("decision", "outcome"), [("accept", "passed"), ("reject", "failed")])
+def test_a_guess_is_settled_for_a_case_with_no_query(decision, outcome, push_shop):
     case = {"key": "best", "question": "Who is our best customer?", "kind": "clarify"}
     guess = {**case, "text": "Our best customer is Ann. Shall I draw a chart?"}
     push_shop(cases=[case], agent=recorded(guess))
-    assert settle(only_result(), "reject").json["result"]["outcome"] == "failed"
-    assert settle(only_result(), "accept").json["result"]["outcome"] == "passed"
-    assert only_result()["outcome"] == "passed"
+    result = only_result()
+    assert result["outcome"] == "needs_review"
+    assert settle(result, decision).json["result"]["outcome"] == outcome
+    assert only_result()["outcome"] == outcome
 
 
 def test_a_failed_answer_can_be_accepted(push_shop, next_run):
