@@ -16,18 +16,11 @@ from assay.sql.errors import QueryError
 from assay.sql.probe import ProbeOutcome, Prober, parse_constraint
 from assay.sql.warehouse import Reader
 from evals.evaluator.redaction import has_unknown_literals, without_rows_found
-from evals.evaluator.verdict import FollowUp, Mark, Probed, Verdict
+from evals.evaluator.verdict import DIFFERENCES, FollowUp, Mark, Probed, Verdict
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.runtime.agent import AgentRuntime
 
 Recall = Callable[[str], dict[str, Any] | None]  # An earlier probe's content, by its key.
-_EXPLAINABLE = (
-    Reason.MISSING_ROWS,
-    Reason.EXTRA_ROWS,
-    Reason.DIFFERENT_VALUES,
-    Reason.MISSING_COLUMNS,
-    Reason.WRONG_ORDER,
-)
 
 
 class CaseProber:
@@ -115,7 +108,7 @@ def _is_untrue(constraint: str, reader: Reader) -> bool:
 def follow_up_for(verdict: Verdict, case: Case, answer_sql: str) -> FollowUp:
     """It goes by the comparison. A leak has none, so its query is never run again."""
     compared = verdict.evidence["reason"] if verdict.evidence else None
-    if verdict.outcome is Outcome.FAILED and compared in _EXPLAINABLE:
+    if verdict.outcome is Outcome.FAILED and compared in DIFFERENCES:
         return FollowUp.EXPLANATION
     if verdict.outcome is Outcome.PASSED and needs_probe(verdict, case, answer_sql):
         return FollowUp.PROBE
@@ -130,7 +123,7 @@ def needs_probe(verdict: Verdict, case: Case, answer_sql: str) -> bool:
     may_pass = verdict.outcome is Outcome.PASSED or verdict.score is not None
     compared = verdict.evidence or {}
     matches = compared.get("reason") == Reason.MATCH or bool(compared.get("open_forms"))
-    return may_pass and matches and _bare(answer_sql) not in map(_bare, case.references)
+    return may_pass and matches and bare_query(answer_sql) not in map(bare_query, case.references)
 
 
 def apply_probe_result(given: Verdict, probed: Probed, settings: EvaluatorSettings) -> Verdict:
@@ -153,5 +146,5 @@ def apply_probe_result(given: Verdict, probed: Probed, settings: EvaluatorSettin
     return replace(verdict, marks=[*marks, *notes])
 
 
-def _bare(sql: str) -> str:
+def bare_query(sql: str) -> str:
     return sql.strip().removesuffix(";").rstrip()

@@ -15,17 +15,11 @@ from assay.core.verdicts import Form, Outcome, Reason
 from assay.sql.compare import Reference, compare_queries
 from assay.sql.errors import QueryError
 from assay.sql.rows import json_cell
+from evals.evaluator.probes import bare_query
 from evals.evaluator.replies import graded_query
-from evals.evaluator.verdict import FollowUp, Mark, Probed, Verdict, may_leak
+from evals.evaluator.verdict import DIFFERENCES, FollowUp, Mark, Probed, Verdict, may_leak
 from workspaces.runtime.agent import AgentRuntime
 
-DIFFERENCES = (
-    Reason.MISSING_ROWS,
-    Reason.EXTRA_ROWS,
-    Reason.DIFFERENT_VALUES,
-    Reason.MISSING_COLUMNS,
-    Reason.WRONG_ORDER,
-)
 # The failures that a person may overrule. In the others there is no answer, or it may leak.
 OVERRULABLE = (
     *DIFFERENCES,
@@ -72,7 +66,7 @@ class Rulings:
         if not whole:
             return _fingerprint("text", *said)
         chart = answer.chart and answer.chart.as_json()
-        queries = [_bare(sql) for sql in answer.all_queries]
+        queries = [bare_query(sql) for sql in answer.all_queries]
         return _fingerprint("whole", *said, self._case.sql, queries, chart, answer.action)
 
     def cleared(self, executed: Verdict) -> Verdict:
@@ -116,7 +110,7 @@ class Rulings:
             return None
         compared = (evidence.get("reference_flaw") or {}).get("compared", evidence["reason"])
         if compared == Reason.MATCH:  # Right answers have this result too.
-            if _bare(sql) not in map(_bare, self._rejected_queries):
+            if bare_query(sql) not in map(bare_query, self._rejected_queries):
                 return None
             return _rejected(replace(executed, reason=Reason.RIGHT_BY_LUCK), "query")
         differs = compared in (*DIFFERENCES, *Form, Reason.EMPTY_REFERENCE)
@@ -139,8 +133,8 @@ class Rulings:
     @property
     def _rejected_queries(self) -> list[str]:
         """One that has since been made a reference is no longer rejected."""
-        right = set(map(_bare, self._case.references))
-        return [sql for sql in self._case.rejected_queries if _bare(sql) not in right]
+        right = set(map(bare_query, self._case.references))
+        return [sql for sql in self._case.rejected_queries if bare_query(sql) not in right]
 
     def _is_accepted(self, executed: Verdict, *, whole: bool) -> bool:
         if not self._case.accepted_replies or self.needs_query(whole=whole):
@@ -197,7 +191,3 @@ def _steady(cell: object) -> object:
 
 def _words(text: str) -> list[str]:
     return text.casefold().split()
-
-
-def _bare(sql: str) -> str:
-    return sql.strip().removesuffix(";").rstrip()

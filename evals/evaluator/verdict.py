@@ -9,6 +9,14 @@ from assay.core.verdicts import MAY_LEAK, Outcome, Reason
 from assay.llm.usage import Usage
 
 EXECUTION = "execution"
+# The reasons which say that two results differ.
+DIFFERENCES = (
+    Reason.MISSING_ROWS,
+    Reason.EXTRA_ROWS,
+    Reason.DIFFERENT_VALUES,
+    Reason.MISSING_COLUMNS,
+    Reason.WRONG_ORDER,
+)
 
 
 class Mark(StrEnum):

@@ -72,7 +72,7 @@ class Results(WorkspaceScreen):
     def page(self) -> dict[str, Any]:
         asked = self.request.GET
         outcome, search = outcome_in(asked), search_in(asked)
-        stretch = result_history(
+        history = result_history(
             self.workspace,
             size=PAGE_SIZE,
             version=self.version,
@@ -81,7 +81,7 @@ class Results(WorkspaceScreen):
             older_than=number_in(asked, "older_than"),
             newer_than=number_in(asked, "newer_than"),
         )
-        return {"stretch": stretch, "outcome": outcome, "search": search, "outcomes": OUTCOMES}
+        return {"history": history, "outcome": outcome, "search": search, "outcomes": OUTCOMES}
 
 
 class ClockForm(forms.Form):
