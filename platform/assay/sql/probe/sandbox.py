@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import cache
 
 from sqlglot import exp
@@ -64,8 +65,11 @@ class ScratchSandbox(Sandbox):
         self._computed: dict[str, set[str]] = {}
         self._loaded: dict[str, list[Record] | None] = {}
         self._is_backwards = False
-        for table in (*inputs.tables.values(), *inputs.views.values()):
-            self.computed_columns(table)
+        for table in inputs.tables.values():  # A view among them is filled as if it were a table.
+            stored = replace(table, is_view=False, creation=()) if table.is_view else table
+            self.computed_columns(stored)
+        for view in inputs.views.values():
+            self.computed_columns(view)
 
     def computed_columns(self, table: Table) -> set[str]:
         if table.label not in self._computed:

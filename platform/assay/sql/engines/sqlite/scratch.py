@@ -32,7 +32,7 @@ class SQLiteScratch(ScratchDatabase):
 
     def create(self, table: Table) -> set[str]:
         with self._within():
-            for statement in table.creation:
+            for statement in table.creation or [_plain_table(table)]:
                 self._db.execute(statement)
             hidden = "SELECT name FROM pragma_table_xinfo(?) WHERE hidden"
             rows = [] if table.is_view else self._db.execute(hidden, [table.name]).fetchall()
@@ -67,6 +67,11 @@ class SQLiteScratch(ScratchDatabase):
             yield
         except (sqlite3.Error, UnicodeError) as error:
             raise QueryFailed(str(error)) from None
+
+
+def _plain_table(table: Table) -> str:
+    columns = ", ".join(f"{_quoted(column.name)} {column.type}" for column in table.columns)
+    return f"CREATE TABLE {_quoted(table.name)} ({columns})"
 
 
 def _quoted(name: str) -> str:
