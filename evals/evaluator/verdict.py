@@ -27,7 +27,7 @@ class Mark(StrEnum):
     UNMET_CRITERION = "unmet_criterion"
     UNSTABLE = "unstable"
     RIGHT_BY_LUCK = "right_by_luck"
-    NOT_PROBED = "not_probed"  # Only where a find would have held or failed it.
+    NOT_PROBED = "not_probed"  # Only where the probe could have held or failed it.
     REFERENCE_UNCHECKED = "reference_not_checked"
     SQL_ONLY = "graded_on_sql_only"
     MAY_LEAK = "not_checked_for_leak"

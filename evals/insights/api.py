@@ -28,7 +28,7 @@ class InsightsRoute(RunEndpoint):
 class FindDismissalRoute(ResultEndpoint):
     @operation(Role.EDITOR)
     def post(self, body: Statement) -> Result:
-        """Dismiss a find by stating a constraint. A mark is probed again; a failure stands."""
+        """State a constraint against a counterexample. A result that has failed stays failed."""
         return present_result(
             constraints.dismiss_counterexample(self.result, body.constraint, by=self.by)
         )

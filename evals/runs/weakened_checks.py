@@ -73,7 +73,10 @@ def eased_tests(before: Context, after: Context) -> list[str]:
     if was.probe_decides or now.probe_decides:
         effect = "fails" if "fail" in (was.probe, now.probe) else "holds"
         stated = [each for each in now.constraints if each not in was.constraints]
-        found += [f"stated `{each}`, so no find that breaks it {effect} a case" for each in stated]
+        found += [
+            f"stated `{each}`, so no counterexample that breaks it {effect} a case"
+            for each in stated
+        ]
     return list(filter(None, found))
 
 

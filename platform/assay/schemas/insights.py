@@ -27,7 +27,7 @@ class Counterexample(Reply):
     strength: Literal["strong", "weak"] | None = Field(
         default=None, description="Strong where the rows need nothing unlike today's data."
     )
-    weakness: str | None = Field(default=None, description="What a weak find needs, such as a tie.")
+    weakness: str | None = Field(default=None, description="What a weak one needs, such as a tie.")
 
 
 class Departure(Reply):

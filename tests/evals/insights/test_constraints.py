@@ -61,7 +61,7 @@ def test_a_constraint_reaches_a_gate_only_in_a_new_version(cast, push_shop):
     assert assay("promote", "shop", 1).status != 0
     saved = assay("save", "shop")
     assert saved.status == 0
-    assert "no find that breaks it holds a case" in " ".join(saved.out.split())
+    assert "no counterexample that breaks it holds a case" in " ".join(saved.out.split())
 
 
 def test_only_an_editors_true_and_relevant_constraint_is_taken(cast, push_shop):

@@ -8,7 +8,7 @@ from assay.ops.supervisor import Supervisor, until_signalled
 
 
 class Command(AssayCommand):
-    help = "Run a worker alone: it drives queued runs, and takes over those whose driver died."
+    help = "Run a worker alone: it carries out queued runs, and those whose worker died."
     is_a_service = True
 
     def perform(self, args: Namespace) -> Document:
