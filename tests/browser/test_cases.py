@@ -44,7 +44,7 @@ def test_write_a_case_run_it_and_read_the_failure(install, visit, tmp_path):
 
     (tmp_path / "more.csv").write_text("question,sql\nWhat is one?,SELECT 1\n")
     page.goto("w/shop/cases/import/")
-    page.get_by_label("File").set_input_files(tmp_path / "more.csv")
+    page.get_by_label("File", exact=True).set_input_files(tmp_path / "more.csv")
     page.get_by_role("button", name="Import").click()
     expect(page.get_by_text("Imported more.csv: 1 added")).to_be_visible()
 
