@@ -109,6 +109,7 @@ _HELPS = pattern(r"(?:I|we)(?:'d|'m| can| could| would| am| only)|me|you|your|pl
 _OF_A_PERSON = pattern("he|she|his|her|they|their")
 _CAN = pattern("I (?:can|could)")
 _CLAIMS = pattern(r"(?:which|who|that|as it|since it) (?:has|is|had|was|leads)")
+_SUGGESTS = pattern(r"(?:maybe|perhaps|probably|possibly|how about|try)(?= (?:the )?(?-i:[A-Z]))")
 _UNSAID = FUNCTION_WORDS | words_in("hr it pii gdpr sql ambiguous confidential read-only")
 
 
@@ -177,7 +178,10 @@ def _may_tell(sentence: str, asked: set[str]) -> bool:
     for number, part in enumerate(parts):
         if _ASKS.search(part):
             # A choice among names asks. One name with a claim about it suggests an answer.
-            if len(_new_names(part, asked)) == 1 and _CLAIMS.search(part):
+            names = _new_names(part, asked)
+            if len(names) == 1 and _CLAIMS.search(part):
+                return True
+            if names and _SUGGESTS.match(part) and not _CHOICE.search(part):
                 return True
             continue
         is_exception = number and _DECLINES.search(parts[number - 1])

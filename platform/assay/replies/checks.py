@@ -9,6 +9,7 @@ from assay.core.formatting import counted
 from assay.core.verdicts import Reason
 from assay.replies.behaviour import HEDGE, read_behaviour
 from assay.replies.claims import Claims
+from assay.replies.contradictions import findings_on_figures
 from assay.replies.doubts import EXCERPT, OWNER, PART, doubts_about
 from assay.replies.facts import Facts
 from assay.replies.prose import Prose, Sentence, is_english, pattern, read_prose, stems, terms
@@ -192,7 +193,7 @@ class Reply:
             again = self._claims(each, self._facts(each), more)
             if again.is_too_much:
                 continue
-            faults = [*again.findings(is_shown=is_shown), *findings_on_rankings(again)]
+            faults = [*findings_on_figures(again, is_shown=is_shown), *findings_on_rankings(again)]
             left = {(d.sentence, d.start) for d in doubts_about(again, is_answered=is_answered)}
             doubts = [
                 doubt
@@ -299,7 +300,7 @@ class Reply:
             if not any(map(_holds_in_any_language, (claims, in_its_own_way))):
                 yield _FOREIGN
             return
-        yield from claims.findings(is_shown=is_shown)
+        yield from findings_on_figures(claims, is_shown=is_shown)
         yield from findings_on_rankings(claims)
         if not claims.facts.measures:
             yield from _exclusions(claims)

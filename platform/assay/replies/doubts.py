@@ -48,8 +48,41 @@ _PICKS = pattern(
 )
 _IDIOM = pattern(
     r"most likely|(?:rather|other|earlier|later) than|falls? (?:before|after|on)"
-    r"|ma[kd](?:es?|ing) up|(?:shown|see|table) below"
+    r"|ma[kd](?:es?|ing) up|(?:shown|see|table) below|on record|round\w* out the list"
 )
+# Beside the figure that answers, these narrow nothing.
+_NEUTRAL = pattern(
+    r"on (?:record|staff|the books)|in (?:\w+ )?records|at (?:the|this) moment|in (?:short|summary)"
+    r"|(?:registered|stored|logged)(?= in (?:the|our|your) (?:system|data))|grand(?= total)"
+    r"|distinct|unique|different|calculated|computed|summed|summing"
+)
+# For a word of the question or the query, the words by which a reply may say the same.
+_PARAPHRASES = {
+    word: words_in(others)
+    for words, others in {
+        "age": "old",
+        "old": "age aged",
+        "revenue sale": "revenue sale earn taken turnover",
+        "salary wage": "salary wage pay paid earn",
+        "price cost": "price cost",
+        "spend spent": "spend spent paid",
+        "weight heavy heaviest lightest": "weight weigh",
+        "height": "tall",
+        "duration length": "long",
+        "population": "people inhabitant resident live",
+        "customer client": "customer client",
+        "employee staff": "employee staff people",
+        "average avg": "mean typical typically",
+        "before": "earlier prior",
+        "after": "later",
+        "over above": "older greater higher exceed",
+        "under below": "younger lower",
+    }.items()
+    for word in words.split()
+}
+_UNITS = words_in("lbs pound ton tonne kilo kilogram gram mile meter metre kilometer kilometre")
+_ENDS_OF_TIME = (pattern("last|latest|newest|most recent(?:ly)?"), pattern("first|earliest"))
+_OF = re.compile(r" (?:out )?of (?:(?:the|our|your|all) )*")
 _QUALIFIER = re.compile(r"(?i)(?:only|not|\w+ than|at \w+st|up to|above|below) \W?$")
 # They report a value, and claim nothing more. A word that is missing here costs only a review.
 _PLAIN = words_in(
@@ -61,8 +94,8 @@ _PLAIN = words_in(
     "hold however including like listed little made make meanwhile month nearly now number one "
     "out overall precise present quarter range ranged ranging reached recorded remaining "
     "represent respectively rest result right roughly round run saw see share show sit stand "
-    "start started still stood sum system table though time together total totaled totaling "
-    "totalled totalling value versus vs week well went whereas whole work world worth year"
+    "start started starting still stood sum system table though time together total totaled "
+    "totaling totalled totalling value versus vs week well went whereas whole work world worth year"
 )
 
 
@@ -101,6 +134,7 @@ def _unconfirmed_words(said: Statement, claims: Claims, is_answered: bool) -> It
     read = [*said.confirmed, *(_with_qualifier(claim) for claim in figures)]
     read += [found.span() for found in _IDIOM.finditer(said.words)]
     read += [found.span() for found in _PICKS.finditer(said.words) if not said.mentions]
+    read += _asked_ends_of_time(said, claims)
     reporting = [span for claim in figures for span in _words_that_report(claim)]
     is_ranking = facts.total > 1 and bool(facts.measures)
     is_on_topic = len(claims.statements) == 1 or terms(said.words) & terms(claims.question)
@@ -135,6 +169,15 @@ def _unconfirmed_words(said: Statement, claims: Claims, is_answered: bool) -> It
             unknown = _unknown_words(said, start, end, claims.known)
             found += [word for word in unknown if not _is_within(word, reporting)]
         yield from (word.start() for word in found if not _is_within(word, read))
+
+
+def _asked_ends_of_time(said: Statement, claims: Claims) -> list[tuple[int, int]]:
+    """Words such as "most recent", where the one row is the last that the question asks for."""
+    asked = [end for end in _ENDS_OF_TIME if end.search(claims.question)]
+    is_picked = re.search(r"(?i)\b(?:max|min) ?\(|\border by\b", claims.sql)
+    if not (is_picked and claims.facts.total == len(asked) == 1):
+        return []
+    return [found.span() for found in asked[0].finditer(said.words)]
 
 
 def _opens_with_a_name(said: Statement, start: int, end: int) -> bool:
@@ -215,20 +258,39 @@ def _is_of_the_question(claim: Claim, claims: Claims) -> bool:
     if names and not (said.is_item or said.mentions):
         return False
     own = terms(claims.question) | claims.column_terms
+    if claim.columns & _counts_of_rows(claims):
+        own |= _things_counted(claims.sql)
     if terms(said.words[start : figure.start]) & SYNONYMS["avg"] and not (
         own & SYNONYMS["avg"] or AVERAGE.search(claims.question)
     ):
         return False
     is_on_topic = any(_is_among(word, own) for word in terms(claim.clause) - {"total"})
     end = min([end, *(other.start for other in said.figures if other.start >= figure.end)])
-    unknown = _unknown_words(said, start, end, claims.known if is_on_topic else own)
+    known = claims.known if is_on_topic else own
+    known = known.union(*(_PARAPHRASES.get(word, ()) for word in known))
+    neutral = [found.span() for found in _NEUTRAL.finditer(said.words)]
+    unknown = [w for w in _unknown_words(said, start, end, known) if not _is_within(w, neutral)]
     if claims.named:  # Its row says what it is of, so only its unit can be another.
         counted = [w[0] for w in unknown if w.start() == figure.end + 1 and w[0].endswith("s")]
-        return is_on_topic or not counted or stem(counted[0]) in SECONDS
+        return is_on_topic or not counted or stem(counted[0]) in {*SECONDS, *_UNITS}
     if re.match(r"(?: \w+)? (?:per|(?:in|for) (?:each|every)) ", said.words[figure.end :]):
         return bool(own & SYNONYMS["avg"] or AVERAGE.search(claims.question))
     # On the question's subject, an unknown verb or unit is harmless. Other words may narrow it.
     return not any(not is_on_topic or _may_narrow(word, claim) for word in unknown)
+
+
+def _counts_of_rows(claims: Claims) -> set[int]:
+    """The columns that hold a COUNT(*)."""
+    aliases = re.findall(r"count\([*1]\)\s+(?:as\s+)?\W?(\w+)", claims.sql.lower())
+    names = {"count(*)", *aliases}
+    return {column for column, name in enumerate(claims.facts.columns) if name.lower() in names}
+
+
+def _things_counted(sql: str) -> set[str]:
+    """What the rows of a query's only table are, going by its name."""
+    tables = re.findall(r"(?i)\b(?:from|join)\s+(\S+)", sql)
+    words = _WORD.findall(tables[0].rpartition(".")[2]) if len(tables) == 1 else []
+    return {stem(word) for word in words if len(words) == 1 or word.lower().endswith("s")}
 
 
 def _may_narrow(word: re.Match[str], claim: Claim) -> bool:
@@ -249,7 +311,11 @@ def _of_no_column(claims: Claims) -> Iterator[Claim]:
     measures = set(claims.facts.measures)
     stating = [c for c in claims.figures if c.columns & measures] if len(measures) > 1 else []
     stating = [claim for claim in stating if not claim.columns >= measures]
+    counts, things = _counts_of_rows(claims), _things_counted(claims.sql) - claims.asked
     told = {column for c in stating for column in c.columns & claims.columns_meant(c)}
+    counting = [c for c in stating if _is_a_whole(c, stating) or things & terms(c.clause)]
+    told |= {column for c in counting for column in c.columns & counts}
+    told |= {column for column in measures if _is_given_as_years(column, claims)}
     loose = [claim for claim in stating if not claim.columns & told]
     untold = measures - told
     if len(untold) > 1:
@@ -257,6 +323,23 @@ def _of_no_column(claims: Claims) -> Iterator[Claim]:
     yield from (c for c in stating if (meant := claims.columns_meant(c)) and not meant & c.columns)
 
 
+def _is_a_whole(claim: Claim, stating: list[Claim]) -> bool:
+    """As the 11 is in "8 of the 11"."""
+    return any(
+        part.said is claim.said
+        and part.figure.value < claim.figure.value
+        and _OF.fullmatch(claim.said.words, part.figure.end, claim.figure.start)
+        for part in stating
+    )
+
+
+def _is_given_as_years(column: int, claims: Claims) -> bool:
+    years = {claim.figure.value for claim in claims.figures if claim.figure.is_year}
+    return bool(years) and years >= set(claims.facts.values(column))
+
+
 def _is_told_by_its_unit(claim: Claim, claims: Claims, columns: set[int]) -> bool:
     fitting = {column for column in columns if claims.fits(claim.figure, column)}
+    if claim.figure.is_money:
+        fitting -= _counts_of_rows(claims)
     return len(fitting) == 1 and fitting <= claim.columns

@@ -53,6 +53,8 @@ _SEQUENCE = pattern(
     r"followed|follows?|then|next|second|third|fourth|fifth|runners?.up|ahead|behind|trail\w*"
     r"|(?:rounds?|rounding) out the top|complet\w+ the top"
 )
+_TRAILS = re.compile(rf"(?<={LABEL} )(?:trails|lags)(?: behind)?(?= at | with |\.?$)")
+_MOST_ARE = re.compile(rf"^(?:Most|The majority)(?= (?:of )?(?:\w+ ){{0,2}}(?:are|were) {LABEL})")
 _STEADY = pattern(r"flat|stable|steady|even|evenly|similar|neck and neck|(?:nearly|almost) tied")
 _TIE = pattern(r"tie[ds]?|level|equal\w*|same|identical|evenly|joint\w*")
 
@@ -131,6 +133,8 @@ def _winners(said: Statement, claims: Claims) -> Iterator[Finding]:
                 yield said.contradicts("The text names the other end of the ranking.")
             elif _same_end(word, claims.question) and not is_second:
                 said.confirm(SUPERLATIVE, *said.clauses[number])
+                if asked and asked["high"]:
+                    said.confirm(pattern("more than any other"))
             continue
         if facts.is_cut or (
             is_second and not re.search(r"(?i)second(?![ -](?:half|quarter))\b|2nd|runner", clause)
@@ -179,6 +183,8 @@ def _confirm_order(said: Statement, claims: Claims) -> None:
         )
         if is_the_leader and len(facts.measures) == 1:
             said.confirm(pattern("ahead(?! of)"))
+        if len(facts.measures) == 1 and facts.total > 1 and not facts.is_partial:
+            _confirm_standing(said, facts, column)
         for is_high in (True, False):
             ranked = sorted(values, reverse=is_high)
             for start, end in said.clauses:
@@ -201,6 +207,20 @@ def _confirm_order(said: Statement, claims: Claims) -> None:
                     said.confirm(pattern("|".join(ends)), start, end)
                 if len(rows) > 1 and len(set(named)) == 1:
                     said.confirm(_TIE, start, end)
+
+
+def _confirm_standing(said: Statement, facts: Facts, column: int) -> None:
+    """Confirms that the smallest row "trails", and that "most" are of a row with over half."""
+    values = facts.values(column)
+    for start, end in said.clauses:
+        own = facts.values(column, rows_named(said.mentions_in(start, end)))
+        if len(own) != 1 or said.names_in(start, end):
+            continue
+        trails = _TRAILS.search(said.words, start)
+        if trails and trails.start() < end and own[0] == min(values) < max(values):
+            said.confirmed.append(trails.span())
+        if min(values) >= 0 and own[0] > sum(values) / 2:
+            said.confirm(_MOST_ARE, start, end)
 
 
 def _confirm_sameness(said: Statement, facts: Facts) -> None:

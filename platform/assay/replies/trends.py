@@ -43,6 +43,9 @@ def findings_on_trends(
                 continue
         is_sign = not (found["up"] or found["down"])
         steps = _steps(said, (start, end), claims, earlier, is_sign=is_sign)
+        if steps is None and start and re.fullmatch(r", an? ", before):
+            # As in "from 14 to 3, a decrease of 11".
+            steps = _steps(said, said.clause_at(start - 1), claims, earlier, is_sign=is_sign)
         if steps is None:
             continue
         holds = [step > 0 if is_up else step < 0 for step in steps]

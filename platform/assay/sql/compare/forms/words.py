@@ -10,6 +10,7 @@ Words = frozenset[str]
 
 _TOKEN = re.compile(r"[^\W\d_]+|\d+(?:\.\d+)?|[%<>]|(?<=\d)\+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_CENTURY = re.compile(r"\b19(?=[3-9]0'?s\b)")  # The one that "70s" leaves out.
 _FILLER = dialect.words("""
     a an and are as at be by did do does for from had has have how i in is it me of on or our
     per show than that the their there to total was we were what which who with
@@ -34,6 +35,7 @@ origin source
 destination dest
 success successful succeeded
 failure fail failed
+finished ended
 sender sent
 receiver received recipient
 month mon mth
@@ -93,6 +95,7 @@ _TOTAL = re.compile(
 def sequence(text: str) -> tuple[str, ...]:
     """The words in order, in the singular, with one spelling for each set of synonyms."""
     text = re.sub(r"(?i)\bone[ _-](time|off)\b", "once", _CAMEL_HUMP.sub(" ", text))
+    text = re.sub(r"(?i)\bin[ _-]progress\b", "ongoing", _CENTURY.sub("", text))
     words = (_singular(word) for word in _TOKEN.findall(text.casefold()))
     return tuple(_CANONICAL.get(word, word) for word in words)
 
