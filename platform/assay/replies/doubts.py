@@ -49,12 +49,13 @@ _PICKS = pattern(
 _IDIOM = pattern(
     r"most likely|(?:rather|other|earlier|later) than|falls? (?:before|after|on)"
     r"|ma[kd](?:es?|ing) up|(?:shown|see|table) below|on record|round\w* out the list"
+    r"|(?<=[^ai]s )last(?= (?:about |roughly )?[\d.]+ (?:second|minute|hour)s)"
 )
 # Beside the figure that answers, these narrow nothing.
 _NEUTRAL = pattern(
     r"on (?:record|staff|the books)|in (?:\w+ )?records|at (?:the|this) moment|in (?:short|summary)"
     r"|(?:registered|stored|logged)(?= in (?:the|our|your) (?:system|data))|grand(?= total)"
-    r"|distinct|unique|different|calculated|computed|summed|summing"
+    r"|distinct|unique|different|calculated|computed|summed|summing|(?:whole|entire) period"
 )
 # For a word of the question or the query, the words by which a reply may say the same.
 _PARAPHRASES = {
@@ -67,6 +68,7 @@ _PARAPHRASES = {
         "price cost": "price cost",
         "spend spent": "spend spent paid",
         "weight heavy heaviest lightest": "weight weigh",
+        "order": "placed",
         "height": "tall",
         "duration length": "long",
         "population": "people inhabitant resident live",
