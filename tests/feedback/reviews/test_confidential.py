@@ -9,12 +9,12 @@ from tests.support.proposals import suggestion
 from tests.support.reviews import NORTH, OVERREACH, ask, is_agent, review
 
 # The rows of an answer and of a reference, a written answer, and a note that quotes a row.
-SECRETS = ["510.5", "440.5", "Ada spent most", "It should be 40.5"]
+SECRETS = ["510.5", "440.5", "what the ledger shows", "It should be 40.5"]
 
 
 @pytest.mark.parametrize("confidential", [True, False])
 def test_no_row_or_written_answer_reaches_a_review_s_model(confidential, model, olga):
-    model.text, model.edit = "Ada spent most.", suggestion(add_to_prompt=OVERREACH)
+    model.text, model.edit = "Here is what the ledger shows.", suggestion(add_to_prompt=OVERREACH)
     if confidential:
         assert assay("organization", "default", "--confidential").status == 0
     go_live(olga)

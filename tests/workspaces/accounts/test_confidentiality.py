@@ -19,7 +19,7 @@ EVERYTHING = {"kind": "model", "sample_data": True, "chart_configs": True}
 HISTORY = [{"role": "user", "content": "Who?"}, {"role": "assistant", "content": MARKER}]
 CHART = {"type": "bar", "x": "name", "y": "id", "title": MARKER}
 EXCHANGES = [
-    ({"sql": NAMES, "history": HISTORY}, {"sql": NAMES, "text": f"{MARKER} buys."}),
+    ({"sql": NAMES, "history": HISTORY}, {"sql": NAMES, "text": f"They are Ada, Bo and {MARKER}."}),
     ({"sql": NAMES}, {"sql": f"{NAMES} WHERE id < 3"}),
     ({"sql": f"{NAMES} WHERE id < 3"}, {"sql": "SELECT name, id FROM customers", "chart": CHART}),
     ({"sql": NAMES}, {"sql": "SELECT json_extract('1', name) FROM customers WHERE id = 3"}),
