@@ -82,6 +82,25 @@ def _side_columns(
         yield "count", exp.Count(this=exp.Star())
 
 
+def _descriptions(tree: exp.Expression | None, described: Mapping[str, str]) -> list[str]:
+    """For each column of a query, its description, unless the query may change its unit."""
+    if not isinstance(tree, exp.Select) or tree.is_star or len(list(tree.find_all(exp.Select))) > 1:
+        return []
+    by_name = {tuple(label.casefold().split(".")[-2:]): text for label, text in described.items()}
+    tables = {table.alias_or_name: table.name.casefold() for table in tree.find_all(exp.Table)}
+    found = []
+    for shown in (each.unalias() for each in tree.selects):
+        while isinstance(shown, exp.Sum | exp.Avg | exp.Min | exp.Max | exp.Round | exp.Cast):
+            shown = shown.this
+        texts = [
+            by_name.get((table, shown.name.casefold()), "")
+            for alias, table in tables.items()
+            if isinstance(shown, exp.Column) and shown.table in ("", alias)
+        ]
+        found.append(" ".join(filter(None, texts)))
+    return found
+
+
 class ReplyGrader:
     """Grades one answer."""
 
@@ -251,6 +270,7 @@ class ReplyGrader:
             is_partial=tree is None
             or bool(tree.find(exp.Limit, exp.Fetch, exp.Having, exp.Qualify)),
             others=[rows for other in others if (rows := self._result_of(other))],
+            descriptions=_descriptions(tree, self._runtime.context.descriptions),
         )
 
     def _wider(self, source: Source, words: set[str]) -> Iterator[Source]:

@@ -11,12 +11,15 @@ from assay.core.cases import Case
 from assay.core.verdicts import Outcome
 from evals.evaluator.evaluator import Evaluator
 from workspaces.cases.references import with_order_decided
-from workspaces.drafts.context import Context
+from workspaces.drafts.context import Context, Kind
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.runtime.agent import AgentRuntime
 from workspaces.runtime.connections import Connections, WarehouseLink
 
 DATA = tomllib.loads(Path(__file__).with_name("replies.toml").read_text("utf-8"))
+DESCRIPTIONS = {
+    Kind.DESCRIPTION.named("grants.amount"): "The sum awarded, in thousands of dollars."
+}
 
 
 def examples():
@@ -36,7 +39,7 @@ def grade(tmp_path_factory):
     with closing(sqlite3.connect(path)) as connection:
         connection.executescript(DATA["warehouse"])
     connections = Connections(warehouse=WarehouseLink(url=f"sqlite:///{path}"))
-    with AgentRuntime(Context({}), connections) as runtime:
+    with AgentRuntime(Context(DESCRIPTIONS), connections) as runtime:
         settings = EvaluatorSettings(kind="execution", probe="off")
         evaluator = Evaluator(runtime, settings, lambda: False)
         yield lambda case, reply: evaluator.grade(

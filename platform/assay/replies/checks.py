@@ -42,6 +42,7 @@ class Source:
     result: Rows
     is_partial: bool = False  # A limit left rows out.
     others: Sequence[Rows] = ()  # The results of the reply's other queries.
+    descriptions: Sequence[str] = ()  # The catalog's, of each column that is shown as it is stored.
 
 
 # Gives results that say more than a query's own: without its limit, and with what these words name.
@@ -230,6 +231,7 @@ class Reply:
             question=self.question,
             sql=source.sql,
             others=others,
+            descriptions=source.descriptions,
             decimal_mark=mark,
         )
 

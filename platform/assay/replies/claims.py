@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from assay.replies.derivations import (
     DOWN,
@@ -11,7 +12,7 @@ from assay.replies.derivations import (
     TOTAL,
     Derivations,
 )
-from assay.replies.facts import Facts
+from assay.replies.facts import SYNONYMS, Facts
 from assay.replies.figures import SECONDS, Bound, Figure, read_figures
 from assay.replies.prose import WORD, Sentence, pattern, stems, terms, words_in
 from assay.replies.statements import LABEL, Statement, rows_named
@@ -27,6 +28,19 @@ _MONEY = words_in(
 )
 _SIZE = [{"byte": 1, "kb": k, "mb": k**2, "gb": k**3, "megabyte": k**2} for k in (1e3, 1024.0)]
 _UNITS = [SECONDS, *_SIZE]
+_MAGNITUDES = {
+    word: unit
+    for unit, words in {1e3: "thousand k", 1e6: "million m mn", 1e9: "billion bn"}.items()
+    for word in words.split()
+}
+_IN_UNITS = re.compile(r"(?:\bin |^|\()\$?(thousand|million|billion)s\b")
+# Beside these, a column's "m" is metres, minutes or months, and its "k" may be kelvins.
+_MEASURED = words_in(
+    "height length width depth distance elevation altitude area size radius tall long high deep "
+    "far meter metre duration time minute month age tenure temperature temp"
+)
+_RATINGS = words_in("rating rated score star satisfaction")
+_AGGREGATES = frozenset[str]().union(*SYNONYMS.values())
 OTHER_SCOPE = pattern(
     r"(?:up|down|increase|decrease|rise|drop) from|compared|versus|vs|against|previous\w*|prior"
     r"|earlier|last (?:year|month|quarter|week)|before|out of|of (?:which|whom|these|those|them)"
@@ -77,10 +91,12 @@ class Claims:
         question: str,
         sql: str = "",
         others: Sequence[Facts] = (),
+        descriptions: Sequence[str] = (),
         decimal_mark: str = ".",
     ) -> None:
         """`others` holds the results of the reply's other queries."""
         self.facts, self.question, self.sql = facts, question, sql
+        self._descriptions = dict(enumerate(descriptions))
         self.asked = terms(question)
         self.column_terms = set().union(*map(facts.terms_of, range(len(facts.columns))))
         self.known = known = {*stems(question), *stems(sql), *terms(sql), *self.column_terms}
@@ -124,13 +140,6 @@ class Claims:
 
     def _read(self) -> list[Claim]:
         claims = []
-        # A column such as `worth_millions` is in that unit, and the text is not.
-        unit = (
-            1e6
-            if self.facts.measures
-            and all("million" in self.facts.terms_of(c) for c in self.facts.measures)
-            else 1
-        )
         focus = heading = before = frozenset[int]()
         for said in self.statements:
             named = rows_named(said.mentions)
@@ -148,11 +157,96 @@ class Claims:
                     subject = subject & heading or subject or heading
                 elif is_continued and not said.names:
                     subject = before
-                if unit > 1 and figure.value >= unit / 10 and not figure.is_year:
-                    figure = replace(figure, value=figure.value / unit, step=figure.step / unit)
-                claims.append(Claim(said, figure, subject, is_tight, focus))
+                claims.append(Claim(said, self._rescaled(figure), subject, is_tight, focus))
             before = named
         return claims
+
+    @cached_property
+    def counts_of_rows(self) -> set[int]:
+        """The columns that hold a COUNT(*)."""
+        aliases = re.findall(r"count\([*1]\)\s+(?:as\s+)?\W?(\w+)", self.sql.lower())
+        names = {"count(*)", *aliases}
+        return {column for column, name in enumerate(self.facts.columns) if name.lower() in names}
+
+    @cached_property
+    def _units(self) -> dict[int, float]:
+        """Each measure's thousands or millions, by its label, its description or the question."""
+        facts, units = self.facts, {}
+        asked = _IN_UNITS.search(self.question.lower())
+        for column in facts.measures:
+            name = facts.terms_of(column)
+            words = [word for word in name & _MAGNITUDES.keys() if len(word) > 2]
+            suffix = re.search(r"[a-z][_ ]\(?\$?(k|m|mn|bn)\)*$", facts.columns[column].lower())
+            if suffix and not (name | self.asked) & _MEASURED:
+                words.append(suffix[1])
+            words += _IN_UNITS.findall(self._descriptions.get(column, "").lower())
+            is_amount = any(v % 1 for v in facts.values(column)) and not name & RATIO_TERMS
+            if asked and (len(facts.measures) == 1 or is_amount):
+                words.append(asked[1])
+            is_a_rate = "per" in name and not asked  # As in `cases_per_million`.
+            is_plain = not words or is_a_rate or column in self.counts_of_rows
+            units[column] = 1.0 if is_plain else _MAGNITUDES[words[0]]
+        return units
+
+    @cached_property
+    def _shared_unit(self) -> float:
+        return max(self._units.values()) if len(set(self._units.values())) == 1 else 1
+
+    def _rescaled(self, figure: Figure) -> Figure:
+        """The figure in the unit that all the measures share, if it is written out in full."""
+        unit = self._shared_unit
+        if unit == 1 or figure.is_year or figure.is_percent or self._repeats_the_question(figure):
+            return figure
+        total = sum(abs(value) for column in self._units for value in self.facts.values(column))
+        scaled, is_large = figure.in_units_of(unit), abs(figure.value) >= max(unit / 10, 20 * total)
+        return scaled if is_large or self.cells_for(scaled, frozenset(), "") else figure
+
+    def may_be_in_another_unit(self, claim: Claim) -> bool:
+        """Whether it would be right, if a column were stored in thousands or millions."""
+        figure, facts = claim.figure, self.facts
+        columns = [
+            column
+            for column, unit in self._units.items()
+            if unit == 1
+            and column not in self.counts_of_rows | {column for _, column in self.stated}
+            and "count" not in facts.terms_of(column)
+            and all(abs(value) < 100_000 for value in facts.values(column))
+        ]
+        for unit in () if figure.is_percent or figure.is_multiple else set(_MAGNITUDES.values()):
+            scaled = figure.in_units_of(unit)
+            cells = self.cells_for(scaled, claim.subject, claim.clause)
+            if (columns and scaled.step <= max(1, abs(scaled.value) / 10)) and (
+                any(column in columns for _, column in cells)
+                or self.derivations.support(scaled, claim.said, claim.subject, claim.focus, columns)
+            ):
+                return True
+        return False
+
+    def is_a_scale(self, claim: Claim) -> bool:
+        """As the 5 is in "3.8 out of 5", if no smaller scale would hold the ratings."""
+        figure, words, facts = claim.figure, claim.said.words, self.facts
+        rated = [c for c in facts.measures if facts.terms_of(c) & _RATINGS]
+        rated = rated or (facts.measures if self.asked & _RATINGS else [])
+        values = [value for column in rated for value in facts.values(column)]
+        top = next((top for top in (5, 10, 100) if values and max(values) <= top), None)
+        scales = re.finditer(
+            rf"(?:(?<=\d)(?: stars?)?(?: out of |/)|scale of [01] to ){top}\b(?! (?!star|point|with"
+            rf"|and|on|from|across|overall)[a-z])"
+            rf"|\b(?:[01](?:[-\u2013]| to ))?{top}(?:-point)? scale",
+            words,
+        )
+        return figure.value in (0, 1, top) and any(
+            found.start() <= figure.start < found.end() for found in scales
+        )
+
+    def _is_the_complement(self, claim: Claim) -> bool:
+        """As in "80% are paid, and the other 20% are not"."""
+        figure, words = claim.figure, claim.said.words
+        is_the_rest = re.search(r"(?i)\bthe (?:remaining|other|rest,?) \(?$", words[: figure.start])
+        shares = [c.figure.value for c in self.figures if c.cells and c.figure.is_percent]
+        return bool(
+            is_the_rest and figure.is_percent and self.facts.total == len(shares) == 1
+        ) and (figure.states(100 - shares[0]))
 
     def _explain(self, claim: Claim) -> None:
         figure = claim.figure
@@ -197,6 +291,7 @@ class Claims:
             bool(claim.cells)
             or self._counts_rows(claim)
             or self._is_threshold(claim)
+            or self._is_the_complement(claim)
             or self.derivations.support(
                 figure, claim.said, claim.subject, claim.focus, self._columns_counted(figure)
             )
@@ -280,6 +375,8 @@ class Claims:
                     plain = [1.0] if unit in own or "/" in self.facts.columns[column] else []
                     return plain + [(own or [1])[0] / size for size in sizes]
                 return [1, 1 / unit, 1e-3 / unit]
+        if (unit := self._units.get(column, 1)) != self._shared_unit:
+            return [1, unit]
         return [1, 0.01] if figure.is_money and "cent" in name else [1]
 
     def _counts_rows(self, claim: Claim) -> bool:
@@ -403,12 +500,19 @@ class Claims:
         others = [f for f in said.figures if not f.is_year]
         start = max([start, *(f.end for f in others if f.end <= figure.start)])
         lead = re.sub(r"^[^(]*\)", "", said.words[start : figure.start])  # Another figure's aside.
+        lead = re.sub(r"^ of [a-z ]+\($", "", lead)  # A share's whole, as in "80% of shops (12".
         if pattern(r"rang\w+|from|between").search(said.words[: figure.start]) and not figure.nouns:
             lead += " min" * bool(re.search("(?:from|between) $", lead))
             lead += " max" * bool(re.fullmatch(r" ?(?:\w+ )?(?:to|and) ", lead))
         is_last = not any(figure.end <= f.start < end for f in others)
+        is_last &= not (lead == " of " and said.words.startswith(")", figure.end))
         after = re.match(r"(?: [a-z]+)? (?:in|for) \w+", said.words[figure.end :])
         step = re.match(r"(?: [a-z]+)? (?:at|on|in) ([a-z]+)[ -](\d+)", said.words[figure.end :])
+        # In "the largest has 62 staff", the noun fits `largest` as well as `avg_staff`.
+        bare = {c for c, name in names.items() if name <= _AGGREGATES and name & terms(lead)}
+        counted = [name for name in names.values() if name & set(figure.nouns)]
+        if bare and counted and all(name & _AGGREGATES - terms(lead) for name in counted):
+            return bare
         for words in (
             {step[2], step[1] + step[2]} if step else set(),  # "At day 7", for `day_7` or `day7`.
             set(figure.nouns),

@@ -32,6 +32,7 @@ _ASIDE = pattern(
     r"|down) from"
 )
 _WRONG = "A figure in the text is not the result's."
+_UNIT = "The text takes the result to be in thousands or millions, and nothing says that it is."
 
 
 def findings_on_figures(claims: Claims, *, is_shown: bool = False) -> list[Finding]:
@@ -39,15 +40,18 @@ def findings_on_figures(claims: Claims, *, is_shown: bool = False) -> list[Findi
     found, claims.unchecked = [], []
     for claim in claims.figures:
         place = (claims.statements.index(claim.said), claim.figure.start)
-        if claims.is_too_much:
+        if claims.is_too_much or (not claim.cells and _asserts_nothing(claims, claim)):
             continue
         if fault := _fault_in(claims, claim, is_shown):
-            found.append(fault)
+            is_open = not claim.is_explained and claims.may_be_in_another_unit(claim)
+            found.append(claim.said.is_unclear(_UNIT) if is_open else fault)
         elif not (claim.is_explained or _is_known_otherwise(claims, claim)):
             claims.unchecked.append(place)
-    return found + _swapped_columns(
-        claims,
-    )
+    return found + _swapped_columns(claims)
+
+
+def _asserts_nothing(claims: Claims, claim: Claim) -> bool:
+    return claim.said.proposes(claim.figure) or claims.is_a_scale(claim)
 
 
 def _is_known_otherwise(claims: Claims, claim: Claim) -> bool:

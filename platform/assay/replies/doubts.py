@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from assay.replies.claims import Claim, Claims
-from assay.replies.derivations import AVERAGE
+from assay.replies.derivations import AVERAGE, RATIO_TERMS
 from assay.replies.facts import SYNONYMS
 from assay.replies.figures import DATE, SECONDS
 from assay.replies.prose import FUNCTION_WORDS, pattern, stem, terms, words_in
@@ -50,12 +50,15 @@ _IDIOM = pattern(
     r"most likely|(?:rather|other|earlier|later) than|falls? (?:before|after|on)"
     r"|ma[kd](?:es?|ing) up|(?:shown|see|table) below|on record|round\w* out the list"
     r"|(?<=[^ai]s )last(?= (?:about |roughly )?[\d.]+ (?:second|minute|hour)s)"
+    r"|br(?:eak|oke)\w* (?:it|that|this|them|these) down|(?<=t the )top (?:row|result)(?=\.?$)"
+    rf"|(?<={LABEL} )alone(?= (?:ma[kd]es? up|account|contribut|represent|generat|br[io]|spen))"
 )
 # Beside the figure that answers, these narrow nothing.
 _NEUTRAL = pattern(
     r"on (?:record|staff|the books)|in (?:\w+ )?records|at (?:the|this) moment|in (?:short|summary)"
     r"|(?:registered|stored|logged)(?= in (?:the|our|your) (?:system|data))|grand(?= total)"
     r"|distinct|unique|different|calculated|computed|summed|summing|(?:whole|entire) period"
+    r"|scale(?= of [01])|point scale"
 )
 # For a word of the question or the query, the words by which a reply may say the same.
 _PARAPHRASES = {
@@ -97,7 +100,8 @@ _PLAIN = words_in(
     "out overall precise present quarter range ranged ranging reached recorded remaining "
     "represent respectively rest result right roughly round run saw see share show sit stand "
     "start started starting still stood sum system table though time together total totaled "
-    "totaling totalled totalling value versus vs week well went whereas whole work world worth year"
+    "totaling totalled totalling value versus vs week well went whereas whole won work world "
+    "worth year"
 )
 
 
@@ -138,6 +142,7 @@ def _unconfirmed_words(said: Statement, claims: Claims, is_answered: bool) -> It
     read += [found.span() for found in _PICKS.finditer(said.words) if not said.mentions]
     read += _asked_ends_of_time(said, claims)
     reporting = [span for claim in figures for span in _words_that_report(claim)]
+    reporting += _bearers(said, figures, claims)
     is_ranking = facts.total > 1 and bool(facts.measures)
     is_on_topic = len(claims.statements) == 1 or terms(said.words) & terms(claims.question)
     opener = terms(said.words.partition(" ")[0]) - _PLAIN
@@ -214,6 +219,14 @@ def _words_that_report(claim: Claim) -> Iterator[tuple[int, int]]:
         yield figure.end, figure.end + whole.end()
 
 
+def _bearers(said: Statement, figures: list[Claim], claims: Claims) -> list[tuple[int, int]]:
+    """As "papers" in "Papers from 2020 got 6 citations", where the figure names its own measure."""
+    bearer = re.match(rf"([A-Z][a-z]+s) from {LABEL}", said.words)
+    if not (bearer and figures and claims.column_terms & set(figures[0].figure.nouns[:1])):
+        return []
+    return [found.span() for found in pattern(bearer[1]).finditer(said.words)]
+
+
 def _is_asked(cue: str, claims: Claims) -> bool:
     words = {word.casefold() for word in _WORD.findall(claims.question)}
     if re.fullmatch(r"(?i)no|not|\w+n't|none|never", cue):
@@ -260,7 +273,7 @@ def _is_of_the_question(claim: Claim, claims: Claims) -> bool:
     if names and not (said.is_item or said.mentions):
         return False
     own = terms(claims.question) | claims.column_terms
-    if claim.columns & _counts_of_rows(claims):
+    if claim.columns & claims.counts_of_rows:
         own |= _things_counted(claims.sql)
     if terms(said.words[start : figure.start]) & SYNONYMS["avg"] and not (
         own & SYNONYMS["avg"] or AVERAGE.search(claims.question)
@@ -279,13 +292,6 @@ def _is_of_the_question(claim: Claim, claims: Claims) -> bool:
         return bool(own & SYNONYMS["avg"] or AVERAGE.search(claims.question))
     # On the question's subject, an unknown verb or unit is harmless. Other words may narrow it.
     return not any(not is_on_topic or _may_narrow(word, claim) for word in unknown)
-
-
-def _counts_of_rows(claims: Claims) -> set[int]:
-    """The columns that hold a COUNT(*)."""
-    aliases = re.findall(r"count\([*1]\)\s+(?:as\s+)?\W?(\w+)", claims.sql.lower())
-    names = {"count(*)", *aliases}
-    return {column for column, name in enumerate(claims.facts.columns) if name.lower() in names}
 
 
 def _things_counted(sql: str) -> set[str]:
@@ -313,11 +319,14 @@ def _of_no_column(claims: Claims) -> Iterator[Claim]:
     measures = set(claims.facts.measures)
     stating = [c for c in claims.figures if c.columns & measures] if len(measures) > 1 else []
     stating = [claim for claim in stating if not claim.columns >= measures]
-    counts, things = _counts_of_rows(claims), _things_counted(claims.sql) - claims.asked
+    counts, things = claims.counts_of_rows, _things_counted(claims.sql) - claims.asked
     told = {column for c in stating for column in c.columns & claims.columns_meant(c)}
     counting = [c for c in stating if _is_a_whole(c, stating) or things & terms(c.clause)]
     told |= {column for c in counting for column in c.columns & counts}
     told |= {column for column in measures if _is_given_as_years(column, claims)}
+    ratios = {column for column in measures if claims.facts.terms_of(column) & RATIO_TERMS}
+    if len(ratios) == 1:
+        told |= {column for c in stating if c.figure.is_percent for column in c.columns & ratios}
     loose = [claim for claim in stating if not claim.columns & told]
     untold = measures - told
     if len(untold) > 1:
@@ -343,5 +352,5 @@ def _is_given_as_years(column: int, claims: Claims) -> bool:
 def _is_told_by_its_unit(claim: Claim, claims: Claims, columns: set[int]) -> bool:
     fitting = {column for column in columns if claims.fits(claim.figure, column)}
     if claim.figure.is_money:
-        fitting -= _counts_of_rows(claims)
+        fitting -= claims.counts_of_rows
     return len(fitting) == 1 and fitting <= claim.columns

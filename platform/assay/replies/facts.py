@@ -174,6 +174,8 @@ class Facts:
             yield from (("unknown",), ("null",), ("unspecified",), ("unassigned",))
         elif moment := _ISO.fullmatch(label):
             yield from _date_spellings(*moment.groups())
+        elif DATE.fullmatch(label) and len(day := _day(label)) == 3:
+            yield from (own, day, ("", *day[1:]))
         elif quarter := _QUARTER.fullmatch(label):
             year, part = quarter[1] or quarter[4], f"q{quarter[2] or quarter[3]}"
             yield from (own, (part, year), (year, part), (part,))

@@ -23,7 +23,7 @@ _NOT_A_QUANTITY = re.compile(
     r"|(?:#|\b(?i:no\.|id:?|ids|rank|ranked|step|option|version|page|week"
     r"|quarter) ?#?)\d+\b(?![.,]\d)|\b(?i:top|bottom|first|last|past|next|previous"
     r"|latest)[ -](?:\d+\b(?![.,]\d|%)|[a-z]+)|\b(?i:no one|one of|(?:the|this|that|each|which|any"
-    r"|every|number|a) (?:[a-z]+ )?one)\b(?!-)"
+    r"|every|number|a) (?:[a-z]+ )?one)\b(?!-)|\b(?:\d|one|two|three)(?= decimal)"
 )
 SECONDS = {"ms": 1e-3, "millisecond": 1e-3, "second": 1, "sec": 1, "minute": 60, "min": 60}
 SECONDS |= {"hour": 3600, "hr": 3600, "day": 86400, "week": 604800, "year": 31557600}
@@ -111,6 +111,9 @@ class Figure:
     @property
     def may_be_a_year(self) -> bool:
         return bool(re.fullmatch(r"(?:19|20)\d\d", self.written))
+
+    def in_units_of(self, unit: float) -> "Figure":
+        return replace(self, value=self.value / unit, step=self.step / unit)
 
     def states(self, value: float) -> bool:
         """Whether it is a fair way to write the value."""

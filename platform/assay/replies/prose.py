@@ -62,6 +62,8 @@ _FOREIGN = words_in(
     "zijn er niet van ik och är det av på og inte ikke jest nie się w na mamy bir ve için adalah "
     "yang dan ada ja ei die bei liegt welche welchen wie quel quelle qué cuál quale qual hoeveel"
 )
+# The first word of a sentence, unless it begins a name such as "Los Angeles".
+_OPENER = re.compile(r"(?:^|[.!?] )\W*(?!(?:L[aeo]s?|El|De[ls]?|D[ai]|Van) [A-Z])(\w+)", re.M)
 _LOOKS_ENGLISH = re.compile(
     r"(?:ed|ing|ly|est|[^aeiou]s|ion|age|th)$|^(?:.{1,3}|\w+illion|thousand|hundred|total|revenue)$"
 )
@@ -160,7 +162,7 @@ def is_english(text: str, familiar: str = "") -> bool:
     """
     text = EMAIL.sub("", text)
     words, neutral = WORD.findall(text), terms(familiar)
-    openers = re.findall(r"(?:^|[.!?] )\W*(\w+)", text, re.MULTILINE)
+    openers = _OPENER.findall(text)
     lower = [word for word in words if word.islower() and word.isalpha()]
     plain = [word.casefold() for word in (*lower, *openers)]
     english = sum(word in _ENGLISH for word in plain)

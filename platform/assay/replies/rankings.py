@@ -8,6 +8,7 @@ from itertools import pairwise
 from assay.replies.claims import Claims
 from assay.replies.derivations import DOWN, UP
 from assay.replies.facts import Facts, Mention
+from assay.replies.figures import DATE
 from assay.replies.prose import pattern, terms
 from assay.replies.statements import LABEL, Finding, Statement, rows_named
 from assay.replies.trends import findings_on_trends
@@ -20,7 +21,8 @@ _HIGH = (
 )
 _LOW = "lowest|(?<!at )least|fewest|smallest|shortest|cheapest|quietest|slowest|lightest|rarest"
 _FIRST = (
-    r"top(?:s|ped|ping)?|best|strongest|lead(?:s|er|ing)?|led|dominat\w+|winner|wins|won|number one"
+    r"top(?:s|ped|ping)?|best|strongest|lead(?:s|er|ing)?|led|dominat\w+|winner|number one"
+    r"|w(?:ins|on)(?! (?:(?:about|nearly|roughly|over|a total of) )?(?!(?:19|20)\d\d\b)[$€£\d])"
     r"|(?:ranks?|ranked|comes?|came|is|in) first|first place|oldest|youngest|fastest"
     r"|richest|wealthiest|tallest|costliest"
 )
@@ -56,6 +58,7 @@ _SEQUENCE = pattern(
 _TRAILS = re.compile(rf"(?<={LABEL} )(?:trails|lags)(?: behind)?(?= at | with |\.?$)")
 _MOST_ARE = re.compile(rf"^(?:Most|The majority)(?= (?:of )?(?:\w+ ){{0,2}}(?:are|were) {LABEL})")
 _STEADY = pattern(r"flat|stable|steady|even|evenly|similar|neck and neck|(?:nearly|almost) tied")
+_VARIES = pattern(r"var(?:y|ies|ied)(?=(?: widely| a lot| quite a bit)?(?: (?:by|across) \w+)?\.$)")
 _TIE = pattern(r"tie[ds]?|level|equal\w*|same|identical|evenly|joint\w*")
 
 
@@ -68,6 +71,7 @@ def findings_on_rankings(claims: Claims) -> Iterator[Finding]:
         yield from _winners(said, claims)
         yield from _mismatched_labels(said, claims)
         yield from _invented_names(said, claims)
+        yield from _other_dates(said, claims)
         if facts.measures and not facts.is_cut:
             _confirm_order(said, claims)
             _confirm_sameness(said, facts)
@@ -134,7 +138,7 @@ def _winners(said: Statement, claims: Claims) -> Iterator[Finding]:
             elif _same_end(word, claims.question) and not is_second:
                 said.confirm(SUPERLATIVE, *said.clauses[number])
                 if asked and asked["high"]:
-                    said.confirm(pattern("more than any other"))
+                    said.confirm(pattern("more than any(?: other|one else|body else)"))
             continue
         if facts.is_cut or (
             is_second and not re.search(r"(?i)second(?![ -](?:half|quarter))\b|2nd|runner", clause)
@@ -233,6 +237,8 @@ def _confirm_sameness(said: Statement, facts: Facts) -> None:
             said.confirm(_TIE, start, end)
         if all(values and min(values) >= max(values) * (1 - STEADY) for values in every):
             said.confirm(_STEADY, start, end)
+        if all(values and min(values) < max(values) / 2 for values in every):
+            said.confirm(_VARIES, start, end)
 
 
 def _confirm_asked_comparison(said: Statement, claims: Claims) -> None:
@@ -432,6 +438,23 @@ def _mismatched_labels(said: Statement, claims: Claims) -> Iterator[Finding]:
                 )
                 if is_joined and said.text[start].isalpha():
                     yield said.contradicts(finding)
+
+
+def _other_dates(said: Statement, claims: Claims) -> Iterator[Finding]:
+    """A day that is given in place of a row's own."""
+    facts, finding = claims.facts, "The text gives a date that is not the result's."
+    rows = {0} if facts.total == 1 else rows_named(said.mentions)
+    is_left_out = any(
+        DATE.match(str(facts.rows[row][column])) and (row, column) not in claims.named
+        for row in rows
+        for column in facts.labels
+    )
+    for start, end in said.names if is_left_out else ():
+        if DATE.match(said.words, start):
+            # A date in digits alone, such as 03/04/2024, can be read in two ways.
+            is_spelled = re.search("[a-z]", said.words[start:end])
+            is_sure = is_spelled and facts.total == 1 and said.words[:start].endswith(" on ")
+            yield said.contradicts(finding) if is_sure else said.is_unclear(finding)
 
 
 def _invented_names(said: Statement, claims: Claims) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from assay.core.verdicts import Reason
 from assay.replies.facts import Facts, Mention
-from assay.replies.figures import DATE, MONTHS, Figure, read_figures
+from assay.replies.figures import DATE, MONTHS, Bound, Figure, read_figures
 from assay.replies.prose import EMAIL, FUNCTION_WORDS, Sentence, pattern, stems, words_in
 
 LABEL = "\x01"  # Stands for each character of a label, so that its words are not read as cues.
@@ -18,7 +18,20 @@ _BREAK = re.compile(
     r"|followed by|versus|vs|compared|against|ahead of|behind|before)\b",
     re.IGNORECASE,
 )
-_OFFER = pattern(r"would you|let me know|if you|shall i|i can|want me|do you")
+_HAPPY_TO = (
+    r"(?:happy|glad) to (?:also )?(?:break|drill|dig|split|compute|calculate|compare|chart|plot"
+    r"|filter|list|pull|run|look|expand|extend|export|help)"
+)
+_OFFER = pattern(rf"would you|let me know|if you|shall i|i can|want me|do you|{_HAPPY_TO}")
+_PROPOSAL = pattern(
+    rf"would you like|(?:^|do you )(?:want|need)|(?:shall|should) i|{_HAPPY_TO}"
+    r"|if you(?:'d| would)? (?:like|want|need)"
+)
+# After these, even an offer takes something for a fact.
+_PRESUMES = re.compile(
+    r"(?i)[:;(\u2013\u2014]| - |'s\b|\b(?:why|how|what|wh[oi]\w*|that \w+ed|because|since|given"
+    r"|despite|after|but|is|are|was|were|ha[sd]|have|we|there|[a-z]+ed)\b"
+)
 _JOINED = re.compile(r",? (?:and|&|or) (?:the )?|, (?:the )?|/")
 _LABEL_THEN_FIGURE = re.compile(r"[\"']?(?:'s?| ?[(:=\u2013\u2014-]| at| with|,? (?:has|had))? ?~?")
 _FIGURE_THEN_LABEL = re.compile(
@@ -105,6 +118,18 @@ class Statement:
     def is_offer(self) -> bool:
         """Whether it asks or offers, and so asserts nothing."""
         return self.text.endswith("?") or bool(_OFFER.search(self.words))
+
+    def proposes(self, figure: Figure) -> bool:
+        """Whether a figure only says what an offer would cover, as in "Want all 7 days?"."""
+        lead, rest = self.words[: figure.start], self.words[figure.end :]
+        offers = list(_PROPOSAL.finditer(lead))
+        if not offers or _PRESUMES.search(lead, offers[-1].end()):
+            return False
+        if figure.bound in (Bound.OVER, Bound.UNDER):
+            return bool(re.search(r"\b(?:filter|limit|narrow|only|just|those|list|see)\b", lead))
+        is_a_span = re.match(r"[ -](?:hour|day|week|month|quarter|year)s?\b", rest)
+        is_a_pick = re.match(r" (?:most|least|best|worst|more|[a-z]{3,}est)\b", rest)
+        return figure.is_count and bool(is_a_span or is_a_pick)
 
     def confirm(self, words: re.Pattern[str], start: int = 0, end: int | None = None) -> None:
         found = words.finditer(self.words, start, len(self.words) if end is None else end)
