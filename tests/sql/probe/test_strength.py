@@ -20,6 +20,24 @@ PAID = (
     "SELECT id FROM payments WHERE status = 'paid'",
     "SELECT id FROM payments WHERE status <> 'open'",
 )
+PEOPLE = """
+CREATE TABLE people (
+    id INTEGER PRIMARY KEY, name TEXT, height REAL, birth_year TEXT, joined TEXT,
+    country TEXT NOT NULL, term_months INTEGER
+);
+INSERT INTO people VALUES
+    (1, 'Ada King', 170, '1990', 'May 4, 2021', 'UK', 3),
+    (2, 'Bob Hill', 182, '1985', 'June 12, 2021', 'UK', 6),
+    (3, 'Cyd Ross', 165, '2001', 'June 20, 2022', 'UK', 12),
+    (4, 'Dee Park', 190, '1999', 'July 1, 2022', 'UK', 6),
+    (5, 'Eve Wood', 177, '1970', 'March 9, 2022', 'US', 1);
+"""
+SIZES = """
+CREATE TABLE people (id INTEGER PRIMARY KEY, name TEXT, height FLOAT);
+INSERT INTO people WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1100)
+    SELECT i, 'Ada King' || i, i FROM n;
+INSERT INTO people VALUES (1101, {last});
+"""
 
 
 ON_ENGINES = [
@@ -42,6 +60,50 @@ def test_a_counterexample_is_strong_unless_it_needs_something_unusual(
     assert (probe.strength, probe.weakness) == (
         ("weak", case["needs"]) if "needs" in case else ("strong", "")
     ), probe.tables
+
+
+@pytest.mark.parametrize("case", CASES["likenesses"], ids=lambda case: case["name"])
+def test_a_counterexample_is_strong_only_with_values_like_the_columns_own(case):
+    with open_warehouse("sqlite", PEOPLE) as warehouse:
+        probe = Prober(warehouse.reader()).probe(case["reference"], case["answer"], seconds=60)
+    assert probe.found, probe.summary
+    assert probe.weakness == case.get("needs", ""), probe.tables
+
+
+@pytest.mark.parametrize(("last", "strength"), [("'Bo Li', 7", "weak"), ("'Bo', 7.5", "strong")])
+@pytest.mark.parametrize(
+    "outputs",
+    [("height", "CAST(height AS INT)"), ("1 + 0 * id", "MIN(1, instr(name, ' '))")],
+    ids=["whole numbers", "a separator"],
+)
+def test_what_a_column_holds_is_verified_beyond_the_sample(outputs, last, strength):
+    queries = [f"SELECT {output} FROM people WHERE id < 9" for output in outputs]
+    with open_warehouse("sqlite", SIZES.format(last=last)) as warehouse:
+        probe = Prober(warehouse.reader()).probe(*queries, seconds=60)
+    assert probe.strength == strength, probe.tables
+
+
+@pytest.mark.parametrize(("family", "strength"), [("", "weak"), (", 4", "strong")])
+def test_a_form_that_few_rows_hide_is_no_strong_difference(family, strength):
+    first, rest = "substr(name, 1, instr(name, ' ') - 1)", "substr(name, instr(name, ' ') + 1"
+    script = f"{PEOPLE} INSERT INTO people (id, name, country) VALUES (6, 'Cher', 'US');"
+    with open_warehouse("sqlite", script) as warehouse:
+        probe = Prober(warehouse.reader()).probe(
+            f"SELECT {first} AS given, {rest}) AS family FROM people WHERE id < 6",
+            f"SELECT {first} || ' ' || {rest}{family}) AS name FROM people WHERE id < 6",
+            seconds=60,
+        )
+    assert probe.strength == strength, probe.tables
+
+
+def test_a_text_made_from_a_real_one_counts_as_real():
+    queries = [f"SELECT substr(name, 1, {end}) FROM people" for end in ("instr(name, ' ') - 1", 3)]
+    with open_warehouse("sqlite", PEOPLE) as warehouse:
+        shown = Prober(warehouse.reader()).probe(*queries, seconds=60)
+        hidden = Prober(warehouse.reader(), real_values=False).probe(*queries, seconds=60)
+    assert shown.holds_real_values
+    assert all(" " in row["name"] for row in shown.tables["people"])
+    assert (hidden.found, hidden.holds_real_values) == (True, False)
 
 
 @on_sqlite

@@ -15,9 +15,9 @@ from assay.sql.errors import QueryError
 from assay.sql.parsing import parse
 from assay.sql.probe.constraints import Database, key_of
 from assay.sql.probe.query_inputs import QueryInputs
+from assay.sql.probe.shapes import DECIMAL_TYPE
 from assay.sql.rows import Rows, RunQuery, without_noise
 
-_DECIMAL_TYPE = re.compile(r"(numeric|decimal) ?\(\d+, ?[1-9]", re.IGNORECASE)
 _WRITTEN_ZERO = re.compile(r"[$€£]? ?0(\.0*)? ?%?")
 
 
@@ -96,7 +96,7 @@ class Excuses:
         columns = (
             self._inputs.tables[label].column(name) for label, name in self._inputs.spots(node)
         )
-        return any(column and _DECIMAL_TYPE.match(column.type) for column in columns)
+        return any(column and DECIMAL_TYPE.match(column.type) for column in columns)
 
     @cached_property
     def _rankings(self) -> list[exp.Expr]:

@@ -1,6 +1,7 @@
 """Decides whether one database is a counterexample."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -20,6 +21,9 @@ from assay.sql.rows import Rows, RunQuery
 from assay.sql.warehouse import Reader
 
 _OF_COLUMNS = {Form.FEWER_COLUMNS, Form.ID_FOR_NAME}
+_OF_LABELS = {Form.PERIOD_LABEL, Form.FORMATTED_NUMBER, Form.JOINED_NAME}
+_TODAY_SECONDS = 2.0
+_MOST_ROWS_TODAY = 200
 _DIFFERENCES = {
     Reason.MISSING_ROWS,
     Reason.EXTRA_ROWS,
@@ -61,6 +65,7 @@ class Judge:
         self._plan = plan
         self._excuses = Excuses(plan.inputs, reference.sql, answer, plan.filled)
         self._meets: dict[tuple[object, ...], bool] = {}
+        self._results: dict[str, Rows | None] = {}  # On the real data.
 
     def find(self, database: Database, schema: SchemaModel) -> Counterexample | None:
         """Rows that break a condition are left out of it."""
@@ -102,6 +107,8 @@ class Judge:
         )
         if reason is Reason.DUPLICATES and len(actual.rows) < len(expected.rows):
             weakness = weakness or "rows that only the reference repeats"
+        if not weakness and self._is_unseen_form(reason, run):
+            weakness = "too few rows to recognize an accepted form"
         if self._is_left_open(database, expected, actual):  # Last, for it reloads the rows.
             return None
         return Counterexample(database, expected, actual, reason, weakness)
@@ -115,6 +122,34 @@ class Judge:
             return False
         columns = zip(*(expected.rows or actual.rows), strict=True)
         return any(all(cell in (0, None) for cell in column) for column in columns)
+
+    def _is_unseen_form(self, reason: Reason, run: RunQuery) -> bool:
+        """Whether the results match through a form once today's rows stand beside their own."""
+        if reason not in (Reason.DIFFERENT_VALUES, Reason.MISSING_COLUMNS) or self._cuts:
+            return False
+        expected, actual = run(self._reference.sql), run(self._answer)
+        has_text = any(isinstance(c, str) for row in (*expected.rows, *actual.rows) for c in row)
+        if not has_text or len(expected.rows) != len(actual.rows):
+            return False
+
+        def with_today(sql: str) -> Rows:
+            if (today := self._today(sql)) is None:
+                raise QueryError("Today's rows could not be read.")
+            # A name with a part missing keeps the space that would have joined it.
+            rows = [tuple(c.strip() if isinstance(c, str) else c for c in r) for r in run(sql).rows]
+            return Rows(today.columns, [*today.rows, *rows])
+
+        reference = replace(self._reference, ordered=False)
+        compared = compare_queries(with_today, self._reader.dialect, reference, self._answer)
+        return compared.match and not _OF_LABELS.isdisjoint(compared.forms)
+
+    def _today(self, sql: str) -> Rows | None:
+        if sql not in self._results:
+            self._results[sql] = None
+            with suppress(QueryError):
+                result = self._reader.query(sql, seconds=_TODAY_SECONDS)
+                self._results[sql] = result if len(result.rows) <= _MOST_ROWS_TODAY else None
+        return self._results[sql]
 
     def _is_left_open(self, database: Database, expected: Rows, actual: Rows) -> bool:
         """Whether the reference could as well give other rows, by a tie or the order of a scan."""

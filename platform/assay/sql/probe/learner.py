@@ -159,6 +159,8 @@ class Learner:
         allowed = {*map(json_cell, values), *self._named(spot, shape)}
         is_flag = any({str(v).lower() for v in each} in _FLAGS for each in (values, allowed))
         is_listed = shape.kind is Kind.TEXT and len(allowed) > 1 and self._is_closed(table, name)
+        if shape.kind is Kind.TEXT and not is_listed and self._is_spread(table, name):
+            is_listed, kept = True, self.habits
         may_list = self.real_values and values and (is_flag or is_listed)
         if may_list and self._holds(one_of(spot, map(json_cell, values), self.inputs.dialect)):
             # A count can happen to be 0 or 1 in every row.
@@ -174,9 +176,25 @@ class Learner:
         once = sum(count == 1 for count in counts.values())
         if len(counts) > limits.DISTINCT_VALUES or once > counts.total() * _RARE:
             return False
-        # A CHECK that lists the column's values says what else may occur.
+        return not self._has_declared_list(table, name)
+
+    def _is_spread(self, table: Table, name: str) -> bool:
+        """Whether one query groups by the column, and one has a total for each value of today."""
+        spot = (table.label, name)
+        tests = (test for total in self.inputs.find(exp.AggFunc) for test in total.find_all(exp.EQ))
+        named = {
+            test.expression.name
+            for test in tests
+            if test.expression.is_string and self.inputs.spots(test.this) == [spot]
+        }
+        is_whole = len(named) > 1 and named.issuperset(self.facts.values(table, name))
+        is_grouped = spot in self.targets.grouped
+        return is_whole and is_grouped and not self._has_declared_list(table, name)
+
+    def _has_declared_list(self, table: Table, name: str) -> bool:
+        """A CHECK that lists the column's values says what else may occur."""
         listing = re.compile(rf"\b{re.escape(name)}\b\S*\s*(IN\b|= ANY)", re.IGNORECASE)
-        return not any(map(listing.search, declared_checks(table, self.inputs.dialect)))
+        return any(map(listing.search, declared_checks(table, self.inputs.dialect)))
 
     def _learn_own_values(
         self, spot: Spot, shape: Shape, values: Sequence[Any], *, is_whole: bool

@@ -28,7 +28,7 @@ from assay.sql.probe.search import Search
 from assay.sql.probe.search_plan import SearchPlan
 from assay.sql.warehouse import Reader
 
-_METHOD = 2  # Raised when the search changes, so that cached probes are made again.
+_METHOD = 3  # Raised when the search changes, so that cached probes are made again.
 
 
 class Prober:

@@ -106,6 +106,7 @@ class Search:
             assumed=tuple(map(str, plan.assumed)),
             suggestions=tuple(map(str, broken)),
             holds_real_values=plan.lists_real_values(plan.assumed + broken)
+            or plan.borrows_texts(found.database)
             or not plan.real_texts().isdisjoint(map(text_of, cells)),
             databases_tried=self._judge.ran,
         )

@@ -4,8 +4,11 @@ import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from sqlglot import exp
+
 from assay.core.errors import InvalidInput
 from assay.sql.catalog import Table
+from assay.sql.guard.names import quote
 from assay.sql.probe.boundaries import boundaries
 from assay.sql.probe.budget import Budget, CannotProbe
 from assay.sql.probe.constraint_parser import row_condition
@@ -20,17 +23,19 @@ from assay.sql.probe.constraints import (
     one_of,
     text_of,
 )
-from assay.sql.probe.facts import Facts
+from assay.sql.probe.facts import PLAIN_ROWS, Facts
 from assay.sql.probe.learner import Learner
+from assay.sql.probe.likeness import Likeness, TextLikeness, number_likeness, text_likeness
 from assay.sql.probe.query_inputs import QueryInputs
 from assay.sql.probe.sandbox import Sandbox
 from assay.sql.probe.schema_model import SchemaModel
-from assay.sql.probe.shapes import Kind, Shape
-from assay.sql.probe.targets import Targets
+from assay.sql.probe.shapes import DECIMAL_TYPE, Kind, Shape
+from assay.sql.probe.targets import Targets, Test
 from assay.sql.probe.value_pools import ValuePool, pool_for
 from assay.sql.rows import json_cell
 
 _REAL_VALUES = 3
+_TEXT_CUTS = (exp.Substring, exp.StrPosition, exp.Left, exp.Right, exp.Split, exp.SplitPart)
 _ROWS_THAT_SHOW_A_NAME = 20  # In fewer, any column may be unique by chance.
 
 
@@ -91,6 +96,8 @@ class SearchPlan:
         for (label, name), pool in self._pools.items():
             if pool.recased and any(row[name] in pool.recased for row in database.get(label, ())):
                 return f"a value of {label}.{name} in another letter case"
+            if pool.likeness and any(pool.is_unlike(row[name]) for row in database.get(label, ())):
+                return f"{pool.likeness.breach} in {label}.{name}"
         for label, identity in self._identities:
             for row in database.get(label, ()):
                 if len({text_of(row.get(name)) == text for name, text in identity.items()}) > 1:
@@ -106,6 +113,11 @@ class SearchPlan:
         lists = self.assumed + self.habits if self._real_values else []
         listed = (text_of(value) for constraint in lists for value in constraint.values)
         return set(listed).union(*(pool.real for pool in self._pools.values()))
+
+    def borrows_texts(self, database: Database) -> bool:
+        """Whether these rows can hold texts that were made from real ones."""
+        pools = (pool for (label, _), pool in self._pools.items() if database.get(label))
+        return any(isinstance(pool.likeness, TextLikeness) for pool in pools)
 
     def _rows_named_twice(self) -> Iterator[tuple[str, Record]]:
         """Real rows that the queries pick both by key and by name, as 'NOR' and 'Norway'."""
@@ -221,8 +233,40 @@ class SearchPlan:
             if shape.kind is Kind.TEXT and pool.edges:
                 today = self._facts.values(self._tables[spot[0]], spot[1])
                 pool = pool.noting_case([*tests.get(spot, ()), *shared], today)
+            # A column that is compared with another must be able to take that one's values.
+            if len(families[spot]) == 1 and (likeness := self._likeness(spot, shape)):
+                pool = pool.noting_likeness(likeness, self._searches(spot))
             pools[spot] = pool
         return pools
+
+    def _likeness(self, spot: Spot, shape: Shape) -> Likeness | None:
+        """The shape of a text matters only to a query that takes it apart."""
+        table, name, dialect = self._tables[spot[0]], spot[1], self.inputs.dialect
+        column = table.column(name)
+        if not (self._real_values and column and spot in self._varied):
+            return None
+        today, likeness = self._facts.values(table, name), None
+        if shape.kind is Kind.NUMBER:
+            may_be_whole = shape.places > 0 and not DECIMAL_TYPE.match(column.type)
+            likeness = number_likeness(name, today, may_be_whole=may_be_whole)
+        elif shape.kind is Kind.TEXT:
+            is_cut = any(spot in self.inputs.spots(cut) for cut in self.inputs.find(*_TEXT_CUTS))
+            likeness = text_likeness(today) if is_cut else None
+        if likeness is None or len(self._facts.sample(table)) < PLAIN_ROWS:
+            return likeness
+        condition = likeness.condition(quote(name, dialect), dialect)
+        claim = Constraint(Rule.CONDITION, table.label, (name,), condition=condition)
+        return likeness if self._facts.holds(claim, self._budget) else None
+
+    def _searches(self, spot: Spot) -> list[Test]:
+        """A column's tests, without those that only find a separator or a place in a list."""
+        finds = self.inputs.find(exp.StrPosition)
+        lists = {find.this.name for find in finds if find.this.is_string}
+        marks = {find.args["substr"].name for find in finds if find.args["substr"].is_string}
+        today = self._facts.values(self._tables[spot[0]], spot[1])
+        separators = {m for m in marks if not m.isalnum() and any(m in str(v) for v in today)}
+        tests = self.targets.tests.get(spot, ())
+        return [test for test in tests if test.relation or test.value not in lists | separators]
 
     def _real(self, spot: Spot, shape: Shape) -> list[Any]:
         """A few, for the forms and magnitudes that made-up values lack."""

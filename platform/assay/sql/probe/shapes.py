@@ -14,6 +14,7 @@ from assay.sql.catalog import Column
 from assay.sql.engines.dialect import DialectRules
 
 FIRST_DAY = datetime(2024, 1, 15)
+DECIMAL_TYPE = re.compile(r"(numeric|decimal) ?\(\d+, ?[1-9]", re.IGNORECASE)
 _MOMENT = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d)(?:([ T])(\d\d):(\d\d)(?::(\d\d))?(.*))?)?)?")
 _NUMERAL = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
 _WHOLE_TYPE = re.compile(r"u?(tiny|small|medium|big|huge)?int(eger|\d+)?\b|unsigned")

@@ -10,6 +10,7 @@ from random import Random
 from typing import Any
 
 from assay.sql.probe.constraints import Constraint, text_of
+from assay.sql.probe.likeness import Likeness
 from assay.sql.probe.shapes import FIRST_DAY, Kind, Shape, as_moment, as_number
 from assay.sql.probe.targets import Test
 
@@ -28,17 +29,32 @@ class ValuePool:
     is_closed: bool = False  # Then `plain` is all that it may hold.
     least: float | None = None
     recased: frozenset[str] = frozenset()  # Texts in a letter case that the data does not use.
+    likeness: Likeness | None = None
+    asked: frozenset[Any] = frozenset()  # What the queries look for, however unlike the data.
+    is_usual: bool = False  # Then it holds nothing that `is_unlike` the data.
+
+    def is_unlike(self, value: Any) -> bool:
+        if value is None or self.likeness is None or value in self.asked:
+            return False
+        return not self.likeness.fits(value)
 
     def fit(self, value: Any) -> Any:
         value = self.shape.fit(value)
         if value is None or (self.is_closed and value not in self.plain):
             return None
+        if self.is_usual and self.is_unlike(value):
+            return None
         return None if self.least is not None and float(value) < self.least else value
 
     def nth(self, n: int) -> Any:
-        if not self.is_closed and (value := self.shape.nth(n)) is not None:
+        if not self.is_closed and (value := self._made_up(n)) is not None:
             return value
         return self.plain[(n - 1) % len(self.plain)] if self.plain else None
+
+    def _made_up(self, n: int) -> Any:
+        if self.is_usual and self.likeness:
+            return self.shape.fit(self.likeness.nth(n))
+        return self.shape.nth(n)
 
     def like(self, value: Any, n: int) -> Any:
         """Another value for each n, and near this one where that passes a test."""
@@ -79,13 +95,25 @@ class ValuePool:
         recased = {text for text in (*self.edges, *self.plain) if text.casefold() in folded} - usual
         return replace(self, recased=frozenset(recased))
 
+    def noting_likeness(self, likeness: Likeness, tests: Sequence[Test]) -> "ValuePool":
+        """`tests` are those by which the queries look for values, and so expect them."""
+        if self.shape.kind is Kind.NUMBER:
+            named = [number for test in tests if (number := as_number(test.value)) is not None]
+            odd = [number for number in named if not likeness.fits(number)]
+            asked = [v for v in self.edges if any(abs(float(v) - n) <= 1 for n in odd)]
+        else:
+            asked = _fitted(self.shape, (v for test in tests for v in _around(test, self.shape)))
+        real = self.real.union(map(text_of, likeness.examples()))  # They are made from real ones.
+        return replace(self, likeness=likeness, asked=frozenset(asked), real=real)
+
     def as_usual(self) -> "ValuePool":
-        """Without the texts that only a change in how values are written would bring."""
+        """Without the values that only a change in what the column holds would bring."""
+        examples = self.likeness.examples() if self.likeness else []
         plain, edges, aimed = (
-            [value for value in old if value not in self.recased]
-            for old in (self.plain, self.edges, self.aimed)
+            [value for value in old if value not in self.recased and not self.is_unlike(value)]
+            for old in ([*_fitted(self.shape, examples), *self.plain], self.edges, self.aimed)
         )
-        return replace(self, plain=plain, edges=edges, aimed=aimed)
+        return replace(self, plain=plain, edges=edges, aimed=aimed, is_usual=True)
 
     def under(self, constraint: Constraint) -> "ValuePool":
         pool = self

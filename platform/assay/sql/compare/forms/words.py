@@ -156,6 +156,8 @@ def correspond(ours: Collection[str], theirs: Collection[str]) -> dict[str, str]
         _pair_off(left, right, found, rule)
     spelled = (_distinctive({label: _as_spelled(label) for label in s}) for s in (ours, theirs))
     _pair_off(next(spelled), next(spelled), found, _one_abbreviates)
+    initials = ({label: _initials(label) for label in side} for side in (ours, theirs))
+    _pair_off(next(initials), next(initials), found, _one_spells_out)
     return found
 
 
@@ -179,6 +181,19 @@ def _pair_off(
 
 def _as_spelled(label: str) -> Words:
     return frozenset(_TOKEN.findall(label.casefold())) | meaning(label) & {"not"}
+
+
+def _initials(label: str) -> Words:
+    """{"HD"} for "HD", and {"hd"} for "High definition"."""
+    parts = _TOKEN.findall(label)
+    if len(parts) == 1 and label.isalpha() and label.isupper():
+        return frozenset(parts)
+    is_phrase = len(parts) > 1 and all(map(str.isalpha, parts)) and "not" not in meaning(label)
+    return frozenset(["".join(part[0] for part in parts).lower()] if is_phrase else [])
+
+
+def _one_spells_out(a: Words, b: Words) -> bool:
+    return a != b and a == {each.swapcase() for each in b}
 
 
 def _distinctive(labels: Mapping[str, Words]) -> dict[str, Words]:
