@@ -59,8 +59,9 @@ def versions(scratch: Path) -> dict[str, str]:
     return {"promptfoo": package["version"], **found}
 
 
-def assay(folder: Path, url: str, count: int, at_once: int) -> tuple[Measured, int]:
-    measure([*ASSAY, "push", write_workspace(folder, url, count)], folder)
+def assay(probe: str, folder: Path, url: str, count: int, at_once: int) -> tuple[Measured, int]:
+    keys = {"evaluator": {"kind": "model", "model": "assay", "probe": probe}}
+    measure([*ASSAY, "push", write_workspace(folder, url, count, keys)], folder)
     ran = measure([*ASSAY, "run", "speed", "--concurrency", at_once, "--json"], folder)
     return ran, json.loads(ran.out)["counts"]["passed"]
 
@@ -133,7 +134,8 @@ def main() -> None:
         isolated = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && "$@"']
         sys.exit(subprocess.call([*isolated, "sh", sys.executable, *sys.argv]))
     tools: dict[str, Tool] = {
-        "assay": assay,
+        "assay": partial(assay, "off"),  # The peers have no probe.
+        "assay-probing": partial(assay, "review"),
         "promptfoo": partial(promptfoo, options.scratch),
         **{name: partial(python_peer, name, options.scratch) for name in FROM_PYPI},
     }
