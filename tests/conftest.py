@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
+from _pytest import runner
 from django.core.management import call_command
 from django.db import connection
 from hypothesis import HealthCheck, settings
@@ -16,7 +17,8 @@ from tests.support.commands import Install
 from tests.support.fuzzing import FULL, LENGTH
 from tests.support.services import postgres_database
 from tests.support.shop import write_workspace_file
-from tests.support.steps import WATCHERS, copying_steps, step
+from tests.support.speedups import on_a_large_stack, speed_up_the_orm
+from tests.support.steps import WATCHERS, copying_steps, end_series, step
 
 settings.register_profile(
     "seeded",
@@ -26,6 +28,8 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+if not os.environ.get("CI"):
+    speed_up_the_orm()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -41,6 +45,10 @@ def pytest_ignore_collect(collection_path, config):
     is_module = collection_path.match("test_*.py")
     is_slow = is_module and b"\npytestmark = pytest.mark.slow\n" in collection_path.read_bytes()
     return is_slow or collection_path.match("tests/browser") or None
+
+
+def pytest_runtest_protocol(item, nextitem):
+    return on_a_large_stack(runner.pytest_runtest_protocol, item, nextitem)
 
 
 def pytest_itemcollected(item):
@@ -72,6 +80,15 @@ def db(db, tmp_path, monkeypatch, request):
     can_copy = connection.vendor == "sqlite" and connection.in_atomic_block and not is_watched
     with copying_steps(tmp_path, monkeypatch) if can_copy else nullcontext():
         yield
+
+
+@pytest.fixture
+def django_capture_on_commit_callbacks(django_capture_on_commit_callbacks):
+    def capture(**options):
+        end_series()  # A copy of a step has no callbacks.
+        return django_capture_on_commit_callbacks(**options)
+
+    return capture
 
 
 @pytest.fixture

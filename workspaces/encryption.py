@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+from functools import cache
 from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
@@ -39,6 +40,10 @@ def digest(value: Any) -> str:
 
 
 def _cipher() -> MultiFernet:
-    secrets = filter(None, [settings.SECRET_KEY, settings.ASSAY_PREVIOUS_SECRET_KEY])
+    return _cipher_of(*filter(None, [settings.SECRET_KEY, settings.ASSAY_PREVIOUS_SECRET_KEY]))
+
+
+@cache
+def _cipher_of(*secrets: str) -> MultiFernet:
     keys = (salted_hmac("assay.sealing", "key", each, algorithm="sha256") for each in secrets)
     return MultiFernet(Fernet(base64.urlsafe_b64encode(key.digest())) for key in keys)

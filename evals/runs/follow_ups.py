@@ -10,11 +10,11 @@ from evals.models import Attempt, Run, StoredProbe
 from evals.models.runs import PENDING
 
 NOT_PROBED = Q(marks__icontains=Mark.NOT_PROBED.value)
+_WAITING = Attempt.objects.exclude(awaits=FollowUp.NOTHING).exclude(result__outcome=PENDING)
 
 
 def waiting(run: Run) -> QuerySet[Attempt]:
-    attempts = Attempt.objects.filter(result__run=run).exclude(awaits=FollowUp.NOTHING)
-    return attempts.exclude(result__outcome=PENDING)
+    return _WAITING.filter(result__run=run)
 
 
 def count_waiting(run: Run) -> dict[str, int]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from typing import Any
 
 from django.db.models import Count, Exists, F, OuterRef, Prefetch, Q, QuerySet, Subquery
@@ -55,6 +56,7 @@ def alarming_gradings(workspace: Workspace) -> QuerySet[Grading]:
     return counted.filter(~Exists(passed_since), workspace=workspace, passed=False)
 
 
+@cache  # It takes longer to build than to run, and each use makes a copy.
 def _counted_ratings() -> QuerySet[Feedback]:
     """As `people_approve` has it, a person's rating of the whole outranks theirs of its steps."""
     ratings = Feedback.objects.filter(is_good__isnull=False)

@@ -28,7 +28,7 @@ from django.utils import timezone
 from tests.support.scripted_server import usual_servers
 
 # Fixtures that see more of a step than what it leaves.
-WATCHERS = {"caplog", "capsys", "django_capture_on_commit_callbacks"}
+WATCHERS = {"caplog", "capsys"}
 _OUTSIDE = re.compile(rb"127\.0\.0\.1|localhost|kind\W+python")
 _NOT_COPIED = {"django_migrations", "django_content_type", "auth_permission", "django_session"}
 
@@ -74,6 +74,11 @@ def copying_steps(folder, monkeypatch):
         yield
     finally:
         _series = None
+
+
+def end_series():
+    if _series:
+        _series.key = None
 
 
 def signed_in(user):

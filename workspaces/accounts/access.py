@@ -1,6 +1,7 @@
 """Who may see and do what. Every service asks here."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
@@ -22,6 +23,8 @@ LOCAL = LocalCommand()
 # No other username holds a colon, so no one signs in as a service or adds it to other staff.
 SERVICE_PREFIX = "service:"
 Actor = User | LocalCommand
+_STAFF = Staff.objects.all()
+_ROLES = _STAFF.values_list("is_admin", "memberships__workspace", "memberships__role")
 
 
 class Forbidden(Refused):
@@ -60,9 +63,7 @@ def find_workspace(name: str, *, by: Actor) -> Workspace:
 def role_in(workspace: Workspace, actor: Actor) -> Role | None:
     if _is_unrestricted(actor):
         return Role.ADMIN
-    place = _places(actor, organization=workspace.organization_id)
-    held = place.values_list("is_admin", "memberships__workspace", "memberships__role")
-    for is_admin, joined, role in held:
+    for is_admin, joined, role in _places(actor, _ROLES, organization=workspace.organization_id):
         if is_admin or joined == workspace.pk:
             return Role.ADMIN if is_admin else Role(role)
     return None
@@ -104,7 +105,9 @@ def _is_unrestricted(actor: Actor) -> bool:
     return actor.is_active and actor.is_superuser
 
 
-def _places(actor: Actor, **filters: object) -> QuerySet[Staff]:
+def _places(
+    actor: Actor, rows: QuerySet[Staff, Any] = _STAFF, **filters: object
+) -> QuerySet[Staff, Any]:
     if isinstance(actor, LocalCommand) or not actor.is_active:
-        return Staff.objects.none()
-    return Staff.objects.filter(user=actor, **filters)
+        return rows.none()
+    return rows.filter(user=actor.pk, **filters)

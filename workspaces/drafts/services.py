@@ -12,9 +12,12 @@ from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, LocalCommand, require
 from workspaces.drafts.context import Context, Items, Kind, digest_of, kind_of
 from workspaces.drafts.diff import Change, diff
-from workspaces.drafts.snapshots import batches, context_of, read_items, store_items
+from workspaces.drafts.snapshots import batches, context_of, item_rows, read_items, store_items
 from workspaces.hooks import call_hook
 from workspaces.models import DraftItem, Item, Role, Version, Workspace
+
+_ITEM_ROWS = item_rows(DraftItem.objects.all(), "item", "name", "item__content")
+_CONTENTS = DraftItem.objects.values_list("name", "item__content")
 
 
 class EditConflict(Refused):
@@ -22,15 +25,15 @@ class EditConflict(Refused):
 
 
 def read_draft(workspace: Workspace, *, leaving_out: Sequence[Kind] = ()) -> Context:
-    rows = workspace.draft_items.all()
+    rows = _ITEM_ROWS.filter(workspace=workspace)
     for kind in leaving_out:
         rows = rows.exclude(name__startswith=kind.named(""))
-    return context_of(read_items(rows, "item", "name", "item__content"))
+    return context_of(read_items(rows))
 
 
 def read_draft_items(workspace: Workspace, names: Sequence[str]) -> Context:
-    rows = workspace.draft_items.values_list("name", "item__content")
-    return Context({n: c for batch in batches(names) for n, c in rows.filter(name__in=batch)})
+    found = (_CONTENTS.filter(workspace=workspace, name__in=batch) for batch in batches(names))
+    return Context({name: content for rows in found for name, content in rows})
 
 
 @transaction.atomic
@@ -75,12 +78,17 @@ def replace_draft(
     workspace = workspace.locked()
     before = read_draft(workspace)
     changes = _edit(workspace, before, {**dict.fromkeys(before.items), **context.items}, seen, by)
-    positions = {name: position for position, name in enumerate(context.items)}
+    if list(before.changed(context.items).items) != list(context.items):
+        _put_in_order(workspace, list(context.items))
+    return changes
+
+
+def _put_in_order(workspace: Workspace, names: Sequence[str]) -> None:
+    positions = {name: position for position, name in enumerate(names)}
     moved = [row for row in workspace.draft_items.all() if row.position != positions[row.name]]
     for row in moved:
         row.position, row.pk = positions[row.name], None
     _upsert(moved, ["position"])
-    return changes
 
 
 def check_may_use(

@@ -19,6 +19,15 @@ NAME_LENGTH = 400
 ItemRow = tuple[int, str, Any]  # An item's id, name and content.
 
 
+def item_rows(rows: QuerySet[Any], pk: str, name: str, content: str) -> QuerySet[Any]:
+    """What `read_items` takes, from the columns so named."""
+    return rows.values_list(pk, name, Cast(content, TextField()))
+
+
+_ITEM_ROWS = item_rows(Item.objects.all(), "pk", "name", "content")
+_DIGESTS = Item.objects.values_list("digest", "pk")
+
+
 def store_items(workspace: Workspace, context: Context) -> dict[str, int]:
     """The id of each item, by name."""
     ids = _ids_by_digest(workspace, list(context.digests.values()))
@@ -60,16 +69,16 @@ def read_snapshot(
     """The items that it shares with `beside`, a context that has been read, come from there."""
     known = beside if beside and not leaving_out else Context({})
     found = {pk: (pk, name, known.items[name]) for name, pk in known.stored_ids.items()}
-    items = Item.objects.filter(with_ids([pk for pk in snapshot.item_ids if pk not in found]))
+    items = _ITEM_ROWS.filter(with_ids([pk for pk in snapshot.item_ids if pk not in found]))
     for kind in leaving_out:
         items = items.exclude(name__startswith=kind.named(""))
-    found |= {row[0]: row for row in read_items(items, "pk", "name", "content")}
+    found |= {row[0]: row for row in read_items(items)}
     return context_of([found[pk] for pk in snapshot.item_ids if pk in found])
 
 
-def read_items(rows: QuerySet[Any], pk: str, name: str, content: str) -> list[ItemRow]:
-    """From the columns so named. One decoding of them all takes a third of the time."""
-    texts = list(rows.values_list(pk, name, Cast(content, TextField())))
+def read_items(rows: QuerySet[Any]) -> list[ItemRow]:
+    """One decoding of them all takes a third of the time."""
+    texts = list(rows)
     contents = json.loads(f"[{','.join([row[2] for row in texts])}]")
     return [(row[0], row[1], each) for row, each in zip(texts, contents, strict=True)]
 
@@ -93,11 +102,10 @@ def batches(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
 
 
 def _ids_by_digest(workspace: Workspace, digests: Sequence[str]) -> dict[str, int]:
-    items = Item.objects.filter(workspace=workspace)
     return {
         digest: pk
         for batch in batches(digests)
-        for digest, pk in items.filter(digest__in=batch).values_list("digest", "pk")
+        for digest, pk in _DIGESTS.filter(workspace=workspace, digest__in=batch)
     }
 
 

@@ -10,6 +10,9 @@ from assay.core.errors import NotFound
 from assay.core.sanitize import storable
 from workspaces.models import EndUser, Tenant, Workspace
 
+_TENANTS = Tenant.objects.values_list("name", "attributes")
+_USERS = EndUser.objects.values_list("name", "tenant__name", "attributes")
+
 
 def _checked_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
     for name, value in attributes.items():
@@ -48,11 +51,11 @@ def unknown_end_user(name: str) -> NotFound:
 
 
 def read_tenants(workspace: Workspace) -> dict[str, dict[str, Any]]:
-    return dict(workspace.tenants.values_list("name", "attributes"))
+    return dict(_TENANTS.filter(workspace=workspace))
 
 
 def read_users(workspace: Workspace) -> dict[str, dict[str, Any]]:
-    users = workspace.end_users.values_list("name", "tenant__name", "attributes")
+    users = _USERS.filter(workspace=workspace)
     return {name: _with_tenant(tenant, attributes) for name, tenant, attributes in users}
 
 

@@ -6,5 +6,5 @@ from tests.support.agent_server import AgentServer
 
 @pytest.fixture
 def agent():
-    with AgentServer(answering(lambda skills: "s05" in skills)) as server:
+    with AgentServer(answering(lambda skills: "s05" in skills)).at_usual_port() as server:
         yield server

@@ -24,7 +24,7 @@ def grade(push_shop):
     """Has a scripted model grade one answer. Gives the result, and the requests that it took."""
 
     def grade(script, answer=REVENUE, case=REVENUE, keys=None, **evaluator):
-        with ModelServer(script) as model:
+        with ModelServer(script).at_usual_port() as model:
             push_shop(
                 cases=[case],
                 agent=recorded({**answer, "question": case["question"]}),

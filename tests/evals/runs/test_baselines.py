@@ -28,7 +28,8 @@ def wrong():
 
 @pytest.fixture
 def push(push_shop, wrong):
-    with AgentServer(lambda body: {"sql": f"SELECT {1 + (body['question'] in wrong)}"}) as agent:
+    server = AgentServer(lambda body: {"sql": f"SELECT {1 + (body['question'] in wrong)}"})
+    with server.at_usual_port() as agent:
         yield lambda *cases, **keys: push_shop(
             agent=http_agent(agent), cases=list(cases or (A, B, C)), gate="no_regressions", **keys
         )

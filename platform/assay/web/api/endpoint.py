@@ -202,7 +202,8 @@ class WorkspaceEndpoint(Endpoint):
     def find_workspace(self) -> Workspace:
         name = self.kwargs["workspace"]
         with suppress(ValueError, Workspace.DoesNotExist):
-            return self.workspaces.get(uuid=UUID(name))
+            uuid = UUID(name)
+            return self.workspaces.get(uuid=uuid)
         # To one who has no role in it, `require` says just what is said here.
         with suppress(Workspace.DoesNotExist):
             workspace = Workspace.objects.select_related("organization").get(name=name)

@@ -23,7 +23,7 @@ def submit(visitor, action, **fields):
 
 @pytest.fixture
 def model(shop, push_shop):
-    with ModelServer(lambda body: verdict(True)) as model:
+    with ModelServer(lambda body: verdict(True)).at_usual_port() as model:
         answers = recorded(ORDERS, {**WRONG_REVENUE, "text": "It is plenty."})
         push_shop(agent=answers, evaluator={"kind": "execution"}, **on_model(model))
         yield model
