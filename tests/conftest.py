@@ -28,7 +28,7 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
-if not os.environ.get("CI"):
+if connection.vendor == "sqlite" and not os.environ.get("CI"):
     speed_up_the_orm()
 
 

@@ -6,11 +6,16 @@ Nearly half of the tests' time goes to building SQL. CI runs on Django as it is 
 from functools import lru_cache
 from types import FunctionType, SimpleNamespace
 
+from django.core.exceptions import EmptyResultSet, FullResultSet
 from django.db.backends.sqlite3.base import SQLiteCursorWrapper
 from django.db.models import Field
-from django.db.models.expressions import BaseExpression
+from django.db.models.expressions import BaseExpression, Col
 from django.db.models.manager import BaseManager
 from django.db.models.sql.compiler import SQLCompiler
+from django.db.models.sql.where import ExtraWhere, WhereNode
+
+djangos_as_sql = SQLCompiler.as_sql
+_templates = {}
 
 
 def on_a_large_stack(function, *arguments):
@@ -25,7 +30,7 @@ def speed_up_the_orm():
     _count_outside_the_class(Field, "__init__")
     _count_outside_the_class(BaseManager, "_set_creation_counter")
     BaseExpression.__copy__ = _copy
-    SQLCompiler.get_select = _get_select
+    SQLCompiler.as_sql = as_sql
     SQLiteCursorWrapper.convert_query = _convert_query
 
 
@@ -43,18 +48,49 @@ def _copy(expression):
     return twin
 
 
-_selects = {}
-
-
-def _get_select(compiler, with_col_aliases=False, *, compute=SQLCompiler.get_select):
-    """Keeps the list of all of a model's columns."""
+def as_sql(compiler, **options):
+    """Compiles all of a plain SELECT but its WHERE only once."""
     query = compiler.query
-    has_more = query.select_related or query.annotations or query.extra or query.external_aliases
-    has_fewer = not query.default_cols or query.selected is not None or query.deferred_loading[0]
-    if has_more or has_fewer or with_col_aliases:
-        return compute(compiler, with_col_aliases)
-    key = query.model, query.get_initial_alias(), compiler.connection.vendor
-    return _selects.get(key) or _selects.setdefault(key, compute(compiler))
+    if options or type(compiler) is not SQLCompiler or not _is_plain(query):
+        return djangos_as_sql(compiler, **options)
+    try:
+        where, params = compiler.compile(query.where)
+    except (EmptyResultSet, FullResultSet):
+        return djangos_as_sql(compiler)
+    shape = _shape(query)
+    if shape not in _templates:
+        _templates[shape] = _template(compiler)
+    before, after, state = _templates[shape]
+    vars(compiler).update(state)
+    return before + where + after, tuple(params)
+
+
+def _is_plain(query):
+    return (
+        not (query.annotations or query.combinator or query.extra or query._filtered_relations)
+        and all(type(column) is Col for column in query.select)
+        and all(type(order) is str for order in query.order_by)
+    )
+
+
+def _shape(query):
+    tables = [
+        (alias, table.parent_alias, table.join_type, id(vars(table).get("join_field")))
+        for alias, table in query.alias_map.items()
+    ]
+    return repr(vars(query) | {"where": None, "alias_map": tables})
+
+
+def _template(compiler):
+    """The SQL before and after the condition, and what a compiler needs to read the rows."""
+    query = compiler.query.clone()
+    query.where = WhereNode([ExtraWhere(["..."], [])])
+    blank = query.get_compiler(connection=compiler.connection)
+    before, after = djangos_as_sql(blank)[0].split("(...)")
+    converters = blank.get_converters([column for column, _, _ in blank.select])
+    names = ("select", "klass_info", "annotation_col_map", "col_count", "has_extra_select")
+    state = {name: getattr(blank, name) for name in names}
+    return before, after, state | {"get_converters": lambda columns: converters}
 
 
 def _convert_query(cursor, query, *, param_names=None, compute=SQLiteCursorWrapper.convert_query):
