@@ -73,8 +73,9 @@ def test_stop_gives_back_the_cases_that_were_claimed_ahead(start):
 
 @pytest.mark.parametrize("why", ["capped", "shared", "a worker died"])
 def test_nothing_is_claimed_ahead(why, start):
-    run, held = start(max_cost_usd=5 if why == "capped" else None), []
+    keys = [case["key"] for case in CASES[: 4 * module.FEWEST_AHEAD]]
+    run, held = start(keys=keys, max_cost_usd=5 if why == "capped" else None), []
     run.results.update(lost_claims=int(why == "a worker died"))
     Run.objects.update(drivers={"far:1:a": 1e11} if why == "shared" else {})
     run = RunExecutor(run, on_progress=lambda run: held.append(run.leases.count())).execute()
-    assert (run.passed, max(held)) == (40, 1)
+    assert (run.passed, max(held)) == (len(keys), 1)
