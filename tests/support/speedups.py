@@ -8,14 +8,15 @@ from types import FunctionType, SimpleNamespace
 
 from django.core.exceptions import EmptyResultSet, FullResultSet
 from django.db.backends.sqlite3.base import SQLiteCursorWrapper
-from django.db.models import Field
+from django.db.models import Field, Model, Q
 from django.db.models.expressions import BaseExpression, Col
 from django.db.models.manager import BaseManager
 from django.db.models.sql.compiler import SQLCompiler
+from django.db.models.sql.query import Query
 from django.db.models.sql.where import ExtraWhere, WhereNode
 
-djangos_as_sql = SQLCompiler.as_sql
-_templates = {}
+djangos_add_q, djangos_as_sql = Query.add_q, SQLCompiler.as_sql
+_filtered, _templates = {}, {}
 
 
 def on_a_large_stack(function, *arguments):
@@ -30,6 +31,7 @@ def speed_up_the_orm():
     _count_outside_the_class(Field, "__init__")
     _count_outside_the_class(BaseManager, "_set_creation_counter")
     BaseExpression.__copy__ = _copy
+    Query.add_q = add_q
     SQLCompiler.as_sql = as_sql
     SQLiteCursorWrapper.convert_query = _convert_query
 
@@ -46,6 +48,30 @@ def _copy(expression):
     twin = object.__new__(type(expression))
     vars(twin).update(expression.__getstate__())
     return twin
+
+
+def add_q(query, condition, reuse_all=False):
+    """Builds a query's first filter only once. Every test has the same few ids."""
+    is_first = not (query.alias_map or query.where or query.annotations or reuse_all)
+    if not (is_first and query.alias_cols and (key := _plain_condition(condition))):
+        return djangos_add_q(query, condition, reuse_all)
+    if (built := _filtered.get((query.model, key))) is None:
+        djangos_add_q(built := Query(query.model), condition)
+        _filtered[query.model, key] = built
+    query.where, query.used_aliases = built.where.clone(), built.used_aliases.copy()
+    query.alias_map, query.alias_refcount = built.alias_map.copy(), built.alias_refcount.copy()
+    query.table_map = {table: aliases.copy() for table, aliases in built.table_map.items()}
+    return None
+
+
+def _plain_condition(condition):
+    """A key, or None unless it only tests for equality with ids and texts."""
+    if isinstance(condition, Q):
+        parts = tuple(map(_plain_condition, condition.children))
+        return (condition.connector, condition.negated, parts) if all(parts) else None
+    name, value = condition if isinstance(condition, tuple) else ("", None)
+    plain = value.pk if isinstance(value, Model) else value
+    return (name, type(value), plain) if "__" not in name and isinstance(plain, int | str) else None
 
 
 def as_sql(compiler, **options):
@@ -78,7 +104,7 @@ def _shape(query):
         (alias, table.parent_alias, table.join_type, id(vars(table).get("join_field")))
         for alias, table in query.alias_map.items()
     ]
-    return repr(vars(query) | {"where": None, "alias_map": tables})
+    return query.model, repr(vars(query) | {"where": None, "alias_map": tables})
 
 
 def _template(compiler):
