@@ -1,63 +1,39 @@
 """The tests must send the database the very statements that Django would."""
 
-import re
+from itertools import product
+from operator import methodcaller as call
 from unittest.mock import patch
 
-import pytest
+from django.db.models import Q
 from django.db.models.sql.compiler import SQLCompiler
 from django.db.models.sql.query import Query
 
+from evals.models import Run
 from tests.support import speedups
-from tests.support.api import Api
-from tests.support.scripts import run_shop
-from tests.support.steps import end_series
-from tests.support.visitor import Visitor
+from workspaces.models import Version, Workspace
+
+CONDITIONS = [
+    *[Q(pk=1), Q(pk=2), ~Q(pk=1), Q(pk=1) | Q(agent="a"), Q(pk=1) & Q(agent="a"), Q(agent=1)],
+    *[Q(agent=True), Q(workspace=Workspace(pk=1)), Q(workspace=Workspace(pk=2)), Q(version=None)],
+    *[Q(version__number=1) & Q(pk=1), Q(version__number=1) | Q(pk=1)],
+    Q(version__in=Version.objects.all()),
+]
+ENDINGS = [
+    *[call("all"), call("reverse"), call("distinct"), call("__getitem__", slice(1, 3))],
+    *[call("order_by", *names) for names in ([], ["agent"], ["-agent"], ["version__number"])],
+    *[call(how, name) for how in ("values", "only", "defer") for name in ("agent", "status")],
+    *[call("select_related", name) for name in ("workspace", "version", "version__snapshot")],
+    call("filter", baseline__agent="a"),
+]
 
 
-@pytest.fixture
-def use_assay(push_shop, cast):
-    def use_assay():
-        end_series()
-        push_shop(prompt="Be brief.")
-        run = run_shop().json["id"]
-        Api(cast.vera)("GET", "inbox/")
-        assert Visitor(cast.vera, "run", "shop", run).get().status_code == 200
-
-    return use_assay
+def statements(add_q, as_sql):
+    with patch.object(Query, "add_q", add_q), patch.object(SQLCompiler, "as_sql", as_sql):
+        queries = [end(Run.objects.filter(where)) for where, end in product(CONDITIONS, ENDINGS)]
+        return [each.query.sql_with_params() for each in queries]
 
 
-def in_words(query):
-    joins = {alias: table.join_type for alias, table in query.alias_map.items()}
-    return re.sub(r" at 0x\w+", "", repr([query.where, joins, query.alias_refcount]))
-
-
-def test_a_kept_filter_is_the_one_that_django_builds(use_assay):
-    own, kept = [], []
-
-    def both(query, *arguments, **options):
-        speedups.add_q(other := query.clone(), *arguments, **options)
-        speedups.djangos_add_q(query, *arguments, **options)
-        own.append(in_words(query))
-        kept.append(in_words(other))
-
-    with patch.object(Query, "add_q", both):
-        use_assay()
-    assert len(own) > 50
-    assert kept == own
-
-
-def test_a_select_from_a_template_is_the_one_that_django_compiles(use_assay):
-    own, kept = [], []
-
-    def both(compiler, **options):
-        statement = speedups.djangos_as_sql(compiler, **options)
-        if type(compiler) is SQLCompiler:
-            other = compiler.query.get_compiler(connection=compiler.connection)
-            kept.append((speedups.as_sql(other, **options), other.select))
-            own.append((statement, compiler.select))
-        return statement
-
-    with patch.object(SQLCompiler, "as_sql", both):
-        use_assay()
-    assert len(own) > 50
-    assert kept == own
+def test_queries_that_differ_in_one_respect_get_djangos_own_sql():
+    own = statements(speedups.djangos_add_q, speedups.djangos_as_sql)
+    assert len(set(own)) == len(CONDITIONS) * len(ENDINGS)
+    assert statements(speedups.add_q, speedups.as_sql) == own

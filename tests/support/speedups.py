@@ -1,6 +1,6 @@
 """Saves time that Python and the ORM would spend in every test, and changes no query.
 
-Nearly half of the tests' time goes to building SQL. CI runs on Django as it is shipped.
+Without this, two fifths of the tests' time goes to the ORM. CI runs on Django as it is shipped.
 """
 
 from functools import lru_cache
