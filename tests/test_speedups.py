@@ -4,7 +4,8 @@ from itertools import product
 from operator import methodcaller as call
 from unittest.mock import patch
 
-from django.db.models import Q
+from django.db.models import Q, Window
+from django.db.models.functions import RowNumber
 from django.db.models.sql.compiler import SQLCompiler
 from django.db.models.sql.query import Query
 
@@ -16,14 +17,14 @@ CONDITIONS = [
     *[Q(pk=1), Q(pk=2), ~Q(pk=1), Q(pk=1) | Q(agent="a"), Q(pk=1) & Q(agent="a"), Q(agent=1)],
     *[Q(agent=True), Q(workspace=Workspace(pk=1)), Q(workspace=Workspace(pk=2)), Q(version=None)],
     *[Q(version__number=1) & Q(pk=1), Q(version__number=1) | Q(pk=1)],
-    Q(version__in=Version.objects.all()),
+    *[Q(version__in=Version.objects.all()), ~Q(results=1), Q(total=Window(RowNumber()))],
 ]
 ENDINGS = [
     *[call("all"), call("reverse"), call("distinct"), call("__getitem__", slice(1, 3))],
     *[call("order_by", *names) for names in ([], ["agent"], ["-agent"], ["version__number"])],
     *[call(how, name) for how in ("values", "only", "defer") for name in ("agent", "status")],
     *[call("select_related", name) for name in ("workspace", "version", "version__snapshot")],
-    call("filter", baseline__agent="a"),
+    *[call("filter", baseline__agent="a"), call("order_by", "evaluator__kind")],
 ]
 
 

@@ -61,14 +61,15 @@ def add_q(query, condition, reuse_all=False):
     query.where, query.used_aliases = built.where.clone(), built.used_aliases.copy()
     query.alias_map, query.alias_refcount = built.alias_map.copy(), built.alias_refcount.copy()
     query.table_map = {table: aliases.copy() for table, aliases in built.table_map.items()}
+    query._lookup_joins = built._lookup_joins
     return None
 
 
 def _plain_condition(condition):
     """A key, or None unless it only tests for equality with ids and texts."""
-    if isinstance(condition, Q):
+    if isinstance(condition, Q) and not condition.negated:
         parts = tuple(map(_plain_condition, condition.children))
-        return (condition.connector, condition.negated, parts) if all(parts) else None
+        return (condition.connector, parts) if parts and all(parts) else None
     name, value = condition if isinstance(condition, tuple) else ("", None)
     plain = value.pk if isinstance(value, Model) else value
     return (name, type(value), plain) if "__" not in name and isinstance(plain, int | str) else None
@@ -95,7 +96,8 @@ def _is_plain(query):
     return (
         not (query.annotations or query.combinator or query.extra or query._filtered_relations)
         and all(type(column) is Col for column in query.select)
-        and all(type(order) is str for order in query.order_by)
+        and all(type(order) is str and "__" not in order for order in query.order_by)
+        and not (query.where.contains_aggregate or query.where.contains_over_clause)
     )
 
 
@@ -112,7 +114,9 @@ def _template(compiler):
     query = compiler.query.clone()
     query.where = WhereNode([ExtraWhere(["..."], [])])
     blank = query.get_compiler(connection=compiler.connection)
-    before, after = djangos_as_sql(blank)[0].split("(...)")
+    sql, params = djangos_as_sql(blank)
+    assert not params, sql
+    before, after = sql.split("(...)")
     converters = blank.get_converters([column for column, _, _ in blank.select])
     names = ("select", "klass_info", "annotation_col_map", "col_count", "has_extra_select")
     state = {name: getattr(blank, name) for name in names}
