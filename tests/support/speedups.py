@@ -16,6 +16,7 @@ from django.db.models.sql.query import Query
 from django.db.models.sql.where import ExtraWhere, WhereNode
 
 djangos_add_q, djangos_as_sql = Query.add_q, SQLCompiler.as_sql
+djangos_convert_query = SQLiteCursorWrapper.convert_query
 _filtered, _templates = {}, {}
 
 
@@ -123,12 +124,12 @@ def _template(compiler):
     return before, after, state | {"get_converters": lambda columns: converters}
 
 
-def _convert_query(cursor, query, *, param_names=None, compute=SQLiteCursorWrapper.convert_query):
+def _convert_query(cursor, query, *, param_names=None):
     if param_names is None:
-        return _with_question_marks(compute, query)
-    return compute(cursor, query, param_names=param_names)
+        return _with_question_marks(query)
+    return djangos_convert_query(cursor, query, param_names=param_names)
 
 
 @lru_cache(maxsize=2048)
-def _with_question_marks(compute, query):
-    return compute(None, query)
+def _with_question_marks(query):
+    return djangos_convert_query(None, query)

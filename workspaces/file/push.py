@@ -148,10 +148,9 @@ def _write(
 ) -> tuple[Workspace, list[Change]]:
     workspace, changes = _placed_workspace(plan, by)
     seen = (plan.before.draft if plan.workspace else read_draft(workspace)).digests
-    if plan.settings.items != plan.before.settings.items:
-        changes += change_settings(
-            workspace, lambda _: plan.settings, by=by, may_take_offline=may_take_offline
-        )
+    changes += change_settings(
+        workspace, lambda _: plan.settings, by=by, may_take_offline=may_take_offline
+    )
     changes += replace_draft(workspace, plan.context, seen=seen, by=by)
     (plan.base or Base(digests=plan.digests, amendments=amendments(plan.file))).store(workspace)
     return workspace, changes

@@ -202,7 +202,7 @@ class WorkspaceEndpoint(Endpoint):
     def find_workspace(self) -> Workspace:
         name = self.kwargs["workspace"]
         with suppress(ValueError, Workspace.DoesNotExist):
-            uuid = UUID(name)  # Mostly it is none, and then no query need be built.
+            uuid = UUID(name)  # First, so that a plain name builds no query.
             return self.workspaces.get(uuid=uuid)
         # To one who has no role in it, `require` says just what is said here.
         with suppress(Workspace.DoesNotExist):
