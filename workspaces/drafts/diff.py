@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from assay.files.documents import dump_yaml
-from workspaces.drafts.context import Items, Kind, kind_of
+from workspaces.drafts.context import Context, Items, Kind, kind_of
 
 NAMES_LISTED = 20
 
@@ -41,6 +41,17 @@ def diff(before: Items, after: Items) -> list[Change]:
         for name in {**before, **after}
         if before.get(name) != after.get(name)
     ]
+
+
+def order_changes(before: Context, after: Context) -> list[Change]:
+    """Of the cases and skills that both hold. To add or remove one moves no other."""
+    changes = []
+    for kind in (Kind.CASE, Kind.SKILL):
+        old, new = before.of_kind(kind), after.of_kind(kind)
+        was, now = [key for key in old if key in new], [key for key in new if key in old]
+        if was != now:
+            changes.append(Change(f"order of {kind}s", was, now))
+    return changes
 
 
 def item_names(names: Sequence[str]) -> str:

@@ -11,7 +11,7 @@ from assay.llm.rubrics import EVALUATOR_PLACEHOLDERS, GRADER_PLACEHOLDERS, check
 from workspaces.accounts import audit_log
 from workspaces.accounts.access import Actor, LocalCommand, require
 from workspaces.drafts.context import Context, Items, Kind, digest_of, kind_of
-from workspaces.drafts.diff import Change, diff
+from workspaces.drafts.diff import Change, diff, order_changes
 from workspaces.drafts.snapshots import batches, context_of, item_rows, read_items, store_items
 from workspaces.hooks import call_hook
 from workspaces.models import DraftItem, Item, Role, Version, Workspace
@@ -61,8 +61,7 @@ def _edit(
     if not changes:
         return []
     _write(workspace, changes, by)
-    summary = str(changes[0]) if len(changes) == 1 else f"made {len(changes)} changes"
-    audit_log.record(workspace, by.username, "draft.edited", f"Draft: {summary}", changes)
+    _record(workspace, changes, by)
     if any(change.name == Kind.EVALUATOR for change in changes):
         call_hook("evaluator_changed", workspace, after.evaluator)
     if any(change.before and kind_of(change.name) == Kind.CASE for change in changes):
@@ -80,7 +79,14 @@ def replace_draft(
     changes = _edit(workspace, before, {**dict.fromkeys(before.items), **context.items}, seen, by)
     if list(before.changed(context.items).items) != list(context.items):
         _put_in_order(workspace, list(context.items))
-    return changes
+    if reordered := order_changes(before, context):
+        _record(workspace, reordered, by)
+    return changes + reordered
+
+
+def _record(workspace: Workspace, changes: Sequence[Change], by: Actor) -> None:
+    summary = str(changes[0]) if len(changes) == 1 else f"made {len(changes)} changes"
+    audit_log.record(workspace, by.username, "draft.edited", f"Draft: {summary}", changes)
 
 
 def _put_in_order(workspace: Workspace, names: Sequence[str]) -> None:

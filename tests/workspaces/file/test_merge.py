@@ -80,6 +80,20 @@ def test_an_edit_survives_pulls_and_pushes_until_a_pushed_file_holds_it(shop, tm
     assert pushed(write(tmp_path)) == ({"case:extra": "removed"}, {})
 
 
+def test_a_new_order_is_a_change_and_a_new_neighbour_is_not(tmp_path):
+    skills = {"a": "First.", "b": "Second."}
+    pushed(write(tmp_path, cases=[ORDERS, REVENUE], skills=skills))
+    file = write(tmp_path, cases=[EXTRA, ORDERS, REVENUE], skills=skills)
+    assert pushed(file) == ({"case:extra": "added"}, {})
+    file = write(tmp_path, cases=[REVENUE, ORDERS, EXTRA], skills=dict(reversed(skills.items())))
+    changes = {"order of cases": "changed", "order of skills": "changed"}
+    assert pushed(file, "--dry-run") == pushed(file) == (changes, {})
+    draft = read_draft(shop_now())
+    assert [*draft.cases, *draft.skills] == ["revenue", "orders", "extra", "b", "a"]
+    assert shop_now().audit_log.first().summary == "Draft: made 2 changes"
+    assert pushed(file) == ({}, {})
+
+
 def test_only_an_item_changed_on_both_sides_is_refused(shop, tmp_path):
     edit_case(ORDERS, question="Count them.")
     edit_case(EXTRA)
