@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Value
 from django.http import HttpRequest
 
 from assay.core.verdicts import NOT_PASSED
@@ -39,8 +39,9 @@ class RunAdmin(ReadOnlyAdmin):
     list_display = ["__str__", "workspace", "cause", "state", "passes", "started_by", "started_at"]
     list_filter = [WorkspaceFilter, "trigger", "status", ResultFilter, "started_at"]
     list_select_related = ["workspace", "version", "environment"]
-    search_fields = ["workspace__name", "commit", "started_by"]
-    search_help_text = "Search workspaces, commits and people"
+    name_parts = [Value("Run "), "pk"]
+    search_fields = ["shown_name", "workspace__name", "commit", "started_by"]
+    search_help_text = "Search runs, workspaces, commits and people"
     actions = ["stop"]
 
     def screen_url(self, row: Run) -> str:
@@ -71,8 +72,9 @@ class DeploymentAdmin(ReadOnlyAdmin):
     list_display = ["__str__", "workspace", "state", "detail", "requested_by", "requested_at"]
     list_filter = [WorkspaceFilter, "status", "is_rollback", "requested_at"]
     list_select_related = ["environment__workspace", "version"]
-    search_fields = ["environment__workspace__name", "environment__name", "requested_by"]
-    search_help_text = "Search workspaces, environments and people"
+    name_parts = [Value("v"), "version__number", Value(" to "), "environment__name"]
+    search_fields = ["shown_name", "environment__workspace__name", "requested_by"]
+    search_help_text = "Search versions, environments, workspaces and people"
 
     def screen_url(self, row: Deployment) -> str:
         return workspace_url(row.environment.workspace, "environments")

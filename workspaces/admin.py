@@ -4,7 +4,7 @@ from typing import cast
 
 from django.contrib import admin
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Value
 from django.http import HttpRequest
 
 from assay.web.admin import ReadOnlyAdmin, WorkspaceFilter
@@ -43,8 +43,9 @@ class VersionAdmin(ReadOnlyAdmin):
     list_display = ["__str__", "workspace", "checks_badge", "note", "saved_by", "saved_at"]
     list_filter = [WorkspaceFilter, "checks", "saved_at"]
     list_select_related = ["workspace"]
-    search_fields = ["workspace__name", "note", "saved_by"]
-    search_help_text = "Search workspaces, notes and people"
+    name_parts = [Value("v"), "number"]
+    search_fields = ["shown_name", "workspace__name", "note", "saved_by"]
+    search_help_text = "Search versions, workspaces, notes and people"
 
     def screen_url(self, row: Version) -> str:
         return workspace_url(row.workspace, "version", row.number)
@@ -61,8 +62,9 @@ class JobAdmin(ReadOnlyAdmin):
     list_display = ["name", "workspace", "status_badge", "problem", "started_by", "created_at"]
     list_filter = [WorkspaceFilter, "kind", "status", "created_at"]
     list_select_related = ["workspace"]
-    search_fields = ["workspace__name", "kind", "started_by"]
-    search_help_text = "Search workspaces, kinds and people"
+    name_parts = ["kind", Value(" "), "pk"]
+    search_fields = ["shown_name", "workspace__name", "started_by"]
+    search_help_text = "Search jobs, workspaces and people"
     actions = ["stop"]
 
     # A job of the first kinds has a screen of its own; the others' work shows on a list.

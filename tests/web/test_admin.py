@@ -89,6 +89,17 @@ def test_runs_are_filtered_by_the_outcomes_of_their_results(shop, cast):
         assert "Nothing matches" in runs.get(result=other).text
 
 
+def test_a_row_is_found_by_the_name_that_it_shows(shop, cast):
+    fill(shop)
+    for name in LISTS:
+        vera = visit(cast.vera, name)
+        link, shown = re.search(
+            r'<th class="field-[^"]*"><a href="(.+?)">(.+?)<', vera.get().text
+        ).groups()
+        assert link in links(vera.get(q=shown)), shown
+        assert links(vera.get(q=f"{shown}99")) == [], shown
+
+
 def test_a_long_note_is_cut_short(shop, cast):
     fill(shop)
     Feedback.objects.update(note="x" * 5000)

@@ -1,6 +1,6 @@
 """The base of the admin's lists, which span all the workspaces that a person may see."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 from django.contrib import admin, messages
@@ -8,7 +8,8 @@ from django.contrib.admin.templatetags.admin_list import result_headers, results
 from django.contrib.admin.views.main import PAGE_VAR, SEARCH_VAR, ChangeList
 from django.contrib.auth.models import User
 from django.core.exceptions import BadRequest
-from django.db.models import Model, QuerySet
+from django.db.models import Model, QuerySet, TextField, Value
+from django.db.models.functions import Concat
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
@@ -53,6 +54,8 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     title = ""
     icon = ""
     workspace_path = "workspace"  # From the model to its workspace.
+    # The fields and texts of a row's name, as in "Run 12". A search knows it as `shown_name`.
+    name_parts: Sequence[str | Value] = ()
     change_list_template = "web/admin_list.html"
     list_per_page = list_max_show_all = PAGE_SIZE
     show_facets = admin.ShowFacets.NEVER
@@ -65,7 +68,10 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         visible = list(_visible(request))
-        return super().get_queryset(request).filter(**{f"{self.workspace_path}__in": visible})
+        rows = super().get_queryset(request).filter(**{f"{self.workspace_path}__in": visible})
+        if self.name_parts:
+            rows = rows.alias(shown_name=Concat(*self.name_parts, output_field=TextField()))
+        return rows
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         # Django allows any column, which would let a viewer guess at one that is not shown.
