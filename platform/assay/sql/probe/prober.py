@@ -78,7 +78,7 @@ class Prober:
             with refusing_surprises():
                 names = self._reader.lineage.names
                 if any(is_same_query(sql, answer, names) for sql in (reference, *others)):
-                    summary = "The answer is the case's own query, however it is spelled."
+                    summary = "The answer is a reference query, however it is spelled."
                     return Probe(outcome=ProbeOutcome.NONE_FOUND, summary=summary)
                 inputs = QueryInputs(self._reader, reference, answer, *others)
                 if inputs.tables and not QueryInputs(self._reader, reference).tables:
