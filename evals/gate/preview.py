@@ -12,7 +12,7 @@ from evals.runs.creation import check_can_run
 from evals.runs.target import draft_target, testers
 from evals.runs.weakened_checks import cautions, cautions_on_saving, changes_needing_approval
 from workspaces.drafts.context import Context, Kind
-from workspaces.drafts.diff import Change, diff
+from workspaces.drafts.diff import Change, diff, order_changes
 from workspaces.drafts.services import read_draft
 from workspaces.drafts.snapshots import read_snapshot
 from workspaces.models import Checks, Environment, Version, Workspace
@@ -71,7 +71,7 @@ def preview_restore(version: Version) -> tuple[list[Change], str]:
     """What would change in the draft, and the digest of the draft as it is."""
     draft = read_draft(version.workspace)
     restored = as_restored(version, version.workspace, draft)
-    return diff(draft.items, restored.items), draft_digest(draft)
+    return diff(draft.items, restored.items) + order_changes(draft, restored), draft_digest(draft)
 
 
 def preview_deployment(version: Version, environment: Environment) -> DeployPreview:

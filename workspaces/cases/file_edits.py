@@ -12,7 +12,6 @@ from assay.files.records import (
     is_document,
     is_table,
     read_document,
-    read_file_or_folder,
     read_records,
 )
 from assay.files.splices import edit_document
@@ -31,11 +30,8 @@ class CaseEdits:
     """What must change in the rows of a file for it to hold `cases`."""
 
     def __init__(self, file: CaseFile, name: str, cases: Sequence[Case], dialect: str) -> None:
-        self._cases, self._dialect, self._rows = (
-            {case.key: case for case in cases},
-            dialect,
-            file.rows,
-        )
+        self.file, self._rows, self._dialect = file, file.rows, dialect
+        self._cases = {case.key: case for case in cases}
         self._keyed, problems = with_keys(file.rows, self._cases)
         if problems := [*file.problems, *problems]:
             raise BadCases(name, problems)
@@ -62,6 +58,14 @@ class CaseEdits:
     @property
     def is_empty(self) -> bool:
         return not self.added and all(each == {} for each in self.changed)
+
+    @property
+    def keys(self) -> list[str]:
+        """In the order of the edited file, where rows stay in place and new ones come last."""
+        return list(dict.fromkeys([*(row.case.key for row in self._keyed), *self._cases]))
+
+    def are_made_in(self, file: CaseFile, name: str) -> bool:
+        return CaseEdits(file, name, list(self._cases.values()), self._dialect).is_empty
 
     def entries(self, old: Sequence[Any]) -> list[Any]:
         """`old` has one entry for each row."""
@@ -101,11 +105,11 @@ def _edited(entry: Fields, changes: Fields) -> Fields:
     return edited | {name: value for name, value in changes.items() if name not in named}
 
 
-def edit_case_file(path: Path, cases: Sequence[Case], dialect: str) -> dict[Path, bytes] | None:
-    """What the file is to hold, if it must change. None where Assay cannot make it hold `cases`."""
-    name, data = str(path), read_file_or_folder(path)
-    file = read_cases(name, data)
-    edits = CaseEdits(file, name, cases, dialect)
+def edit_case_file(
+    path: Path, data: bytes | dict[str, bytes], edits: CaseEdits
+) -> dict[Path, bytes] | None:
+    """What the file is to hold, if it must change. None where Assay cannot make these edits."""
+    name, file = str(path), edits.file
     if edits.is_empty:
         return {}
     if not isinstance(data, bytes) or file.format != ASSAY.name:
@@ -114,7 +118,7 @@ def edit_case_file(path: Path, cases: Sequence[Case], dialect: str) -> dict[Path
     after = read_cases(name, edited) if edited is not None else None
     if edited is None or not after or after.problems:
         return None
-    return {path: edited} if CaseEdits(after, name, cases, dialect).is_empty else None
+    return {path: edited} if edits.are_made_in(after, name) else None
 
 
 def _edited_file(name: str, data: bytes, file: CaseFile, edits: CaseEdits) -> bytes | None:

@@ -1,7 +1,7 @@
 """The difference between two contexts, item by item."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,14 +44,17 @@ def diff(before: Items, after: Items) -> list[Change]:
 
 
 def order_changes(before: Context, after: Context) -> list[Change]:
-    """Of the cases and skills that both hold. To add or remove one moves no other."""
-    changes = []
-    for kind in (Kind.CASE, Kind.SKILL):
-        old, new = before.of_kind(kind), after.of_kind(kind)
-        was, now = [key for key in old if key in new], [key for key in new if key in old]
-        if was != now:
-            changes.append(Change(f"order of {kind}s", was, now))
-    return changes
+    return [
+        Change(f"order of {kind}s", list(before.of_kind(kind)), list(after.of_kind(kind)))
+        for kind in (Kind.CASE, Kind.SKILL)
+        if is_reordered(before.of_kind(kind), after.of_kind(kind))
+    ]
+
+
+def is_reordered(old: Iterable[str], new: Iterable[str]) -> bool:
+    """Among the keys that both hold. To add or remove one moves no other."""
+    was, now = dict.fromkeys(old), dict.fromkeys(new)
+    return [key for key in was if key in now] != [key for key in now if key in was]
 
 
 def item_names(names: Sequence[str]) -> str:

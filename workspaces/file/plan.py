@@ -155,7 +155,9 @@ def _keeping(plan: PushPlan, merged: Merge) -> PushPlan:
     """Two edits of different items are in conflict too, where they cannot both hold."""
     draft, kept = plan.before.draft, set(merged.kept)
     own = {name: content for name, content in draft.items.items() if name in kept}
+    order = _with_kept_in_place(plan.context, draft, own)
     context = plan.context.changed({**own, **dict.fromkeys(kept - set(own))})
+    context = replace(context, items={n: context.items[n] for n in order if n in context.items})
     answers = [name for name in context.items if kind_of(name) == Kind.ANSWER]
     if bool(answers) != context.agent.replays_answers:
         clashing = [name for name in merged.kept if kind_of(name) in (Kind.AGENT, Kind.ANSWER)]
@@ -172,6 +174,19 @@ def _keeping(plan: PushPlan, merged: Merge) -> PushPlan:
             raise _conflict(sorted(in_settings), merged, cause) from None
     rows = [row for row in plan.rows if Kind.CASE.named(row.case.key) not in kept]
     return replace(plan, context=context, settings=settings, rows=rows)
+
+
+def _with_kept_in_place(file: Context, draft: Context, kept: Collection[str]) -> list[str]:
+    """The file's names. A kept item that it lacks stays before the next one of its kind."""
+    waiting: dict[str, list[str]] = {}  # By kind.
+    ahead: dict[str, list[str]] = {}
+    for name in draft.items:
+        if name in file.items:
+            ahead[name] = waiting.pop(kind_of(name), [])
+        elif name in kept:
+            waiting.setdefault(kind_of(name), []).append(name)
+    placed = [each for name in file.items for each in (*ahead.get(name, ()), name)]
+    return placed + [name for names in waiting.values() for name in names]
 
 
 def _conflict(names: Sequence[str], merged: Merge, cause: str = "") -> EditConflict:

@@ -1,7 +1,7 @@
 """Brings a pulled workspace into the files that hold it, and changes only what differs."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,14 +15,15 @@ from assay.core.cases import Case
 from assay.core.errors import InvalidInput
 from assay.core.values import validated
 from assay.files.documents import dump_json, dump_yaml, load_yaml, read_file
-from assay.files.records import read_document
+from assay.files.records import read_document, read_file_or_folder
 from assay.files.splices import edit_document
 from assay.sql.engines.urls import anchored, redact
 from workspaces.accounts.members import DEFAULT_ORGANIZATION
 from workspaces.cases.answer_files import read_answers
 from workspaces.cases.file_edits import CaseEdits, edit_case_file
-from workspaces.cases.files import cases_from_yaml
+from workspaces.cases.files import cases_from_yaml, read_cases
 from workspaces.drafts.context import Kind, kind_of
+from workspaces.drafts.diff import is_reordered
 from workspaces.drafts.evaluator_settings import EvaluatorSettings
 from workspaces.file.loader import AGENT_LOCATION, VARIABLE
 from workspaces.file.plan import CASE_FILE
@@ -87,6 +88,7 @@ class _Merge:
                 said[key] = (rest if key not in marks and (given or is_default) else {}) | given
         kept = _without(old, stale)
         new: Document = _merged(kept, self._meaning(said), pulled, self._meaning(pulled))
+        self._note_order("skills", _at(old, "skills"), _at(pulled, "skills"))
         for key, value in {"cases": cases, "seen": marks}.items():
             if value or (key in old and not old[key]):
                 new[key] = value or old[key]
@@ -111,9 +113,12 @@ class _Merge:
         held = self.old.get("cases") or []
         if isinstance(held, list):
             edits = CaseEdits(cases_from_yaml(held), self._name, cases, dialect)
+            self._note_order("cases", edits.keys, [case.key for case in cases])
             return edits.entries(held)
         source = self.path.parent / str(held)
-        edited = edit_case_file(source, cases, dialect)
+        data = read_file_or_folder(source)
+        edits = CaseEdits(read_cases(str(source), data), str(source), cases, dialect)
+        edited = edit_case_file(source, data, edits)
         if edited is None:
             self.update.warnings.append(
                 f"The workspace's cases differ from those in {source}, which Assay cannot edit. "
@@ -121,10 +126,19 @@ class _Merge:
             )
             _drop_marks(marks, Kind.CASE)
         else:
+            self._note_order("cases", edits.keys, [case.key for case in cases])
             self.update.files |= edited
         if any(kind_of(name) == Kind.CASE for name in marks):
             marks[CASE_FILE] = str(held)
         return held
+
+    def _note_order(self, what: str, held: Iterable[str], wanted: Iterable[str]) -> None:
+        """To move an entry would part it from its comments."""
+        if is_reordered(held, wanted):
+            self.update.warnings.append(
+                f"The workspace has its {what} in another order. The file keeps its own, which "
+                "a push will apply. To get the workspace's, pull to a new file."
+            )
 
     def _hide_answers(self, said: Document, marks: dict[str, str]) -> None:
         agent, answers = said.get("agent"), self.pulled.get("agent", {}).get("answers")

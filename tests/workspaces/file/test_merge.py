@@ -94,6 +94,16 @@ def test_a_new_order_is_a_change_and_a_new_neighbour_is_not(tmp_path):
     assert pushed(file) == ({}, {})
 
 
+def test_a_kept_case_keeps_its_place(tmp_path):
+    agent = recorded(ORDERS, EXTRA, REVENUE)
+    pushed(write(tmp_path, cases=[ORDERS, EXTRA, REVENUE], agent=agent))
+    assert assay("save", "shop").status == 0
+    pushed(file := write(tmp_path, agent=agent))
+    assert assay("restore", "shop", 1).status == 0
+    assert pushed(file) == ({}, {"case:extra": "added"})
+    assert list(read_draft(shop_now()).cases) == ["orders", "extra", "revenue"]
+
+
 def test_only_an_item_changed_on_both_sides_is_refused(shop, tmp_path):
     edit_case(ORDERS, question="Count them.")
     edit_case(EXTRA)

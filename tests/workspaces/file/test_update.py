@@ -133,6 +133,21 @@ def test_cases_stay_in_the_file_that_holds_them(ending, tmp_path):
     assert pushed(file)[1] == {}
 
 
+@pytest.mark.parametrize("cases", [[ORDERS, REVENUE], "cases.csv"], ids=["inline", "apart"])
+def test_a_pull_says_that_the_file_keeps_its_own_order(cases, tmp_path):
+    (tmp_path / "cases.csv").write_bytes(case_file("csv"))
+    pushed(file := write(tmp_path, cases=cases, skills={"a": "One.", "b": "Two."}))
+    edit_case(EXTRA)
+    assert assay("pull", "shop", file, "--json").json["warnings"] == []
+    skills = {"b": "Two.", "a": "One."}
+    pushed(write(tmp_path, "other.yaml", cases=[REVENUE, ORDERS, EXTRA], skills=skills))
+    warnings = assay("pull", "shop", file, "--json").json["warnings"]
+    assert [each.partition(" in another order")[0] for each in warnings] == [
+        "The workspace has its cases",
+        "The workspace has its skills",
+    ]
+
+
 def test_another_tools_file_is_left_alone_and_undoes_no_edit(tmp_path):
     (cases := tmp_path / "t.yml").write_text(text := "name: one\nprompt: One?\nsql: SELECT 1\n")
     pushed(file := write(tmp_path, cases="t.yml"))

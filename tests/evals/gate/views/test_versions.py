@@ -1,5 +1,5 @@
 from evals.models import Deployment
-from tests.support.shop import ORDERS, WRONG_REVENUE, recorded
+from tests.support.shop import ORDERS, REVENUE, WRONG_REVENUE, recorded
 from tests.workspaces.drafts.views.browsing import Person
 from workspaces.drafts.services import read_draft
 from workspaces.models import Organization
@@ -89,6 +89,16 @@ def test_any_two_contexts_are_compared_and_a_version_is_restored(push_shop, ed, 
     assert ed.get("versions/compare/?before=9").status_code == 404
     ed.post("versions/1/restore/", seen=ed.get("versions/1/restore/").context["seen"])
     assert (read_draft(shop).prompt, changes("before=1")) == ("", [])
+
+
+def test_a_version_that_differs_only_in_order_can_be_restored(push_shop, ed, save):
+    save()
+    shop = push_shop(cases=[REVENUE, ORDERS])
+    page = ed.get("versions/1/restore/")
+    assert list(map(str, page.context["changes"])) == ["changed order of cases"]
+    assert "Restore into the draft</button>" in page.text
+    ed.post("versions/1/restore/", seen=page.context["seen"])
+    assert list(read_draft(shop).cases) == ["orders", "revenue"]
 
 
 def test_a_new_model_shows_as_a_change_in_the_draft(push_shop, ed, save):
