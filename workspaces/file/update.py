@@ -88,7 +88,7 @@ class _Merge:
                 said[key] = (rest if key not in marks and (given or is_default) else {}) | given
         kept = _without(old, stale)
         new: Document = _merged(kept, self._meaning(said), pulled, self._meaning(pulled))
-        self._note_order("skills", _at(old, "skills"), _at(pulled, "skills"))
+        self._note_order("skills", _at(new, "skills"), _at(pulled, "skills"))
         for key, value in {"cases": cases, "seen": marks}.items():
             if value or (key in old and not old[key]):
                 new[key] = value or old[key]
