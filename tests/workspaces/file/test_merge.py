@@ -304,6 +304,25 @@ def set_elsewhere(values):
     edit_connections(prices=keys["prices"])
 
 
+def order_after_push(held, file, merged):
+    """Of the two items of a kind. One that the file lacks keeps its place, or else comes last."""
+    stated = [n for n in NAMES if file[n]]
+    after = {}
+    for kind, names in held.items():
+        in_file = [n for n in stated if n.startswith(kind)]
+        wanted = names if len(in_file) < len(names) == 2 else dict.fromkeys(in_file + names)
+        after[kind] = [n for n in wanted if merged[n]]
+    return after
+
+
+def order_after_edit(held, here):
+    """A new item comes last."""
+    return {
+        kind: [n for n in dict.fromkeys(names + NAMES) if n.startswith(kind) and here[n]]
+        for kind, names in held.items()
+    }
+
+
 @pytest.mark.parametrize("seed", range(6 * LENGTH // 5))
 def test_any_history_agrees_with_a_model_of_two_copies_and_their_common_ancestor(seed, tmp_path):
     chance, seen = random.Random(seed), {}
@@ -314,13 +333,14 @@ def test_any_history_agrees_with_a_model_of_two_copies_and_their_common_ancestor
         return pushing.push(loaded, **options, by=LOCAL)
 
     push()
-    last = dict(file)
+    last, order = dict(file), {"case": [], "skill": []}
     for _ in range(80):
         step = chance.choice(["file", "file", "here", "here", "push", "push", "pull", "look"])
         if step in ("file", "here"):
             (file if step == "file" else here)[chance.choice(NAMES)] = chance.randrange(3)
             if step == "here":
                 set_elsewhere(here)
+                order = order_after_edit(order, here)
         elif step == "look":
             pull(shop_now(), folder=tmp_path, by=LOCAL)
         elif step == "pull":
@@ -336,8 +356,13 @@ def test_any_history_agrees_with_a_model_of_two_copies_and_their_common_ancestor
                 continue
             merged = {n: file[n] if force or file[n] != ancestor[n] else here[n] for n in NAMES}
             done = push(force=force, dry_run=dry_run)
-            assert {c.name for c in done.changes} == {n for n in NAMES if merged[n] != here[n]}
+            after = order_after_push(order, file, merged)
+            swapped = (k for k in order if len(order[k]) == 2 and after[k] == order[k][::-1])
+            changed = {n for n in NAMES if merged[n] != here[n]}
+            assert {c.name for c in done.changes} == changed | {f"order of {k}s" for k in swapped}
             assert {c.name for c in done.kept} == {n for n in NAMES if merged[n] != file[n]}
             if not dry_run:
-                here, ancestor, last = merged, dict(file), dict(file)
+                here, ancestor, last, order = merged, dict(file), dict(file), after
             assert values_now() == here
+            held = read_draft(shop_now()).items
+            assert {kind: [n for n in held if n.startswith(kind)] for kind in order} == order

@@ -148,6 +148,13 @@ def test_a_pull_says_that_the_file_keeps_its_own_order(cases, tmp_path):
     ]
 
 
+def test_a_pull_says_so_too_when_a_skill_that_it_adds_lands_out_of_order(tmp_path):
+    pushed(file := write(tmp_path, skills={"b": "Two."}))
+    pushed(write(tmp_path, "other.yaml", skills={"a": "One.", "b": "Two."}))
+    [warning] = assay("pull", "shop", file, "--json").json["warnings"]
+    assert warning.startswith("The workspace has its skills in another order.")
+
+
 def test_another_tools_file_is_left_alone_and_undoes_no_edit(tmp_path):
     (cases := tmp_path / "t.yml").write_text(text := "name: one\nprompt: One?\nsql: SELECT 1\n")
     pushed(file := write(tmp_path, cases="t.yml"))
